@@ -1,0 +1,29 @@
+//===- CommutePass.h - Canonical commutative trees --------------*- C++ -*-===//
+
+#ifndef CHAINFOLD_COMMUTE_COMMUTEPASS_H
+#define CHAINFOLD_COMMUTE_COMMUTEPASS_H
+
+#include "chainfold/Support/Pipeline.h"
+#include "llvm/IR/PassManager.h"
+
+namespace chainfold {
+
+class CommutePass : public llvm::PassInfoMixin<CommutePass> {
+public:
+  explicit CommutePass(PipelineSlot Slot = {}, bool Schedule = false)
+      : Slot(Slot), Schedule(Schedule) {}
+  static bool runsAt(Stage At) { return At == Stage::OptimizerLast; }
+  llvm::PreservedAnalyses run(llvm::Function &F,
+                              llvm::FunctionAnalysisManager &AM);
+  void printPipeline(
+      llvm::raw_ostream &OS,
+      llvm::function_ref<llvm::StringRef(llvm::StringRef)> PassNameOf);
+
+private:
+  PipelineSlot Slot;
+  bool Schedule;
+};
+
+} // namespace chainfold
+
+#endif // CHAINFOLD_COMMUTE_COMMUTEPASS_H

@@ -1,0 +1,48 @@
+//===- Compat.h - Differences between LLVM versions -------------*- C++ -*-===//
+
+#ifndef CHAINFOLD_SUPPORT_COMPAT_H
+#define CHAINFOLD_SUPPORT_COMPAT_H
+
+#include "llvm/Config/llvm-config.h"
+#include "llvm/IR/Instructions.h"
+#include "llvm/IR/Intrinsics.h"
+
+#if LLVM_VERSION_MAJOR >= 22
+#include "llvm/Plugins/PassPlugin.h"
+#else
+#include "llvm/Passes/PassPlugin.h"
+#endif
+
+namespace chainfold {
+
+inline llvm::Function *
+declareIntrinsic(llvm::Module &M, llvm::Intrinsic::ID ID,
+                 llvm::ArrayRef<llvm::Type *> Overloads = {}) {
+#if LLVM_VERSION_MAJOR >= 20
+  return llvm::Intrinsic::getOrInsertDeclaration(&M, ID, Overloads);
+#else
+  return llvm::Intrinsic::getDeclaration(&M, ID, Overloads);
+#endif
+}
+
+/// The predicate that m_ICmp and its relatives bind.
+#if LLVM_VERSION_MAJOR >= 20
+using MatchedPredicate = llvm::CmpPredicate;
+#else
+using MatchedPredicate = llvm::CmpInst::Predicate;
+#endif
+
+inline bool hasSameSign([[maybe_unused]] const llvm::ICmpInst &Compare) {
+#if LLVM_VERSION_MAJOR >= 20
+  return Compare.hasSameSign();
+#else
+  return false;
+#endif
+}
+
+/// Whether llvm.lifetime markers take a size before the pointer.
+constexpr bool LifetimeMarkersHaveSize = LLVM_VERSION_MAJOR < 22;
+
+} // namespace chainfold
+
+#endif // CHAINFOLD_SUPPORT_COMPAT_H

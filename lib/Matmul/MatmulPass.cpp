@@ -1,0 +1,29 @@
+//===- MatmulPass.cpp - Reorder matrix products ---------------------------===//
+
+#include "chainfold/Matmul/MatmulPass.h"
+#include "chainfold/Matmul/Memory/MemoryChains.h"
+#include "llvm/Support/DebugCounter.h"
+
+using namespace llvm;
+using namespace chainfold;
+
+DEBUG_COUNTER(ChainCounter, "chainfold-matmul",
+              "Controls which chains are rewritten");
+
+bool chainfold::mayRewriteChain() {
+  return DebugCounter::shouldExecute(ChainCounter);
+}
+
+PreservedAnalyses MatmulPass::run(Function &F, FunctionAnalysisManager &AM) {
+  return reorderMemoryChains(F, AM, Options) ? PreservedAnalyses::none()
+                                             : PreservedAnalyses::all();
+}
+
+void MatmulPass::printPipeline(raw_ostream &OS,
+                               function_ref<StringRef(StringRef)> PassNameOf) {
+  if (Options.PrintTo)
+    OS << "print<";
+  OS << PassNameOf(name()) << (Options.CountFlops ? "<cost=flops>" : "");
+  if (Options.PrintTo)
+    OS << '>';
+}

@@ -1,0 +1,175 @@
+//===- Plugin.cpp - Pass names, options and extension points --------------===//
+
+#include "chainfold/Commute/CommutePass.h"
+#include "chainfold/Index/IndexPass.h"
+#include "chainfold/Kernels/KernelsPass.h"
+#include "chainfold/Matmul/Loops/LoopProductsPass.h"
+#include "chainfold/Matmul/MatmulPass.h"
+#include "chainfold/Reshape/ReshapePass.h"
+#include "chainfold/Support/Compat.h"
+#include "chainfold/Unflatten/UnflattenPass.h"
+#include "llvm/Passes/PassBuilder.h"
+#include "llvm/Support/CommandLine.h"
+#include "llvm/Support/WithColor.h"
+
+using namespace llvm;
+using namespace chainfold;
+
+namespace {
+enum Feature { Reshape, Matmul, Kernels, Index, Unflatten, Commute };
+
+/// A name in -passes, taken apart.
+struct PassRequest {
+  std::optional<Feature> Kind; ///< All of them if empty.
+  MatmulOptions Options;
+  bool Schedule = false;
+
+  bool wants(Feature Candidate) const { return !Kind || Kind == Candidate; }
+};
+} // namespace
+
+static constexpr StringLiteral PassNames[] = {
+    "chainfold-reshape", "chainfold-matmul",    "chainfold-kernels",
+    "chainfold-index",   "chainfold-unflatten", "chainfold-commute"};
+
+static cl::bits<Feature> Disabled(
+    "chainfold-disable", cl::CommaSeparated,
+    cl::desc("Chainfold passes to leave out of the default pipelines"),
+    cl::values(clEnumValN(Reshape, "reshape", "Lane moves"),
+               clEnumValN(Matmul, "matmul", "The order of matrix products"),
+               clEnumValN(Kernels, "kernels", "Code for matrix products"),
+               clEnumValN(Index, "index", "Index arithmetic"),
+               clEnumValN(Unflatten, "unflatten", "Loops over a flat index"),
+               clEnumValN(Commute, "commute", "Commutative trees")));
+
+/// Whether \p PassT belongs in the slot of \p Request.
+template <typename PassT>
+static bool isDue(Feature Kind, const PassRequest &Request) {
+  Stage At = Request.Options.Slot.At;
+  if (At == Stage::Explicit)
+    return Request.wants(Kind);
+  return PassT::runsAt(At) && !Disabled.isSet(Kind);
+}
+
+static void addPasses(FunctionPassManager &FPM, const PassRequest &Request) {
+  PipelineSlot Slot = Request.Options.Slot;
+  if (isDue<ReshapePass>(Reshape, Request))
+    FPM.addPass(ReshapePass(Slot));
+  if (isDue<MatmulPass>(Matmul, Request))
+    FPM.addPass(MatmulPass(Request.Options));
+  if (isDue<KernelsPass>(Kernels, Request))
+    FPM.addPass(KernelsPass(Slot));
+  if (isDue<IndexPass>(Index, Request))
+    FPM.addPass(IndexPass(Slot));
+  if (isDue<UnflattenPass>(Unflatten, Request))
+    FPM.addPass(UnflattenPass(Slot));
+  if (isDue<CommutePass>(Commute, Request))
+    FPM.addPass(CommutePass(Slot, Request.Schedule));
+}
+
+static void addPasses(ModulePassManager &MPM, const PassRequest &Request) {
+  // Readers that look into callees are module passes.
+  if (isDue<LoopProductsPass>(Matmul, Request))
+    MPM.addPass(LoopProductsPass(Request.Options));
+  FunctionPassManager FPM;
+  addPasses(FPM, Request);
+  if (!FPM.isEmpty())
+    MPM.addPass(createModuleToFunctionPassAdaptor(std::move(FPM)));
+}
+
+[[noreturn]] static void rejectParameter(StringRef Pass, StringRef Parameter,
+                                         StringRef Valid) {
+  // A parsing callback cannot return an error, and declining would only get
+  // "unknown pass name".
+  WithColor::error() << "invalid " << Pass << " parameter '" << Parameter
+                     << "'; valid parameters: " << Valid << '\n';
+  std::exit(1);
+}
+
+static void parseParameter(StringRef Parameter, PassRequest &Request) {
+  StringRef Pass = Request.Kind ? PassNames[*Request.Kind] : "chainfold";
+  if (Request.Kind == Matmul) {
+    if (Parameter != "cost=flops" && Parameter != "cost=target")
+      rejectParameter(Pass, Parameter, "cost=target, cost=flops");
+    Request.Options.CountFlops = Parameter == "cost=flops";
+  } else if (Request.Kind == Commute) {
+    if (Parameter != "schedule")
+      rejectParameter(Pass, Parameter, "schedule");
+    Request.Schedule = true;
+  } else {
+    rejectParameter(Pass, Parameter, "none");
+  }
+}
+
+static std::optional<PassRequest> parseRequest(StringRef Text) {
+  PassRequest Request;
+  if (Text.consume_front("print<") && Text.consume_back(">"))
+    Request.Options.PrintTo = &errs();
+  auto [Name, Parameters] = Text.split('<');
+  const StringLiteral *Known = find(PassNames, Name);
+  if (Known != std::end(PassNames))
+    Request.Kind = Feature(Known - PassNames);
+  else if (Name != "chainfold")
+    return std::nullopt;
+  if (Request.Options.PrintTo && Request.Kind != Matmul)
+    return std::nullopt;
+  if (Parameters.consume_back(">") && !Parameters.empty())
+    for (StringRef Parameter : split(Parameters, ';'))
+      parseParameter(Parameter, Request);
+  return Request;
+}
+
+template <typename ManagerT>
+static bool parsePass(StringRef Text, ManagerT &PM,
+                      ArrayRef<PassBuilder::PipelineElement> Inner) {
+  std::optional<PassRequest> Request = parseRequest(Text);
+  if (!Request || !Inner.empty())
+    return false;
+  addPasses(PM, *Request);
+  return true;
+}
+
+/// The callback for an extension point. Later LLVMs pass more arguments.
+static auto joinAt(Stage At) {
+  return [At](auto &PM, OptimizationLevel Level, auto...) {
+    if (Level == OptimizationLevel::O0)
+      return;
+    PassRequest Request;
+    Request.Options.Slot = {At, Level.isOptimizingForSize()};
+    addPasses(PM, Request);
+  };
+}
+
+static void registerCallbacks(PassBuilder &PB) {
+  PB.registerPipelineParsingCallback(parsePass<FunctionPassManager>);
+  PB.registerPipelineParsingCallback(parsePass<ModulePassManager>);
+
+  PB.registerPipelineEarlySimplificationEPCallback(
+      joinAt(Stage::EarlySimplification));
+  PB.registerPeepholeEPCallback(joinAt(Stage::Peephole));
+  PB.registerScalarOptimizerLateEPCallback(joinAt(Stage::ScalarOptimizerLate));
+  PB.registerOptimizerEarlyEPCallback(joinAt(Stage::OptimizerEarly));
+  PB.registerVectorizerStartEPCallback(joinAt(Stage::VectorizerStart));
+  PB.registerOptimizerLastEPCallback(joinAt(Stage::OptimizerLast));
+  PB.registerFullLinkTimeOptimizationEarlyEPCallback(
+      joinAt(Stage::LinkTimeEarly));
+  PB.registerFullLinkTimeOptimizationLastEPCallback(
+      joinAt(Stage::LinkTimeLast));
+
+  if (PassInstrumentationCallbacks *PIC =
+          PB.getPassInstrumentationCallbacks()) {
+    PIC->addClassToPassName(ReshapePass::name(), PassNames[Reshape]);
+    PIC->addClassToPassName(LoopProductsPass::name(), PassNames[Matmul]);
+    PIC->addClassToPassName(MatmulPass::name(), PassNames[Matmul]);
+    PIC->addClassToPassName(KernelsPass::name(), PassNames[Kernels]);
+    PIC->addClassToPassName(IndexPass::name(), PassNames[Index]);
+    PIC->addClassToPassName(UnflattenPass::name(), PassNames[Unflatten]);
+    PIC->addClassToPassName(CommutePass::name(), PassNames[Commute]);
+  }
+}
+
+extern "C" [[gnu::visibility("default")]] PassPluginLibraryInfo
+llvmGetPassPluginInfo() {
+  return {LLVM_PLUGIN_API_VERSION, "Chainfold", LLVM_VERSION_STRING,
+          registerCallbacks};
+}
