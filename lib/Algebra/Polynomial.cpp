@@ -1,0 +1,242 @@
+//===- Polynomial.cpp - Polynomials over the integers ---------------------===//
+
+#include "chainfold/Algebra/Polynomial.h"
+#include "llvm/ADT/STLExtras.h"
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/ADT/bit.h"
+
+using namespace llvm;
+using namespace chainfold;
+
+static unsigned countSignificantBits(Integer Value) {
+  Integer Size = magnitude(Value);
+  auto High = uint64_t(Size >> 64);
+  return High ? 64 + llvm::bit_width(High) : llvm::bit_width(uint64_t(Size));
+}
+
+std::optional<unsigned> chainfold::exactLog2(Integer Value) {
+  if (Value <= 0 || (Value & (Value - 1)))
+    return std::nullopt;
+  return countSignificantBits(Value) - 1;
+}
+
+Integer chainfold::saturatingProduct(Integer Left, Integer Right) {
+  if (countSignificantBits(Left) + countSignificantBits(Right) > 127)
+    return (Left < 0) == (Right < 0) ? Unbounded : -Unbounded;
+  return std::clamp(Left * Right, -Unbounded, Unbounded);
+}
+
+Integer chainfold::floorQuotient(Integer Dividend, Integer Divisor) {
+  Integer Quotient = Dividend / Divisor;
+  bool Inexact = Quotient * Divisor != Dividend;
+  return Quotient - (Inexact && (Dividend < 0) != (Divisor < 0));
+}
+
+Integer chainfold::greatestCommonDivisor(Integer Left, Integer Right) {
+  while (Right)
+    Left = std::exchange(Right, Left % Right);
+  return magnitude(Left);
+}
+
+Integer chainfold::toInteger(const APInt &Value, bool Signed) {
+  return Signed ? Integer(Value.getSExtValue()) : Integer(Value.getZExtValue());
+}
+
+bool Term::mentions(AtomId Atom) const { return is_contained(Atoms, Atom); }
+
+std::optional<Term> Term::dividedBy(const Term &Divisor) const {
+  if (!std::includes(Atoms.begin(), Atoms.end(), Divisor.Atoms.begin(),
+                     Divisor.Atoms.end(), std::greater<>()) ||
+      Coefficient % Divisor.Coefficient)
+    return std::nullopt;
+  Term Quotient{Coefficient / Divisor.Coefficient, {}};
+  std::set_difference(Atoms.begin(), Atoms.end(), Divisor.Atoms.begin(),
+                      Divisor.Atoms.end(), std::back_inserter(Quotient.Atoms),
+                      std::greater<>());
+  return Quotient;
+}
+
+Term Term::commonFactor(const Term &Other) const {
+  Term Factor{greatestCommonDivisor(Coefficient, Other.Coefficient), {}};
+  std::set_intersection(Atoms.begin(), Atoms.end(), Other.Atoms.begin(),
+                        Other.Atoms.end(), std::back_inserter(Factor.Atoms),
+                        std::greater<>());
+  return Factor;
+}
+
+static Term multiply(const Term &Left, const Term &Right) {
+  Term Product{saturatingProduct(Left.Coefficient, Right.Coefficient), {}};
+  std::merge(Left.Atoms.begin(), Left.Atoms.end(), Right.Atoms.begin(),
+             Right.Atoms.end(), std::back_inserter(Product.Atoms),
+             std::greater<>());
+  return Product;
+}
+
+Polynomial::Polynomial(Term Only) { append(std::move(Only)); }
+
+Polynomial Polynomial::tooLarge() {
+  Polynomial Result;
+  Result.TooLarge = true;
+  return Result;
+}
+
+void Polynomial::append(Term Next) {
+  if (TooLarge || !Next.Coefficient)
+    return;
+  if (magnitude(Next.Coefficient) >= Unbounded ||
+      Next.Atoms.size() > MaxDegree || Terms.size() == MaxTerms)
+    *this = tooLarge();
+  else
+    Terms.push_back(std::move(Next));
+}
+
+Integer Polynomial::constantTerm() const {
+  return !Terms.empty() && Terms.back().isConstant() ? Terms.back().Coefficient
+                                                     : 0;
+}
+
+std::optional<Integer> Polynomial::asConstant() const {
+  if (TooLarge || (!Terms.empty() && !Terms.front().isConstant()))
+    return std::nullopt;
+  return constantTerm();
+}
+
+std::optional<AtomId> Polynomial::asAtom() const {
+  if (size() != 1 || Terms[0].Coefficient != 1 || Terms[0].Atoms.size() != 1)
+    return std::nullopt;
+  return Terms[0].Atoms[0];
+}
+
+bool Polynomial::mentions(AtomId Atom) const {
+  return any_of(Terms, [&](const Term &T) { return T.mentions(Atom); });
+}
+
+SmallVector<AtomId, 8> Polynomial::atoms() const {
+  SmallVector<AtomId, 8> Atoms;
+  for (const Term &T : Terms)
+    append_range(Atoms, T.Atoms);
+  sort(Atoms, std::greater<>());
+  Atoms.erase(llvm::unique(Atoms), Atoms.end());
+  return Atoms;
+}
+
+std::pair<Polynomial, Polynomial>
+Polynomial::divide(const Polynomial &Divisor) const {
+  if (TooLarge || Divisor.Terms.empty())
+    return {0, *this};
+  Polynomial Quotient, Rest = *this;
+  // Each step replaces a term by later ones, so the earlier ones are final.
+  for (size_t I = 0; I < Rest.size() && !Quotient.TooLarge;) {
+    if (std::optional<Term> Step = Rest.Terms[I].dividedBy(Divisor.Terms[0])) {
+      Rest = Rest - Divisor * *Step;
+      Quotient.append(std::move(*Step));
+    } else {
+      ++I;
+    }
+  }
+  if (Quotient.TooLarge || Rest.TooLarge)
+    return {0, *this};
+  return {std::move(Quotient), std::move(Rest)};
+}
+
+Polynomial Polynomial::substitute(
+    function_ref<std::optional<Polynomial>(AtomId)> Replacement) const {
+  Polynomial Untouched = TooLarge ? tooLarge() : 0, Replaced;
+  for (const Term &T : Terms) {
+    Term Kept{T.Coefficient, {}};
+    std::optional<Polynomial> Factor;
+    for (AtomId Atom : T.Atoms) {
+      if (std::optional<Polynomial> Value = Replacement(Atom))
+        Factor = Factor ? *Factor * *Value : std::move(*Value);
+      else
+        Kept.Atoms.push_back(Atom);
+    }
+    if (Factor)
+      Replaced += *Factor * Kept;
+    else
+      Untouched.append(std::move(Kept));
+  }
+  return Replaced.isZero() ? Untouched : Untouched + Replaced;
+}
+
+Polynomial Polynomial::residues(Integer Modulus) const {
+  Polynomial Result = TooLarge ? tooLarge() : 0;
+  for (Term T : Terms) {
+    if (2 * magnitude(T.Coefficient) >= Modulus)
+      T.Coefficient -=
+          Modulus * floorQuotient(T.Coefficient + (Modulus - 1) / 2, Modulus);
+    Result.append(std::move(T));
+  }
+  return Result;
+}
+
+static std::string printMagnitude(Integer Value) {
+  Integer Size = magnitude(Value);
+  return toString(APInt(128, {uint64_t(Size), uint64_t(Size >> 64)}), 10,
+                  /*Signed=*/false);
+}
+
+std::string Polynomial::str(function_ref<std::string(AtomId)> NameOf) const {
+  if (Terms.empty())
+    return TooLarge ? "..." : "0";
+  std::string Text;
+  for (const Term &T : Terms) {
+    if (!Text.empty())
+      Text += T.Coefficient < 0 ? " - " : " + ";
+    else if (T.Coefficient < 0)
+      Text += "-";
+    SmallVector<std::string> Factors;
+    if (T.isConstant() || magnitude(T.Coefficient) != 1)
+      Factors.push_back(printMagnitude(T.Coefficient));
+    append_range(Factors, map_range(reverse(T.Atoms), NameOf));
+    Text += join(Factors, "*");
+  }
+  return Text;
+}
+
+Polynomial chainfold::operator+(const Polynomial &Left,
+                                const Polynomial &Right) {
+  if (Left.TooLarge || Right.TooLarge)
+    return Polynomial::tooLarge();
+  Polynomial Sum;
+  ArrayRef<Term> A = Left.Terms, B = Right.Terms;
+  while (!A.empty() || !B.empty()) {
+    if (A.empty() || (!B.empty() && A[0].Atoms < B[0].Atoms))
+      std::swap(A, B);
+    Term Next = A[0];
+    A = A.drop_front();
+    if (!B.empty() && B[0].Atoms == Next.Atoms) {
+      Next.Coefficient += B[0].Coefficient;
+      B = B.drop_front();
+    }
+    Sum.append(std::move(Next));
+  }
+  return Sum;
+}
+
+Polynomial chainfold::operator-(Polynomial Operand) {
+  for (Term &T : Operand.Terms)
+    T.Coefficient = -T.Coefficient;
+  return Operand;
+}
+
+Polynomial chainfold::operator*(const Polynomial &Left,
+                                const Polynomial &Right) {
+  if (Left.TooLarge || Right.TooLarge)
+    return Polynomial::tooLarge();
+  if (Left.size() > Right.size())
+    return Right * Left;
+  Polynomial Product;
+  for (const Term &Factor : Left.Terms) {
+    // Multiplying by one term keeps the order.
+    Polynomial Row;
+    for (const Term &T : Right.Terms)
+      Row.append(multiply(Factor, T));
+    Product = Product.isZero() ? std::move(Row) : Product + Row;
+  }
+  return Product;
+}
+
+bool chainfold::operator==(const Polynomial &Left, const Polynomial &Right) {
+  return !Left.TooLarge && !Right.TooLarge && Left.Terms == Right.Terms;
+}
