@@ -1,0 +1,65 @@
+//===- MemoryFacts.h - Memory around product calls --------------*- C++ -*-===//
+
+#ifndef CHAINFOLD_MATMUL_MEMORY_MEMORYFACTS_H
+#define CHAINFOLD_MATMUL_MEMORY_MEMORYFACTS_H
+
+#include "llvm/ADT/DenseMap.h"
+#include "llvm/Analysis/AliasAnalysis.h"
+#include "llvm/Analysis/InstSimplifyFolder.h"
+#include "llvm/Analysis/TargetLibraryInfo.h"
+#include "llvm/IR/Dominators.h"
+#include "llvm/IR/IRBuilder.h"
+#include "llvm/IR/ValueHandle.h"
+
+namespace chainfold {
+
+/// What is known about the memory of one function, given the effects of its
+/// product calls, whose declarations say nothing. Whatever it adds to the IR
+/// and is not put to use goes away with it.
+class MemoryFacts {
+public:
+  MemoryFacts(llvm::Function &F, llvm::FunctionAnalysisManager &AM);
+  MemoryFacts(const MemoryFacts &) = delete;
+  MemoryFacts &operator=(const MemoryFacts &) = delete;
+  ~MemoryFacts();
+
+  /// Records that \p Call keeps no pointer and writes only through \p Written.
+  /// All calls are described before anything is asked.
+  void describeCall(llvm::CallBase &Call, llvm::Value *Written);
+  /// A builder for values that describe a step, placed before \p Position.
+  llvm::IRBuilderBase &scratchBefore(llvm::Instruction *Position);
+
+  /// Whether two pointers may lead into one object.
+  bool mayOverlap(llvm::Value *A, llvm::Value *B);
+  /// Whether \p I may change or release \p Location.
+  bool mayWrite(llvm::Instruction &I, const llvm::MemoryLocation &Location);
+  /// Whether \p Load would give the same value just before \p Point, which
+  /// dominates it.
+  bool isUnchangedSince(llvm::Instruction *Point, llvm::LoadInst &Load);
+  /// For a load, the constant or earlier value that it repeats; else \p V.
+  llvm::Value *forward(llvm::Value *V);
+  /// Whether two values are computed alike from the same things.
+  bool same(llvm::Value *A, llvm::Value *B, unsigned Depth = 0);
+
+  llvm::Function &F;
+  llvm::DominatorTree &DT;
+  llvm::AAResults &AA;
+  const llvm::TargetLibraryInfo &TLI;
+
+private:
+  bool isPrivateFrom(const llvm::Value *Pointer, const llvm::Value *Other);
+  bool isNewerThan(llvm::Value *Pointer, llvm::Value *Other);
+  llvm::Value *findSource(llvm::LoadInst &Load);
+
+  llvm::DenseMap<llvm::Instruction *, llvm::Value *> WrittenBy;
+  llvm::DenseMap<llvm::Value *, bool> IsPrivate;
+  llvm::DenseMap<llvm::LoadInst *, llvm::Value *> Sources;
+  llvm::SmallVector<std::pair<llvm::WeakVH, unsigned>> MarkedArguments;
+  llvm::SmallVector<llvm::WeakVH> Scratch;
+  llvm::IRBuilder<llvm::InstSimplifyFolder, llvm::IRBuilderCallbackInserter>
+      Builder;
+};
+
+} // namespace chainfold
+
+#endif // CHAINFOLD_MATMUL_MEMORY_MEMORYFACTS_H

@@ -1,0 +1,70 @@
+//===- MemoryStep.h - One product through memory ----------------*- C++ -*-===//
+
+#ifndef CHAINFOLD_MATMUL_MEMORY_MEMORYSTEP_H
+#define CHAINFOLD_MATMUL_MEMORY_MEMORYSTEP_H
+
+#include "chainfold/Matmul/MatrixView.h"
+#include "llvm/ADT/SmallVector.h"
+#include "llvm/IR/FMF.h"
+#include "llvm/IR/InstrTypes.h"
+#include <string>
+
+namespace chainfold {
+
+/// Marks the calls that were emitted for a chain or kept as its fallback.
+constexpr const char *OrderedCallAttribute = "chainfold-ordered";
+
+/// A factor of the element type. Imaginary is null unless that is complex.
+struct Scalar {
+  llvm::Value *Real = nullptr, *Imaginary = nullptr;
+
+  static Scalar get(llvm::Type *Element, bool IsComplex, unsigned Number);
+  /// Whether this is a constant of that value.
+  bool isZero() const;
+  bool isOne() const;
+};
+
+struct MatrixOperand : MatrixView {
+  bool Conjugated = false;
+  /// Base is the lowest address even under a negative stride, as in BLAS.
+  bool StartsAtLowest = false;
+
+  MatrixOperand transposed() const {
+    return {MatrixView::transposed(), Conjugated, StartsAtLowest};
+  }
+};
+
+/// Result = Alpha * Left * Right + Beta * Result. A Beta of zero reads nothing.
+struct MemoryProduct {
+  MatrixOperand Left, Right, Result;
+  Scalar Alpha, Beta;
+};
+
+/// Holds when `Left Predicate Right`, for integers or floating-point values.
+struct Comparison {
+  llvm::CmpInst::Predicate Predicate;
+  llvm::Value *Left, *Right;
+};
+
+/// A call that computes a product, if its sizes are positive and its Conditions
+/// hold. In any case it writes only Result, keeps none of its pointers, and
+/// reads nothing if a size is not positive. Its value is unused, and each Base
+/// is one of its arguments or an offset from one.
+struct MemoryStep : MemoryProduct {
+  llvm::CallBase *Call = nullptr;
+  /// For complex elements, the type of one part.
+  llvm::Type *Element = nullptr;
+  bool IsComplex = false;
+  /// They include that no two elements of Result have one address.
+  llvm::SmallVector<Comparison, 4> Conditions;
+  /// For the writer to combine.
+  llvm::FastMathFlags Flags;
+  /// Why the step may not be regrouped. Empty if it may.
+  std::string Refusal;
+
+  uint64_t elementBytes() const;
+};
+
+} // namespace chainfold
+
+#endif // CHAINFOLD_MATMUL_MEMORY_MEMORYSTEP_H
