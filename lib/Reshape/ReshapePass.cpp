@@ -1,11 +1,249 @@
 //===- ReshapePass.cpp - Compose lane moves -------------------------------===//
+//
+// Offers every lane move to the composer, alone and then with the moves that it
+// shares work with, until nothing gets cheaper.
+//
+//===----------------------------------------------------------------------===//
 
 #include "chainfold/Reshape/ReshapePass.h"
+#include "chainfold/Reshape/Composer.h"
+#include "chainfold/Reshape/Shapes.h"
+#include "chainfold/Reshape/StoredLanes.h"
+#include "llvm/ADT/EquivalenceClasses.h"
+#include "llvm/ADT/MapVector.h"
+#include "llvm/ADT/PostOrderIterator.h"
+#include "llvm/Analysis/AliasAnalysis.h"
+#include "llvm/Analysis/OptimizationRemarkEmitter.h"
+#include "llvm/Analysis/TargetTransformInfo.h"
+#include "llvm/IR/InstIterator.h"
+#include "llvm/Support/DebugCounter.h"
+#include "llvm/Transforms/Utils/Local.h"
 
 using namespace llvm;
 using namespace chainfold;
 
-PreservedAnalyses ReshapePass::run(Function &, FunctionAnalysisManager &) {
-  (void)Slot;
-  return PreservedAnalyses::all();
+#define DEBUG_TYPE "chainfold-reshape"
+
+DEBUG_COUNTER(RewriteCounter, DEBUG_TYPE, "Controls which lane moves change");
+
+constexpr unsigned MaxSweeps = 8;
+/// Results of one network of shuffles that are planned together.
+constexpr unsigned MaxRoots = 64;
+
+/// Whether \p I is composed by itself. A run of inserts is, at its end.
+static bool isRoot(const Instruction &I) {
+  if (I.use_empty() || (isa<InsertElementInst>(I) && I.hasOneUse() &&
+                        isa<InsertElementInst>(I.user_back())))
+    return false;
+  if (isElementwise(&I) || asTranspose(&I))
+    return true;
+  return isLaneMove(&I) &&
+         (isa<ShuffleVectorInst>(I) || any_of(I.operands(), [](Value *V) {
+            return isLaneMove(V) || isElementwise(V);
+          }));
+}
+
+/// The last moves of each network of moves and elementwise operations that has
+/// several.
+static SmallVector<SmallVector<WeakVH>, 0> findNetworks(BasicBlock &Block) {
+  EquivalenceClasses<const Value *> Networks;
+  SmallPtrSet<const Value *, 16> Inner;
+  SmallVector<Instruction *> Last;
+  for (Instruction &I : reverse(Block)) {
+    if (I.use_empty() || (!isLaneMove(&I) && !isElementwise(&I)))
+      continue;
+    if (all_of(I.users(), [&](User *U) { return Inner.contains(U); })) {
+      for (User *U : I.users())
+        Networks.unionSets(&I, U);
+    } else if (isLaneMove(&I) && countMostLanes(I) <= MaxLanes) {
+      Last.push_back(&I);
+    } else {
+      continue;
+    }
+    Inner.insert(&I);
+  }
+  MapVector<const Value *, SmallVector<WeakVH>> Roots;
+  for (Instruction *I : reverse(Last))
+    Roots[Networks.getOrInsertLeaderValue(I)].emplace_back(I);
+  SmallVector<SmallVector<WeakVH>, 0> Found;
+  for (auto &[Leader, Network] : Roots)
+    if (Network.size() > 1 && Network.size() <= MaxRoots)
+      Found.push_back(std::move(Network));
+  return Found;
+}
+
+namespace {
+
+class Reshaper {
+public:
+  Reshaper(Function &F, FunctionAnalysisManager &AM, bool SavesSize)
+      : F(F), AM(AM), ORE(AM.getResult<OptimizationRemarkEmitterAnalysis>(F)),
+        Composing{Tracer, AM.getResult<TargetIRAnalysis>(F), SavesSize} {}
+
+  bool run();
+
+private:
+  bool sweep(BasicBlock &Block);
+  bool visit(Instruction &I);
+  bool compose(ArrayRef<Instruction *> Roots);
+  bool forward(Instruction &Access);
+  void replace(ArrayRef<Instruction *> Roots, ArrayRef<Value *> Values,
+               Draft &New);
+  void eraseIfDead(SmallVector<WeakTrackingVH> Values);
+  void spellAsShuffle(Instruction &Transpose);
+  void reportLongVectors();
+
+  Function &F;
+  FunctionAnalysisManager &AM;
+  OptimizationRemarkEmitter &ORE;
+  LaneTracer Tracer;
+  Composer Composing;
+  bool HasMatrixAccess = false;
+  SmallPtrSet<Instruction *, 4> Pinned;
+};
+
+} // namespace
+
+void Reshaper::eraseIfDead(SmallVector<WeakTrackingVH> Values) {
+  RecursivelyDeleteTriviallyDeadInstructionsPermissive(
+      Values, nullptr, nullptr,
+      [&](Value *V) { Pinned.erase(cast<Instruction>(V)); });
+}
+
+void Reshaper::replace(ArrayRef<Instruction *> Roots, ArrayRef<Value *> Values,
+                       Draft &New) {
+  for (Instruction *I : New.instructions())
+    Tracer.numberLike(*I, *Roots.front());
+  New.keep();
+  // One root may be replaced by another.
+  SmallVector<WeakTrackingVH> Replacements(Values.begin(), Values.end());
+  for (auto [Root, Replacement] : zip(Roots, Replacements))
+    Root->replaceAllUsesWith(Replacement);
+  eraseIfDead(to_vector_of<WeakTrackingVH>(Roots));
+}
+
+bool Reshaper::compose(ArrayRef<Instruction *> Roots) {
+  std::optional<Composition> Best = Composing.findBest(Roots);
+  if (!Best || !DebugCounter::shouldExecute(RewriteCounter))
+    return false;
+  Draft New(*Roots.front());
+  SmallVector<Value *> Values = Composing.spell(Roots, Best->How, New);
+  ORE.emit([&] {
+    int Written = int(New.instructions().size());
+    return OptimizationRemark(DEBUG_TYPE, "Composed", Roots.back())
+           << "composed lane moves: instructions went from "
+           << ore::NV("Before", Written + Best->Saved.Instructions) << " to "
+           << ore::NV("After", Written);
+  });
+  replace(Roots, Values, New);
+  return true;
+}
+
+bool Reshaper::forward(Instruction &Access) {
+  AAResults &AA = AM.getResult<AAManager>(F);
+  if (isRedundantStore(Access, AA)) {
+    if (!DebugCounter::shouldExecute(RewriteCounter))
+      return false;
+    ORE.emit([&] {
+      return OptimizationRemark(DEBUG_TYPE, "RedundantStore", &Access)
+             << "removed a store of what memory holds already";
+    });
+    SmallVector<WeakTrackingVH> Operands(Access.operand_values());
+    Access.eraseFromParent();
+    eraseIfDead(std::move(Operands));
+    return true;
+  }
+  std::optional<Selection> Loaded = findLoadedLanes(Access, AA);
+  if (!Loaded)
+    return false;
+  Draft New(Access);
+  Value *Forwarded = New.write(*Loaded);
+  if ((Composing.SavesSize && New.instructions().size() > 1) ||
+      !DebugCounter::shouldExecute(RewriteCounter))
+    return false;
+  ORE.emit([&] {
+    return OptimizationRemark(DEBUG_TYPE, "Forwarded", &Access)
+           << "replaced a load by the lanes that memory holds";
+  });
+  replace(&Access, Forwarded, New);
+  return true;
+}
+
+bool Reshaper::visit(Instruction &I) {
+  if (I.mayReadOrWriteMemory())
+    return forward(I);
+  Tracer.number(I);
+  return isRoot(I) && countMostLanes(I) <= MaxLanes && !Pinned.contains(&I) &&
+         compose(&I);
+}
+
+bool Reshaper::sweep(BasicBlock &Block) {
+  bool Changed = false;
+  // Through a phi that dies, a rewrite can erase what follows it.
+  SmallVector<WeakVH> Candidates;
+  for (Instruction &I : Block)
+    if (isLaneMove(&I) || isElementwise(&I) ||
+        (HasMatrixAccess && I.mayReadOrWriteMemory()))
+      Candidates.emplace_back(&I);
+  for (Value *Candidate : Candidates)
+    if (Candidate)
+      Changed |= visit(*cast<Instruction>(Candidate));
+  for (const SmallVector<WeakVH> &Network : findNetworks(Block)) {
+    SmallVector<Instruction *> Roots;
+    for (Value *Root : Network)
+      if (Root && !Pinned.contains(cast<Instruction>(Root)))
+        Roots.push_back(cast<Instruction>(Root));
+    Changed |= Roots.size() > 1 && compose(Roots);
+  }
+  return Changed;
+}
+
+void Reshaper::spellAsShuffle(Instruction &Transpose) {
+  Draft New(Transpose);
+  replace(&Transpose, New.write(readMove(Transpose)), New);
+}
+
+void Reshaper::reportLongVectors() {
+  if (!ORE.allowExtraAnalysis(DEBUG_TYPE))
+    return;
+  for (Instruction &I : instructions(F))
+    if (isLaneMove(&I) && countMostLanes(I) > MaxLanes)
+      ORE.emit(OptimizationRemarkMissed(DEBUG_TYPE, "TooManyLanes", &I)
+               << "lane move left alone: it has more than "
+               << ore::NV("Limit", MaxLanes) << " lanes");
+}
+
+bool Reshaper::run() {
+  reportLongVectors();
+  HasMatrixAccess = any_of(instructions(F), isMatrixAccess);
+  bool HasTranspose =
+      any_of(instructions(F), [](Instruction &I) { return asTranspose(&I); });
+  ReversePostOrderTraversal<Function *> Blocks(&F);
+  bool Changed = false;
+  for (unsigned Sweep = 0; Sweep < MaxSweeps; ++Sweep) {
+    if (HasTranspose)
+      Pinned = findShapedTransposes(F).JoiningProducts;
+    bool Again = false;
+    for (BasicBlock *Block : Blocks)
+      Again |= sweep(*Block);
+    if (!Again)
+      break;
+    Changed = true;
+  }
+  if (Changed && HasTranspose)
+    for (const WeakVH &Transpose : findShapedTransposes(F).AtReshapes)
+      if (Transpose)
+        spellAsShuffle(*cast<Instruction>(Transpose));
+  return Changed;
+}
+
+PreservedAnalyses ReshapePass::run(Function &F, FunctionAnalysisManager &AM) {
+  auto IsCandidate = [](const Instruction &I) {
+    return isLaneMove(&I) || isMatrixAccess(I);
+  };
+  if (F.hasFnAttribute(Attribute::StrictFP) ||
+      none_of(instructions(F), IsCandidate) ||
+      !Reshaper(F, AM, Slot.savesSize(F)).run())
+    return PreservedAnalyses::all();
+  return PreservedAnalyses::allInSet<CFGAnalyses>();
 }
