@@ -1,0 +1,95 @@
+//===- Tiling.h - Tiles of a product and their cost -------------*- C++ -*-===//
+//
+// The space of register-blocked kernels for one product, and their cost.
+//
+// A vector holds Rows x Depth elements of the left operand. It is multiplied by
+// Depth elements of one column of the right operand, repeated Rows times. Depth
+// 1 is the usual outer product, which sums in the source's order. Rows 1 is a
+// dot product. In between, short columns still fill a vector.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef CHAINFOLD_ALGEBRA_TILING_H
+#define CHAINFOLD_ALGEBRA_TILING_H
+
+#include "llvm/ADT/SmallVector.h"
+#include <cstdint>
+
+namespace chainfold {
+
+/// The target's vectors, for one element type and one kind of arithmetic.
+struct VectorUnit {
+  unsigned Lanes = 1;
+  unsigned Registers = 16;
+  /// The lanes that LLVM's own lowering of the matrix intrinsics would use.
+  unsigned LoweringLanes = 1;
+  /// Whether a multiplication and its addition are one instruction.
+  bool Fuses = false;
+  /// Whether the terms of a sum may be added in another order.
+  bool Regroups = false;
+  bool HasMaskedLoads = false;
+  /// Whether stores and arithmetic take a mask at no cost, too.
+  bool HasMaskRegisters = false;
+  double ShuffleCycles = 1;
+};
+
+struct ProductSize {
+  uint64_t Rows, Depth, Columns;
+};
+
+/// The part of a matrix that one vector holds, or that is adjacent in memory.
+struct Patch {
+  unsigned Rows = 1, Columns = 1;
+
+  unsigned lanes() const { return Rows * Columns; }
+  Patch transposed() const { return {Columns, Rows}; }
+  bool operator==(Patch Other) const {
+    return Rows == Other.Rows && Columns == Other.Columns;
+  }
+};
+
+struct Tiling {
+  /// The left operand's rows and depth in one vector.
+  Patch Vector;
+  /// A tile of the result stays in Vectors x Columns registers.
+  unsigned Vectors = 1, Columns = 1;
+
+  unsigned rows() const { return Vectors * Vector.Rows; }
+};
+
+/// The lanes of the narrowest vector for \p Count elements, at most \p Limit.
+unsigned fitLanes(uint64_t Count, unsigned Limit);
+
+/// The ways to fill a vector from the left operand, by increasing depth.
+llvm::SmallVector<Patch, 5> listPatches(const VectorUnit &Unit,
+                                        ProductSize Size);
+
+/// The most columns that a tile of \p Vectors can have without spilling.
+unsigned countFreeColumns(const VectorUnit &Unit, unsigned Vectors);
+
+/// How many partial sums each of \p Accumulators should have, to hide the
+/// latency of \p Steps dependent additions.
+unsigned countPartialSums(const VectorUnit &Unit, unsigned Accumulators,
+                          uint64_t Steps);
+
+/// Cycles to compute a product and store it where \p Output is adjacent.
+double estimateTiles(const VectorUnit &Unit, ProductSize Size, Tiling Tiles,
+                     Patch Output);
+
+/// Cycles to copy a matrix from one arrangement to another.
+double estimateCopy(const VectorUnit &Unit, uint64_t Rows, uint64_t Columns,
+                    Patch From, Patch To);
+
+/// Cycles of a good kernel, without a search for the best tile. All matrices
+/// are column-major, and an operand may be the transpose of one.
+double estimateQuickly(const VectorUnit &Unit, ProductSize Size,
+                       bool LeftTransposed, bool RightTransposed);
+
+/// Cycles of LLVM's own lowering of a product, and of a transpose.
+double estimateLowering(const VectorUnit &Unit, ProductSize Size);
+double estimateLoweredTranspose(const VectorUnit &Unit, uint64_t Rows,
+                                uint64_t Columns);
+
+} // namespace chainfold
+
+#endif // CHAINFOLD_ALGEBRA_TILING_H

@@ -1,0 +1,225 @@
+//===- Tiling.cpp - Tiles of a product and their cost ---------------------===//
+//
+// The model is a core that starts two multiply-adds, two loads or one store in
+// a cycle, and overlaps most of a short dependency chain with its neighbours.
+//
+//===----------------------------------------------------------------------===//
+
+#include "chainfold/Algebra/Tiling.h"
+#include "llvm/ADT/bit.h"
+#include "llvm/Support/MathExtras.h"
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+using namespace llvm;
+using namespace chainfold;
+
+static constexpr double LoadCycles = 0.5;
+static constexpr double StoreCycles = 1;
+static constexpr double AddLatency = 4;
+/// The independent sums that keep both multipliers busy.
+static constexpr unsigned BusyAccumulators = 8;
+
+static double multiplyCycles(const VectorUnit &Unit) {
+  return Unit.Fuses ? 0.5 : 0.7;
+}
+
+/// A whole cache line that is not aligned takes two accesses.
+static double vectorLoadCycles(const VectorUnit &Unit, unsigned Lanes) {
+  return Lanes == Unit.Lanes ? 1.5 * LoadCycles : LoadCycles;
+}
+
+/// Divides by a power of two, rounding up.
+static uint64_t countPieces(uint64_t Size, unsigned Piece) {
+  return (Size + Piece - 1) >> countr_zero(Piece);
+}
+
+static double countPatches(uint64_t Rows, uint64_t Columns, Patch Piece) {
+  return double(countPieces(Rows, Piece.Rows)) *
+         double(countPieces(Columns, Piece.Columns));
+}
+
+unsigned chainfold::fitLanes(uint64_t Count, unsigned Limit) {
+  return Count >= Limit ? Limit : bit_ceil(unsigned(Count));
+}
+
+SmallVector<Patch, 5> chainfold::listPatches(const VectorUnit &Unit,
+                                             ProductSize Size) {
+  SmallVector<Patch, 5> Patches;
+  unsigned Deepest = Unit.Regroups ? fitLanes(Size.Depth, Unit.Lanes) : 1;
+  for (unsigned Depth = 1, Rows = Unit.Lanes; Depth <= Deepest;
+       Depth *= 2, Rows /= 2)
+    Patches.push_back({fitLanes(Size.Rows, Rows), Depth});
+  return Patches;
+}
+
+unsigned chainfold::countFreeColumns(const VectorUnit &Unit, unsigned Vectors) {
+  // Besides the left vectors: a broadcast, and a mask or an unfused product.
+  unsigned Reserved = Vectors + 2;
+  if (Unit.Registers < Reserved + Vectors)
+    return 1;
+  return (Unit.Registers - Reserved) / Vectors;
+}
+
+unsigned chainfold::countPartialSums(const VectorUnit &Unit,
+                                     unsigned Accumulators, uint64_t Steps) {
+  unsigned Sums = 1;
+  while (Unit.Regroups && 2 * Sums * Accumulators <= BusyAccumulators + 2 &&
+         8 * uint64_t(Sums) <= Steps)
+    Sums *= 2;
+  return Sums;
+}
+
+/// The shuffles that turn \p Vectors into \p Pieces, each of which draws on
+/// \p Sources of them.
+static double countShuffles(double Vectors, double Pieces, uint64_t Sources) {
+  unsigned Levels = std::max(Log2_64_Ceil(Sources), 1U);
+  return std::max(Pieces + (Levels - 1) * std::min(Vectors, Pieces),
+                  Vectors - Pieces);
+}
+
+/// Cycles to add up the lanes of a tile that belong together, and store it.
+static double estimateFinish(const VectorUnit &Unit, Patch Vector,
+                             unsigned Rows, unsigned Columns, Patch Output) {
+  auto Vectors = unsigned(countPieces(Rows, Vector.Rows) * Columns);
+  double Shuffles = 0;
+  for (unsigned Depth = Vector.Columns; Depth > 1; Depth /= 2) {
+    Vectors = (Vectors + 1) / 2;
+    Shuffles += 2.4 * Vectors;
+  }
+  double Pieces = countPatches(Rows, Columns, Output);
+  if (std::min(Vector.Rows, Rows) > Output.Rows)
+    Shuffles += countShuffles(
+        Vectors, Pieces,
+        std::min({Columns, Output.Columns, Vector.Rows / Output.Rows}));
+  else if (Vector.Columns > 1 && Pieces > Vectors)
+    Shuffles += Pieces;
+  return Shuffles * Unit.ShuffleCycles + Pieces * StoreCycles;
+}
+
+static double estimateTile(const VectorUnit &Unit, Patch Vector, unsigned Rows,
+                           uint64_t Depth, unsigned Columns, Patch Output) {
+  auto Vectors = unsigned(countPieces(Rows, Vector.Rows));
+  uint64_t Steps = countPieces(Depth, Vector.Columns);
+  unsigned Accumulators = Vectors * Columns;
+  double Arithmetic = Accumulators * multiplyCycles(Unit);
+  double Loads = Vectors * vectorLoadCycles(Unit, Vector.lanes()) +
+                 Columns * vectorLoadCycles(Unit, Vector.Columns);
+  double Busy = double(Steps) * (std::max(Arithmetic, Loads) +
+                                 0.1 * std::min(Arithmetic, Loads));
+  if (Depth & (Vector.Columns - 1))
+    Busy += (Columns + (Unit.HasMaskRegisters ? 0 : Accumulators)) *
+            Unit.ShuffleCycles;
+  double Chain = double(Steps) / countPartialSums(Unit, Accumulators, Steps);
+  double Latency = AddLatency * std::max(0.25 * Chain, Chain - 12);
+  return std::max(Busy, Latency) + 1 +
+         estimateFinish(Unit, Vector, Rows, Columns, Output);
+}
+
+double chainfold::estimateTiles(const VectorUnit &Unit, ProductSize Size,
+                                Tiling Tiles, Patch Output) {
+  auto Split = [](uint64_t Total, unsigned Tile) {
+    return std::array{std::pair(Total / Tile, Tile),
+                      std::pair(uint64_t(Total % Tile != 0),
+                                unsigned(Total % Tile))};
+  };
+  double Cycles = 0;
+  for (auto [Bands, Rows] : Split(Size.Rows, Tiles.rows()))
+    for (auto [Blocks, Columns] : Split(Size.Columns, Tiles.Columns))
+      if (Bands && Blocks)
+        Cycles +=
+            double(Bands) * double(Blocks) *
+            estimateTile(Unit, Tiles.Vector, Rows, Size.Depth, Columns, Output);
+  return Cycles;
+}
+
+double chainfold::estimateCopy(const VectorUnit &Unit, uint64_t Rows,
+                               uint64_t Columns, Patch From, Patch To) {
+  double Loads = countPatches(Rows, Columns, From);
+  double Stores = countPatches(Rows, Columns, To);
+  double Shuffles = 0;
+  if (!(From == To)) {
+    double Sources = countPatches(std::min<uint64_t>(Rows, To.Rows),
+                                  std::min<uint64_t>(Columns, To.Columns), From);
+    Shuffles = countShuffles(Loads, Stores, uint64_t(Sources));
+  }
+  return std::max(Loads * vectorLoadCycles(Unit, From.lanes()),
+                  Shuffles * Unit.ShuffleCycles) +
+         0.5 * Stores * StoreCycles;
+}
+
+static Patch adjacentPatch(const VectorUnit &Unit, uint64_t Rows,
+                           uint64_t Columns, bool Transposed) {
+  if (Columns != 1 && (Transposed || Rows == 1))
+    return {1, fitLanes(Columns, Unit.Lanes)};
+  return {fitLanes(Rows, Unit.Lanes), 1};
+}
+
+/// The estimate with vectors along the rows of the result.
+static double estimateDirection(const VectorUnit &Unit, ProductSize Size,
+                                Patch Left, Patch Right, Patch Output) {
+  double Best = HUGE_VAL;
+  for (Patch Vector : listPatches(Unit, Size)) {
+    double Cycles = countPatches(Size.Rows, Size.Depth, Vector) *
+                    double(Size.Columns) * multiplyCycles(Unit);
+    if (Cycles >= Best)
+      continue;
+    auto Vectors =
+        unsigned(std::min<uint64_t>(countPieces(Size.Rows, Vector.Rows), 4));
+    auto Rows =
+        unsigned(std::min<uint64_t>(Size.Rows, uint64_t(Vectors) * Vector.Rows));
+    auto Columns = unsigned(
+        std::min<uint64_t>(Size.Columns, countFreeColumns(Unit, Vectors)));
+    Cycles = double(countPieces(Size.Rows, Vector.Rows)) *
+             double(Size.Columns) / (Vectors * Columns) *
+             estimateTile(Unit, Vector, Rows, Size.Depth, Columns, Output);
+    if (Vector.Rows > Left.Rows || Vector.Columns > Left.Columns)
+      Cycles += estimateCopy(Unit, Size.Rows, Size.Depth, Left, Vector);
+    if (Vector.Columns > Right.Rows)
+      Cycles += estimateCopy(Unit, Size.Depth, Size.Columns, Right,
+                             {fitLanes(Size.Depth, Unit.Lanes), 1});
+    Best = std::min(Best, Cycles);
+  }
+  return Best;
+}
+
+double chainfold::estimateQuickly(const VectorUnit &Unit, ProductSize Size,
+                                  bool LeftTransposed, bool RightTransposed) {
+  Patch Left = adjacentPatch(Unit, Size.Rows, Size.Depth, LeftTransposed);
+  Patch Right = adjacentPatch(Unit, Size.Depth, Size.Columns, RightTransposed);
+  Patch Output = adjacentPatch(Unit, Size.Rows, Size.Columns, false);
+  double Cycles = estimateDirection(Unit, Size, Left, Right, Output);
+  if (Size.Rows >= Unit.Lanes && !LeftTransposed)
+    return Cycles;
+  return std::min(
+      Cycles, estimateDirection(Unit, {Size.Columns, Size.Depth, Size.Rows},
+                                Right.transposed(), Left.transposed(),
+                                Output.transposed()));
+}
+
+/// LLVM covers a column with whole vectors, then ever narrower ones.
+static double countLoweredVectors(const VectorUnit &Unit, uint64_t Rows) {
+  return double((Rows >> countr_zero(Unit.LoweringLanes)) +
+                popcount(Rows & (Unit.LoweringLanes - 1)));
+}
+
+double chainfold::estimateLowering(const VectorUnit &Unit, ProductSize Size) {
+  double Vectors = countLoweredVectors(Unit, Size.Rows);
+  double Left = Vectors * double(Size.Depth);
+  double Right = double(Size.Depth) * double(Size.Columns);
+  double Terms = Vectors * Right;
+  // The code is fully unrolled. What does not fit in registers is reloaded, and
+  // what does not fit in the decoded-instruction cache is decoded again.
+  double Loads = Right + (Left + 4 <= Unit.Registers ? Left : Terms);
+  double Decoding = Terms > 2000 ? 2 : 1;
+  return Decoding * std::max(Terms * multiplyCycles(Unit), Loads * LoadCycles) +
+         Vectors * double(Size.Columns) * StoreCycles;
+}
+
+double chainfold::estimateLoweredTranspose(const VectorUnit &Unit,
+                                           uint64_t Rows, uint64_t Columns) {
+  if (Rows == 1 || Columns == 1)
+    return 0;
+  return double(Rows) * double(Columns) * Unit.ShuffleCycles;
+}

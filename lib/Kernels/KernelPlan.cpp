@@ -1,0 +1,344 @@
+//===- KernelPlan.cpp - Choose a kernel's steps ---------------------------===//
+
+#include "chainfold/Kernels/KernelPlan.h"
+#include <cmath>
+#include <map>
+
+using namespace llvm;
+using namespace chainfold;
+
+/// The largest intermediate result, and the largest copy made only for speed.
+static constexpr uint64_t MaxTemporaryBytes = 1024 * 1024;
+static constexpr uint64_t MaxCopyBytes = 48 * 1024;
+/// What a run-time size is tuned for. Most tiles divide it.
+static constexpr uint64_t AssumedSize = 192;
+
+std::optional<uint64_t> chainfold::getConstantSize(const Value *Size) {
+  if (const auto *Constant = dyn_cast<ConstantInt>(Size))
+    return Constant->getZExtValue();
+  return std::nullopt;
+}
+
+bool chainfold::isOne(const Value *Size) { return getConstantSize(Size) == 1U; }
+
+static uint64_t assumeSize(const Value *Size) {
+  return getConstantSize(Size).value_or(AssumedSize);
+}
+
+Term Expression::resolve(NodeId Id, bool Transposed) const {
+  ProductNode Node = (*Request.Graph)[Id];
+  if (Node.Kind == NodeKind::Transpose)
+    return {Node.Left, !Transposed};
+  return {Id, Transposed};
+}
+
+Term Expression::operand(Term T, bool IsRight) const {
+  // (A*B)^T = B^T * A^T
+  bool Swaps = T.Transposed && kind(T) == NodeKind::Product;
+  return resolve(IsRight != Swaps ? node(T).Right : node(T).Left, T.Transposed);
+}
+
+Value *Expression::rows(Term T) const {
+  while (kind(T) != NodeKind::Leaf)
+    T = left(T);
+  return view(T).Rows;
+}
+
+Value *Expression::depth(Term Product) const {
+  Value *Depth = columns(left(Product));
+  return isa<ConstantInt>(Depth) ? Depth : rows(right(Product));
+}
+
+MatrixView Expression::view(Term Leaf) const {
+  const MatrixView &View = Request.Leaves[node(Leaf).Input];
+  return Leaf.Transposed ? View.transposed() : View;
+}
+
+MatrixView Expression::output(bool Transposed) const {
+  return Transposed ? Request.Output.transposed() : Request.Output;
+}
+
+SmallVector<Term, 4> Expression::parts(Term T) const {
+  SmallVector<Term, 4> Parts, Pending{T};
+  while (!Pending.empty()) {
+    Term Next = Pending.pop_back_val();
+    if (kind(Next) == NodeKind::Leaf || kind(Next) == NodeKind::Product) {
+      if (!is_contained(Parts, Next))
+        Parts.push_back(Next);
+      continue;
+    }
+    if (node(Next).Right != NoNode)
+      Pending.push_back(right(Next));
+    Pending.push_back(left(Next));
+  }
+  return Parts;
+}
+
+namespace {
+
+using StepPointer = std::shared_ptr<const KernelStep>;
+
+/// Dynamic programming over (term, layout). The recursion is as deep as the
+/// expression, which MaxKernelNodes bounds.
+class Planner {
+public:
+  Planner(const KernelRequest &Request, const KernelRules &Rules,
+          const VectorUnit &Unit)
+      : Terms(Request), Unit(Unit),
+        ElementBytes(Rules.Element->getScalarSizeInBits() / 8) {}
+
+  StepPointer planOutput() { return planStep(Terms.root(), std::nullopt); }
+
+private:
+  StepPointer planStep(Term Value, std::optional<Layout> Temporary);
+  StepPointer planTemporary(Term Value, Layout Wanted);
+  bool planParts(KernelStep &Step);
+  void planElementwise(KernelStep &Step) const;
+  bool planProduct(KernelStep &Step, Patch Vector);
+  void planTiles(KernelStep &Step, Patch Vector) const;
+  std::optional<StepInput> planOperand(Term Operand, Patch Needed,
+                                       ArrayRef<Layout> Layouts);
+  bool canMaskRows(const KernelStep &Step) const;
+
+  Patch adjacent(const MatrixView &View) const;
+  Patch adjacentInOutput(const KernelStep &Step) const;
+  Layout columnMajor(Term Value) const {
+    return {{fitLanes(assumeSize(Terms.rows(Value)), Unit.Lanes), 1}};
+  }
+  ProductSize sizeOf(Term Product) const {
+    return {assumeSize(Terms.rows(Product)), assumeSize(Terms.depth(Product)),
+            assumeSize(Terms.columns(Product))};
+  }
+  std::optional<Term> findScaledLeaf(Term Value) const;
+  bool fitsIn(Term Value, uint64_t Bytes) const;
+
+  Expression Terms;
+  const VectorUnit &Unit;
+  unsigned ElementBytes;
+  std::map<std::tuple<NodeId, bool, unsigned, unsigned>, StepPointer> Planned;
+};
+
+} // namespace
+
+static double cyclesOf(const StepInput &Input) {
+  return Input.Producer ? Input.Producer->Cycles : 0;
+}
+
+Patch Planner::adjacent(const MatrixView &View) const {
+  if (isOne(View.RowStride) && !isOne(View.Rows))
+    return {fitLanes(assumeSize(View.Rows), Unit.Lanes), 1};
+  if (isOne(View.ColumnStride))
+    return {1, fitLanes(assumeSize(View.Columns), Unit.Lanes)};
+  return {};
+}
+
+Patch Planner::adjacentInOutput(const KernelStep &Step) const {
+  if (Step.Temporary)
+    return Step.Temporary->adjacent();
+  return adjacent(
+      Terms.output(Step.Value.Transposed != Terms.root().Transposed));
+}
+
+std::optional<Term> Planner::findScaledLeaf(Term Value) const {
+  while (Terms.kind(Value) == NodeKind::Scale ||
+         Terms.kind(Value) == NodeKind::Negate)
+    Value = Terms.left(Value);
+  if (Terms.kind(Value) != NodeKind::Leaf)
+    return std::nullopt;
+  return Value;
+}
+
+bool Planner::fitsIn(Term Value, uint64_t Bytes) const {
+  std::optional<uint64_t> Rows = getConstantSize(Terms.rows(Value));
+  std::optional<uint64_t> Columns = getConstantSize(Terms.columns(Value));
+  return Rows && Columns &&
+         SaturatingMultiply(*Rows, *Columns) <= Bytes / ElementBytes;
+}
+
+StepPointer Planner::planTemporary(Term Value, Layout Wanted) {
+  if (!fitsIn(Value, MaxTemporaryBytes))
+    return nullptr;
+  if (Wanted.Transposed)
+    Value = Value.transposed();
+  std::tuple Key(Value.Id, Value.Transposed, Wanted.Vector.Rows,
+                 Wanted.Vector.Columns);
+  if (auto Known = Planned.find(Key); Known != Planned.end())
+    return Known->second;
+  StepPointer Step = planStep(Value, Layout{Wanted.Vector});
+  return Planned[Key] = Step;
+}
+
+/// Reads \p Operand where it is if \p Needed is adjacent there, and otherwise
+/// from a temporary in the cheapest of \p Layouts.
+std::optional<StepInput> Planner::planOperand(Term Operand, Patch Needed,
+                                              ArrayRef<Layout> Layouts) {
+  if (std::optional<Term> Leaf = findScaledLeaf(Operand)) {
+    Patch Adjacent = adjacent(Terms.view(*Leaf));
+    bool CanCopy = fitsIn(Operand, MaxCopyBytes);
+    if (Needed.Rows <= Adjacent.Rows && Needed.Columns <= Adjacent.Columns &&
+        (*Leaf == Operand || !CanCopy))
+      return StepInput{Operand, nullptr};
+    if (!CanCopy)
+      return std::nullopt;
+  }
+  std::optional<StepInput> Best;
+  for (Layout Wanted : Layouts)
+    if (StepPointer Step = planTemporary(Operand, Wanted))
+      if (!Best || Step->Cycles < cyclesOf(*Best))
+        Best = StepInput{Operand, Step};
+  return Best;
+}
+
+/// Keeps the largest product for the step itself. The others come first.
+bool Planner::planParts(KernelStep &Step) {
+  SmallVector<Term, 4> Parts = Terms.parts(Step.Value);
+  for (Term Part : Parts)
+    if (Terms.kind(Part) == NodeKind::Product &&
+        (!Step.Product || sizeOf(Part).Depth > sizeOf(*Step.Product).Depth))
+      Step.Product = Part;
+
+  Patch Output = adjacentInOutput(Step);
+  Layout Wanted = Output.Rows >= Output.Columns
+                      ? columnMajor(Step.Value)
+                      : columnMajor(Step.Value.transposed()).transposed();
+  for (Term Part : Parts) {
+    if (Step.Product == Part)
+      continue;
+    StepInput Input{Part, nullptr};
+    Patch From = Wanted.adjacent();
+    if (Terms.kind(Part) == NodeKind::Leaf)
+      From = adjacent(Terms.view(Part));
+    else if (!(Input.Producer = planTemporary(Part, Wanted)))
+      return false;
+    Step.Cycles += cyclesOf(Input) +
+                   estimateCopy(Unit, assumeSize(Terms.rows(Part)),
+                                assumeSize(Terms.columns(Part)), From, Output);
+    Step.Parts.push_back(Input);
+  }
+  return true;
+}
+
+/// A square tile holds whole patches of every layout.
+void Planner::planElementwise(KernelStep &Step) const {
+  Step.Tiles = {{Unit.Lanes, 1}, 1, Unit.Lanes};
+  // A copy delays the product that waits for it.
+  Step.Cycles += 2;
+}
+
+bool Planner::canMaskRows(const KernelStep &Step) const {
+  return Unit.HasMaskedLoads && !isa<ConstantInt>(Terms.rows(*Step.Product)) &&
+         Step.Tiles.Vector.Rows > 1 && adjacentInOutput(Step).Rows > 1 &&
+         all_of(Step.Parts, [&](const StepInput &Part) {
+           return !Part.Producer && isOne(Terms.view(Part.Value).RowStride);
+         });
+}
+
+void Planner::planTiles(KernelStep &Step, Patch Vector) const {
+  Term Product = *Step.Product;
+  ProductSize Size = sizeOf(Product);
+  Patch Output = adjacentInOutput(Step);
+  // Two tiles never share a vector of a temporary.
+  Patch Multiple = Step.Temporary ? Output : Patch();
+
+  // Run-time sizes need code for each remainder, and run-time strides need an
+  // address register for each row or column.
+  auto IsFixed = [&](const StepInput &Input) {
+    if (Input.Producer)
+      return true;
+    MatrixView View = Terms.view(*findScaledLeaf(Input.Value));
+    return all_of(std::array{View.Rows, View.Columns, View.RowStride,
+                             View.ColumnStride},
+                  IsaPred<ConstantInt>);
+  };
+  bool IsDot = Vector.Rows == 1;
+  uint64_t MostVectors = IsFixed(Step.Left) ? Unit.Registers / 2
+                         : IsDot            ? std::min(Unit.Registers / 2, 8U)
+                                            : 4;
+  MostVectors = std::min(MostVectors, divideCeil(Size.Rows, Vector.Rows));
+  uint64_t MostColumns =
+      std::min<uint64_t>(Size.Columns, IsFixed(Step.Right) ? 24 : 8);
+
+  double Best = HUGE_VAL;
+  for (unsigned Vectors = MostVectors; Vectors; --Vectors) {
+    Tiling Tiles{Vector, Vectors, countFreeColumns(Unit, Vectors)};
+    if (Tiles.rows() < Size.Rows && Tiles.rows() % Multiple.Rows)
+      continue;
+    for (Tiles.Columns = std::min<uint64_t>(Tiles.Columns, MostColumns);
+         Tiles.Columns; --Tiles.Columns) {
+      if (Tiles.Columns < Size.Columns && Tiles.Columns % Multiple.Columns)
+        continue;
+      double Cycles = estimateTiles(Unit, Size, Tiles, Output);
+      if (Cycles < Best) {
+        Best = Cycles;
+        Step.Tiles = Tiles;
+      }
+    }
+  }
+  Step.Cycles += Best;
+}
+
+bool Planner::planProduct(KernelStep &Step, Patch Vector) {
+  Term Left = Terms.left(*Step.Product), Right = Terms.right(*Step.Product);
+  SmallVector<Layout, 2> RightLayouts{columnMajor(Right)};
+  if (Vector.Columns == 1)
+    RightLayouts.push_back(columnMajor(Right.transposed()).transposed());
+  std::optional<StepInput> LeftInput =
+      planOperand(Left, Vector, Layout{Vector});
+  std::optional<StepInput> RightInput =
+      planOperand(Right, {Vector.Columns, 1}, RightLayouts);
+  if (!LeftInput || !RightInput)
+    return false;
+  Step.Left = *LeftInput;
+  Step.Right = *RightInput;
+  Step.Cycles += cyclesOf(Step.Left) + cyclesOf(Step.Right);
+  planTiles(Step, Vector);
+  Step.MasksRows = canMaskRows(Step);
+  return std::isfinite(Step.Cycles);
+}
+
+StepPointer Planner::planStep(Term Value, std::optional<Layout> Temporary) {
+  StepPointer Best;
+  auto Consider = [&](const KernelStep &Step) {
+    if (!Best || Step.Cycles < Best->Cycles)
+      Best = std::make_shared<KernelStep>(Step);
+  };
+  for (bool Flips : {false, true}) {
+    KernelStep Outline;
+    Outline.Value = Flips ? Value.transposed() : Value;
+    Outline.Temporary =
+        Flips && Temporary ? Temporary->transposed() : Temporary;
+    if (!planParts(Outline))
+      return nullptr;
+    if (!Outline.Product) {
+      planElementwise(Outline);
+      Consider(Outline);
+      break;
+    }
+    SmallVector<Patch, 6> Vectors(listPatches(Unit, sizeOf(*Outline.Product)));
+    // Scalars can be read from any view.
+    if (!is_contained(Vectors, Patch()))
+      Vectors.emplace_back();
+    for (Patch Vector : Vectors)
+      if (KernelStep Step = Outline; planProduct(Step, Vector))
+        Consider(Step);
+  }
+  return Best;
+}
+
+static bool hasFewNodes(const KernelRequest &Request) {
+  SmallVector<NodeId> Pending{Request.Root};
+  for (unsigned Count = 0; !Pending.empty(); ++Count) {
+    if (Count == MaxKernelNodes)
+      return false;
+    append_range(Pending, (*Request.Graph)[Pending.pop_back_val()].operands());
+  }
+  return true;
+}
+
+StepPointer chainfold::planKernel(const KernelRequest &Request,
+                                  const KernelRules &Rules,
+                                  const VectorUnit &Unit) {
+  if (!KernelGenerator::supports(Rules.Element) || !hasFewNodes(Request))
+    return nullptr;
+  return Planner(Request, Rules, Unit).planOutput();
+}

@@ -1,0 +1,414 @@
+//===- StepWriter.cpp - Write a planned step ------------------------------===//
+
+#include "chainfold/Kernels/StepWriter.h"
+#include "chainfold/Kernels/Loops.h"
+#include "llvm/Analysis/VectorUtils.h"
+
+using namespace llvm;
+using namespace chainfold;
+
+/// A tile with no more multiply-adds than this has no loop over its depth.
+static constexpr unsigned MaxUnrolledTerms = 96;
+/// A loop over the depth has at least this many in its body.
+static constexpr unsigned MinLoopTerms = 16;
+
+namespace {
+
+/// The part of a step's result that is in registers at one time.
+struct Tile {
+  Value *Row, *Column;
+  unsigned Rows, Columns;
+  /// The rows of the last vector that exist, if that varies at run time.
+  Value *Mask;
+};
+
+class StepWriter {
+public:
+  StepWriter(const KernelContext &Context, const KernelRules &Rules,
+             const Expression &Terms, const KernelStep &Step)
+      : Context(Context), Builder(Context.Builder), Rules(Rules), Terms(Terms),
+        Step(Step), Vector(Step.Tiles.Vector) {}
+
+  /// Returns where the step has put its value.
+  Storage write();
+
+private:
+  Storage provide(const StepInput &Input);
+  Storage createOutput() const;
+  SmallVector<unsigned> listRowBlocks() const;
+  void writeTile(const Tile &At, const Storage &Output);
+
+  bool startsFromAddend() const;
+  Pieces layOutVectors(const Tile &At, unsigned Depth) const;
+  Pieces startSums(const Tile &At) const;
+  Pieces multiply(const Tile &At);
+  void addTerms(const Tile &At, Value *Start, unsigned Depth, Value *Mask,
+                MutableArrayRef<Value *> Sums);
+  Pieces addLanes(Pieces Sums) const;
+
+  Pieces evaluate(Term Value, const Tile &At, const Pieces &Shape) const;
+  Value *applyFactors(Term Operand, Value *Elements) const;
+  Value *maskBelow(Value *Count, unsigned Lanes) const;
+
+  bool isInteger() const { return Context.Element->isIntegerTy(); }
+  Value *splatLike(Value *Scalar, Value *Like) const {
+    return Builder.CreateVectorSplat(
+        cast<VectorType>(Like->getType())->getElementCount(), Scalar);
+  }
+  Value *add(Value *X, Value *Y) const {
+    return isInteger() ? Builder.CreateAdd(X, Y) : Builder.CreateFAdd(X, Y);
+  }
+  Value *subtract(Value *X, Value *Y) const {
+    return isInteger() ? Builder.CreateSub(X, Y) : Builder.CreateFSub(X, Y);
+  }
+  Value *times(Value *X, Value *Y) const {
+    return isInteger() ? Builder.CreateMul(X, Y) : Builder.CreateFMul(X, Y);
+  }
+  Value *negate(Value *X) const {
+    return isInteger() ? Builder.CreateNeg(X) : Builder.CreateFNeg(X);
+  }
+  Value *multiplyAdd(Value *X, Value *Y, Value *Sum, bool Fuses) const {
+    if (isInteger() || !(Fuses || Rules.Flags.allowContract()))
+      return add(Sum, times(X, Y));
+    return Builder.CreateIntrinsic(Intrinsic::fmuladd, X->getType(),
+                                   {X, Y, Sum});
+  }
+
+  const KernelContext &Context;
+  IRBuilderBase &Builder;
+  const KernelRules &Rules;
+  const Expression &Terms;
+  const KernelStep &Step;
+  Patch Vector;
+  std::optional<Storage> Left, Right;
+  SmallVector<Storage, 2> Parts;
+};
+
+} // namespace
+
+/// Appends ever smaller blocks for what \p Size leaves over, down to one unit.
+static void appendRemainders(SmallVectorImpl<unsigned> &Sizes, unsigned Size,
+                             unsigned Unit) {
+  while (Size > 1) {
+    Size = std::max(bit_floor(Size / 3), 1U);
+    Sizes.push_back(Size * Unit);
+  }
+}
+
+SmallVector<unsigned> StepWriter::listRowBlocks() const {
+  SmallVector<unsigned> Sizes{Step.Tiles.rows()};
+  if (Step.MasksRows) {
+    while (Sizes.back() > Vector.Rows)
+      Sizes.push_back(Sizes.back() - Vector.Rows);
+    return Sizes;
+  }
+  appendRemainders(Sizes, Step.Tiles.Vectors, Vector.Rows);
+  appendRemainders(Sizes, Vector.Rows, 1);
+  return Sizes;
+}
+
+Value *StepWriter::maskBelow(Value *Count, unsigned Lanes) const {
+  Type *LaneTy = Builder.getIntNTy(Context.Element->getScalarSizeInBits());
+  Count = Builder.CreateBinaryIntrinsic(Intrinsic::smin, Count,
+                                        Builder.getInt64(Lanes));
+  return Builder.CreateICmpSLT(
+      Builder.CreateStepVector(FixedVectorType::get(LaneTy, Lanes)),
+      Builder.CreateVectorSplat(Lanes, Builder.CreateTrunc(Count, LaneTy)));
+}
+
+/// Applies the scales and negations between \p Operand and its leaf.
+Value *StepWriter::applyFactors(Term Operand, Value *Elements) const {
+  if (Terms.kind(Operand) == NodeKind::Leaf)
+    return Elements;
+  Elements = applyFactors(Terms.left(Operand), Elements);
+  if (Terms.kind(Operand) == NodeKind::Negate)
+    return negate(Elements);
+  return times(splatLike(Terms.scalar(Operand).Factor, Elements), Elements);
+}
+
+/// Computes the cells of \p Shape, whose vectors hold the step's product.
+Pieces StepWriter::evaluate(Term Value, const Tile &At,
+                            const Pieces &Shape) const {
+  if (Step.Product == Value)
+    return Shape;
+  for (auto [Input, Memory] : zip(Step.Parts, Parts))
+    if (Input.Value == Value) {
+      Pieces Loaded = Shape;
+      Memory.at(At.Row, At.Column).load(Loaded);
+      return Loaded;
+    }
+
+  NodeKind Kind = Terms.kind(Value);
+  Term First = Terms.left(Value);
+  if (Kind == NodeKind::Scale || Kind == NodeKind::Negate) {
+    Pieces Result = evaluate(First, At, Shape);
+    for (Piece &Part : Result)
+      Part.Vector =
+          Kind == NodeKind::Negate
+              ? negate(Part.Vector)
+              : times(splatLike(Terms.scalar(Value).Factor, Part.Vector),
+                      Part.Vector);
+    return Result;
+  }
+
+  auto IsFused = [&](Term T) {
+    return Kind == NodeKind::Sum && Terms.kind(T) == NodeKind::Scale &&
+           Terms.scalar(T).IsFused;
+  };
+  Term Second = Terms.right(Value);
+  if (IsFused(Second) && !IsFused(First))
+    std::swap(First, Second);
+  bool Fuses = IsFused(First);
+  Pieces Result = evaluate(Fuses ? Terms.left(First) : First, At, Shape);
+  Pieces Others = evaluate(Second, At, Shape);
+  for (auto [Part, Other] : zip(Result, Others))
+    if (Fuses)
+      Part.Vector =
+          multiplyAdd(splatLike(Terms.scalar(First).Factor, Part.Vector),
+                      Part.Vector, Other.Vector, /*Fuses=*/true);
+    else
+      Part.Vector = Kind == NodeKind::Sum ? add(Part.Vector, Other.Vector)
+                                          : subtract(Part.Vector, Other.Vector);
+  return Result;
+}
+
+/// Where sums may be regrouped, the addend can wait until the end.
+bool StepWriter::startsFromAddend() const {
+  return Rules.Start == SumStart::Addend && !Context.Unit.Regroups &&
+         !Step.Temporary &&
+         (Terms.kind(Step.Value) == NodeKind::Sum ||
+          Terms.kind(Step.Value) == NodeKind::Difference) &&
+         Step.Product == Terms.right(Step.Value);
+}
+
+/// The vectors that hold the tile's rows of \p Depth columns of the left
+/// operand. The last one is no wider than it has to be.
+Pieces StepWriter::layOutVectors(const Tile &At, unsigned Depth) const {
+  Pieces Vectors;
+  for (unsigned First = 0; First < At.Rows; First += Vector.Rows) {
+    unsigned Rows = Vector.Columns == 1 ? fitLanes(At.Rows - First, Vector.Rows)
+                                        : Vector.Rows;
+    Piece &Part = Vectors.emplace_back();
+    for (unsigned Row = First; Row < First + Rows; ++Row)
+      for (unsigned Column = 0; Column < Vector.Columns; ++Column)
+        Part.Cells.push_back(Row < At.Rows && Column < Depth
+                                 ? Cell{int(Row), int(Column)}
+                                 : Cell());
+  }
+  Vectors.back().Mask = At.Mask;
+  return Vectors;
+}
+
+/// The accumulators, column by column. Lanes that will be added up have the
+/// same cell.
+Pieces StepWriter::startSums(const Tile &At) const {
+  Pieces Sums;
+  for (unsigned Column = 0; Column < At.Columns; ++Column)
+    for (Piece &Part : layOutVectors(At, Vector.Columns)) {
+      for (Cell &Lane : Part.Cells)
+        if (Lane.exists())
+          Lane.Column = int(Column);
+      // -0.0 + x is x for every x, and +0.0 + x is not.
+      auto *Ty = FixedVectorType::get(Context.Element, Part.Cells.size());
+      Part.Vector = isInteger() || Rules.Start == SumStart::Zero ||
+                            Rules.Flags.noSignedZeros()
+                        ? Constant::getNullValue(Ty)
+                        : ConstantFP::getNegativeZero(Ty);
+      Sums.push_back(Part);
+    }
+  return startsFromAddend() ? evaluate(Terms.left(Step.Value), At, Sums) : Sums;
+}
+
+/// Adds one vector's depth of terms from \p Start on, or only \p Depth of them,
+/// or only those in \p Mask.
+void StepWriter::addTerms(const Tile &At, Value *Start, unsigned Depth,
+                          Value *Mask, MutableArrayRef<Value *> Sums) {
+  Pieces Vectors = layOutVectors(At, Depth);
+  Piece Factors;
+  Factors.Cells.resize(Vector.Columns);
+  if (Mask) {
+    Factors.Mask = Mask;
+    for (Piece &Part : Vectors)
+      Part.Mask = Mask;
+  } else if (Depth < Vector.Columns) {
+    SmallVector<Constant *, 16> Lanes;
+    for (unsigned Lane = 0; Lane < Vector.lanes(); ++Lane)
+      Lanes.push_back(Builder.getInt1(Lane % Vector.Columns < Depth));
+    Mask = ConstantVector::get(Lanes);
+  }
+
+  Left->at(At.Row, Start).load(Vectors);
+  for (Piece &Part : Vectors) {
+    if (!Step.Left.Producer)
+      Part.Vector = applyFactors(Step.Left.Value, Part.Vector);
+    if (startsFromAddend() && Terms.kind(Step.Value) == NodeKind::Difference)
+      Part.Vector = negate(Part.Vector);
+  }
+
+  Storage Corner = Right->at(Start, At.Column);
+  Value **Sum = Sums.begin();
+  for (unsigned Column = 0; Column < At.Columns; ++Column) {
+    for (unsigned Row = 0; Row < Depth; ++Row)
+      Factors.Cells[Row] = {int(Row), int(Column)};
+    Corner.load(Factors);
+    for (const Piece &Part : Vectors) {
+      SmallVector<int, 16> Repeat;
+      for (unsigned Lane = 0; Lane < Part.Cells.size(); ++Lane)
+        Repeat.push_back(int(Lane % Vector.Columns));
+      Value *Repeated = Builder.CreateShuffleVector(Factors.Vector, Repeat);
+      if (!Step.Right.Producer)
+        Repeated = applyFactors(Step.Right.Value, Repeated);
+      Value *Next = multiplyAdd(Part.Vector, Repeated, *Sum, Rules.UsesMulAdd);
+      *Sum = Mask ? Builder.CreateSelect(Mask, Next, *Sum) : Next;
+      ++Sum;
+    }
+  }
+}
+
+/// Adds up the lanes that have one cell. Each round adds the even lanes of two
+/// vectors to their odd lanes, so that no lane is idle.
+Pieces StepWriter::addLanes(Pieces Sums) const {
+  for (unsigned Depth = Vector.Columns; Depth > 1; Depth /= 2) {
+    Pieces Halved;
+    for (size_t Index = 0; Index < Sums.size(); Index += 2) {
+      Piece Both = Sums[Index];
+      Value *Second = PoisonValue::get(Both.Vector->getType());
+      if (Index + 1 < Sums.size()) {
+        append_range(Both.Cells, Sums[Index + 1].Cells);
+        Second = Sums[Index + 1].Vector;
+      } else if (Index) {
+        Both.Cells.resize(2 * Both.Cells.size());
+      }
+      Piece &Sum = Halved.emplace_back();
+      for (size_t Lane = 0; Lane < Both.Cells.size(); Lane += 2)
+        Sum.Cells.push_back(Both.Cells[Lane]);
+      auto Pick = [&](unsigned First) {
+        return Builder.CreateShuffleVector(
+            Both.Vector, Second, createStrideMask(First, 2, Sum.Cells.size()));
+      };
+      Value *Even = Pick(0);
+      Sum.Vector = add(Even, Pick(1));
+    }
+    Sums = std::move(Halved);
+  }
+  return Sums;
+}
+
+/// Returns the accumulators after the last term.
+Pieces StepWriter::multiply(const Tile &At) {
+  Pieces Result = startSums(At);
+  Value *Depth = Terms.depth(*Step.Product);
+  std::optional<uint64_t> FixedDepth = getConstantSize(Depth);
+  uint64_t Steps = divideCeil(FixedDepth.value_or(32), Vector.Columns);
+  unsigned Count = Result.size();
+  unsigned Copies = countPartialSums(Context.Unit, Count, Steps);
+  Carried Sums;
+  for (unsigned Copy = 0; Copy < Copies; ++Copy)
+    for (const Piece &Part : Result)
+      Sums.push_back(Part.Vector);
+
+  unsigned Unroll = Copies;
+  if (FixedDepth)
+    Unroll = Steps <= MaxUnrolledTerms / Count
+                 ? Steps
+                 : alignTo(divideCeil(MinLoopTerms, Count), Copies);
+  SmallVector<unsigned, 2> Sizes{Unroll * Vector.Columns};
+  if (Unroll > 1)
+    Sizes.push_back(Vector.Columns);
+  Value *Rest = writeBlocks(
+      Builder, Depth, Sizes, 0, Sums,
+      [&](Value *Start, unsigned Size, Carried &State) {
+        for (unsigned Done = 0; Done < Size; Done += Vector.Columns)
+          addTerms(At, Builder.CreateNSWAdd(Start, Builder.getInt64(Done)),
+                   std::min(Vector.Columns, Size - Done), nullptr,
+                   MutableArrayRef(State).slice(
+                       Done / Vector.Columns % Copies * Count, Count));
+      });
+
+  for (; Sums.size() > Count; Sums.truncate(Sums.size() / 2))
+    for (size_t Index = 0, Half = Sums.size() / 2; Index < Half; ++Index)
+      Sums[Index] = add(Sums[Index], Sums[Index + Half]);
+  if (!FixedDepth && Vector.Columns > 1)
+    writeBranch(Builder, Builder.CreateICmpSLT(Rest, Depth), Sums,
+                [&](Carried &State) {
+                  Value *Mask = maskBelow(Builder.CreateNSWSub(Depth, Rest),
+                                          Vector.Columns);
+                  addTerms(At, Rest, Vector.Columns, Mask, State);
+                });
+  for (auto [Part, Sum] : zip(Result, Sums))
+    Part.Vector = Sum;
+  return Result;
+}
+
+/// Reads all that the tile needs before it writes, so the output may be one of
+/// the parts.
+void StepWriter::writeTile(const Tile &At, const Storage &Output) {
+  Pieces Result;
+  if (Step.Product) {
+    Result = multiply(At);
+    Output.sortByAddress(Result);
+    Result = Output.arrange(addLanes(Result), At.Rows, At.Columns);
+  } else {
+    Result = Output.cover(At.Rows, At.Columns);
+  }
+  if (!startsFromAddend())
+    Result = evaluate(Step.Value, At, Result);
+  Output.at(At.Row, At.Column).store(Result);
+}
+
+Storage StepWriter::provide(const StepInput &Input) {
+  if (!Input.Producer)
+    return Storage(Context, Terms.view(Terms.parts(Input.Value).front()));
+  Storage Result = StepWriter(Context, Rules, Terms, *Input.Producer).write();
+  return Input.Producer->Value == Input.Value ? Result : Result.transposed();
+}
+
+Storage StepWriter::createOutput() const {
+  if (!Step.Temporary)
+    return Storage(Context, Terms.output(!(Step.Value == Terms.root())));
+  return Storage::allocate(Context, *getConstantSize(Terms.rows(Step.Value)),
+                           *getConstantSize(Terms.columns(Step.Value)),
+                           *Step.Temporary);
+}
+
+Storage StepWriter::write() {
+  if (Step.Product) {
+    Left = provide(Step.Left);
+    Right = provide(Step.Right);
+  }
+  for (const StepInput &Input : Step.Parts)
+    Parts.push_back(provide(Input));
+  Storage Output = createOutput();
+
+  Term Shape = Step.Product.value_or(Step.Value);
+  Value *Height = Terms.rows(Shape);
+  SmallVector<unsigned> ColumnBlocks{Step.Tiles.Columns};
+  appendRemainders(ColumnBlocks, Step.Tiles.Columns, 1);
+  auto WriteBand = [&](Value *Row, unsigned Rows, Carried &None) {
+    Value *Mask = nullptr;
+    if (Step.MasksRows) {
+      Value *Last =
+          Builder.CreateNSWAdd(Row, Builder.getInt64(Rows - Vector.Rows));
+      Mask = maskBelow(Builder.CreateNSWSub(Height, Last), Vector.Rows);
+    }
+    writeBlocks(Builder, Terms.columns(Shape), ColumnBlocks, 0, None,
+                [&](Value *Column, unsigned Columns, Carried &) {
+                  writeTile({Row, Column, Rows, Columns, Mask}, Output);
+                });
+  };
+  Carried None;
+  writeBlocks(Builder, Height, listRowBlocks(),
+              Step.MasksRows ? Vector.Rows - 1 : 0, None, WriteBand);
+
+  if (Step.Product)
+    Parts.append({*Left, *Right});
+  for (const Storage &Input : Parts)
+    Input.release();
+  return Output;
+}
+
+void chainfold::writeSteps(const KernelContext &Context,
+                           const KernelRules &Rules, const Expression &Terms,
+                           const KernelStep &Last) {
+  StepWriter(Context, Rules, Terms, Last).write();
+}
