@@ -23,8 +23,10 @@ def main() -> None:
     rows = [line.split(" | ") for line in Path(table).read_text().splitlines() if " | " in line]
     failed = not rows
     for verdict, arguments, before, after in rows:
-        files = write(f"{prefix}.0.ll", arguments, before), write(f"{prefix}.1.ll", arguments, after)
-        done = subprocess.run(["chainfold-refines", "-undef", *files], capture_output=True, text=True)
+        command = ["chainfold-refines", "-undef"]
+        command.append(write(f"{prefix}.before.ll", arguments, before))
+        command.append(write(f"{prefix}.after.ll", arguments, after))
+        done = subprocess.run(command, capture_output=True, text=True)
         if done.returncode != EXIT_CODES[verdict.strip()] or "error:" in done.stderr:
             print(f"expected {verdict}: {before} -> {after}\n{done.stdout}{done.stderr}")
             failed = True

@@ -96,6 +96,7 @@ Error Search::listDomains() {
     do
       Domain.push_back({Bits.getZExtValue()});
     while (++Bits != Range.getUpper());
+    sort(Domain); // Small counterexamples read best.
     Inputs *= Domain.size();
     if (Arg.hasAttribute(Attribute::NoUndef))
       continue;
