@@ -2,6 +2,7 @@
 
 #include "chainfold/Matmul/MatmulPass.h"
 #include "chainfold/Matmul/Memory/MemoryChains.h"
+#include "chainfold/Matmul/ValueChains.h"
 #include "llvm/Support/DebugCounter.h"
 
 using namespace llvm;
@@ -15,8 +16,13 @@ bool chainfold::mayRewriteChain() {
 }
 
 PreservedAnalyses MatmulPass::run(Function &F, FunctionAnalysisManager &AM) {
+  PreservedAnalyses Preserved = PreservedAnalyses::all();
+  if (reorderValueChains(F, AM, Options)) {
+    Preserved = PreservedAnalyses::allInSet<CFGAnalyses>();
+    AM.invalidate(F, Preserved);
+  }
   return reorderMemoryChains(F, AM, Options) ? PreservedAnalyses::none()
-                                             : PreservedAnalyses::all();
+                                             : Preserved;
 }
 
 void MatmulPass::printPipeline(raw_ostream &OS,

@@ -40,6 +40,15 @@ inline bool hasSameSign([[maybe_unused]] const llvm::ICmpInst &Compare) {
 #endif
 }
 
+inline llvm::Attribute noCaptureAttribute(llvm::LLVMContext &Context) {
+#if LLVM_VERSION_MAJOR >= 21
+  return llvm::Attribute::getWithCaptureInfo(Context,
+                                             llvm::CaptureInfo::none());
+#else
+  return llvm::Attribute::get(Context, llvm::Attribute::NoCapture);
+#endif
+}
+
 /// Whether llvm.lifetime markers take a size before the pointer.
 constexpr bool LifetimeMarkersHaveSize = LLVM_VERSION_MAJOR < 22;
 

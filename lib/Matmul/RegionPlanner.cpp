@@ -1,0 +1,107 @@
+//===- RegionPlanner.cpp - Plan llvm.matrix.* regions ---------------------===//
+
+#include "chainfold/Matmul/RegionPlanner.h"
+#include "chainfold/Matmul/TargetCosts.h"
+#include "llvm/IR/PatternMatch.h"
+
+using namespace llvm;
+using namespace chainfold;
+using namespace llvm::PatternMatch;
+
+static constexpr double ShortLoopTrips = 8, LongLoopTrips = 1000;
+
+RegionPlanner::RegionPlanner(Function &F, FunctionAnalysisManager &AM,
+                             const MatmulOptions &Options)
+    : F(F), AM(AM), Options(Options), Short(F, AM, ShortLoopTrips) {
+  if (Short.guessedTrips())
+    Long.emplace(F, AM, LongLoopTrips);
+}
+
+/// Returns c if \p V is the constant c * I.
+static Constant *diagonalOf(Value *V, const ProductNode &Leaf) {
+  auto *Matrix = dyn_cast<Constant>(V);
+  if (!Matrix || Leaf.Rows != Leaf.Columns)
+    return nullptr;
+  Constant *Diagonal = Matrix->getAggregateElement(0U);
+  if (!isa_and_nonnull<ConstantInt, ConstantFP>(Diagonal))
+    return nullptr;
+  unsigned Size = Leaf.Rows.size();
+  for (unsigned Lane = 1; Lane < Size * Size; ++Lane) {
+    Constant *Element = Matrix->getAggregateElement(Lane);
+    if (Lane % (Size + 1)
+            ? !match(Element, m_CombineOr(m_ZeroInt(), m_AnyZeroFP()))
+            : Element != Diagonal)
+      return nullptr;
+  }
+  return Diagonal;
+}
+
+ProductProblem RegionPlanner::pose(MatrixRegion &Region) const {
+  ProductProblem Problem;
+  Problem.Graph = Region.Graph;
+  for (Value *Leaf : Region.Leaves)
+    Problem.Leaves.push_back({Short.definitionSite(Leaf)});
+
+  // 0 * x is neither 0 nor harmless if x is infinite, NaN or negative.
+  bool MayDropZeros = Region.Flags.noNaNs() && Region.Flags.noInfs() &&
+                      Region.Flags.noSignedZeros();
+  for (NodeId Id = 0; MayDropZeros && Id < Region.Graph.size(); ++Id) {
+    ProductNode Node = Region.Graph[Id];
+    Constant *Diagonal = Node.Kind == NodeKind::Leaf
+                             ? diagonalOf(Region.Leaves[Node.Input], Node)
+                             : nullptr;
+    if (!Diagonal)
+      continue;
+    Problem.Leaves[Node.Input].IsIdentity = true;
+    if (!match(Diagonal, m_CombineOr(m_One(), m_FPOne()))) {
+      Problem.Leaves[Node.Input].Scalar = Region.Scalars.size();
+      Region.Scalars.push_back({Diagonal});
+    }
+  }
+
+  for (MatrixRegion::Scalar Scalar : Region.Scalars)
+    Problem.ScalarSites.push_back(Short.definitionSite(Scalar.V));
+  for (auto [Inst, Node] : Region.Results) {
+    Problem.Results.push_back(Node);
+    Problem.ResultSites.push_back(Short.siteOf(*Inst));
+  }
+  // Two transposes that cancel have their operand's node, and do not repeat it.
+  for (auto [Inst, Node] : Region.Operations) {
+    ProductNode Computed = Region.Graph[Node];
+    if (match(Inst, m_Intrinsic<Intrinsic::matrix_transpose>()) &&
+        Computed.Kind != NodeKind::Transpose)
+      continue;
+    if (match(Inst, m_Intrinsic<Intrinsic::fmuladd>()))
+      Problem.Written.push_back({Computed.Left, Short.siteOf(*Inst)});
+    Problem.Written.push_back({Node, Short.siteOf(*Inst)});
+  }
+  return Problem;
+}
+
+ProductPlan RegionPlanner::plan(MatrixRegion &Region) {
+  ProductProblem Problem = pose(Region);
+  FlopCosts Flops;
+  TargetCosts Cycles(F, AM.getResult<TargetIRAnalysis>(F), Region.elementType(),
+                     Region.Flags);
+  const ProductCosts &Costs =
+      Options.CountFlops ? static_cast<ProductCosts &>(Flops) : Cycles;
+
+  // A plan must not lose whether the loops turn out short or long.
+  auto Loses = [&](const ProductPlan &Plan, const SiteTree &Sites) {
+    return Plan.Better &&
+           placeNodes(Problem, Sites, Costs, Plan.Better->Results).Cost >
+               writtenCost(Problem, Sites, Costs);
+  };
+  ProductPlan Plan = planProducts(Problem, Short.tree(), Costs);
+  if (Long && Loses(Plan, Long->tree())) {
+    Plan = planProducts(Problem, Long->tree(), Costs);
+    if (Loses(Plan, Short.tree()))
+      Plan.Better.reset();
+  }
+
+  // LLVM unrolls products, so their code is as large as their unweighted cost.
+  if (Options.Slot.savesSize(F) && Loses(Plan, Short.tree().unweighted()))
+    Plan.Better.reset();
+  Region.Graph = std::move(Problem.Graph);
+  return Plan;
+}
