@@ -201,7 +201,8 @@ def check(tools: Toolchain, seeds: range, passes: str) -> int:
         return run([*tools.opt(), *target, f"-passes={pipeline}", "-S"], source)
 
     def execute(source: str) -> list[str]:
-        lowered = run([*tools.opt(), "-passes=lower-matrix-intrinsics", "-S"], source)
+        # The full lowering moves transposes across reshapes, which is wrong.
+        lowered = run([*tools.opt(), "-passes=lower-matrix-intrinsics<minimal>", "-S"], source)
         return run([tools.tool("lli"), "-O0", "-jit-kind=mcjit"], lowered).split()
 
     before = optimise("verify", module(seeds))

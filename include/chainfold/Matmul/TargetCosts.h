@@ -4,7 +4,7 @@
 #define CHAINFOLD_MATMUL_TARGETCOSTS_H
 
 #include "chainfold/Algebra/ProductCosts.h"
-#include "llvm/Analysis/TargetTransformInfo.h"
+#include "chainfold/Matmul/Write/Kernels.h"
 
 namespace chainfold {
 
@@ -20,7 +20,7 @@ public:
   double writtenShare() const override { return 0.92; }
 
 private:
-  unsigned Lanes;
+  KernelGenerator Kernels;
   bool RowMajor;
 };
 

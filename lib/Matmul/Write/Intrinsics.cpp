@@ -27,6 +27,7 @@ private:
   IRBuilder<> Builder;
   DenseMap<NodeId, Value *> Values;
   DenseMap<NodeId, DebugLoc> WrittenAt;
+  SmallPtrSet<Value *, 16> Replaced;
 };
 } // namespace
 
@@ -40,13 +41,19 @@ IntrinsicWriter::IntrinsicWriter(const MatrixRegion &Region,
   Flags.setNoNaNs(false);
   Flags.setNoInfs(false);
   Builder.setFastMathFlags(Flags);
-  for (auto [Inst, Node] : Region.Operations)
+  for (auto [Inst, Node] : Region.Operations) {
     WrittenAt.try_emplace(Node, Inst->getDebugLoc());
+    Replaced.insert(Inst);
+  }
 }
 
-/// Regrouping reads a lane more often, and each read of undef may differ.
 Value *IntrinsicWriter::input(Value *V) {
-  return IsFloat || isGuaranteedNotToBeUndef(V) ? V : Builder.CreateFreeze(V);
+  // Regrouping reads a lane more often, and each read of undef may differ.
+  bool MayBeUndef = !IsFloat && !isGuaranteedNotToBeUndef(V);
+  // LLVM's lowering moves a transpose into the operation below it without
+  // checking that their shapes agree. It does not look through a freeze.
+  bool IsReshaped = Replaced.contains(V);
+  return MayBeUndef || IsReshaped ? Builder.CreateFreeze(V) : V;
 }
 
 Value *IntrinsicWriter::create(const ProductNode &Node) {

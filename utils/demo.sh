@@ -1,0 +1,17 @@
+#!/usr/bin/env bash
+# Builds the plugin, then compiles and times an example without and with it.
+set -euo pipefail
+source "$(dirname "$0")/setup.sh"
+
+find_llvm
+build_plugin "$llvm" build
+
+example=utils/workloads/matrix_fem.c
+compile=("clang-$llvm" -O2 -march=native -ffast-math -fenable-matrix "$example")
+"${compile[@]}" -o build/demo-stock
+"${compile[@]}" -o build/demo-chainfold -Rpass=chainfold \
+  -fpass-plugin="build/lib/libChainfold-$llvm.so"
+for program in stock chainfold; do
+  "build/demo-$program" | paste -s |
+    awk -v name=$program '{ printf "%-10s %8.1f ns per call, checksum %s\n", name, $4, $2 }'
+done
