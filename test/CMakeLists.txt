@@ -20,7 +20,7 @@ endfunction()
 add_test_program(chainfold-unit-tests unit ChainfoldPasses GTest::gtest_main)
 file(GLOB Tools CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/tools tools/*)
 foreach(Tool IN LISTS Tools)
-  add_test_program(${Tool} tools/${Tool})
+  add_test_program(${Tool} tools/${Tool} ChainfoldPasses)
 endforeach()
 
 configure_file(lit.site.cfg.py.in lit.site.cfg.py @ONLY)
