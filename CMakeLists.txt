@@ -30,19 +30,22 @@ set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 
 file(GLOB_RECURSE PassSources CONFIGURE_DEPENDS lib/*/*.cpp)
-add_library(ChainfoldPasses OBJECT ${PassSources})
+add_library(ChainfoldPasses STATIC lib/Plugin.cpp ${PassSources})
 target_link_libraries(ChainfoldPasses PUBLIC ChainfoldOptions)
 target_precompile_headers(ChainfoldPasses PRIVATE lib/Precompiled.h)
 
-# No LLVM library is linked: the host supplies the symbols. They bind lazily, so
-# that the version guard runs before a missing one is noticed.
-add_library(ChainfoldPlugin MODULE lib/Plugin.cpp lib/VersionGuard.cpp)
-target_link_libraries(ChainfoldPlugin PRIVATE ChainfoldPasses)
-target_precompile_headers(ChainfoldPlugin REUSE_FROM ChainfoldPasses)
-target_link_options(ChainfoldPlugin PRIVATE LINKER:-z,lazy)
+# No LLVM library is linked: the host supplies the symbols. They are made weak,
+# or a host of another version would reject the plugin for a missing one before
+# the version guard can explain.
+set(WeakPasses ${PROJECT_BINARY_DIR}/libChainfoldWeakPasses.a)
+add_custom_command(OUTPUT ${WeakPasses} DEPENDS ChainfoldPasses VERBATIM
+  COMMAND ${LLVM_TOOLS_BINARY_DIR}/llvm-objcopy --wildcard --weaken-symbol=_Z*4llvm*
+          $<TARGET_FILE:ChainfoldPasses> ${WeakPasses})
+add_library(ChainfoldPlugin MODULE lib/VersionGuard.cpp ${WeakPasses})
+target_link_libraries(ChainfoldPlugin PRIVATE
+  ChainfoldOptions -Wl,--whole-archive ${WeakPasses} -Wl,--no-whole-archive)
 set_target_properties(ChainfoldPlugin PROPERTIES
   OUTPUT_NAME Chainfold-${LLVM_VERSION_MAJOR}
-  DEFINE_SYMBOL ""
   LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 
 if(CHAINFOLD_TESTS)

@@ -14,19 +14,25 @@ extern "C" [[gnu::weak, gnu::visibility("default")]] void
 LLVMGetVersion(unsigned *Major, unsigned *Minor, unsigned *Patch);
 
 [[gnu::constructor(101)]] static void checkHostVersion() {
-  // A host that links LLVM statically may have dropped the function.
-  if (!LLVMGetVersion)
-    return;
   unsigned Major = 0;
-  LLVMGetVersion(&Major, nullptr, nullptr);
+  if (LLVMGetVersion)
+    LLVMGetVersion(&Major, nullptr, nullptr);
   if (Major == LLVM_VERSION_MAJOR)
     return;
-  std::fprintf(
-      stderr,
-      "error: this Chainfold plugin was built for LLVM %d but is being "
-      "loaded into LLVM %u\n"
-      "note: use the LLVM %d tools, or load libChainfold-%u.so, built "
-      "with -DLLVM_DIR=$(llvm-config-%u --cmakedir)\n",
-      LLVM_VERSION_MAJOR, Major, LLVM_VERSION_MAJOR, Major, Major);
+  std::fprintf(stderr,
+               "error: this Chainfold plugin was built for LLVM %d but is "
+               "being loaded into ",
+               LLVM_VERSION_MAJOR);
+  if (Major)
+    std::fprintf(
+        stderr,
+        "LLVM %u\nnote: use the LLVM %d tools, or load libChainfold-%u.so, "
+        "built with -DLLVM_DIR=$(llvm-config-%u --cmakedir)\n",
+        Major, LLVM_VERSION_MAJOR, Major, Major);
+  else
+    std::fprintf(stderr,
+                 "LLVM 15 or older, or a program that does not export "
+                 "LLVM\nnote: use the LLVM %d tools, such as clang-%d\n",
+                 LLVM_VERSION_MAJOR, LLVM_VERSION_MAJOR);
   std::_Exit(1);
 }

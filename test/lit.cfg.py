@@ -43,3 +43,8 @@ for tool in ("qemu-aarch64", "csmith", "ccache", "dot"):
     if shutil.which(tool):
         config.available_features.add(tool)
 config.available_features |= {"avx2", "avx512f"} & set(Path("/proc/cpuinfo").read_text().split())
+
+other_opt = shutil.which("opt-19" if config.llvm_major == "22" else "opt-22")
+if other_opt:
+    config.available_features.add("other-llvm")
+    config.substitutions.append(("%other_opt", other_opt))

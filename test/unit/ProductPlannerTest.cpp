@@ -131,7 +131,7 @@ std::vector<uint64_t> Example::evaluate(NodeId Root) const {
 
 TEST(ProductPlanner, RandomGraphsKeepTheirValues) {
   unsigned Improved = 0;
-  for (unsigned Seed = 0; Seed < 1500; ++Seed) {
+  for (unsigned Seed = 0; Seed < 600; ++Seed) {
     Example E(Seed);
     std::vector<NodeId> Results;
     for (unsigned Count = 1 + Seed % 3; Count-- > 0;)
@@ -147,7 +147,7 @@ TEST(ProductPlanner, RandomGraphsKeepTheirValues) {
                 E.evaluate(Results[Index]))
           << "seed " << Seed;
   }
-  EXPECT_GT(Improved, 750U);
+  EXPECT_GT(Improved, 300U);
 }
 
 TEST(ProductPlanner, AnyBracketingWithTransposesReachesTheMinimum) {

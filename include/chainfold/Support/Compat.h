@@ -6,6 +6,7 @@
 #include "llvm/Config/llvm-config.h"
 #include "llvm/IR/Instructions.h"
 #include "llvm/IR/Intrinsics.h"
+#include "llvm/Transforms/Utils/ScalarEvolutionExpander.h"
 
 #if LLVM_VERSION_MAJOR >= 22
 #include "llvm/Plugins/PassPlugin.h"
@@ -46,6 +47,15 @@ inline llvm::Attribute noCaptureAttribute(llvm::LLVMContext &Context) {
                                              llvm::CaptureInfo::none());
 #else
   return llvm::Attribute::get(Context, llvm::Attribute::NoCapture);
+#endif
+}
+
+inline llvm::SCEVExpander makeExpander(llvm::ScalarEvolution &SE,
+                                       const char *Name) {
+#if LLVM_VERSION_MAJOR >= 22
+  return llvm::SCEVExpander(SE, Name);
+#else
+  return llvm::SCEVExpander(SE, SE.getDataLayout(), Name);
 #endif
 }
 
