@@ -1,0 +1,237 @@
+//===- TreeWriter.cpp - Replace trees by kernels --------------------------===//
+
+#include "chainfold/Kernels/TreeWriter.h"
+#include "chainfold/Kernels/KernelPlan.h"
+#include "chainfold/Kernels/Loops.h"
+#include "llvm/ADT/MapVector.h"
+#include "llvm/IR/Module.h"
+#include "llvm/Transforms/Utils/Local.h"
+
+using namespace llvm;
+using namespace chainfold;
+
+/// A cache line, and the widest vector.
+static constexpr uint64_t SlotAlignment = 64;
+
+namespace {
+
+/// The memory that stands for a matrix value.
+struct Slot {
+  Value *Memory = nullptr;
+  /// Whether a kernel computes the value here.
+  bool IsResult = false;
+  SmallVector<Instruction *, 2> Readers;
+};
+
+class TreeWriter {
+public:
+  TreeWriter(Function &F, const TargetTransformInfo &TTI)
+      : F(F), TTI(TTI), Builder(F.getContext()) {}
+
+  void write(ArrayRef<std::unique_ptr<MatrixTree>> Trees);
+
+private:
+  AllocaInst *allocate(Type *Matrix);
+  uint64_t bytesOf(Type *Matrix) const {
+    return F.getDataLayout().getTypeStoreSize(Matrix);
+  }
+  void copy(Value *To, Align ToAlignment, Value *From, Align FromAlignment,
+            Type *Matrix) {
+    Builder.CreateMemCpy(To, ToAlignment, From, FromAlignment, bytesOf(Matrix));
+  }
+  void createSlot(Value *Matrix, Slot &Home);
+  void writeKernel(MatrixTree &Tree);
+  Value *testOverlap(const MatrixTree &Tree, ArrayRef<unsigned> Inputs);
+  void replaceResult(Instruction &Root);
+
+  Function &F;
+  const TargetTransformInfo &TTI;
+  IRBuilder<> Builder;
+  MapVector<Value *, Slot> Slots;
+  SmallVector<Instruction *> ReplacedStores;
+};
+
+} // namespace
+
+static StoreInst *asPlainStore(User *U) {
+  auto *Store = dyn_cast<StoreInst>(U);
+  return Store && Store->isSimple() ? Store : nullptr;
+}
+
+AllocaInst *TreeWriter::allocate(Type *Matrix) {
+  auto *Ty = cast<FixedVectorType>(Matrix);
+  AllocaInst *Memory =
+      IRBuilder<>(&F.getEntryBlock(), F.getEntryBlock().begin())
+          .CreateAlloca(ArrayType::get(Ty->getElementType(),
+                                       Ty->getNumElements()),
+                        nullptr, "kernel.matrix");
+  Memory->setAlignment(
+      Align(std::min(SlotAlignment, bit_floor(bytesOf(Matrix)))));
+  return Memory;
+}
+
+/// A slot is filled where its value is defined, which may be outside a loop.
+void TreeWriter::createSlot(Value *Matrix, Slot &Home) {
+  if (auto *Elements = dyn_cast<Constant>(Matrix)) {
+    auto *Global = new GlobalVariable(
+        *F.getParent(), Matrix->getType(), /*isConstant=*/true,
+        GlobalValue::PrivateLinkage, Elements, "kernel.matrix");
+    Global->setUnnamedAddr(GlobalValue::UnnamedAddr::Global);
+    Global->setAlignment(Align(SlotAlignment));
+    Home.Memory = Global;
+    return;
+  }
+
+  AllocaInst *Memory = allocate(Matrix->getType());
+  Home.Memory = Memory;
+  auto *Definition = dyn_cast<Instruction>(Matrix);
+  if (!Definition)
+    Builder.SetInsertPoint(Memory->getNextNode());
+  else if (Home.IsResult)
+    Builder.SetInsertPoint(Definition);
+  else
+    Builder.SetInsertPoint(*Definition->getInsertionPointAfterDef());
+
+  // Slots that live within one block can share stack space.
+  bool IsLocal = Definition && all_of(Home.Readers, [&](Instruction *Reader) {
+                   return Reader->getParent() == Definition->getParent();
+                 });
+  if (IsLocal)
+    Builder.CreateLifetimeStart(Memory);
+  if (auto *Load = dyn_cast<LoadInst>(Matrix); Load && Load->isSimple())
+    copy(Memory, Memory->getAlign(), Load->getPointerOperand(),
+         Load->getAlign(), Matrix->getType());
+  else if (!Home.IsResult)
+    Builder.CreateAlignedStore(Matrix, Memory, Memory->getAlign());
+  if (IsLocal) {
+    Instruction *Last = *max_element(
+        Home.Readers,
+        [](Instruction *X, Instruction *Y) { return X->comesBefore(Y); });
+    Builder.SetInsertPoint(Last->getNextNode());
+    Builder.CreateLifetimeEnd(Memory);
+  }
+}
+
+Value *TreeWriter::testOverlap(const MatrixTree &Tree,
+                               ArrayRef<unsigned> Inputs) {
+  auto FindEnd = [&](const MatrixView &View) {
+    Value *One = Builder.getInt64(1), *Elements = One;
+    for (auto [Size, Stride] : {std::pair(View.Rows, View.RowStride),
+                                std::pair(View.Columns, View.ColumnStride)})
+      Elements = Builder.CreateAdd(
+          Builder.CreateMul(Builder.CreateSub(Size, One), Stride), Elements);
+    return Builder.CreateGEP(Tree.Rules.Element, View.Base, Elements);
+  };
+  const MatrixView &Output = Tree.Request.Output;
+  Value *OutputEnd = FindEnd(Output);
+  SmallVector<Value *, 4> Tests;
+  for (unsigned Input : Inputs) {
+    const MatrixView &Leaf = Tree.Request.Leaves[Input];
+    if (Leaf.Base->getType() != Output.Base->getType())
+      return Builder.getTrue();
+    Value *StartsBefore = Builder.CreateICmpULT(Leaf.Base, OutputEnd);
+    Tests.push_back(Builder.CreateAnd(
+        StartsBefore, Builder.CreateICmpULT(Output.Base, FindEnd(Leaf))));
+  }
+  return Builder.CreateOr(Tests);
+}
+
+void TreeWriter::writeKernel(MatrixTree &Tree) {
+  KernelRequest &Request = Tree.Request;
+  for (auto [Leaf, View] : zip(Tree.Leaves, Request.Leaves))
+    if (!Leaf.IsInMemory)
+      View.Base = Slots[Leaf.Matrix].Memory;
+  if (!Tree.isStored())
+    Request.Output.Base = Slots[Tree.Root].Memory;
+  Builder.SetInsertPoint(Tree.Site);
+  Builder.SetCurrentDebugLocation(Tree.Product->getDebugLoc());
+  KernelGenerator Generator(F, TTI, Tree.Rules);
+  SmallVector<unsigned> Hazards = Generator.findLateReads(Request);
+  erase_if(Hazards,
+           [&](unsigned Input) { return !Tree.Leaves[Input].MayOverlap; });
+  if (Hazards.empty())
+    return Generator.generate(Builder, Request);
+
+  // The source reads everything before it writes. Where that matters, the
+  // result makes a detour through the stack.
+  AllocaInst *Detour = allocate(Tree.Root->getType());
+  Builder.CreateLifetimeStart(Detour);
+  MatrixView Output = Request.Output;
+  Carried None;
+  if (isa<StoreInst>(Tree.Site) && Output.Base->getType() == Detour->getType()) {
+    Value *Overlaps = testOverlap(Tree, Hazards);
+    Request.Output.Base = Builder.CreateSelect(Overlaps, Detour, Output.Base);
+    Generator.generate(Builder, Request);
+    writeBranch(Builder, Overlaps, None, [&](Carried &) {
+      copy(Output.Base, getLoadStoreAlignment(Tree.Site), Detour,
+           Detour->getAlign(), Tree.Root->getType());
+    });
+  } else {
+    MatrixView Dense = Output;
+    Dense.Base = Detour;
+    if (!isa<StoreInst>(Tree.Site))
+      Dense.ColumnStride = Dense.Rows;
+    Request.Output = Dense;
+    Generator.generate(Builder, Request);
+    ProductGraph Identity;
+    ProductNode Result = Tree.Graph[Request.Root];
+    NodeId Root = Identity.leaf(0, Result.Rows, Result.Columns);
+    Generator.generate(
+        Builder, {&Identity, Root, {Dense}, {}, Output, Request.Alignment});
+  }
+  Builder.CreateLifetimeEnd(Detour);
+}
+
+/// Gives the users that are left the value from the slot.
+void TreeWriter::replaceResult(Instruction &Root) {
+  auto *Memory = cast<AllocaInst>(Slots[&Root].Memory);
+  for (User *U : Root.users())
+    if (StoreInst *Store = asPlainStore(U)) {
+      Builder.SetInsertPoint(Store);
+      copy(Store->getPointerOperand(), Store->getAlign(), Memory,
+           Memory->getAlign(), Root.getType());
+      ReplacedStores.push_back(Store);
+    }
+  Builder.SetInsertPoint(&Root);
+  Root.replaceAllUsesWith(
+      Builder.CreateAlignedLoad(Root.getType(), Memory, Memory->getAlign()));
+}
+
+void TreeWriter::write(ArrayRef<std::unique_ptr<MatrixTree>> Trees) {
+  for (const auto &Tree : Trees) {
+    for (const TreeLeaf &Leaf : Tree->Leaves)
+      if (!Leaf.IsInMemory)
+        Slots[Leaf.Matrix].Readers.push_back(Tree->Site);
+    if (Tree->isStored()) {
+      ReplacedStores.push_back(Tree->Site);
+      continue;
+    }
+    Slot &Result = Slots[Tree->Root];
+    Result.IsResult = true;
+    Result.Readers.push_back(Tree->Root);
+    for (User *U : Tree->Root->users())
+      if (StoreInst *Store = asPlainStore(U))
+        Result.Readers.push_back(Store);
+  }
+  for (auto &[Matrix, Home] : Slots)
+    createSlot(Matrix, Home);
+  for (const auto &Tree : Trees)
+    writeKernel(*Tree);
+
+  SmallVector<WeakTrackingVH> Dead;
+  for (const auto &Tree : Trees) {
+    if (!Tree->isStored()) {
+      replaceResult(*Tree->Root);
+      Dead.push_back(Tree->Root->getPrevNode());
+    }
+    Dead.push_back(Tree->Root);
+  }
+  for (Instruction *Store : ReplacedStores)
+    Store->eraseFromParent();
+  RecursivelyDeleteTriviallyDeadInstructionsPermissive(Dead);
+}
+
+void chainfold::writeTrees(ArrayRef<std::unique_ptr<MatrixTree>> Trees,
+                           const TargetTransformInfo &TTI) {
+  TreeWriter(*Trees.front()->Root->getFunction(), TTI).write(Trees);
+}
