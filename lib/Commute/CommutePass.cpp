@@ -1,13 +1,107 @@
 //===- CommutePass.cpp - Canonical commutative trees ----------------------===//
+//
+// Named in -passes, the pass gives every tree its canonical form. In the default
+// pipelines it hoists invariant terms before the vectoriser, and at the end it
+// sorts operands and makes the regroupings that gain something.
+//
+//===----------------------------------------------------------------------===//
 
 #include "chainfold/Commute/CommutePass.h"
+#include "chainfold/Commute/Rewrites.h"
+#include "llvm/Analysis/LoopInfo.h"
+#include "llvm/IR/InstIterator.h"
+#include "llvm/IR/Operator.h"
 
 using namespace llvm;
 using namespace chainfold;
+using namespace chainfold::commute;
 
-PreservedAnalyses CommutePass::run(Function &, FunctionAnalysisManager &) {
-  (void)Slot;
-  return PreservedAnalyses::all();
+/// One rewrite can enable another, so the steps repeat up to this many times.
+static constexpr unsigned MaxRounds = 32;
+
+/// Whether \p I takes the result of an operation of its own kind.
+static bool isNested(const Instruction &I) {
+  std::optional<TreeOperation> Op = TreeOperation::of(&I);
+  return Op && (TreeOperation::of(I.getOperand(0)) == Op ||
+                TreeOperation::of(I.getOperand(1)) == Op);
+}
+
+static bool isCandidate(const Instruction &I) {
+  return canSwapOperands(I) || TreeOperation::of(&I);
+}
+
+static void sortAllOperands(CommuteContext &Context) {
+  ValueOrder Order;
+  for (BasicBlock *Block : Context.Blocks)
+    for (Instruction &I : *Block)
+      sortOperands(I, Order, Context);
+}
+
+static void rewriteUntilSettled(CommuteContext &Context) {
+  for (unsigned Round = 0; Round < MaxRounds; ++Round) {
+    ValueOrder Order;
+    std::optional<std::vector<Tree>> Trees = sweepTrees(Context, Order);
+    if (Trees && !hoistInvariants(*Trees, Context) &&
+        !shareParts(*Trees, Order, Context))
+      return;
+  }
+  Context.decline(Context.F.front().back(), "Unsettled",
+                  "trees were still changing after " + Twine(MaxRounds) +
+                      " rounds");
+  sortAllOperands(Context);
+}
+
+/// The trees in loops that have no wrap flag, which the vectoriser might need.
+static std::vector<Tree> readUnflaggedLoopTrees(CommuteContext &Context) {
+  auto HasWrapFlag = [](const Instruction *Node) {
+    return isa<OverflowingBinaryOperator>(Node) &&
+           Node->hasPoisonGeneratingFlags();
+  };
+  std::vector<Tree> Trees;
+  for (BasicBlock *Block : Context.Blocks) {
+    if (!Context.getLoops().getLoopFor(Block))
+      continue;
+    for (Instruction &I : *Block)
+      if (std::optional<TreeOperation> Op = TreeOperation::of(&I);
+          Op && !isInnerNode(I, *Op))
+        if (Tree T = readTree(I, *Op); none_of(T.Nodes, HasWrapFlag))
+          Trees.push_back(std::move(T));
+  }
+  if (!Trees.empty()) {
+    PinnedTrees Pinned(Context);
+    erase_if(Trees, [&](const Tree &T) { return Pinned.contains(*T.getRoot()); });
+  }
+  return Trees;
+}
+
+static void hoistBeforeVectorizing(CommuteContext &Context) {
+  for (unsigned Round = 0; Round < MaxRounds; ++Round) {
+    std::vector<Tree> Trees = readUnflaggedLoopTrees(Context);
+    if (!hoistInvariants(Trees, Context))
+      return;
+  }
+}
+
+PreservedAnalyses CommutePass::run(Function &F, FunctionAnalysisManager &AM) {
+  const bool IsCanonical = Slot.At == Stage::Explicit;
+  const bool IsEarly = Slot.At == Stage::VectorizerStart;
+  if (F.hasFnAttribute(Attribute::StrictFP) ||
+      (!Schedule && none_of(instructions(F), IsEarly ? isNested : isCandidate)))
+    return PreservedAnalyses::all();
+
+  CommuteContext Context(F, AM, IsCanonical, Slot.savesSize(F));
+  if (IsEarly)
+    hoistBeforeVectorizing(Context);
+  else if (IsCanonical || any_of(instructions(F), isNested))
+    rewriteUntilSettled(Context);
+  else
+    sortAllOperands(Context);
+  if (Schedule)
+    scheduleBlocks(Context);
+
+  if (!Context.hasChanged())
+    return PreservedAnalyses::all();
+  return PreservedAnalyses::allInSet<CFGAnalyses>();
 }
 
 void CommutePass::printPipeline(raw_ostream &OS,

@@ -12,7 +12,10 @@ class CommutePass : public llvm::PassInfoMixin<CommutePass> {
 public:
   explicit CommutePass(PipelineSlot Slot = {}, bool Schedule = false)
       : Slot(Slot), Schedule(Schedule) {}
-  static bool runsAt(Stage At) { return At == Stage::OptimizerLast; }
+  static bool runsAt(Stage At) {
+    return At == Stage::VectorizerStart || At == Stage::OptimizerLast ||
+           At == Stage::LinkTimeLast;
+  }
   llvm::PreservedAnalyses run(llvm::Function &F,
                               llvm::FunctionAnalysisManager &AM);
   void printPipeline(

@@ -1,0 +1,100 @@
+//===- Rewrites.h - The steps of chainfold-commute --------------*- C++ -*-===//
+
+#ifndef CHAINFOLD_COMMUTE_REWRITES_H
+#define CHAINFOLD_COMMUTE_REWRITES_H
+
+#include "chainfold/Commute/Timing.h"
+#include "chainfold/Commute/TreeWriter.h"
+#include "chainfold/Commute/ValueOrder.h"
+#include "llvm/ADT/DenseSet.h"
+#include "llvm/ADT/Twine.h"
+#include "llvm/IR/PassManager.h"
+
+namespace llvm {
+class DominatorTree;
+} // namespace llvm
+
+namespace chainfold::commute {
+
+/// One run of the pass on one function. Analyses are fetched on first use.
+class CommuteContext {
+public:
+  CommuteContext(llvm::Function &F, llvm::FunctionAnalysisManager &AM,
+                 bool IsCanonical, bool SavesSize);
+
+  const llvm::DominatorTree &getDominators();
+  const llvm::LoopInfo &getLoops();
+
+  /// Whether the debug counter allows the next rewrite, which must then be made.
+  bool beginRewrite();
+  /// The same, with a remark.
+  bool beginRewrite(const llvm::Instruction &At, llvm::StringRef Name,
+                    const llvm::Twine &Message);
+  /// Says, once for each instruction, why something is left as it is.
+  void decline(const llvm::Instruction &At, llvm::StringRef Name,
+               const llvm::Twine &Message);
+  bool hasChanged() const { return HasChanged; }
+  void noteChange() { HasChanged = true; }
+
+  llvm::Function &F;
+  llvm::FunctionAnalysisManager &AM;
+  /// Every tree gets its one form. Otherwise it is regrouped only for a gain.
+  const bool IsCanonical;
+  const bool SavesSize;
+  /// The reachable blocks, each after those that dominate it.
+  llvm::SmallVector<llvm::BasicBlock *> Blocks;
+
+private:
+  const llvm::DominatorTree *Dominators = nullptr;
+  const llvm::LoopInfo *Loops = nullptr;
+  llvm::DenseSet<const llvm::Instruction *> Declined;
+  bool HasChanged = false;
+};
+
+/// The trees whose form the code generator depends on: the arithmetic of
+/// addresses, and conditions that it may split into branches. Regrouping them
+/// could lose an addressing mode or a flag that loop optimisations need.
+class PinnedTrees {
+public:
+  /// None in the canonical form.
+  explicit PinnedTrees(const CommuteContext &Context);
+  bool contains(const llvm::Instruction &Root) const {
+    return Pinned.contains(&Root);
+  }
+
+private:
+  llvm::DenseSet<const llvm::Instruction *> Pinned;
+};
+
+/// Puts the operands of \p I in order if they commute, and adds it to \p Order.
+void sortOperands(llvm::Instruction &I, ValueOrder &Order,
+                  CommuteContext &Context);
+
+/// Simplifies and shapes each tree, computes equal values once, sorts operands
+/// and fills \p Order. If only operands moved, returns the trees that may be
+/// regrouped, each after those that it uses.
+std::optional<std::vector<Tree>> sweepTrees(CommuteContext &Context,
+                                            ValueOrder &Order);
+
+/// Plans for the terms of \p T the shape with the shortest path.
+void planTree(Tree &T, const CommuteContext &Context, const ValueOrder &Order,
+              Timing &Times, TreeWriter &Writer);
+
+/// The same if that is a gain over the present shape. Returns whether it is.
+bool planFasterTree(Tree &T, CommuteContext &Context, const ValueOrder &Order,
+                    Timing &Times, TreeWriter &Writer);
+
+/// Joins the loop-invariant terms of each tree before its loop. Returns whether
+/// anything changed, which leaves \p Trees out of date.
+bool hoistInvariants(llvm::MutableArrayRef<Tree> Trees, CommuteContext &Context);
+
+/// Computes the parts that trees have in common once. Returns as above.
+bool shareParts(llvm::MutableArrayRef<Tree> Trees, const ValueOrder &Order,
+                CommuteContext &Context);
+
+/// Puts the independent instructions of each block in a canonical order.
+void scheduleBlocks(CommuteContext &Context);
+
+} // namespace chainfold::commute
+
+#endif // CHAINFOLD_COMMUTE_REWRITES_H

@@ -1,0 +1,142 @@
+//===- Tree.cpp - Trees of one associative operation ----------------------===//
+
+#include "chainfold/Commute/Tree.h"
+#include "llvm/IR/IntrinsicInst.h"
+#include "llvm/IR/Operator.h"
+
+using namespace llvm;
+using namespace chainfold;
+using namespace chainfold::commute;
+
+std::optional<TreeOperation> TreeOperation::of(const Value *V) {
+  const auto *I = dyn_cast<Instruction>(V);
+  if (!I)
+    return std::nullopt;
+  TreeOperation Op{I->getOpcode(), Intrinsic::not_intrinsic, I->getType()};
+  switch (Op.Opcode) {
+  case Instruction::Sub:
+    Op.Opcode = Instruction::Add;
+    [[fallthrough]];
+  case Instruction::Add:
+  case Instruction::Mul:
+  case Instruction::And:
+  case Instruction::Or:
+  case Instruction::Xor:
+    return Op;
+  case Instruction::FSub:
+    Op.Opcode = Instruction::FAdd;
+    [[fallthrough]];
+  case Instruction::FAdd:
+  case Instruction::FMul:
+    if (I->hasAllowReassoc() && I->hasNoSignedZeros())
+      return Op;
+    return std::nullopt;
+  case Instruction::Call:
+    // minnum and maxnum are not associative on a signalling NaN.
+    Op.Callee = cast<CallInst>(I)->getIntrinsicID();
+    if ((isa<MinMaxIntrinsic>(I) || Op.Callee == Intrinsic::minimum ||
+         Op.Callee == Intrinsic::maximum) &&
+        isPure(*I))
+      return Op;
+    return std::nullopt;
+  default:
+    return std::nullopt;
+  }
+}
+
+void TreeFlags::add(ArrayRef<Instruction *> Nodes) {
+  for (const Instruction *Node : Nodes) {
+    // Without unsigned wrap, a part of a sum is at most the whole and at most
+    // one term is negative. A zero factor hides the overflow of a product.
+    NoUnsignedWrap &=
+        Node->getOpcode() == Instruction::Add && Node->hasNoUnsignedWrap();
+    NoSignedWrap &= NoUnsignedWrap && Node->hasNoSignedWrap();
+    const auto *Or = dyn_cast<PossiblyDisjointInst>(Node);
+    IsDisjoint &= Or && Or->isDisjoint();
+    if (!isa<FPMathOperator>(Node))
+      continue;
+    FastMath &= Node->getFastMathFlags();
+    // A new partial sum or product can overflow.
+    if (Node->isBinaryOp()) {
+      FastMath.setNoInfs(false);
+      FastMath.setNoNaNs(false);
+    }
+  }
+}
+
+void TreeFlags::setOn(Instruction &Node) const {
+  if (isa<FPMathOperator>(Node)) {
+    Node.copyFastMathFlags(FastMath);
+  } else if (auto *Or = dyn_cast<PossiblyDisjointInst>(&Node)) {
+    Or->setIsDisjoint(IsDisjoint);
+  } else if (isa<OverflowingBinaryOperator>(Node)) {
+    bool IsAdd = Node.getOpcode() == Instruction::Add;
+    Node.setHasNoUnsignedWrap(IsAdd && NoUnsignedWrap);
+    Node.setHasNoSignedWrap(IsAdd && NoSignedWrap);
+  }
+}
+
+bool TreeFlags::restrict(Instruction &Node) const {
+  auto GetState = [&] {
+    auto *Call = dyn_cast<CallInst>(&Node);
+    return std::tuple(Node.getRawSubclassOptionalData(),
+                      Node.hasMetadataOtherThanDebugLoc(),
+                      Call ? Call->getAttributes() : AttributeList());
+  };
+  auto Before = GetState();
+  TreeFlags Common = *this;
+  Common.add(&Node);
+  Common.setOn(Node);
+  Node.dropUnknownNonDebugMetadata();
+  if (auto *Call = dyn_cast<CallInst>(&Node))
+    Call->setAttributes({});
+  return GetState() != Before;
+}
+
+size_t Tree::countTerms() const {
+  return count_if(Terms, [](Term T) { return T.V; });
+}
+
+unsigned Tree::replaceTerms(ArrayRef<unsigned> Slots, Term Joined) {
+  for (unsigned Slot : Slots)
+    Terms[Slot] = {};
+  // Terms are read from the root down.
+  unsigned Lowest = *max_element(Slots);
+  Terms[Lowest] = Joined;
+  return Lowest;
+}
+
+bool commute::isInnerNode(const Instruction &I, const TreeOperation &Op) {
+  return I.hasOneUse() && I.user_back()->getParent() == I.getParent() &&
+         TreeOperation::of(I.user_back()) == Op;
+}
+
+Tree commute::readTree(Instruction &Root, const TreeOperation &Op) {
+  Tree T{Op, {}, {}, {&Root}};
+  for (size_t Next = 0; Next < T.Nodes.size(); ++Next)
+    for (unsigned Side : {0, 1}) {
+      auto *I = dyn_cast<Instruction>(T.Nodes[Next]->getOperand(Side));
+      if (I && TreeOperation::of(I) == Op && isInnerNode(*I, Op))
+        T.Nodes.push_back(I);
+    }
+
+  // Node K of this breadth-first list will be join Count - 1 - K.
+  const unsigned Count = T.Nodes.size();
+  SmallVector<bool, 16> IsNodeNegated = {false};
+  for (auto [Index, Node] : enumerate(T.Nodes)) {
+    auto Read = [&, Negated = IsNodeNegated[Index]](Value *V, bool Subtracts) {
+      unsigned NextNode = IsNodeNegated.size();
+      if (NextNode < Count && V == T.Nodes[NextNode]) {
+        IsNodeNegated.push_back(Negated != Subtracts);
+        return 2 * Count - NextNode;
+      }
+      T.Terms.push_back({V, Negated != Subtracts});
+      return unsigned(T.Terms.size() - 1);
+    };
+    T.Shape.push_back({Read(Node->getOperand(0), false),
+                       Read(Node->getOperand(1), Node->getOpcode() != Op.Opcode)});
+  }
+  std::reverse(T.Nodes.begin(), T.Nodes.end());
+  std::reverse(T.Shape.begin(), T.Shape.end());
+  return T;
+}

@@ -1,0 +1,225 @@
+#!/usr/bin/env python3
+"""Test chainfold-commute on random functions of narrow integers.
+
+Each function has overlapping trees with random flags, in straight code, branches and loops. Every
+way of running the pass must refine it on all inputs, which chainfold-refines checks, and must leave
+its own output unchanged. With --alive, Alive2 is the judge instead, and there are also vectors and
+floating-point functions.
+"""
+
+from __future__ import annotations
+
+import argparse
+import random
+import re
+import sys
+import tempfile
+from pathlib import Path
+
+from toolchain import ROOT, Toolchain, run
+
+BATCH = 2000
+MIN_MAX = ("smin", "smax", "umin", "umax")
+FAMILIES = [("add",), ("add", "add", "sub"), ("add", "sub"), ("mul",), ("and",), ("or",), ("xor",)]
+FAMILIES += [(name,) for name in MIN_MAX]
+REAL_FAMILIES = [("minimum",), ("maximum",), ("fadd",), ("fmul",)]
+INTRINSICS = (*MIN_MAX, "minimum", "maximum", "sadd.sat", "uadd.sat")
+WRAP_FLAGS = ("", "nsw", "nuw", "nuw nsw")
+FLAGS = {"add": WRAP_FLAGS, "sub": WRAP_FLAGS, "mul": WRAP_FLAGS, "or": ("", "disjoint")}
+# Alive2 does not model reassoc, so sums and products of reals are only swapped.
+FLAGS |= {name: ("", "nnan", "ninf", "nnan ninf") for (name,) in REAL_FAMILIES}
+PREDICATES = ("eq", "ne", "slt", "sle", "sgt", "sge", "ult", "ule", "ugt", "uge")
+SUFFIXES = {"i2": "i2", "i3": "i3", "<2 x i3>": "v2i3", "half": "f16"}
+OTHER_PASSES = "-chainfold-disable=reshape,matmul,kernels,index,unflatten"
+
+
+class Function:
+    """Writes one random function."""
+
+    def __init__(self, rng: random.Random, kind: str) -> None:
+        self.rng = rng
+        self.kind = kind
+        self.is_real = kind == "half"
+        self.arguments = [f"%a{n}" for n in range(4 if kind == "i2" else 3)]
+        self.values = list(self.arguments)
+        self.families = rng.sample(REAL_FAMILIES if self.is_real else FAMILIES, rng.randint(1, 2))
+        # Mostly one choice of flags, since a flag survives only if a whole tree has it.
+        self.usual_flags = rng.randrange(4)
+        self.lines: list[str] = []
+        self.block = "entry"
+        self.stores = 0
+
+    def emit(self, text: str) -> str:
+        self.lines.append(f"  %v{len(self.lines)} = {text}")
+        return f"%v{len(self.lines) - 1}"
+
+    def constant(self) -> str:
+        if self.rng.random() < 0.03:
+            return self.rng.choice(("undef", "poison"))
+        number = self.rng.randint(-2, 1) if self.kind == "i2" else self.rng.randint(-4, 3)
+        if self.kind.startswith("<"):
+            return f"<i3 {number}, i3 {self.rng.choice((number, number, 1, 'poison'))}>"
+        return f"{number}.0" if self.is_real else str(number)
+
+    def leaf(self) -> str:
+        return self.constant() if self.rng.random() < 0.1 else self.rng.choice(self.values)
+
+    def apply(self, name: str, left: str, right: str) -> str:
+        choices = FLAGS.get(name, ("",))
+        pick = self.usual_flags if self.rng.random() < 0.8 else self.rng.randrange(4)
+        flags = choices[pick % len(choices)]
+        if name not in INTRINSICS:
+            return self.emit(f"{name} {flags} {self.kind} {left}, {right}")
+        if self.kind == "i3" and self.rng.random() < 0.1:
+            flags = self.rng.choice(("noundef", "range(i3 -2, 3)"))
+        promise = "noundef" if self.rng.random() < 0.03 else ""
+        callee = f"{self.kind} @llvm.{name}.{SUFFIXES[self.kind]}"
+        return self.emit(f"call {flags} {callee}({self.kind} {promise} {left}, {self.kind} {right})")
+
+    def tree(self, family: tuple[str, ...], leaves: list[str]) -> str:
+        if len(leaves) == 1:
+            return leaves[0]
+        cut = self.rng.choice((len(leaves) - 1, self.rng.randrange(1, len(leaves))))
+        left, right = self.tree(family, leaves[:cut]), self.tree(family, leaves[cut:])
+        value = self.apply(self.rng.choice(family), left, right)
+        if self.rng.random() < 0.15:
+            self.keep(value)
+        return value
+
+    def address(self, slot: int) -> str:
+        base = self.rng.choice(("%p", "%p", "%p", "%q"))
+        return self.emit(f"getelementptr {self.kind}, ptr {base}, i64 {slot}")
+
+    def keep(self, value: str) -> None:
+        self.values.append(value)
+        self.stores += self.rng.random() < 0.9
+        self.lines.append(f"  store {self.kind} {value}, ptr {self.address(self.stores)}")
+
+    def other(self) -> str:
+        """Write an operation that is not regrouped."""
+        choice = self.rng.randrange(1 if self.is_real else 4)
+        if choice == 0:
+            return self.emit(f"load {self.kind}, ptr {self.address(self.rng.randint(0, 3))}")
+        if choice == 1:
+            name = self.rng.choice(("sadd.sat", "uadd.sat", "lshr"))
+            return self.apply(name, self.leaf(), self.leaf())
+        predicate = self.rng.choice(PREDICATES)
+        test = self.emit(f"icmp {predicate} {self.kind} {self.leaf()}, {self.leaf()}")
+        condition = "<2 x i1>" if self.kind.startswith("<") else "i1"
+        arms = f"{self.kind} {self.leaf()}, {self.kind} {self.leaf()}"
+        return self.emit(f"select {condition} {test}, {arms}")
+
+    def trees(self, *required: str) -> str:
+        """Write trees over nearly the same leaves, and return the last."""
+        if self.rng.random() < 0.4:
+            self.values.append(self.other())
+        count = self.rng.choice((2, 3, 3, 4, 4, 8))
+        leaves = [*required, *(self.leaf() for _ in range(count))]
+        if self.rng.random() < 0.5:
+            leaves = list(dict.fromkeys(leaves))
+        family = self.rng.choice(self.families)
+        for _ in range(self.rng.randint(1, 3)):
+            self.rng.shuffle(leaves)
+            result = self.tree(family, leaves)
+            self.keep(result)
+            if self.rng.random() < 0.6:
+                leaves = [*leaves[self.rng.randint(0, 1) :], self.leaf()]
+        return result
+
+    def begin(self, block: str) -> None:
+        self.block = block
+        self.lines.append(f"{block}:")
+
+    def branch(self) -> None:
+        name, before, visible = f"b{len(self.lines)}", self.block, list(self.values)
+        self.lines.append(f"  br i1 %c, label %{name}, label %{name}.end")
+        self.begin(name)
+        incoming = f"[{self.trees()}, %{name}], [{self.rng.choice(visible)}, %{before}]"
+        self.lines.append(f"  br label %{name}.end")
+        self.begin(f"{name}.end")
+        self.values = [*visible, self.emit(f"phi {self.kind} {incoming}")]
+
+    def loop(self) -> None:
+        name, before, start = f"l{len(self.lines)}", self.block, self.leaf()
+        self.lines.append(f"  br label %{name}")
+        self.begin(name)
+        again = self.emit(f"phi i1 [true, %{before}], [false, %{name}]")
+        line, carried = len(self.lines), self.emit("")
+        self.values.append(carried)
+        incoming = f"[{start}, %{before}], [{self.trees(carried)}, %{name}]"
+        self.lines[line] += f"phi {self.kind} {incoming}"
+        if self.rng.random() < 0.5:
+            self.trees()
+        self.lines.append(f"  br i1 {again}, label %{name}, label %{name}.end")
+        self.begin(f"{name}.end")
+
+    def write(self, name: str) -> str:
+        for _ in range(self.rng.randint(1, 2)):
+            self.rng.choice((self.trees, self.trees, self.branch, self.loop))()
+        parameters = [f"{self.kind} {argument}" for argument in self.arguments]
+        alias = self.rng.choice(("", "noalias"))
+        parameters += ["i1 noundef %c", f"ptr {alias} %p", "ptr %q"]
+        head = f"define {self.kind} @{name}({', '.join(parameters)}) {{\nentry:"
+        return "\n".join([head, *self.lines, f"  ret {self.kind} {self.values[-1]}", "}\n"])
+
+
+def generate(seed: int, numbers: range, kinds: list[str]) -> str:
+    generators = {number: random.Random(f"{seed}/{number}") for number in numbers}
+    return "\n".join(Function(rng, rng.choice(kinds)).write(f"f{n}") for n, rng in generators.items())
+
+
+def list_pipelines(tools: Toolchain) -> list[str]:
+    pipelines = ["chainfold-commute", "chainfold-commute<schedule>"]
+    # Since LLVM 22 an extension point can be run alone.
+    if "LLVM version 22" in run([tools.tool("opt"), "--version"]):
+        pipelines += ["optimizer-last-callbacks<O2>", "function(vectorizer-start-callbacks<O2>)"]
+    return pipelines
+
+
+def transform(tools: Toolchain, pipeline: str, module: str) -> str:
+    """Return the pass's output, having checked that a second run leaves it alone."""
+    command = [*tools.opt(), OTHER_PASSES, f"-passes={pipeline}", "-S"]
+    # Comments list predecessors in the order of use lists, which text does not keep.
+    first = re.sub(" *;.*", "", run(command, module))
+    second = re.sub(" *;.*", "", run(command, first))
+    for once, twice in zip(first.split("define"), second.split("define")):
+        if once != twice:
+            sys.exit(f"a second run of {pipeline} changes\ndefine{once}into\ndefine{twice}")
+    return first
+
+
+def judge(options: argparse.Namespace, before: Path, after: Path) -> str:
+    if not options.alive:
+        return run([options.checker, *(["-undef"] if options.undef else []), before, after]).strip()
+    flags = ["-src-unroll=2", "-tgt-unroll=2", "-smt-to=2000", "-disable-undef-input", "-quiet"]
+    output = run([options.alive, *flags, before, after])
+    if " 0 incorrect transformations" not in output:
+        sys.exit(output)
+    return ", ".join(line.strip() for line in output.split("Summary:")[-1].strip().splitlines())
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    Toolchain.add_arguments(parser)
+    parser.add_argument("--checker", default=ROOT / "build/test/chainfold-refines")
+    parser.add_argument("--alive", type=Path, help="the alive-tv program")
+    parser.add_argument("--undef", action="store_true", help="also pass undef arguments")
+    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--count", type=int, default=2000, help="how many functions")
+    options = parser.parse_args()
+    tools = Toolchain.from_arguments(options)
+    kinds = list(SUFFIXES) if options.alive else ["i2", "i3"]
+    with tempfile.TemporaryDirectory() as folder:
+        before, after = Path(folder, "before.ll"), Path(folder, "after.ll")
+        for start in range(0, options.count, BATCH):
+            module = generate(options.seed, range(start, min(start + BATCH, options.count)), kinds)
+            before.write_text(module)
+            for pipeline in list_pipelines(tools):
+                after.write_text(transform(tools, pipeline, module))
+                print(f"{pipeline}: {judge(options, before, after)}", flush=True)
+
+
+if __name__ == "__main__":
+    main()
