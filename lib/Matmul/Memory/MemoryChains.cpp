@@ -1,11 +1,44 @@
 //===- MemoryChains.cpp - Chains through memory ---------------------------===//
 
 #include "chainfold/Matmul/Memory/MemoryChains.h"
+#include "chainfold/Matmul/Memory/ReorderSteps.h"
+#include "chainfold/Matmul/Write/CallWriter.h"
+#include "llvm/Analysis/OptimizationRemarkEmitter.h"
+#include "llvm/Support/CommandLine.h"
 
 using namespace llvm;
 using namespace chainfold;
 
-bool chainfold::reorderMemoryChains(Function &, FunctionAnalysisManager &,
-                                    const MatmulOptions &) {
-  return false;
+static cl::opt<bool> ReorderCalls(
+    "chainfold-reorder-calls",
+    cl::desc("Permit reordering floating-point library calls such as gemm"));
+
+bool chainfold::reorderMemoryChains(Function &F, FunctionAnalysisManager &AM,
+                                    const MatmulOptions &Options) {
+  Declarations Declared(*F.getParent());
+  RoutineCalls Calls = findRoutineCalls(F, Declared);
+  bool IsPermitted = ReorderCalls || Declared.MayReorder.contains(&F);
+  if (Calls.empty() ||
+      (!IsPermitted && !Options.PrintTo &&
+       !OptimizationRemarkEmitter::allowExtraAnalysis(F, MatmulPassName)))
+    return false;
+
+  MemoryFacts Facts(F, AM);
+  for (auto &[Call, Of] : Calls)
+    Facts.describeCall(*Call, Of.argument(*Call, Role::C));
+  inferSizeBits(Calls);
+  std::vector<MemoryStep> Steps;
+  for (CallBase *Call : make_first_range(Calls)) {
+    Expected<MemoryStep> Step = readCall(*Call, Calls, Facts);
+    if (!Step) {
+      reportRefusal(Step.takeError(), *Call, AM, Options);
+      continue;
+    }
+    if (!IsPermitted)
+      Step->Refusal = "permit it with -chainfold-reorder-calls or "
+                      "CHAINFOLD_REORDER_CALLS";
+    Steps.push_back(std::move(*Step));
+  }
+  CallWriter Writer(Calls, Facts);
+  return reorderSteps(Steps, Writer, Facts, AM, Options);
 }

@@ -54,6 +54,7 @@ private:
   llvm::DenseMap<llvm::Instruction *, llvm::Value *> WrittenBy;
   llvm::DenseMap<llvm::Value *, bool> IsPrivate;
   llvm::DenseMap<llvm::LoadInst *, llvm::Value *> Sources;
+  unsigned Forwarding = 0;
   llvm::SmallVector<std::pair<llvm::WeakVH, unsigned>> MarkedArguments;
   llvm::SmallVector<llvm::WeakVH> Scratch;
   llvm::IRBuilder<llvm::InstSimplifyFolder, llvm::IRBuilderCallbackInserter>

@@ -1,0 +1,71 @@
+//===- ChainPlan.h - What to do with one chain ------------------*- C++ -*-===//
+
+#ifndef CHAINFOLD_MATMUL_MEMORY_CHAINPLAN_H
+#define CHAINFOLD_MATMUL_MEMORY_CHAINPLAN_H
+
+#include "chainfold/Algebra/ProductGraph.h"
+#include "chainfold/Matmul/Memory/Preview.h"
+#include "chainfold/Matmul/Memory/ProductWriter.h"
+
+namespace chainfold {
+
+/// New temporaries of up to this many bytes in all lie on the stack.
+constexpr uint64_t MaxStackWorkspace = 4096;
+constexpr uint64_t WorkspaceAlignment = 64;
+/// A chain whose run-time sizes are all below this power of two runs as written.
+constexpr uint64_t SmallestReorderedSize = 8;
+/// A new order must cost at most this share of the written one.
+constexpr double ClearGain = 0.95;
+
+/// A product of a new order. The views of new temporaries have no Base.
+struct PlannedProduct : MemoryProduct {
+  NodeId Node = NoNode;
+  bool ConjugateAlpha = false;
+};
+
+struct PlannedOrder {
+  NodeId Root = NoNode;
+  /// Operands come first, and the last one writes the chain's result.
+  llvm::SmallVector<PlannedProduct> Products;
+};
+
+struct ChainPlan {
+  /// Producers first.
+  llvm::SmallVector<const MemoryStep *> Steps;
+  llvm::SmallVector<const Temporary *> Temporaries;
+  /// The factors, which the leaves of Graph number.
+  llvm::SmallVector<MatrixOperand> Factors;
+  /// The run-time sizes, which the extents of Graph number.
+  llvm::SmallVector<llvm::Value *> Sizes;
+  ProductGraph Graph;
+  NodeId Written = NoNode;
+  unsigned Padding = 0;
+
+  /// Empty if the written calls are best. With constant sizes, at most one.
+  llvm::SmallVector<PlannedOrder> Orders;
+  /// Whether one of Orders runs whatever it costs.
+  bool AlwaysReplace = false;
+
+  /// The order is chosen just before this. Null if there is nothing to test.
+  llvm::Instruction *DecisionPoint = nullptr;
+  Preview SizePreview, TestPreview;
+
+  const MemoryStep &last() const { return *Steps.back(); }
+  llvm::Value *size(Extent Size) const;
+  /// The bytes of new temporaries, or nothing if that is not a constant.
+  std::optional<double> constantWorkspace() const;
+  bool mayUseHeap(const llvm::TargetLibraryInfo &TLI) const;
+};
+
+/// Flattens \p Tree into a chain and finds the orders that are worth having.
+llvm::Expected<ChainPlan> chooseOrders(const StepTree &Tree,
+                                       const ProductWriter &Writer,
+                                       MemoryFacts &Facts, bool CountFlops);
+
+/// Finds the tests that \p Plan needs and the earliest useful place for them.
+llvm::Error placeTests(ChainPlan &Plan, const StepTree &Tree,
+                       const StepsByCall &Steps, MemoryFacts &Facts);
+
+} // namespace chainfold
+
+#endif // CHAINFOLD_MATMUL_MEMORY_CHAINPLAN_H

@@ -1,0 +1,255 @@
+//===- ChooseOrders.cpp - The orders of a chain of steps ------------------===//
+
+#include "chainfold/Algebra/CandidateOrders.h"
+#include "chainfold/Matmul/Memory/ChainPlan.h"
+
+using namespace llvm;
+using namespace chainfold;
+
+Value *ChainPlan::size(Extent Size) const {
+  if (!Size.isConstant())
+    return Sizes[Size.symbolIndex()];
+  return ConstantInt::get(last().Result.Rows->getType(), Size.size());
+}
+
+namespace {
+/// A step's alpha, which is conjugated if its result is read so.
+struct Scale {
+  Scalar Alpha;
+  bool Conjugated;
+};
+
+/// Reads a tree as one product: (A*B)^T is B^T * A^T.
+class Flattener {
+public:
+  explicit Flattener(ChainPlan &Plan) : Plan(Plan) {}
+  void add(const StepTree &Tree, bool Transposed, bool Conjugated);
+
+  ChainSteps Written;
+  SmallVector<Scale> Scales;
+
+private:
+  ChainPlan &Plan;
+};
+
+/// How a new temporary holds its product.
+struct Form {
+  bool RowMajor, Conjugated;
+  unsigned index() const { return RowMajor + 2 * Conjugated; }
+};
+
+/// Gives each temporary of an order a form that the writer can handle. A
+/// library may lack a transpose or a conjugate, but (A*B)^T and conj(A*B) serve
+/// as well as A*B. Product I takes the alpha of written step I, since a product
+/// of the alphas might overflow or vanish.
+class FormSearch {
+public:
+  FormSearch(const ChainPlan &Plan, ArrayRef<Scale> Scales,
+             const ProductWriter &Writer)
+      : Plan(Plan), Scales(Scales), Writer(Writer) {}
+  std::optional<PlannedOrder> run(NodeId Root);
+
+private:
+  struct Solution {
+    PlannedProduct Product;
+    Form Left, Right;
+  };
+  SmallVector<std::pair<MatrixOperand, Form>> choices(NodeId Id) const;
+  MatrixOperand dense(NodeId Id, Form Held) const;
+  std::optional<Solution> solve(PlannedProduct Product, bool Conjugated) const;
+  void collect(const Solution &Chosen, PlannedOrder &Order) const;
+
+  const ChainPlan &Plan;
+  ArrayRef<Scale> Scales;
+  const ProductWriter &Writer;
+  std::map<std::pair<NodeId, unsigned>, Solution> Solutions;
+};
+} // namespace
+
+void Flattener::add(const StepTree &Tree, bool Transposed, bool Conjugated) {
+  unsigned First = Plan.Factors.size(), Split = 0;
+  for (bool IsRight : {Transposed, !Transposed}) {
+    Split = Plan.Factors.size() - 1;
+    MatrixOperand Operand = IsRight ? Tree.Step->Right : Tree.Step->Left;
+    Operand.Conjugated ^= Conjugated;
+    if (const StepTree *Producer = Tree.Producers[IsRight])
+      add(*Producer, Transposed != Producer->ReadTransposed,
+          Operand.Conjugated);
+    else
+      Plan.Factors.push_back(Transposed ? Operand.transposed() : Operand);
+  }
+  Written.push_back({First, Split, unsigned(Plan.Factors.size() - 1)});
+  Scales.push_back({Tree.Step->Alpha, Conjugated});
+  Plan.Steps.push_back(Tree.Step);
+  if (Tree.Through && !is_contained(Plan.Temporaries, Tree.Through))
+    Plan.Temporaries.push_back(Tree.Through);
+}
+
+MatrixOperand FormSearch::dense(NodeId Id, Form Held) const {
+  Value *Rows = Plan.size(Plan.Graph[Id].Rows);
+  Value *Columns = Plan.size(Plan.Graph[Id].Columns);
+  Value *One = Plan.size(Extent::constant(1));
+  return {{nullptr, Rows, Columns, Held.RowMajor ? Columns : One,
+           Held.RowMajor ? One : Rows},
+          Held.Conjugated};
+}
+
+/// The forms of a temporary, starting with the layout of the chain's result.
+static std::array<Form, 4> forms(const ChainPlan &Plan) {
+  auto *Stride = dyn_cast<ConstantInt>(Plan.last().Result.RowStride);
+  bool RowMajor = !Stride || !Stride->isOne();
+  return {{{RowMajor, false},
+           {!RowMajor, false},
+           {RowMajor, true},
+           {!RowMajor, true}}};
+}
+
+SmallVector<std::pair<MatrixOperand, Form>>
+FormSearch::choices(NodeId Id) const {
+  if (Plan.Graph[Id].Kind == NodeKind::Leaf)
+    return {{Plan.Factors[Plan.Graph[Id].Input], {}}};
+  SmallVector<std::pair<MatrixOperand, Form>> Choices;
+  for (Form Held : forms(Plan))
+    if (Solutions.count({Id, Held.index()}))
+      Choices.emplace_back(dense(Id, Held), Held);
+  return Choices;
+}
+
+std::optional<FormSearch::Solution> FormSearch::solve(PlannedProduct Product,
+                                                      bool Conjugated) const {
+  ProductNode Node = Plan.Graph[Product.Node];
+  Product.ConjugateAlpha ^= Conjugated;
+  for (auto [Left, LeftForm] : choices(Node.Left))
+    for (auto [Right, RightForm] : choices(Node.Right)) {
+      Product.Left = Left;
+      Product.Right = Right;
+      Product.Left.Conjugated ^= Conjugated;
+      Product.Right.Conjugated ^= Conjugated;
+      if (Writer.canWrite(Product, Plan.Steps))
+        return {{Product, LeftForm, RightForm}};
+    }
+  return std::nullopt;
+}
+
+void FormSearch::collect(const Solution &Chosen, PlannedOrder &Order) const {
+  ProductNode Node = Plan.Graph[Chosen.Product.Node];
+  for (auto [Id, Held] :
+       {std::pair(Node.Left, Chosen.Left), {Node.Right, Chosen.Right}})
+    if (Plan.Graph[Id].Kind != NodeKind::Leaf)
+      collect(Solutions.at({Id, Held.index()}), Order);
+  Order.Products.push_back(Chosen.Product);
+}
+
+std::optional<PlannedOrder> FormSearch::run(NodeId Root) {
+  const MemoryStep &Last = Plan.last();
+  const Scale *Next = Scales.begin();
+  PlannedProduct Product;
+  for (NodeId Id : Plan.Graph.reachable(Root)) {
+    if (Plan.Graph[Id].Kind == NodeKind::Leaf)
+      continue;
+    Product.Node = Id;
+    Product.Alpha = Next->Alpha;
+    Product.ConjugateAlpha = Next->Conjugated;
+    Product.Beta = Scalar::get(Last.Element, Last.IsComplex, 0);
+    ++Next;
+    if (Id == Root)
+      break;
+    for (Form Held : forms(Plan)) {
+      if (Held.Conjugated && !Last.IsComplex)
+        continue;
+      Product.Result = dense(Id, {Held.RowMajor, false});
+      if (std::optional<Solution> Found = solve(Product, Held.Conjugated))
+        Solutions.try_emplace({Id, Held.index()}, *Found);
+    }
+  }
+  Product.Result = Last.Result;
+  Product.Beta = Last.Beta;
+  std::optional<Solution> Found = solve(Product, false);
+  if (!Found)
+    return std::nullopt;
+  PlannedOrder Order{Root, {}};
+  collect(*Found, Order);
+  return Order;
+}
+
+/// The extent of two sizes that are equal whenever the chain is reordered.
+static Extent extentOf(Value *A, Value *B, ChainPlan &Plan,
+                       MemoryFacts &Facts) {
+  for (Value *Size : {A, B})
+    if (auto *Known = dyn_cast<ConstantInt>(Size);
+        Known && Known->getValue().isIntN(32))
+      return Extent::constant(Known->getZExtValue());
+  for (auto [Index, Size] : enumerate(Plan.Sizes))
+    if (Facts.same(Size, A) || Facts.same(Size, B))
+      return Extent::symbol(Index);
+  Plan.Sizes.push_back(A);
+  return Extent::symbol(Plan.Sizes.size() - 1);
+}
+
+static SmallVector<NodeId> addLeaves(ChainPlan &Plan, MemoryFacts &Facts) {
+  SmallVector<NodeId> Leaves;
+  const MatrixOperand &Result = Plan.last().Result;
+  Extent Rows = extentOf(Plan.Factors.front().Rows, Result.Rows, Plan, Facts);
+  for (auto [Index, Factor] : enumerate(Plan.Factors)) {
+    Value *NextRows = Index + 1 < Plan.Factors.size()
+                          ? Plan.Factors[Index + 1].Rows
+                          : Result.Columns;
+    Extent Columns = extentOf(Factor.Columns, NextRows, Plan, Facts);
+    Leaves.push_back(Plan.Graph.leaf(Index, Rows, Columns));
+    Rows = Columns;
+  }
+  return Leaves;
+}
+
+/// The candidates that can beat the written order, the best first if known.
+static SmallVector<NodeId> rivals(ChainPlan &Plan, ArrayRef<NodeId> Leaves) {
+  SmallVector<NodeId> Orders = candidateOrders(Plan.Graph, Leaves, Plan.Padding);
+  if (Plan.Sizes.empty()) {
+    auto Cost = [&](NodeId Order) {
+      return orderCost(Plan.Graph, Order, Plan.Padding);
+    };
+    double Limit = ClearGain * Cost(Plan.Written);
+    erase_if(Orders, [&](NodeId Order) { return Cost(Order) > Limit; });
+    stable_sort(Orders, [&](NodeId A, NodeId B) { return Cost(A) < Cost(B); });
+  } else {
+    erase_if(Orders, [&](NodeId Order) {
+      return haveEqualCost(Plan.Graph, Order, Plan.Written);
+    });
+  }
+  return Orders;
+}
+
+Expected<ChainPlan> chainfold::chooseOrders(const StepTree &Tree,
+                                            const ProductWriter &Writer,
+                                            MemoryFacts &Facts,
+                                            bool CountFlops) {
+  ChainPlan Plan;
+  Flattener Flat(Plan);
+  Flat.add(Tree, /*Transposed=*/false, /*Conjugated=*/false);
+  SmallVector<NodeId> Leaves = addLeaves(Plan, Facts);
+  Plan.Written = addOrder(Plan.Graph, Leaves, Flat.Written);
+  Plan.Padding = CountFlops ? 0 : CallSizePadding;
+
+  auto Realize = [&](NodeId Order) {
+    return FormSearch(Plan, Flat.Scales, Writer).run(Order);
+  };
+  SmallVector<NodeId> Rivals = rivals(Plan, Leaves);
+  for (NodeId Rival : Rivals) {
+    bool IsCovered = any_of(Plan.Orders, [&](const PlannedOrder &Order) {
+      return Plan.Sizes.empty() || haveEqualCost(Plan.Graph, Order.Root, Rival);
+    });
+    if (std::optional<PlannedOrder> Order =
+            IsCovered ? std::nullopt : Realize(Rival))
+      Plan.Orders.push_back(std::move(*Order));
+  }
+  if (Writer.beatsWrittenCalls(Plan.Steps) &&
+      (Plan.Orders.empty() || !Plan.Sizes.empty()))
+    if (std::optional<PlannedOrder> Order = Realize(Plan.Written)) {
+      Plan.Orders.insert(Plan.Orders.begin(), std::move(*Order));
+      Plan.AlwaysReplace = true;
+    }
+  if (Plan.Orders.empty() && !Rivals.empty())
+    return refuse("a better order needs a transpose, conjugate or shape that "
+                  "the called functions do not offer");
+  return Plan;
+}

@@ -1,0 +1,187 @@
+//===- Conditions.cpp - Obligations as i1 values --------------------------===//
+
+#include "chainfold/Matmul/Memory/Conditions.h"
+#include "chainfold/Matmul/Memory/Temporary.h"
+#include "llvm/Analysis/Utils/Local.h"
+#include "llvm/IR/IntrinsicInst.h"
+#include "llvm/IR/PatternMatch.h"
+
+using namespace llvm;
+using namespace llvm::PatternMatch;
+using namespace chainfold;
+
+Error chainfold::refuse(const Twine &Before, const Instruction *Culprit,
+                        const Twine &After) {
+  std::string Where;
+  if (Culprit && Culprit->getDebugLoc() && Culprit->getDebugLoc().getLine())
+    Where = " at line " + std::to_string(Culprit->getDebugLoc().getLine());
+  return createStringError(inconvertibleErrorCode(), Before + Where + After);
+}
+
+bool Conjunction::add(Value *Condition) {
+  if (auto *Known = dyn_cast<Constant>(Condition))
+    return Known->isOneValue();
+  Terms.push_back(Condition);
+  return true;
+}
+
+bool Conjunction::add(ArrayRef<Value *> Conditions) {
+  return all_of(Conditions, [&](Value *Condition) { return add(Condition); });
+}
+
+Value *ConditionBuilder::compare(CmpInst::Predicate Predicate, Value *Left,
+                                 Value *Right) {
+  if (Facts.same(Left, Right))
+    Right = Left;
+  return builder().CreateCmp(Predicate, Facts.forward(Left),
+                             Facts.forward(Right));
+}
+
+Value *ConditionBuilder::negate(Value *Condition) {
+  return builder().CreateNot(Condition);
+}
+
+Value *ConditionBuilder::isZero(Scalar Factor) {
+  auto IsZero = [&](Value *Part) {
+    Type *Ty = Part->getType();
+    return compare(Ty->isIntegerTy() ? CmpInst::ICMP_EQ : CmpInst::FCMP_OEQ,
+                   Part, Constant::getNullValue(Ty));
+  };
+  Value *Real = IsZero(Factor.Real);
+  return Factor.Imaginary ? builder().CreateAnd(Real, IsZero(Factor.Imaginary))
+                          : Real;
+}
+
+SmallVector<Value *> ConditionBuilder::isWellFormed(const MemoryStep &Step,
+                                                    ArrayRef<Value *> Given) {
+  SmallVector<Value *> Terms;
+  for (Value *Size : {Step.Left.Rows, Step.Left.Columns, Step.Right.Columns})
+    if (none_of(Given, [&](Value *Other) { return Facts.same(Size, Other); }))
+      Terms.push_back(compare(CmpInst::ICMP_SGT, Size, builder().getInt64(0)));
+  for (auto [Predicate, Left, Right] : Step.Conditions)
+    Terms.push_back(compare(Predicate, Left, Right));
+  return Terms;
+}
+
+SmallVector<Value *> ConditionBuilder::haveSameShape(const MatrixView &A,
+                                                     const MatrixView &B) {
+  SmallVector<Value *> Terms;
+  for (auto [X, Y] : {std::pair(A, B), {A.transposed(), B.transposed()}}) {
+    Terms.push_back(compare(CmpInst::ICMP_EQ, X.Rows, Y.Rows));
+    if (!match(X.Rows, m_One()) && !match(Y.Rows, m_One()))
+      Terms.push_back(compare(CmpInst::ICMP_EQ, X.RowStride, Y.RowStride));
+  }
+  return Terms;
+}
+
+std::pair<Value *, Value *> ConditionBuilder::splitOffset(Value *Pointer) {
+  IRBuilderBase &B = builder();
+  Value *Offset = B.getInt64(0);
+  Pointer = Facts.forward(Pointer);
+  while (auto *Step = dyn_cast<GEPOperator>(Pointer)) {
+    Value *Part = emitGEPOffset(&B, Facts.F.getDataLayout(), Step,
+                                /*NoAssumptions=*/true);
+    Offset = B.CreateAdd(B.CreateSExtOrTrunc(Part, B.getInt64Ty()), Offset);
+    Pointer = Facts.forward(Step->getPointerOperand());
+  }
+  return {Pointer, Offset};
+}
+
+Value *ConditionBuilder::distance(Value *From, Value *To) {
+  auto [FromRoot, FromOffset] = splitOffset(From);
+  auto [ToRoot, ToOffset] = splitOffset(To);
+  if (FromRoot != ToRoot) {
+    // A phi of an allocation and null is as good as the allocation.
+    Value *Object = soleObject(FromRoot, Facts.TLI);
+    std::optional<Temporary> Found;
+    if (Object && Object == soleObject(ToRoot, Facts.TLI))
+      Found = Temporary::find(Object, Facts.DT, Facts.TLI);
+    if (!Found || Found->Escape || !isObjectStart(FromRoot) ||
+        !isObjectStart(ToRoot))
+      return nullptr;
+  }
+  return Facts.same(FromOffset, ToOffset)
+             ? builder().getInt64(0)
+             : builder().CreateSub(ToOffset, FromOffset);
+}
+
+bool ConditionBuilder::isSameAddress(Value *A, Value *B) {
+  if (A == B)
+    return true;
+  Value *Distance = distance(A, B);
+  return Distance && match(Distance, m_Zero());
+}
+
+/// The first byte and the one past the last, if Base lies at \p Start.
+std::pair<Value *, Value *> ConditionBuilder::bounds(const MemoryRange &Range,
+                                                     Value *Start) {
+  IRBuilderBase &B = builder();
+  Value *Zero = B.getInt64(0), *Below = Zero, *Count = B.getInt64(1);
+  for (const MatrixOperand &View : {Range.View, Range.View.transposed()}) {
+    Value *Span =
+        B.CreateMul(B.CreateSub(View.Rows, B.getInt64(1)), View.RowStride);
+    // A view of no rows covers nothing, so any bounds will do for it.
+    Value *Backward = match(View.RowStride, m_NonNegative())
+                          ? Zero
+                          : B.CreateSelect(B.CreateIsNeg(Span), Span, Zero);
+    Count = B.CreateAdd(
+        Count, B.CreateSub(Span, B.CreateAdd(Backward, Backward)));
+    if (!View.StartsAtLowest)
+      Below = B.CreateAdd(Below, Backward);
+  }
+  Value *Bytes = B.getInt64(Range.ElementBytes);
+  Value *Begin = B.CreateAdd(Start, B.CreateMul(Below, Bytes));
+  return {Begin, B.CreateAdd(Begin, B.CreateMul(Count, Bytes))};
+}
+
+Value *ConditionBuilder::areDisjoint(const MemoryRange &X,
+                                     const MemoryRange &Y) {
+  Value *First = X.View.Base, *Second = Y.View.Base;
+  if (!Facts.mayOverlap(First, Second))
+    return builder().getTrue();
+  if (First->getType() != Second->getType() || isSameAddress(First, Second) ||
+      Facts.F.getDataLayout().isNonIntegralPointerType(First->getType()))
+    return builder().getFalse();
+  IRBuilderBase &B = builder();
+  Value *StartX = B.getInt64(0), *StartY = distance(First, Second);
+  if (!StartY) {
+    StartX = B.CreatePtrToInt(Facts.forward(First), B.getInt64Ty());
+    StartY = B.CreatePtrToInt(Facts.forward(Second), B.getInt64Ty());
+  }
+  auto [BeginX, EndX] = bounds(X, StartX);
+  auto [BeginY, EndY] = bounds(Y, StartY);
+  Value *XIsLower = B.CreateIsNotNeg(B.CreateSub(BeginY, EndX));
+  return B.CreateOr(XIsLower, B.CreateIsNotNeg(B.CreateSub(BeginX, EndY)));
+}
+
+Value *ConditionBuilder::isWithin(const MemoryRange &Inner,
+                                  const MemoryRange &Outer) {
+  Value *Start = distance(Outer.View.Base, Inner.View.Base);
+  IRBuilderBase &B = builder();
+  if (!Start)
+    return B.getFalse();
+  auto [InnerBegin, InnerEnd] = bounds(Inner, Start);
+  auto [OuterBegin, OuterEnd] = bounds(Outer, B.getInt64(0));
+  Value *StartsInside = B.CreateICmpSGE(InnerBegin, OuterBegin);
+  return B.CreateAnd(StartsInside, B.CreateICmpSLE(InnerEnd, OuterEnd));
+}
+
+MemoryRange ConditionBuilder::bytes(Value *Base, Value *Count) {
+  IRBuilderBase &B = builder();
+  Value *One = B.getInt64(1);
+  return {{{Base, B.CreateZExtOrTrunc(Count, B.getInt64Ty()), One, One, One}},
+          1};
+}
+
+std::optional<MemoryRange> ConditionBuilder::filledBy(Instruction &I) {
+  if (auto *Fill = dyn_cast<MemIntrinsic>(&I); Fill && !Fill->isVolatile())
+    return bytes(Fill->getRawDest(), Fill->getLength());
+  auto *Store = dyn_cast<StoreInst>(&I);
+  if (!Store || !Store->isSimple())
+    return std::nullopt;
+  TypeSize Size =
+      I.getDataLayout().getTypeStoreSize(Store->getValueOperand()->getType());
+  if (Size.isScalable())
+    return std::nullopt;
+  return bytes(Store->getPointerOperand(), builder().getInt64(Size));
+}

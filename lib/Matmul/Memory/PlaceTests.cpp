@@ -1,0 +1,107 @@
+//===- PlaceTests.cpp - Where a chain's order is decided ------------------===//
+
+#include "chainfold/Matmul/Memory/ChainPlan.h"
+#include "chainfold/Matmul/Memory/Paths.h"
+#include "chainfold/Matmul/Memory/SkipTemporaries.h"
+#include "llvm/Transforms/Utils/BuildLibCalls.h"
+
+using namespace llvm;
+using namespace chainfold;
+
+std::optional<double> ChainPlan::constantWorkspace() const {
+  if (!Sizes.empty() && Steps.size() > 1)
+    return std::nullopt;
+  double Bytes = 0;
+  for (const PlannedProduct &Product : drop_end(Orders.front().Products)) {
+    ProductNode Node = Graph[Product.Node];
+    Bytes += double(Node.Rows.size()) * Node.Columns.size() *
+                 double(last().elementBytes()) +
+             WorkspaceAlignment;
+  }
+  return Bytes;
+}
+
+bool ChainPlan::mayUseHeap(const TargetLibraryInfo &TLI) const {
+  std::optional<double> Bytes = constantWorkspace();
+  const Module *M = last().Call->getModule();
+  return (!Bytes || *Bytes > MaxStackWorkspace) &&
+         isLibFuncEmittable(M, &TLI, LibFunc_malloc) &&
+         isLibFuncEmittable(M, &TLI, LibFunc_free);
+}
+
+static Expected<Conjunction> collectTests(const StepTree &Tree,
+                                          MemoryFacts &Facts) {
+  const MemoryStep &Last = *Tree.Step;
+  ConditionBuilder Build(Facts, Last.Call);
+  Conjunction Tests;
+  for (const StepTree *Node : Tree.nodes()) {
+    const MemoryStep &Step = *Node->Step;
+    if (!Tests.add(Build.isWellFormed(Step)))
+      return refuse("the call", Step.Call, " is empty or invalid");
+    if (!Tests.add(Build.negate(Build.isZero(Step.Alpha))))
+      return refuse("the call", Step.Call, " has an alpha of zero");
+    uint64_t Bytes = Step.elementBytes();
+    for (const MatrixOperand &Operand : {Step.Left, Step.Right})
+      if (!Tests.add(Build.areDisjoint({Step.Result, Bytes}, {Operand, Bytes})))
+        return refuse("the call", Step.Call, " overwrites its own operand");
+    Tests.add(Node->LinkTests);
+  }
+  for (const MemoryRange &Input : Tree.inputs())
+    if (!Tests.add(Build.areDisjoint({Last.Result, Input.ElementBytes}, Input)))
+      return refuse("the result overwrites an input of an earlier step");
+  return Tests;
+}
+
+/// The places from which more and more of the old work can be skipped, the
+/// earliest first.
+static SmallVector<Instruction *> decisionPoints(const ChainPlan &Plan,
+                                                 const MemoryFacts &Facts) {
+  Instruction *FirstStep = Plan.last().Call;
+  for (const MemoryStep *Step : Plan.Steps)
+    FirstStep = Facts.DT.findNearestCommonDominator(FirstStep, Step->Call);
+  SmallVector<Instruction *> Points = {FirstStep};
+  auto Add = [&](Instruction *Work) {
+    Instruction *Point = Facts.DT.findNearestCommonDominator(FirstStep, Work);
+    if (!is_contained(Points, Point))
+      Points.push_back(Point);
+  };
+  for (const Temporary *Temp : Plan.Temporaries) {
+    if (!isUnneeded(*Temp, &Plan, Facts.TLI))
+      continue;
+    if (Instruction *Allocation = costlyAllocation(*Temp))
+      Add(Allocation);
+    for_each(Temp->Fills, Add);
+  }
+  sort(Points, [&](Instruction *A, Instruction *B) {
+    return A != B && Facts.DT.findNearestCommonDominator(A, B) == A;
+  });
+  return Points;
+}
+
+Error chainfold::placeTests(ChainPlan &Plan, const StepTree &Tree,
+                            const StepsByCall &Steps, MemoryFacts &Facts) {
+  Expected<Conjunction> Tests = collectTests(Tree, Facts);
+  if (!Tests)
+    return Tests.takeError();
+  if (std::optional<double> Bytes = Plan.constantWorkspace();
+      Bytes && *Bytes <= MaxStackWorkspace && Tests->Terms.empty())
+    return Error::success();
+
+  Instruction *Last = Plan.last().Call, *Obstacle = nullptr;
+  for (Instruction *Point : decisionPoints(Plan, Facts)) {
+    if (canReach(Last, Last, Point) && Point != Last)
+      continue;
+    PreviewPlanner Planner(Point, Steps, Facts);
+    if (all_of(Plan.Sizes, [&](Value *Size) { return Planner.compute(Size); })) {
+      Plan.SizePreview = Planner.take();
+      if (all_of(Tests->Terms, [&](Value *T) { return Planner.require(T); })) {
+        Plan.TestPreview = Planner.take();
+        Plan.DecisionPoint = Point;
+        return Error::success();
+      }
+    }
+    Obstacle = Planner.obstacle();
+  }
+  return refuse("a run-time test needs the value computed", Obstacle,
+                " before the first step");
+}

@@ -1,0 +1,235 @@
+//===- ReorderSteps.cpp - Reorder any steps -------------------------------===//
+
+#include "chainfold/Matmul/Memory/ReorderSteps.h"
+#include "chainfold/Algebra/CandidateOrders.h"
+#include "chainfold/Matmul/Memory/RewriteChains.h"
+#include "llvm/Analysis/OptimizationRemarkEmitter.h"
+#include "llvm/IR/EHPersonalities.h"
+#include "llvm/IR/Module.h"
+#include "llvm/Support/FormatVariadic.h"
+#include "llvm/TargetParser/Triple.h"
+
+using namespace llvm;
+using namespace chainfold;
+
+/// Linking takes quadratic time.
+constexpr size_t MaxStepsPerFunction = 512;
+
+/// The factors are called A, B, C and so on, in the order of the chain.
+static std::string formula(const ProductGraph &Graph, NodeId Id,
+                           bool IsOperand = false) {
+  ProductNode Node = Graph[Id];
+  if (Node.Kind == NodeKind::Leaf)
+    return std::string(Node.Input / 26 + 1, char('A' + Node.Input % 26));
+  std::string Text =
+      formula(Graph, Node.Left, true) + "*" + formula(Graph, Node.Right, true);
+  return IsOperand ? "(" + Text + ")" : Text;
+}
+
+/// "(A*B)*C as A*(B*C): 8192 multiplications instead of 2359296 (288.0x)"
+static std::string describe(const ChainPlan &Plan) {
+  std::string Text = formula(Plan.Graph, Plan.Written);
+  if (!Plan.Sizes.empty()) {
+    if (Plan.Orders.size() > 2)
+      return formatv("{0} as the cheapest of {1} orders, by its run-time sizes",
+                     Text, Plan.Orders.size() + !Plan.AlwaysReplace);
+    Text += " as ";
+    ListSeparator Or(" or ");
+    for (const PlannedOrder &Order : Plan.Orders)
+      Text += StringRef(Or).str() + formula(Plan.Graph, Order.Root);
+    return Text + " where its run-time sizes make that cheaper";
+  }
+  NodeId Best = Plan.Orders.front().Root;
+  double Old = orderCost(Plan.Graph, Plan.Written, 0);
+  double New = orderCost(Plan.Graph, Best, 0);
+  return formatv("{0} as {1}: {2:f0} multiplications instead of {3:f0} "
+                 "({4:f1}x)",
+                 Text, formula(Plan.Graph, Best), New, Old, Old / New);
+}
+
+void chainfold::reportRefusal(Error Why, CallBase &Call,
+                              FunctionAnalysisManager &AM,
+                              const MatmulOptions &Options) {
+  Function &F = *Call.getFunction();
+  std::string Message = "calls kept: " + toString(std::move(Why));
+  if (Options.PrintTo)
+    *Options.PrintTo << F.getName() << ": " << Message << '\n';
+  AM.getResult<OptimizationRemarkEmitterAnalysis>(F).emit([&] {
+    return OptimizationRemarkMissed(MatmulPassName, "CallsKept", &Call)
+           << Message;
+  });
+}
+
+/// What rules out new blocks and cleanups in all of \p F.
+static Error checkFunction(const Function &F, size_t Steps) {
+  if (F.hasFnAttribute(Attribute::StrictFP))
+    return refuse("the function uses strict floating point");
+  if (Steps > MaxStepsPerFunction)
+    return refuse("the function has more than " + Twine(MaxStepsPerFunction) +
+                  " products");
+  if (F.callsFunctionThatReturnsTwice() || F.isPresplitCoroutine())
+    return refuse("the function calls setjmp or is a coroutine");
+  Triple Target(F.getParent()->getTargetTriple());
+  if (!F.doesNotThrow() || F.hasPersonalityFn())
+    if (Target.isWindowsMSVCEnvironment() || Target.isWasm() ||
+        (F.hasPersonalityFn() &&
+         isScopedEHPersonality(classifyEHPersonality(F.getPersonalityFn()))))
+      return refuse("exceptions on this target are not supported");
+  if (F.getDataLayout().getAllocaAddrSpace() != 0)
+    return refuse("the stack is in another address space");
+  return Error::success();
+}
+
+namespace {
+class ChainFinder {
+public:
+  ChainFinder(ArrayRef<MemoryStep> Steps, const ProductWriter &Writer,
+              MemoryFacts &Facts, FunctionAnalysisManager &AM,
+              const MatmulOptions &Options);
+  /// The plans refer to the finder.
+  std::vector<ChainPlan> run();
+
+private:
+  StepTree *findProducer(StepTree &Consumer, const MatrixOperand &Operand);
+  void link(StepTree &Consumer);
+  Expected<ChainPlan> plan(const StepTree &Tree);
+  bool accept(const ChainPlan &Plan);
+  void miss(const MemoryStep &Step, Error Why) {
+    reportRefusal(std::move(Why), *Step.Call, AM, Options);
+  }
+
+  const ProductWriter &Writer;
+  MemoryFacts &Facts;
+  FunctionAnalysisManager &AM;
+  const MatmulOptions &Options;
+  StepsByCall StepOf;
+  std::vector<StepTree> Trees;
+  Linker Links;
+};
+} // namespace
+
+ChainFinder::ChainFinder(ArrayRef<MemoryStep> Steps,
+                         const ProductWriter &Writer, MemoryFacts &Facts,
+                         FunctionAnalysisManager &AM,
+                         const MatmulOptions &Options)
+    : Writer(Writer), Facts(Facts), AM(AM), Options(Options),
+      Links(StepOf, Facts) {
+  for (const MemoryStep &Step : Steps) {
+    StepOf[Step.Call] = &Step;
+    Trees.emplace_back().Step = &Step;
+  }
+}
+
+/// The latest step that always runs before \p Consumer and writes there.
+StepTree *ChainFinder::findProducer(StepTree &Consumer,
+                                    const MatrixOperand &Operand) {
+  CallBase *Call = Consumer.Step->Call;
+  ConditionBuilder Build(Facts, Call);
+  auto ObjectOf = [&](Value *Pointer) {
+    return getUnderlyingObject(Facts.forward(Pointer));
+  };
+  for (StepTree &Earlier : reverse(MutableArrayRef(Trees.data(), &Consumer))) {
+    Value *Written = Earlier.Step->Result.Base;
+    if (Facts.DT.dominates(Earlier.Step->Call, Call) &&
+        (ObjectOf(Written) == ObjectOf(Operand.Base) ||
+         isa<PHINode>(ObjectOf(Operand.Base))) &&
+        Build.isSameAddress(Written, Operand.Base))
+      return &Earlier;
+  }
+  return nullptr;
+}
+
+void ChainFinder::link(StepTree &Consumer) {
+  const MemoryStep &Step = *Consumer.Step;
+  for (bool IsRight : {false, true})
+    if (StepTree *Producer =
+            findProducer(Consumer, IsRight ? Step.Right : Step.Left))
+      if (Error Why = Links.link(*Producer, Consumer, IsRight))
+        miss(Step, std::move(Why));
+}
+
+Expected<ChainPlan> ChainFinder::plan(const StepTree &Tree) {
+  Expected<ChainPlan> Plan =
+      chooseOrders(Tree, Writer, Facts, Options.CountFlops);
+  if (!Plan || Plan->Orders.empty())
+    return Plan;
+  if (Error Why = placeTests(*Plan, Tree, StepOf, Facts))
+    return Why;
+  if (Plan->DecisionPoint && Options.Slot.savesSize(Facts.F))
+    return refuse("run-time tests would grow a function optimised for size");
+  return Plan;
+}
+
+/// Reports \p Plan, and says whether to carry it out.
+bool ChainFinder::accept(const ChainPlan &Plan) {
+  const MemoryStep &Last = Plan.last();
+  if (Plan.Orders.empty()) {
+    if (Options.PrintTo)
+      *Options.PrintTo << Facts.F.getName() << ": "
+                       << formula(Plan.Graph, Plan.Written) << " as written\n";
+    return false;
+  }
+  bool Regroups = Plan.Orders.back().Root != Plan.Written;
+  if (!Last.Refusal.empty()) {
+    if (Regroups)
+      miss(Last, refuse("could compute " + describe(Plan) + "; " + Last.Refusal));
+    return false;
+  }
+  if (Options.PrintTo) {
+    *Options.PrintTo << Facts.F.getName() << ": " << describe(Plan) << '\n';
+    return false;
+  }
+  if (!mayRewriteChain())
+    return false;
+  if (Regroups)
+    AM.getResult<OptimizationRemarkEmitterAnalysis>(Facts.F).emit([&] {
+      return OptimizationRemark(MatmulPassName, "CallsReordered", Last.Call)
+             << "computed " << describe(Plan);
+    });
+  return true;
+}
+
+std::vector<ChainPlan> ChainFinder::run() {
+  if (Error Why = checkFunction(Facts.F, Trees.size())) {
+    miss(*Trees.front().Step, std::move(Why));
+    return {};
+  }
+  for (StepTree &Tree : Trees)
+    link(Tree);
+
+  std::vector<ChainPlan> Plans;
+  for (StepTree &Tree : reverse(Trees)) {
+    while (!Tree.Through && (Tree.Producers[0] || Tree.Producers[1] ||
+                             Writer.beatsWrittenCalls(Tree.Step))) {
+      Expected<ChainPlan> Plan = plan(Tree);
+      if (Plan) {
+        if (accept(*Plan))
+          Plans.push_back(std::move(*Plan));
+        break;
+      }
+      miss(*Tree.Step, Plan.takeError());
+      // What this step consumes may still be reordered without it.
+      StepTree *&Producer = Tree.Producers[Tree.Producers[1] != nullptr];
+      if (!Producer)
+        break;
+      Producer->Through = nullptr;
+      Producer->LinkTests = {};
+      Producer = nullptr;
+    }
+  }
+  return Plans;
+}
+
+bool chainfold::reorderSteps(ArrayRef<MemoryStep> Steps, ProductWriter &Writer,
+                             MemoryFacts &Facts, FunctionAnalysisManager &AM,
+                             const MatmulOptions &Options) {
+  if (Steps.empty())
+    return false;
+  ChainFinder Finder(Steps, Writer, Facts,
+                     AM,
+                     Options);
+  std::vector<ChainPlan> Plans = Finder.run();
+  if (!Plans.empty())
+    rewriteChains(Plans, Writer, Facts);
+  return !Plans.empty();
+}

@@ -1,0 +1,313 @@
+//===- RewriteChains.cpp - Carrying out plans -----------------------------===//
+//
+// The written calls stay where they are, as the fallback:
+//
+//   Order = decide();
+//   if (!Order) T = malloc(...);
+//   if (!Order) gemm(A, B, T);
+//   switch (Order) {
+//   case 0: gemm(T, C, D); break;
+//   case 1: gemm(B, C, Workspace); gemm(A, Workspace, D); free(Heap);
+//   }
+//
+//===----------------------------------------------------------------------===//
+
+#include "chainfold/Matmul/Memory/RewriteChains.h"
+#include "chainfold/Matmul/Memory/Paths.h"
+#include "chainfold/Matmul/Memory/SkipTemporaries.h"
+#include "llvm/IR/EHPersonalities.h"
+#include "llvm/IR/Module.h"
+#include "llvm/TargetParser/Triple.h"
+#include "llvm/Transforms/Utils/BuildLibCalls.h"
+#include "llvm/Transforms/Utils/Local.h"
+#include "llvm/Transforms/Utils/PromoteMemToReg.h"
+
+using namespace llvm;
+using namespace chainfold;
+
+AllocaInst *chainfold::addVariable(Function &F, Type *Ty, const Twine &Name) {
+  return new AllocaInst(Ty, F.getDataLayout().getAllocaAddrSpace(), Name,
+                        F.getEntryBlock().begin());
+}
+
+/// Splitting the entry block would otherwise make later variables dynamic.
+static void gatherFrameVariables(Function &F) {
+  BasicBlock &Entry = F.getEntryBlock();
+  auto Position = Entry.begin();
+  for (Instruction &I : make_early_inc_range(Entry)) {
+    auto *Variable = dyn_cast<AllocaInst>(&I);
+    if (!Variable || !Variable->isStaticAlloca())
+      continue;
+    if (&I == &*Position)
+      ++Position;
+    else
+      I.moveBefore(Entry, Position);
+  }
+}
+
+namespace {
+struct ChainRewrite {
+  const ChainPlan &Plan;
+  /// The temporaries to leave unfilled, and whether unallocated too.
+  SmallVector<std::pair<const Temporary *, bool>> Unneeded;
+  Decision Decided;
+  /// The blocks that run only with the written order.
+  SmallPtrSet<BasicBlock *, 8> Fallback;
+  /// Follows each of the new orders.
+  Instruction *Finish = nullptr;
+};
+
+class FunctionRewriter {
+public:
+  FunctionRewriter(ProductWriter &Writer, MemoryFacts &Facts)
+      : Writer(Writer), Facts(Facts), F(Facts.F), Builder(F.getContext()) {}
+  void run(ArrayRef<ChainPlan> Plans);
+
+private:
+  void findUnneeded(MutableArrayRef<ChainRewrite> Chains);
+  Value *workspace(const ChainRewrite &Chain);
+  void writeOrder(const ChainPlan &Plan, const PlannedOrder &Order,
+                  Value *Workspace);
+  void replaceSteps(ChainRewrite &Chain);
+  void release(AllocaInst *Heap, Instruction *Before);
+  void releaseOnEveryPath(const ChainRewrite &Chain);
+
+  ProductWriter &Writer;
+  MemoryFacts &Facts;
+  Function &F;
+  IRBuilder<> Builder;
+  /// Chains use it one at a time.
+  AllocaInst *Stack = nullptr;
+  uint64_t StackBytes = 0;
+};
+} // namespace
+
+void FunctionRewriter::findUnneeded(MutableArrayRef<ChainRewrite> Chains) {
+  SmallVector<const ChainPlan *> Untested;
+  for (const ChainRewrite &Chain : Chains)
+    if (!Chain.Plan.DecisionPoint)
+      Untested.push_back(&Chain.Plan);
+  SmallPtrSet<const Temporary *, 8> Taken;
+  for (ChainRewrite &Chain : Chains)
+    for (const Temporary *Temp : Chain.Plan.Temporaries) {
+      Instruction *Point = Chain.Plan.DecisionPoint;
+      bool IsUnneeded = Point ? isUnneeded(*Temp, &Chain.Plan, Facts.TLI) &&
+                                    followsDecision(*Temp, Chain.Plan, Facts.DT)
+                              : isUnneeded(*Temp, Untested, Facts.TLI);
+      Instruction *Allocation = costlyAllocation(*Temp);
+      if (IsUnneeded && Taken.insert(Temp).second)
+        Chain.Unneeded.emplace_back(
+            Temp, Allocation && (!Point || Facts.DT.findNearestCommonDominator(
+                                               Point, Allocation) == Point));
+    }
+}
+
+/// The aligned start of the new temporaries, or null if there are none.
+Value *FunctionRewriter::workspace(const ChainRewrite &Chain) {
+  std::optional<double> Bytes = Chain.Plan.constantWorkspace();
+  if (Bytes == 0)
+    return nullptr;
+  Value *Memory = nullptr;
+  if (Chain.Decided.Heap)
+    Memory = Builder.CreateLoad(Builder.getPtrTy(), Chain.Decided.Heap);
+  if (!Bytes || !Memory) {
+    StackBytes = std::max<uint64_t>(
+        StackBytes, std::min<double>(Bytes.value_or(MaxStackWorkspace),
+                                     MaxStackWorkspace));
+    if (!Stack)
+      Stack = addVariable(F, Builder.getInt8Ty(), "chain.stack");
+    Stack->setAllocatedType(ArrayType::get(Builder.getInt8Ty(), StackBytes));
+    Memory = Memory ? Builder.CreateSelect(Builder.CreateIsNull(Memory), Stack,
+                                           Memory)
+                    : Stack;
+  }
+  Value *Address = Builder.CreatePtrToInt(Memory, Builder.getInt64Ty());
+  return Builder.CreatePtrAdd(
+      Memory,
+      Builder.CreateAnd(Builder.CreateNeg(Address), WorkspaceAlignment - 1));
+}
+
+void FunctionRewriter::writeOrder(const ChainPlan &Plan,
+                                  const PlannedOrder &Order, Value *Workspace) {
+  DenseMap<NodeId, Value *> Addresses;
+  const MatrixOperand *Previous = nullptr;
+  for (const PlannedProduct &Planned : Order.Products) {
+    MemoryProduct Product = Planned;
+    if (!Product.Result.Base) {
+      if (Previous) {
+        Value *Bytes = Builder.CreateMul(
+            Builder.CreateMul(Previous->Rows, Previous->Columns),
+            Builder.getInt64(Plan.last().elementBytes()));
+        Bytes = Builder.CreateAdd(Bytes, Builder.getInt64(WorkspaceAlignment - 1));
+        Workspace = Builder.CreatePtrAdd(
+            Workspace, Builder.CreateAnd(Bytes, -WorkspaceAlignment));
+      }
+      Product.Result.Base = Addresses[Planned.Node] = Workspace;
+      Previous = &Planned.Result;
+    }
+    ProductNode Node = Plan.Graph[Planned.Node];
+    if (!Product.Left.Base)
+      Product.Left.Base = Addresses.lookup(Node.Left);
+    if (!Product.Right.Base)
+      Product.Right.Base = Addresses.lookup(Node.Right);
+    if (Planned.ConjugateAlpha && Product.Alpha.Imaginary)
+      Product.Alpha.Imaginary = Builder.CreateFNeg(Product.Alpha.Imaginary);
+    Writer.write(Product, Plan.Steps, Builder);
+  }
+}
+
+/// Makes the calls in \p Block that may throw unwind as \p Model does.
+static void unwindLike(InvokeInst &Model, BasicBlock *Block) {
+  SmallVector<CallInst *> Throwing;
+  for (Instruction &I : *Block)
+    if (auto *Call = dyn_cast<CallInst>(&I); Call && !Call->doesNotThrow())
+      Throwing.push_back(Call);
+  for (CallInst *Call : Throwing) {
+    BasicBlock *From = Call->getParent(), *Pad = Model.getUnwindDest();
+    changeToInvokeAndSplitBasicBlock(Call, Pad);
+    for (PHINode &Phi : Pad->phis())
+      Phi.addIncoming(Phi.getIncomingValueForBlock(Model.getParent()), From);
+  }
+}
+
+void FunctionRewriter::replaceSteps(ChainRewrite &Chain) {
+  const ChainPlan &Plan = Chain.Plan;
+  BasicBlock *Own = nullptr;
+  for (const MemoryStep *Step : Plan.Steps) {
+    Step->Call->addFnAttr(Attribute::get(F.getContext(), OrderedCallAttribute));
+    Own = skipIf(Chain.Decided.Reorders, *Step->Call);
+    Chain.Fallback.insert(Own);
+  }
+
+  CallBase *Last = Plan.last().Call;
+  auto *Branch = cast<BranchInst>(Own->getSinglePredecessor()->getTerminator());
+  BasicBlock *After = Branch->getSuccessor(0);
+  auto AddBlock = [&](const Twine &Name) {
+    return BasicBlock::Create(F.getContext(), Name, &F, Own);
+  };
+  Builder.SetInsertPoint(AddBlock("chain.reordered"));
+  Builder.SetCurrentDebugLocation(Last->getDebugLoc());
+  Branch->setSuccessor(0, Builder.GetInsertBlock());
+  Value *Workspace = workspace(Chain);
+  SmallVector<BasicBlock *> Blocks;
+  for (size_t Count = Plan.Orders.size(); Count; --Count)
+    Blocks.push_back(AddBlock("chain.order"));
+  SwitchInst *Switch = Builder.CreateSwitch(Chain.Decided.Choice, Blocks[0]);
+  BasicBlock *Finish = AddBlock("chain.done");
+  for (auto [Index, Order, Block] : enumerate(Plan.Orders, Blocks)) {
+    if (Index)
+      Switch->addCase(Builder.getInt32(Index + 1), Block);
+    Builder.SetInsertPoint(Block);
+    writeOrder(Plan, Order, Workspace);
+    Builder.CreateBr(Finish);
+    if (auto *Invoke = dyn_cast<InvokeInst>(Last))
+      unwindLike(*Invoke, Block);
+  }
+  Builder.SetInsertPoint(Finish);
+  Chain.Finish = Builder.CreateBr(After);
+}
+
+void FunctionRewriter::release(AllocaInst *Heap, Instruction *Before) {
+  Builder.SetInsertPoint(Before);
+  Value *Memory = Builder.CreateLoad(Builder.getPtrTy(), Heap);
+  FunctionCallee Free =
+      getOrInsertLibFunc(F.getParent(), Facts.TLI, LibFunc_free,
+                         Builder.getVoidTy(), Builder.getPtrTy());
+  inferNonMandatoryLibFuncAttrs(F.getParent(), Facts.TLI.getName(LibFunc_free),
+                                Facts.TLI);
+  Builder.CreateCall(Free, Memory)->setDoesNotThrow();
+  Builder.CreateStore(Constant::getNullValue(Builder.getPtrTy()), Heap);
+}
+
+/// flang marks no call nounwind, though Fortran has no exceptions.
+static bool isFortran(const Module &M) {
+  const NamedMDNode *Producers = M.getNamedMetadata("llvm.ident");
+  return Producers && all_of(Producers->operands(), [](const MDNode *Node) {
+           return cast<MDString>(Node->getOperand(0))
+               ->getString()
+               .contains("flang");
+         });
+}
+
+/// A block that passes an exception on to the caller of \p F.
+static BasicBlock *addCleanupPad(Function &F) {
+  Module &M = *F.getParent();
+  IRBuilder<> Builder(BasicBlock::Create(F.getContext(), "chain.unwind", &F));
+  if (!F.hasPersonalityFn()) {
+    auto Other = find_if(M, [](Function &G) { return G.hasPersonalityFn(); });
+    StringRef Default = getEHPersonalityName(
+        getDefaultEHPersonality(Triple(M.getTargetTriple())));
+    F.setPersonalityFn(
+        Other != M.end()
+            ? Other->getPersonalityFn()
+            : cast<Constant>(
+                  M.getOrInsertFunction(
+                       Default, FunctionType::get(Builder.getInt32Ty(), true))
+                      .getCallee()));
+  }
+  Type *Exception = StructType::get(Builder.getPtrTy(), Builder.getInt32Ty());
+  LandingPadInst *Pad = Builder.CreateLandingPad(Exception, 0);
+  Pad->setCleanup(true);
+  Builder.CreateResume(Pad);
+  return Builder.GetInsertBlock();
+}
+
+void FunctionRewriter::releaseOnEveryPath(const ChainRewrite &Chain) {
+  InstructionSet Holding =
+      between(cast<Instruction>(Chain.Decided.Reorders), Chain.Finish);
+  Holding.insert(Chain.Finish);
+  SmallSetVector<BasicBlock *, 4> Exits;
+  SmallVector<CallInst *> Throwing;
+  for (Instruction *I : drop_end(Holding)) {
+    if (Chain.Fallback.contains(I->getParent()))
+      continue;
+    if (auto *Call = dyn_cast<CallInst>(I); Call && !Call->doesNotThrow())
+      Throwing.push_back(Call);
+    if (I->isTerminator())
+      for (BasicBlock *Next : successors(I))
+        if (!Holding.contains(&Next->front()) && !Chain.Fallback.contains(Next))
+          Exits.insert(Next);
+  }
+  if (!Throwing.empty() && !F.doesNotThrow() && !isFortran(*F.getParent())) {
+    Exits.insert(addCleanupPad(F));
+    for (CallInst *Call : Throwing)
+      changeToInvokeAndSplitBasicBlock(Call, Exits.back());
+  }
+  for (BasicBlock *Exit : Exits)
+    release(Chain.Decided.Heap, &*Exit->getFirstInsertionPt());
+  release(Chain.Decided.Heap, Chain.Finish);
+  F.setMemoryEffects(F.getMemoryEffects() | MemoryEffects::inaccessibleMemOnly());
+  F.removeFnAttr(Attribute::NoFree);
+}
+
+/// A plan may name any instruction, so each phase is done for all chains before
+/// the next, and the phases that replace instructions come last.
+void FunctionRewriter::run(ArrayRef<ChainPlan> Plans) {
+  SmallVector<ChainRewrite, 2> Chains;
+  for (const ChainPlan &Plan : Plans)
+    Chains.push_back({Plan, {}, {}, {}});
+  findUnneeded(Chains);
+
+  gatherFrameVariables(F);
+  SmallVector<AllocaInst *> Variables;
+  for (ChainRewrite &Chain : Chains)
+    Chain.Decided = writeDecision(Chain.Plan, Variables, Facts.TLI);
+  for (ChainRewrite &Chain : Chains)
+    replaceSteps(Chain);
+  for (ChainRewrite &Chain : Chains)
+    for (auto [Temp, Allocation] : Chain.Unneeded)
+      skipTemporary(*Temp, Allocation, Chain.Decided.Reorders, Chain.Fallback,
+                    Facts.TLI);
+  for (const ChainRewrite &Chain : Chains)
+    if (Chain.Decided.Heap)
+      releaseOnEveryPath(Chain);
+
+  removeUnreachableBlocks(F);
+  DominatorTree DT(F);
+  PromoteMemToReg(Variables, DT);
+}
+
+void chainfold::rewriteChains(ArrayRef<ChainPlan> Plans, ProductWriter &Writer,
+                              MemoryFacts &Facts) {
+  FunctionRewriter(Writer, Facts).run(Plans);
+}

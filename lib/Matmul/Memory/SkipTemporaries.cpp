@@ -1,0 +1,143 @@
+//===- SkipTemporaries.cpp - Leaving out old work -------------------------===//
+//
+// An allocation that is skipped gives a placeholder address. That passes the
+// program's null checks, and the frees are taught to ignore it, so no control
+// flow has to be understood or copied.
+//
+//===----------------------------------------------------------------------===//
+
+#include "chainfold/Matmul/Memory/SkipTemporaries.h"
+#include "chainfold/Matmul/Memory/Paths.h"
+#include "llvm/Analysis/MemoryBuiltins.h"
+#include "llvm/IR/Module.h"
+#include "llvm/Transforms/Utils/BasicBlockUtils.h"
+
+using namespace llvm;
+using namespace chainfold;
+
+bool chainfold::isUnneeded(const Temporary &Temp,
+                           ArrayRef<const ChainPlan *> Plans,
+                           const TargetLibraryInfo &TLI) {
+  auto LiesInside = [&](const MatrixOperand &View) {
+    return soleObject(View.Base, TLI) == Temp.Object;
+  };
+  SmallPtrSet<Instruction *, 8> Replaced;
+  for (const ChainPlan *Plan : Plans) {
+    if (any_of(Plan->Factors, LiesInside) || LiesInside(Plan->last().Result))
+      return false;
+    for (const MemoryStep *Step : Plan->Steps)
+      Replaced.insert(Step->Call);
+  }
+  return !Temp.AddressMatters && set_is_subset(Temp.Accesses, Replaced);
+}
+
+Instruction *chainfold::costlyAllocation(const Temporary &Temp) {
+  auto *Variable = dyn_cast<AllocaInst>(Temp.Object);
+  return Variable && Variable->isStaticAlloca()
+             ? nullptr
+             : dyn_cast<Instruction>(Temp.Object);
+}
+
+bool chainfold::followsDecision(const Temporary &Temp, const ChainPlan &Plan,
+                                const DominatorTree &DT) {
+  Instruction *Point = Plan.DecisionPoint, *Last = Plan.last().Call;
+  auto Follows = [&](Instruction *I) {
+    return DT.findNearestCommonDominator(Point, I) == Point;
+  };
+  if (!all_of(Temp.Fills, Follows))
+    return false;
+  if (Temp.Birth && Follows(Temp.Birth))
+    return true;
+  // Else a later run of the fallback might read what this run did not fill.
+  return (Temp.Birth && !canReach(Point, Point, Temp.Birth)) ||
+         all_of(Temp.Fills, [&](Instruction *Fill) {
+           return DT.dominates(Fill, Last);
+         });
+}
+
+BasicBlock *chainfold::skipIf(Value *Skip, Instruction &I, Value *Instead) {
+  BasicBlock *Before = I.getParent();
+  BasicBlock *Own = Before->splitBasicBlock(&I, "chain.written");
+  BasicBlock *After = nullptr;
+  if (auto *Invoke = dyn_cast<InvokeInst>(&I)) {
+    BasicBlock *Next = Invoke->getNormalDest();
+    After = BasicBlock::Create(I.getContext(), "", Own->getParent(), Next);
+    BranchInst::Create(Next, After)->setDebugLoc(I.getDebugLoc());
+    Next->replacePhiUsesWith(Own, After);
+    Invoke->setNormalDest(After);
+  } else {
+    After = Own->splitBasicBlock(I.getNextNode());
+  }
+  ReplaceInstWithInst(Before->getTerminator(),
+                      BranchInst::Create(After, Own, Skip));
+  if (Instead) {
+    PHINode *Result = PHINode::Create(I.getType(), 2, "", After->begin());
+    I.replaceAllUsesWith(Result);
+    Result->addIncoming(&I, Own);
+    Result->addIncoming(Instead, Before);
+  }
+  return Own;
+}
+
+static Constant *placeholder(Module &M) {
+  constexpr StringLiteral Name = "chainfold.unallocated";
+  if (GlobalVariable *Known = M.getNamedGlobal(Name))
+    return Known;
+  Type *Byte = Type::getInt8Ty(M.getContext());
+  auto *Variable =
+      new GlobalVariable(M, Byte, /*isConstant=*/false,
+                         GlobalValue::PrivateLinkage, ConstantInt::get(Byte, 0),
+                         Name, nullptr, GlobalValue::NotThreadLocal, 0);
+  Variable->setAlignment(Align(WorkspaceAlignment));
+  return Variable;
+}
+
+static void skipHeapAllocation(const Temporary &Temp, Value *Skip,
+                               SmallPtrSetImpl<BasicBlock *> &Skipped,
+                               const TargetLibraryInfo &TLI) {
+  auto &Allocation = *cast<CallBase>(Temp.Object);
+  Constant *Nothing = placeholder(*Allocation.getModule());
+  for (Instruction *Free : Temp.Frees) {
+    Value *Freed = getFreedOperand(cast<CallBase>(Free), &TLI);
+    skipIf(isa<Constant>(Skip) ? Skip
+                               : IRBuilder<>(Free).CreateICmpEQ(Freed, Nothing),
+           *Free);
+  }
+  if (Allocation.getType()->isPointerTy()) {
+    Skipped.insert(skipIf(Skip, Allocation, Nothing));
+    return;
+  }
+  // posix_memalign, which may leave its variable alone when it fails.
+  IRBuilder<> Builder(&Allocation);
+  Value *Variable = Allocation.getArgOperand(0);
+  Value *Old = Builder.CreateLoad(Nothing->getType(), Variable);
+  Builder.CreateStore(Builder.CreateSelect(Skip, Nothing, Old), Variable);
+  Skipped.insert(
+      skipIf(Skip, Allocation, Constant::getNullValue(Allocation.getType())));
+}
+
+void chainfold::skipTemporary(const Temporary &Temp, bool Allocation,
+                              Value *Skip,
+                              SmallPtrSetImpl<BasicBlock *> &Skipped,
+                              const TargetLibraryInfo &TLI) {
+  for (Instruction *Fill : Temp.Fills)
+    skipIf(Skip, *Fill);
+  if (!Allocation)
+    return;
+  // What was known of the object's size and alignment no longer holds.
+  for (Instruction *Assumption : Temp.Assumptions)
+    skipIf(ConstantInt::getTrue(Skip->getContext()), *Assumption);
+  for (Value *Pointer : Temp.Pointers)
+    if (auto *I = dyn_cast<Instruction>(Pointer); I && I != Temp.Object) {
+      I->dropPoisonGeneratingAnnotations();
+      I->dropUBImplyingAttrsAndMetadata();
+    }
+  auto *Array = dyn_cast<AllocaInst>(Temp.Object);
+  if (!Array) {
+    skipHeapAllocation(Temp, Skip, Skipped, TLI);
+    return;
+  }
+  Value *Count = Array->getArraySize();
+  Array->setOperand(0, IRBuilder<>(Array).CreateSelect(
+                           Skip, Constant::getNullValue(Count->getType()), Count));
+}

@@ -1,0 +1,233 @@
+//===- Temporary.cpp - A buffer and all its uses --------------------------===//
+
+#include "chainfold/Matmul/Memory/Temporary.h"
+#include "llvm/Analysis/MemoryBuiltins.h"
+#include "llvm/Analysis/ValueTracking.h"
+#include "llvm/IR/IntrinsicInst.h"
+#include "llvm/IR/PatternMatch.h"
+
+using namespace llvm;
+using namespace llvm::PatternMatch;
+using namespace chainfold;
+
+static bool isPosixMemalign(const Value *V, const TargetLibraryInfo &TLI) {
+  const auto *Call = dyn_cast<CallBase>(V);
+  LibFunc Function;
+  return Call && TLI.getLibFunc(*Call, Function) &&
+         Function == LibFunc_posix_memalign;
+}
+
+bool chainfold::isHeapAllocation(const Value *V, const TargetLibraryInfo &TLI) {
+  const auto *Call = dyn_cast<CallBase>(V);
+  if (!Call)
+    return false;
+  return isPosixMemalign(Call, TLI) ||
+         (isRemovableAlloc(Call, &TLI) &&
+          getInitialValueOfAllocation(Call, &TLI,
+                                      Type::getInt8Ty(V->getContext())));
+}
+
+static bool isNowhere(const Value *Pointer) {
+  return isa<ConstantPointerNull, UndefValue>(Pointer);
+}
+
+/// The call of posix_memalign that alone sets the variable \p Slot.
+static const CallBase *allocationInto(const Value *Slot,
+                                      const TargetLibraryInfo &TLI) {
+  if (!isa<AllocaInst>(Slot))
+    return nullptr;
+  const CallBase *Allocation = nullptr;
+  for (const User *U : Slot->users()) {
+    const auto *Load = dyn_cast<LoadInst>(U);
+    const auto *Store = dyn_cast<StoreInst>(U);
+    if (!Allocation && isPosixMemalign(U, TLI))
+      Allocation = cast<CallBase>(U);
+    else if (!(Load && Load->isSimple() && Load->getType()->isPointerTy()) &&
+             !(Store && isNowhere(Store->getValueOperand())) &&
+             !cast<Instruction>(U)->isLifetimeStartOrEnd())
+      return nullptr;
+  }
+  return Allocation;
+}
+
+Value *chainfold::soleObject(const Value *Pointer,
+                             const TargetLibraryInfo &TLI) {
+  SmallVector<const Value *> Objects;
+  getUnderlyingObjects(Pointer, Objects, nullptr, /*MaxLookup=*/0);
+  const Value *Sole = nullptr;
+  for (const Value *Object : make_filter_range(Objects, std::not_fn(isNowhere))) {
+    if (const auto *Load = dyn_cast<LoadInst>(Object))
+      if (const Value *Call = allocationInto(Load->getPointerOperand(), TLI))
+        Object = Call;
+    if (Sole && Sole != Object)
+      return nullptr;
+    Sole = Object;
+  }
+  return const_cast<Value *>(Sole);
+}
+
+bool chainfold::isObjectStart(const Value *Pointer) {
+  SmallSetVector<const Value *, 8> Choices;
+  Choices.insert(Pointer);
+  for (size_t Next = 0; Next < Choices.size(); ++Next) {
+    const Value *Choice = Choices[Next];
+    if (const auto *Phi = dyn_cast<PHINode>(Choice))
+      Choices.insert(Phi->value_op_begin(), Phi->value_op_end());
+    else if (const auto *Select = dyn_cast<SelectInst>(Choice))
+      Choices.insert(Select->value_op_begin() + 1, Select->value_op_end());
+    else if (getUnderlyingObject(Choice) != Choice)
+      return false;
+  }
+  return true;
+}
+
+namespace {
+class UseFollower {
+public:
+  UseFollower(Temporary &Found, const TargetLibraryInfo &TLI)
+      : Found(Found), TLI(TLI) {}
+  /// Files the use, or returns false if the address escapes through it.
+  bool follow(Use &U);
+
+private:
+  bool followCall(CallBase &Call, Use &U);
+  bool isOwn(Value *Pointer) const {
+    return soleObject(Pointer, TLI) == Found.Object;
+  }
+
+  Temporary &Found;
+  const TargetLibraryInfo &TLI;
+};
+} // namespace
+
+/// std::vector keeps its bounds as integers in phis of ptrtoint and zero.
+static bool isAddressNumber(Value *V, Temporary &Found,
+                            const TargetLibraryInfo &TLI) {
+  auto IsOwnNumber = [&](Value *Number) {
+    Value *Pointer = nullptr;
+    return match(Number, m_PtrToInt(m_Value(Pointer))) &&
+           soleObject(Pointer, TLI) == Found.Object;
+  };
+  auto *Phi = dyn_cast<PHINode>(V);
+  if (!Phi)
+    return IsOwnNumber(V);
+  return all_of(Phi->incoming_values(), [&](Value *Incoming) {
+    return match(Incoming, m_Zero()) || IsOwnNumber(Incoming);
+  });
+}
+
+/// Whether the address \p Number serves only in End - Begin, which is the same
+/// wherever the object lies.
+static bool onlyMeasures(Instruction &Number, Temporary &Found,
+                         const TargetLibraryInfo &TLI) {
+  auto IsDistance = [&](User *U) {
+    return match(U, m_Sub(m_Value(), m_Value())) &&
+           isAddressNumber(U->getOperand(0), Found, TLI) &&
+           isAddressNumber(U->getOperand(1), Found, TLI);
+  };
+  return all_of(Number.users(), [&](User *U) {
+    return isa<PHINode>(U) ? all_of(U->users(), IsDistance) : IsDistance(U);
+  });
+}
+
+bool UseFollower::followCall(CallBase &Call, Use &U) {
+  auto *Copy = dyn_cast<MemIntrinsic>(&Call);
+  if (Call.isLifetimeStartOrEnd())
+    Found.LifetimeMarkers.insert(&Call);
+  else if (isa<AssumeInst>(Call))
+    Found.Assumptions.insert(&Call);
+  else if (getFreedOperand(&Call, &TLI) == U.get())
+    Found.Frees.insert(&Call);
+  else if (Copy && !Copy->isVolatile() && &U == &Copy->getRawDestUse())
+    Found.Fills.insert(&Call);
+  else if (Call.isArgOperand(&U) && Call.doesNotCapture(U.getOperandNo()))
+    Found.Accesses.insert(&Call);
+  else
+    return false;
+  return true;
+}
+
+bool UseFollower::follow(Use &U) {
+  User *By = U.getUser();
+  if (isa<GEPOperator, PHINode, SelectInst>(By)) {
+    if (!By->getType()->isPointerTy() || !isOwn(By))
+      return false;
+    Found.Pointers.insert(By);
+    return true;
+  }
+  auto *I = dyn_cast<Instruction>(By);
+  if (!I)
+    return false;
+  if (auto *Call = dyn_cast<CallBase>(I))
+    return followCall(*Call, U);
+  if (auto *Store = dyn_cast<StoreInst>(I)) {
+    (Store->isSimple() ? Found.Fills : Found.Accesses).insert(I);
+    return U.getOperandNo() == StoreInst::getPointerOperandIndex();
+  }
+  if (isa<ICmpInst>(I)) {
+    Value *Other = I->getOperand(1 - U.getOperandNo());
+    Found.AddressMatters |= !isNowhere(Other) && !isOwn(Other);
+    return true;
+  }
+  if (isa<PtrToIntInst>(I))
+    return onlyMeasures(*I, Found, TLI);
+  Found.Accesses.insert(I);
+  return isa<LoadInst>(I);
+}
+
+/// The first pointers to the object, or none if it is of another kind.
+static SmallVector<Value *> firstPointers(Value *Object,
+                                          const TargetLibraryInfo &TLI) {
+  if (isPosixMemalign(Object, TLI))
+    return to_vector_of<Value *>(
+        make_filter_range(cast<CallBase>(Object)->getArgOperand(0)->users(),
+                          [](User *U) { return isa<LoadInst>(U); }));
+  auto *Variable = dyn_cast<GlobalVariable>(Object);
+  if (isa<AllocaInst>(Object) || isHeapAllocation(Object, TLI) ||
+      (Variable && Variable->hasLocalLinkage() && !Variable->hasSection() &&
+       !Variable->isExternallyInitialized()))
+    return {Object};
+  return {};
+}
+
+std::optional<Temporary> Temporary::find(Value *Object, const DominatorTree &DT,
+                                         const TargetLibraryInfo &TLI) {
+  Temporary Found;
+  Found.Object = Object;
+  Found.Birth = dyn_cast<Instruction>(Object);
+  for (Value *Pointer : firstPointers(Object, TLI))
+    Found.Pointers.insert(Pointer);
+  if (Found.Pointers.empty())
+    return std::nullopt;
+
+  UseFollower Follower(Found, TLI);
+  for (size_t Next = 0; Next < Found.Pointers.size(); ++Next)
+    for (Use &U : Found.Pointers[Next]->uses()) {
+      auto *I = dyn_cast<Instruction>(U.getUser());
+      if (I && I->getFunction() != DT.getRoot()->getParent())
+        return std::nullopt;
+      if (Follower.follow(U))
+        continue;
+      if (!I)
+        return std::nullopt;
+      Found.Escape = I;
+      return Found;
+    }
+
+  // A pointer that is live across the allocation leads to an older buffer.
+  for (Value *Pointer : Found.Pointers) {
+    auto *I = dyn_cast<Instruction>(Pointer);
+    if (I && Found.Birth && I != Found.Birth &&
+        (isa<LoadInst>(I) ? !DT.dominates(Found.Birth, I)
+                          : DT.dominates(I, Found.Birth)))
+      Found.Escape = I;
+  }
+
+  auto Starts = to_vector(make_filter_range(
+      Found.LifetimeMarkers, [](Instruction *Marker) {
+        return match(Marker, m_Intrinsic<Intrinsic::lifetime_start>());
+      }));
+  if (isa<AllocaInst>(Object) && Starts.size() == 1)
+    Found.Birth = Starts.front();
+  return Found;
+}

@@ -1,0 +1,234 @@
+//===- Routine.cpp - Functions that multiply matrices ---------------------===//
+
+#include "chainfold/Matmul/Read/Routine.h"
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/Analysis/ValueTracking.h"
+#include "llvm/IR/Constants.h"
+#include "llvm/IR/Module.h"
+
+using namespace llvm;
+using namespace chainfold;
+
+namespace {
+enum class Family { Any, Matrix, Vector };
+
+struct RoleName {
+  StringLiteral Name;
+  Role Of;
+  Family In = Family::Any;
+  /// What the name says besides.
+  bool Routine::*Implies = nullptr;
+};
+} // namespace
+
+static constexpr RoleName RoleNames[] = {
+    {"layout", Role::Layout},
+    {"transa", Role::TransA},
+    {"transb", Role::TransB, Family::Matrix},
+    {"m", Role::M},
+    {"n", Role::N},
+    {"k", Role::K, Family::Matrix},
+    {"alpha", Role::Alpha},
+    {"beta", Role::Beta},
+    {"a", Role::A},
+    {"at", Role::A, Family::Any, &Routine::TransposesA},
+    {"b", Role::B, Family::Matrix},
+    {"bt", Role::B, Family::Matrix, &Routine::TransposesB},
+    {"c", Role::C, Family::Matrix},
+    {"add_c", Role::C, Family::Matrix, &Routine::Accumulates},
+    {"x", Role::B, Family::Vector},
+    {"y", Role::C, Family::Vector},
+    {"add_y", Role::C, Family::Vector, &Routine::Accumulates},
+    {"lda", Role::Lda},
+    {"ldb", Role::Ldb, Family::Matrix},
+    {"ldc", Role::Ldc, Family::Matrix},
+    {"incx", Role::Ldb, Family::Vector},
+    {"incy", Role::Ldc, Family::Vector}};
+
+/// The parameters of the reference BLAS. CBLAS puts the layout before them.
+static constexpr std::pair<StringLiteral, StringLiteral> BlasRoutines[] = {
+    {"gemm", "transa, transb, m, n, k, alpha, a, lda, b, ldb, beta, c, ldc"},
+    {"gemv", "transa, m, n, alpha, a, lda, x, incx, beta, y, incy"}};
+
+/// In the order of their BLAS prefixes s, d, c and z.
+static constexpr StringLiteral ElementNames[] = {
+    "float", "double", "complex_float", "complex_double"};
+
+static Error mistake(const Twine &Message) {
+  return createStringError(inconvertibleErrorCode(), Message);
+}
+
+static std::string quoted(Role Of, bool IsForVectors) {
+  Family Other = IsForVectors ? Family::Matrix : Family::Vector;
+  const RoleName *Entry = find_if(RoleNames, [&](const RoleName &Known) {
+    return Known.Of == Of && Known.In != Other;
+  });
+  return ("'" + Entry->Name + "'").str();
+}
+
+bool Routine::isSize(Role Of) {
+  return is_contained(
+      {Role::M, Role::N, Role::K, Role::Lda, Role::Ldb, Role::Ldc}, Of);
+}
+
+Value *Routine::argument(const CallBase &Call, Role Of) const {
+  std::optional<unsigned> Index = position(Of);
+  return Index ? Call.getArgOperand(*Index) : nullptr;
+}
+
+Type *Routine::element(LLVMContext &Context) const {
+  return IsDouble ? Type::getDoubleTy(Context) : Type::getFloatTy(Context);
+}
+
+/// Reads the roles of the next parameter, such as "m=n".
+static Error addParameter(StringRef Word, Routine &Result, Family &In) {
+  unsigned Position = Result.Parameters++;
+  if (Word == "_")
+    return Error::success();
+  for (StringRef Part : split(Word, '=')) {
+    Part = Part.trim();
+    const RoleName *Entry = find_if(
+        RoleNames, [&](const RoleName &Known) { return Known.Name == Part; });
+    if (Entry == std::end(RoleNames))
+      return mistake("'" + Part + "' is not a role");
+    if (Entry->In != Family::Any && In != Family::Any && Entry->In != In)
+      return mistake("'" + Part +
+                     "' mixes the roles for matrices and for vectors");
+    if (Result.position(Entry->Of))
+      return mistake("'" + Part + "' repeats a role");
+    if (Word.contains('=') && !Routine::isSize(Entry->Of))
+      return mistake("'" + Part + "' is not a size, so it cannot be shared");
+    if (Entry->In != Family::Any)
+      In = Entry->In;
+    Result.Positions[unsigned(Entry->Of)] = Position;
+    if (Entry->Implies)
+      Result.*Entry->Implies = true;
+  }
+  return Error::success();
+}
+
+static Error checkRoles(const Routine &Result) {
+  for (Role Of : {Role::A, Role::B, Role::C, Role::M, Role::N, Role::K})
+    if (!Result.position(Of) && (Of != Role::K || !Result.IsForVectors))
+      return mistake("no parameter is " + quoted(Of, Result.IsForVectors));
+  for (auto [Of, IsFixed] : {std::pair(Role::TransA, Result.TransposesA),
+                             {Role::TransB, Result.TransposesB},
+                             {Role::Beta, Result.Accumulates}})
+    if (IsFixed && Result.position(Of))
+      return mistake(quoted(Of, Result.IsForVectors) +
+                     " contradicts the role of its matrix");
+  return Error::success();
+}
+
+Expected<Routine> Routine::parse(StringRef Description) {
+  SmallVector<StringRef> Words;
+  for (StringRef Word : split(Description, ','))
+    Words.push_back(Word.trim());
+  Words.resize(std::max<size_t>(Words.size(), 2));
+  size_t Element = find(ElementNames, Words[0]) - std::begin(ElementNames);
+  if (Element == std::size(ElementNames))
+    return mistake("the element type '" + Words[0] + "' is not one of " +
+                   join(std::begin(ElementNames), std::end(ElementNames), ", "));
+  if (Words[1] != "row_major" && Words[1] != "column_major")
+    return mistake("the layout '" + Words[1] +
+                   "' is not row_major or column_major");
+  Routine Result;
+  Result.IsDouble = Element % 2;
+  Result.IsComplex = Element / 2;
+  Result.IsRowMajor = Words[1] == "row_major";
+  Family In = Family::Any;
+  for (StringRef Word : drop_begin(Words, 2))
+    if (Error Why = addParameter(Word, Result, In))
+      return Why;
+  Result.IsForVectors = In == Family::Vector;
+  if (Error Why = checkRoles(Result))
+    return Why;
+  return Result;
+}
+
+/// What the argument for a role must be, or nothing if \p Ty is that.
+static StringRef expectation(const Routine &Of, Role Part, Type *Ty) {
+  if (Ty->isPointerTy())
+    return Ty->getPointerAddressSpace() ? "in the default address space" : "";
+  if (Routine::isSize(Part))
+    return Ty->isIntegerTy(32) || Ty->isIntegerTy(64)
+               ? ""
+               : "an integer of 32 or 64 bits, or a pointer to one";
+  if (Part == Role::Alpha || Part == Role::Beta)
+    return !Of.IsComplex && Ty == Of.element(Ty->getContext()) ? ""
+           : Of.IsComplex                                      ? "a pointer"
+                          : "of the element type, or a pointer to it";
+  if (Part == Role::A || Part == Role::B || Part == Role::C)
+    return "a pointer";
+  return Ty->isIntegerTy(32) || (Part != Role::Layout && Ty->isIntegerTy(8))
+             ? ""
+             : "a CBLAS enumeration or a letter";
+}
+
+Error Routine::check(const CallBase &Call) const {
+  bool HasLengths = HasStringLengths && Call.arg_size() > Parameters &&
+                    all_of(drop_begin(Call.args(), Parameters), [](Value *V) {
+                      return V->getType()->isIntegerTy();
+                    });
+  if (Call.arg_size() != Parameters && !HasLengths)
+    return mistake("there are " + Twine(Parameters) + " roles for " +
+                   Twine(Call.arg_size()) + " parameters");
+  for (auto [Index, Position] : enumerate(Positions)) {
+    if (!Position)
+      continue;
+    Type *Ty = Call.getArgOperand(*Position)->getType();
+    StringRef Expected = expectation(*this, Role(Index), Ty);
+    if (Call.isPassPointeeByValueArgument(*Position) ||
+        (HasStringLengths && !Ty->isPointerTy()))
+      Expected = "a pointer";
+    if (Role(Index) == Role::Layout && !Ty->isIntegerTy(32))
+      Expected = "a CBLAS enumeration";
+    if (!Expected.empty())
+      return mistake("parameter " + Twine(*Position + 1) + " (" +
+                     quoted(Role(Index), IsForVectors) + ") must be " +
+                     Expected);
+  }
+  return Error::success();
+}
+
+std::optional<Routine> chainfold::findBlasRoutine(StringRef Name) {
+  bool IsCblas = Name.consume_front("cblas_");
+  size_t Element = StringRef("sdcz").find(Name.take_front());
+  if (Name.size() < 5 || Element == StringRef::npos)
+    return std::nullopt;
+  for (auto [Stem, Roles] : BlasRoutines) {
+    StringRef Suffix = Name.drop_front();
+    if (!Suffix.consume_front(Stem))
+      continue;
+    bool IsWide = is_contained<StringRef>({"_64", "64_", "_64_"}, Suffix);
+    if (!IsWide && !Suffix.empty() && Suffix != "_")
+      return std::nullopt;
+    Routine Result = cantFail(
+        Routine::parse((ElementNames[Element] + ", column_major, " +
+                        (IsCblas ? "layout, " : "") + Roles)
+                           .str()));
+    Result.HasStringLengths = !IsCblas;
+    Result.SizeBits = IsWide ? 64 : 0;
+    return Result;
+  }
+  return std::nullopt;
+}
+
+Declarations::Declarations(const Module &M) {
+  const GlobalVariable *All = M.getNamedGlobal("llvm.global.annotations");
+  if (!All || !All->hasInitializer())
+    return;
+  for (const Value *Element : All->getInitializer()->operands()) {
+    const auto *Entry = dyn_cast<ConstantStruct>(Element);
+    StringRef Text;
+    if (!Entry || Entry->getNumOperands() < 2 ||
+        !getConstantStringInfo(Entry->getOperand(1), Text))
+      continue;
+    const Value *Annotated = Entry->getOperand(0)->stripPointerCasts();
+    if (Text == "chainfold.reorder_calls")
+      MayReorder.insert(Annotated);
+    else if (Text.consume_front("chainfold.matmul:") &&
+             !is_contained(Descriptions[Annotated], Text))
+      Descriptions[Annotated].push_back(Text);
+  }
+}
