@@ -89,7 +89,7 @@ static bool meansAllocated(Value *Condition, bool IsTrue,
 
 /// Any allocation might succeed, so what follows its check can be done early.
 bool PreviewPlanner::requireOutcome(Value *Condition, bool IsTrue,
-                                    unsigned Depth) {
+                                    Instruction &Target, unsigned Depth) {
   auto *I = dyn_cast<Instruction>(Condition);
   if (I && meansAllocated(I, IsTrue, Facts.TLI) &&
       !Facts.DT.dominates(I->getOperand(0), Point))
@@ -98,10 +98,10 @@ bool PreviewPlanner::requireOutcome(Value *Condition, bool IsTrue,
   if (Depth < MaxPreviewDepth &&
       (IsTrue ? match(Condition, m_LogicalAnd(m_Value(A), m_Value(B)))
               : match(Condition, m_LogicalOr(m_Value(A), m_Value(B)))))
-    return requireOutcome(A, IsTrue, Depth + 1) &&
-           requireOutcome(B, IsTrue, Depth + 1);
+    return requireOutcome(A, IsTrue, Target, Depth + 1) &&
+           requireOutcome(B, IsTrue, Target, Depth + 1);
   return require(
-      IsTrue ? Condition : ConditionBuilder(Facts, Point).negate(Condition),
+      IsTrue ? Condition : ConditionBuilder(Facts, &Target).negate(Condition),
       Depth);
 }
 
@@ -118,21 +118,20 @@ bool PreviewPlanner::requireReaching(Instruction &Target, unsigned Depth) {
   if (!Outcomes)
     return false;
   for (auto [Condition, IsTrue] : *Outcomes)
-    if (!requireOutcome(Condition, IsTrue, Depth + 1))
+    if (!requireOutcome(Condition, IsTrue, Target, Depth + 1))
       return false;
 
   InstructionSet Path = between(Point, &Target);
   Path.insert(Point);
   return all_of(reverse(Path), [&](Instruction *I) {
     if (isGuaranteedToTransferExecutionToSuccessor(I) ||
-        isHeapAllocation(I, Facts.TLI) || Passed.contains(I))
+        isHeapAllocation(I, Facts.TLI) || !Passed.insert(I).second)
       return true;
     // A library may end the program over an invalid call.
     const MemoryStep *Step = Steps.lookup(I);
     return Step &&
            all_of(ConditionBuilder(Facts, I).isWellFormed(*Step),
-                  [&](Value *Term) { return require(Term, Depth + 1); }) &&
-           (Passed.insert(I), true);
+                  [&](Value *Term) { return require(Term, Depth + 1); });
   });
 }
 

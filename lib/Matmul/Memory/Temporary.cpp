@@ -178,10 +178,12 @@ bool UseFollower::follow(Use &U) {
 /// The first pointers to the object, or none if it is of another kind.
 static SmallVector<Value *> firstPointers(Value *Object,
                                           const TargetLibraryInfo &TLI) {
-  if (isPosixMemalign(Object, TLI))
-    return to_vector_of<Value *>(
-        make_filter_range(cast<CallBase>(Object)->getArgOperand(0)->users(),
-                          [](User *U) { return isa<LoadInst>(U); }));
+  if (isPosixMemalign(Object, TLI)) {
+    SmallVector<Value *> Loads;
+    copy_if(cast<CallBase>(Object)->getArgOperand(0)->users(),
+            std::back_inserter(Loads), IsaPred<LoadInst>);
+    return Loads;
+  }
   auto *Variable = dyn_cast<GlobalVariable>(Object);
   if (isa<AllocaInst>(Object) || isHeapAllocation(Object, TLI) ||
       (Variable && Variable->hasLocalLinkage() && !Variable->hasSection() &&

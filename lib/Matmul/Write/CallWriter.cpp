@@ -13,7 +13,7 @@ namespace {
 /// layout and the transpositions are CBLAS codes.
 class Arguments {
 public:
-  Arguments(const Routine &Of, bool IsRowMajor) : Of(&Of), IsRowMajor(IsRowMajor) {}
+  Arguments(const Routine &Of, bool IsRowMajor, MemoryFacts &Facts) : Of(&Of), IsRowMajor(IsRowMajor), Facts(&Facts) {}
   bool bind(const MemoryProduct &Product);
   Value *operator[](Role Part) const { return Values[unsigned(Part)]; }
 
@@ -26,6 +26,7 @@ private:
 
   const Routine *Of;
   bool IsRowMajor;
+  MemoryFacts *Facts;
   std::array<Value *, RoleCount> Values = {};
 };
 } // namespace
@@ -41,7 +42,7 @@ bool Arguments::bindStored(Role Data, Role Leading,
   Value *Stride = isOne(View.Columns) ? View.Rows : View.ColumnStride;
   set(Data, View.Base);
   set(Leading, Stride);
-  return Of->position(Leading) || Stride == View.Rows;
+  return Of->position(Leading) || Facts->same(Stride, View.Rows);
 }
 
 bool Arguments::bindOperand(Role Data, Role Leading, Role Operation,
@@ -100,11 +101,11 @@ CallWriter::CallWriter(const RoutineCalls &Calls, MemoryFacts &Facts)
     : Calls(Calls), Facts(Facts) {}
 
 /// Whether roles that share a parameter, as in "m=n", have one value.
-static bool agreeOnShared(const Routine &Of, const Arguments &Values) {
+static bool agreeOnShared(const Routine &Of, const Arguments &Values, MemoryFacts &Facts) {
   for (unsigned First = 0; First < RoleCount; ++First)
     for (unsigned Second = 0; Second < First; ++Second)
       if (Of.Positions[First] && Of.Positions[First] == Of.Positions[Second] &&
-          Values[Role(First)] != Values[Role(Second)])
+          !Facts.same(Values[Role(First)], Values[Role(Second)]))
         return false;
   return true;
 }
@@ -130,8 +131,8 @@ CallWriter::bind(const MemoryProduct &Product, WrittenSteps Steps) const {
           Layout ? !match(Layout, m_SpecificInt(ColumnMajor)) : Of.IsRowMajor;
       for (const MemoryProduct *Way : {&Product, &std::as_const(Turned)})
         for (bool Flips : {false, true}) {
-          Arguments Values(Of, IsRowMajor != Flips);
-          if ((Layout || !Flips) && Values.bind(*Way) && agreeOnShared(Of, Values))
+          Arguments Values(Of, IsRowMajor != Flips, Facts);
+          if ((Layout || !Flips) && Values.bind(*Way) && agreeOnShared(Of, Values, Facts))
             return {{Step->Call, &Of, Values, Clears}};
         }
     }
