@@ -13,38 +13,6 @@ using namespace chainfold;
 using namespace llvm::PatternMatch;
 
 namespace {
-struct Shape {
-  uint32_t Rows = 0, Columns = 0;
-
-  explicit operator bool() const { return Rows; }
-  bool operator==(Shape Other) const {
-    return Rows == Other.Rows && Columns == Other.Columns;
-  }
-  /// A row and a column of the same length have the same lanes.
-  bool fits(Shape Other) const {
-    return *this == Other || ((Rows == 1 || Columns == 1) &&
-                              *this == Shape{Other.Columns, Other.Rows});
-  }
-};
-
-/// One instruction as matrix algebra. With a scalar and the kind Sum, it is
-/// Scalar * Operands[0] + Operands[1].
-struct MatrixOperation {
-  NodeKind Kind;
-  SmallVector<Value *, 2> Operands;
-  MatrixRegion::Scalar Scalar{nullptr};
-  Shape Result = {}; ///< Lane-wise operations learn it from their neighbours.
-  uint32_t Inner = 0;
-
-  Shape operandShape(unsigned Index) const {
-    if (Kind == NodeKind::Product)
-      return Index == 0 ? Shape{Result.Rows, Inner}
-                        : Shape{Inner, Result.Columns};
-    return Kind == NodeKind::Transpose ? Shape{Result.Columns, Result.Rows}
-                                       : Result;
-  }
-};
-
 class RegionReader {
 public:
   RegionReader(Function &F, function_ref<bool(const Instruction &)> Admit);
@@ -59,11 +27,11 @@ private:
     bool HasProduct = false;
 
     NodeId scale(NodeId Operand, MatrixRegion::Scalar Scalar);
-    NodeId leaf(Value *V, Shape Wanted);
+    NodeId leaf(Value *V, MatrixShape Wanted);
   };
 
   void inferShapes();
-  MatrixOperation *linked(Value *Operand, Shape Wanted);
+  MatrixOperation *linked(Value *Operand, MatrixShape Wanted);
   NodeId addNode(Draft &Into, const MatrixOperation &Operation);
 
   MapVector<Value *, MatrixOperation> Operations;
@@ -90,6 +58,12 @@ static std::optional<MatrixOperation> matchCall(IntrinsicInst &Call) {
   };
   switch (Call.getIntrinsicID()) {
   case Intrinsic::matrix_multiply:
+    if (Call.getArgOperand(0)->getType()->getScalarType() !=
+            Call.getType()->getScalarType() ||
+        Call.getArgOperand(1)->getType()->getScalarType() !=
+            Call.getType()->getScalarType())
+      return std::nullopt;
+
     return MatrixOperation{NodeKind::Product,
                            {Call.getArgOperand(0), Call.getArgOperand(1)},
                            {nullptr},
@@ -114,7 +88,7 @@ static std::optional<MatrixOperation> matchCall(IntrinsicInst &Call) {
   }
 }
 
-static std::optional<MatrixOperation> matchOperation(Instruction &I) {
+std::optional<MatrixOperation> chainfold::matchMatrixOperation(Instruction &I) {
   if (!isa<FixedVectorType>(I.getType()))
     return std::nullopt;
   if (auto *Call = dyn_cast<IntrinsicInst>(&I))
@@ -151,7 +125,7 @@ RegionReader::RegionReader(Function &F,
                            function_ref<bool(const Instruction &)> Admit) {
   for (BasicBlock *Block : ReversePostOrderTraversal<Function *>(&F))
     for (Instruction &I : *Block)
-      if (std::optional<MatrixOperation> Operation = matchOperation(I);
+      if (std::optional<MatrixOperation> Operation = matchMatrixOperation(I);
           Operation && Admit(I))
         Operations.insert({&I, *Operation});
   inferShapes();
@@ -178,7 +152,7 @@ void RegionReader::inferShapes() {
 }
 
 /// The operation behind \p Operand, if its result has the wanted shape.
-MatrixOperation *RegionReader::linked(Value *Operand, Shape Wanted) {
+MatrixOperation *RegionReader::linked(Value *Operand, MatrixShape Wanted) {
   auto *It = Operations.find(Operand);
   return It != Operations.end() && It->second.Result.fits(Wanted) ? &It->second
                                                                   : nullptr;
@@ -192,7 +166,7 @@ NodeId RegionReader::Draft::scale(NodeId Operand, MatrixRegion::Scalar Scalar) {
   return Region.Graph.scale(Operand, It->second);
 }
 
-NodeId RegionReader::Draft::leaf(Value *V, Shape Wanted) {
+NodeId RegionReader::Draft::leaf(Value *V, MatrixShape Wanted) {
   if (Wanted.Rows != Wanted.Columns &&
       Wanted.fits({Wanted.Columns, Wanted.Rows}))
     if (auto It = Leaves.find({V, Wanted.Columns, Wanted.Rows});
@@ -212,7 +186,7 @@ NodeId RegionReader::addNode(Draft &Into, const MatrixOperation &Operation) {
   ProductGraph &Graph = Into.Region.Graph;
   SmallVector<NodeId, 2> Nodes;
   for (auto [Index, Operand] : enumerate(Operation.Operands)) {
-    Shape Wanted = Operation.operandShape(Index);
+    MatrixShape Wanted = Operation.operandShape(Index);
     if (MatrixOperation *Source = linked(Operand, Wanted)) {
       ++LinkedUses[Operand];
       Nodes.push_back(Source->Result == Wanted

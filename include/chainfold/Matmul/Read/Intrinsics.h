@@ -7,6 +7,7 @@
 #include "llvm/ADT/STLFunctionalExtras.h"
 #include "llvm/IR/FMF.h"
 #include "llvm/IR/Instruction.h"
+#include <optional>
 
 namespace chainfold {
 
@@ -39,6 +40,41 @@ struct MatrixRegion {
   }
 };
 
+struct MatrixShape {
+  uint32_t Rows = 0, Columns = 0;
+
+  explicit operator bool() const { return Rows; }
+  bool operator==(MatrixShape Other) const {
+    return Rows == Other.Rows && Columns == Other.Columns;
+  }
+  /// A row and a column of the same length have the same lanes.
+  bool fits(MatrixShape Other) const {
+    return *this == Other || ((Rows == 1 || Columns == 1) &&
+                              *this == MatrixShape{Other.Columns, Other.Rows});
+  }
+};
+
+/// One instruction as matrix algebra. With a scalar and the kind Sum, it is
+/// Scalar * Operands[0] + Operands[1].
+struct MatrixOperation {
+  NodeKind Kind;
+  llvm::SmallVector<llvm::Value *, 2> Operands;
+  MatrixRegion::Scalar Scalar{nullptr};
+  MatrixShape Result =
+      {}; ///< Lane-wise operations learn it from their neighbours.
+  uint32_t Inner = 0;
+
+  MatrixShape operandShape(unsigned Index) const {
+    if (Kind == NodeKind::Product)
+      return Index == 0 ? MatrixShape{Result.Rows, Inner}
+                        : MatrixShape{Inner, Result.Columns};
+    return Kind == NodeKind::Transpose
+               ? MatrixShape{Result.Columns, Result.Rows}
+               : Result;
+  }
+};
+
+std::optional<MatrixOperation> matchMatrixOperation(llvm::Instruction &I);
 bool isMatrixProduct(const llvm::Instruction &I);
 /// Whether \p I is floating-point arithmetic, not just a move or a sign change.
 bool roundsResult(const llvm::Instruction &I);
