@@ -19,7 +19,7 @@ from toolchain import Toolchain, run
 
 Lanes = list[int | None]  # None is poison.
 WIDTHS = (8, 16, 32, 64)
-TARGETS = ([], ["-mtriple=x86_64", "-mattr=+avx2"], ["-mtriple=x86_64"], ["-mtriple=aarch64"])
+TARGETS = ("", "-mtriple=x86_64 -mattr=+avx2", "-mtriple=x86_64", "-mtriple=aarch64")
 OPERATIONS: dict[str, Callable[[int, int], int]] = {
     "add": lambda a, b: a + b,
     "sub": lambda a, b: a - b,
@@ -120,7 +120,8 @@ class Function:
         cells = [(x.bits, offset + i // rows * stride + i % rows) for i in range(len(x))]
         start = WIDTHS.index(x.bits) * 16384 + offset * x.bits // 8
         pointer = self.emit(f"getelementptr i8, ptr %memory, i64 {start}")
-        operands = f"ptr align 1 {pointer}, i64 {stride}, i1 false, i32 {rows}, i32 {len(x) // rows}"
+        shape = f"i32 {rows}, i32 {len(x) // rows}"
+        operands = f"ptr align 1 {pointer}, i64 {stride}, i1 false, {shape}"
         callee = f"@llvm.matrix.column.major.{'store' if store else 'load'}.v{len(x)}i{x.bits}.i64"
         if store:
             self.declarations.add(f"declare void {callee}({x.type}, ptr, i64, i1, i32, i32)")
@@ -285,7 +286,7 @@ def main() -> None:
         print(write_module(seeds))
         return
     for batch, first in enumerate(range(0, len(seeds), 25)):
-        target = TARGETS[batch % len(TARGETS)]
+        target = TARGETS[batch % len(TARGETS)].split()
         failures = check_batch(Toolchain.from_arguments(options), seeds[first:][:25], target)
         if failures:
             sys.exit("\n".join([*failures, f"with options {target}"]))

@@ -1,9 +1,9 @@
 //===- Lanes.cpp - Reads lane moves into lane maps ------------------------===//
 
 #include "chainfold/Reshape/Lanes.h"
+#include "chainfold/Support/MatrixLayout.h"
 #include "llvm/Analysis/VectorUtils.h"
 #include "llvm/IR/Constants.h"
-#include "llvm/Support/CommandLine.h"
 #include <numeric>
 
 using namespace llvm;
@@ -45,12 +45,7 @@ Value *Selection::getWholeSource() const {
 
 const IntrinsicInst *asMatrixCall(const Value *V, Intrinsic::ID ID) {
   const auto *Call = dyn_cast<IntrinsicInst>(V);
-  if (!Call || Call->getIntrinsicID() != ID)
-    return nullptr;
-  // The type of this option's value is private to LLVM.
-  const cl::Option *Layout =
-      cl::getRegisteredOptions().lookup("matrix-default-layout");
-  return Layout && Layout->getNumOccurrences() ? nullptr : Call;
+  return Call && Call->getIntrinsicID() == ID && !hasRowMajorIntrinsics() ? Call : nullptr;
 }
 
 unsigned getDimension(const CallBase &Call, unsigned Argument) {

@@ -1,0 +1,56 @@
+//===- DigitWriter.h - Writes a loop's plan ---------------------*- C++ -*-===//
+
+#ifndef CHAINFOLD_UNFLATTEN_DIGITWRITER_H
+#define CHAINFOLD_UNFLATTEN_DIGITWRITER_H
+
+#include "chainfold/Unflatten/LoopPlan.h"
+#include "chainfold/Support/LoopVersions.h"
+
+namespace chainfold {
+
+/// What the copies of one loop share: the tests before them, and the values of
+/// their polynomials.
+class DigitWriter : public LoopVersions {
+public:
+  /// \p Last is the value of the plan's last iteration, if it has one.
+  DigitWriter(const LoopPlan &Plan, llvm::Value *Last);
+
+  void write();
+
+private:
+  /// Gives the value of a moving atom in some integer type.
+  using AtomReader = llvm::function_ref<llvm::Value *(AtomId, llvm::Type *)>;
+  /// An expression's values when its moving atom is at either end of its range.
+  using Ends = std::array<llvm::Value *, 2>;
+  class RunSplitter;
+  class CounterCarrier;
+
+  /// Wraps like \p Ty.
+  llvm::Value *evaluate(const Polynomial &P, llvm::Type *Ty,
+                        AtomReader Moving = nullptr);
+  llvm::Value *evaluate(const Polynomial &P) { return evaluate(P, Plan.WorkTy); }
+  llvm::Value *constant(int64_t Value) const;
+  /// Makes the digits' users in \p Copy read them from \p Moving.
+  void replaceDivisions(const LoopCopy &Copy, AtomReader Moving);
+
+  llvm::Value *chooseLastIteration();
+  llvm::Value *testRanges();
+  Ends findEnds(const MovingIndex &Index);
+  llvm::Value *evaluateExactly(const Polynomial &P);
+  llvm::Value *applyExactly(llvm::Intrinsic::ID Operation, llvm::Value *Left,
+                            llvm::Value *Right);
+
+  void splitIntoRuns(llvm::BasicBlock *Otherwise);
+  void carryCounters();
+
+  const LoopPlan &Plan;
+  /// No iteration of a copy has a higher number.
+  llvm::Value *Last;
+  llvm::DenseMap<AtomId, llvm::Value *> Invariants;
+  llvm::DenseMap<AtomId, Ends> KnownEnds;
+  llvm::Value *InRange = nullptr;
+};
+
+} // namespace chainfold
+
+#endif // CHAINFOLD_UNFLATTEN_DIGITWRITER_H

@@ -1,0 +1,101 @@
+//===- Digits.h - The quotients and remainders of a flat index --*- C++ -*-===//
+//
+// Reads a loop's integers as index polynomials. The atoms are the number of the
+// iteration, loop-invariant values, and digits: the quotients and remainders of
+// something that moves by an invariant extent. Nothing is proved here. Where a
+// polynomial must be exact, the range that makes it so is recorded, to be
+// tested before the loop.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef CHAINFOLD_UNFLATTEN_DIGITS_H
+#define CHAINFOLD_UNFLATTEN_DIGITS_H
+
+#include "chainfold/Algebra/Polynomial.h"
+#include "llvm/ADT/MapVector.h"
+#include "llvm/Analysis/LoopInfo.h"
+
+namespace chainfold {
+
+/// Scale * Base + Offset, where only Base changes in the loop.
+struct MovingIndex {
+  AtomId Base;
+  Polynomial Scale, Offset;
+
+  Polynomial whole() const { return Scale * Polynomial::atom(Base) + Offset; }
+};
+
+/// Low <= Index <= High in every iteration.
+struct RangeCheck {
+  MovingIndex Index;
+  int64_t Low, High;
+};
+
+/// A non-negative index over a positive extent. Signed and unsigned divisions,
+/// shifts and masks all agree on that.
+struct DigitPair {
+  MovingIndex Dividend;
+  Polynomial Divisor;
+  AtomId Quotient, Remainder;
+  /// The first instruction that divides so.
+  llvm::Instruction *Origin;
+};
+
+/// Whether \p I is a scalar division or remainder, or a shift or mask that
+/// stands for one.
+bool isDivisionLike(const llvm::Instruction &I);
+
+/// The largest index of \p Width bits that is handled.
+int64_t getIndexLimit(unsigned Width);
+
+class Digits {
+public:
+  static constexpr AtomId Iteration = 0;
+  static constexpr unsigned MaxPairs = 16;
+
+  /// \p L must have one latch.
+  Digits(llvm::Loop &L, const llvm::LoopInfo &LI);
+
+  struct Reading {
+    /// Congruent to the instruction, if the checks of the instruction and of
+    /// its operands hold.
+    Polynomial Form;
+    llvm::SmallVector<RangeCheck, 0> Checks;
+  };
+
+  /// Definitions come before their users.
+  const llvm::MapVector<llvm::Instruction *, Reading> &readings() const {
+    return Readings;
+  }
+  /// A pair comes after the one whose digit it divides.
+  llvm::ArrayRef<DigitPair> pairs() const { return Pairs; }
+  /// The pair that \p Atom is a digit of, or null.
+  const DigitPair *findPair(AtomId Atom) const;
+  AtomId countAtoms() const { return Invariants.size(); }
+  /// The value whose signed reading \p Atom is, or null if it moves.
+  llvm::Value *getInvariant(AtomId Atom) const { return Invariants[Atom]; }
+  std::optional<MovingIndex> asMovingIndex(const Polynomial &P) const;
+
+private:
+  std::optional<Polynomial> read(llvm::Instruction &I);
+  std::optional<Polynomial> readInduction(llvm::PHINode &Phi);
+  std::optional<Polynomial> readArithmetic(llvm::Instruction &I);
+  std::optional<Polynomial> readDivision(llvm::Instruction &I);
+  std::optional<Polynomial> readOperand(llvm::Value *V);
+  std::optional<Polynomial> readDigit(Polynomial Dividend, Polynomial Divisor, bool IsRemainder, llvm::Instruction &I);
+  bool require(const Polynomial &P, int64_t Low, int64_t High);
+  Polynomial recompose(Polynomial P) const;
+  AtomId addAtom(llvm::Value *Invariant = nullptr);
+
+  llvm::Loop *L;
+  llvm::MapVector<llvm::Instruction *, Reading> Readings;
+  llvm::SmallVector<DigitPair, 0> Pairs;
+  llvm::SmallVector<llvm::Value *> Invariants;
+  llvm::DenseMap<llvm::Value *, AtomId> Atoms;
+  /// The checks of the instruction that is being read.
+  llvm::SmallVector<RangeCheck, 0> Pending;
+};
+
+} // namespace chainfold
+
+#endif // CHAINFOLD_UNFLATTEN_DIGITS_H

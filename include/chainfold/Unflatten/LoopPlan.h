@@ -1,0 +1,95 @@
+//===- LoopPlan.h - What to do about the divisions of a loop ----*- C++ -*-===//
+
+#ifndef CHAINFOLD_UNFLATTEN_LOOPPLAN_H
+#define CHAINFOLD_UNFLATTEN_LOOPPLAN_H
+
+#include "chainfold/Unflatten/Digits.h"
+
+namespace llvm {
+class DominatorTree;
+class SCEV;
+class ScalarEvolution;
+} // namespace llvm
+
+namespace chainfold {
+
+unsigned countInstructions(const llvm::Loop &L);
+bool anyInstruction(const llvm::Loop &L,
+                    llvm::function_ref<bool(const llvm::Instruction &)> Test);
+
+/// The faster copies that a loop gets. The loop itself stays as the fallback.
+class LoopPlan {
+public:
+  /// Loops with fewer iterations run as written.
+  static constexpr unsigned MinTrips = 8;
+
+  LoopPlan(llvm::Loop &L, llvm::FunctionAnalysisManager &AM);
+  LoopPlan(const LoopPlan &) = delete;
+  LoopPlan &operator=(const LoopPlan &) = delete;
+
+  llvm::Loop &L;
+  Digits Index;
+  /// The pairs that are taken out. Each follows the one that it divides, and
+  /// otherwise larger extents come first.
+  llvm::SmallVector<const DigitPair *> Pairs;
+  /// An instruction that is computed from digits instead.
+  struct Replacement {
+    llvm::Instruction *Old;
+    Polynomial Form;
+    /// A remainder plus a constant, and neither overflows. That lets LLVM widen
+    /// the subscripts that it is part of.
+    bool IsSignedCoordinate = false;
+  };
+  llvm::SmallVector<Replacement, 0> Replaced;
+  llvm::SmallVector<RangeCheck, 0> Checks;
+  /// Holds every digit and the number of iterations.
+  llvm::IntegerType *WorkTy = nullptr;
+  /// At least the number of the last iteration; null if nothing is known.
+  const llvm::SCEV *LastIteration = nullptr;
+
+  /// A copy that is split into runs with constant quotients, if nonzero. It is
+  /// taken when runs are at least this long.
+  unsigned MinRun = 0;
+  /// If runs of this pair's full length get a copy of their own.
+  const DigitPair *WholeRuns = nullptr;
+  bool UnrollsWholeRuns = false;
+  /// A copy that updates the digits in each iteration.
+  bool CarriesCounters = false;
+  /// Why there is no split copy, or no copy at all.
+  llvm::StringRef Obstacle;
+
+  bool hasCopies() const { return countCopies() > 0; }
+  unsigned countCopies() const {
+    return (MinRun > 0) + (WholeRuns != nullptr) + CarriesCounters;
+  }
+  llvm::SmallVector<const DigitPair *> getPairsDrivenBy(AtomId Driver) const;
+  /// The iteration or quotient that \p Atom moves in step with.
+  AtomId getDriver(AtomId Atom) const;
+  /// What \p Atom changes by when its driver takes a step. Only for splitting.
+  int64_t getStep(AtomId Atom) const;
+  /// Whether the checks keep \p Atom in the signed range of \p Ty.
+  bool fitsSigned(AtomId Atom, const llvm::Type *Ty) const;
+  /// Computes LastIteration in the preheader, if there is one.
+  llvm::Value *writeLastIteration(llvm::ScalarEvolution &SE) const;
+
+private:
+  void findLastIteration(llvm::ScalarEvolution &SE);
+  void addCheck(const RangeCheck &Check);
+  void choosePairs(llvm::ScalarEvolution &SE);
+  void chooseCopies(llvm::DominatorTree &DT, llvm::ScalarEvolution &SE);
+  llvm::StringRef findSplitObstacle(llvm::ScalarEvolution &SE) const;
+  void chooseWholeRuns();
+  bool mayBeProbe(const DigitPair &Pair) const;
+  std::optional<Integer> getRunLength(const DigitPair &Pair) const;
+  bool hasEqualRuns(const DigitPair &Pair) const;
+  bool mayVectorise(llvm::DominatorTree &DT, llvm::ScalarEvolution &SE) const;
+  bool scattersAccesses() const;
+  llvm::StringRef findCounterObstacle(llvm::ScalarEvolution &SE, const llvm::DominatorTree &DT) const;
+  bool isTakenOut(const Polynomial &Form) const;
+  bool collectReplacements();
+  bool addChecks(llvm::SmallVector<llvm::Instruction *> Needed);
+};
+
+} // namespace chainfold
+
+#endif // CHAINFOLD_UNFLATTEN_LOOPPLAN_H

@@ -1,0 +1,154 @@
+//===- DigitWriter.cpp - Writes a loop's plan -----------------------------===//
+//
+//   if (enough iterations && every index is in range && every extent > 0)
+//     if (runs are long)      the split copy
+//     else                    the copy with counters
+//   else                      the loop as written
+//
+// The tests read frozen values and divide by nothing that may be zero, since
+// the loop itself might not have divided at all.
+//
+//===----------------------------------------------------------------------===//
+
+#include "chainfold/Unflatten/DigitWriter.h"
+
+using namespace llvm;
+
+namespace chainfold {
+
+DigitWriter::DigitWriter(const LoopPlan &Plan, Value *Last)
+    : LoopVersions(Plan.L), Plan(Plan), Last(Last) {}
+
+void DigitWriter::write() {
+  for (AtomId Atom = 0; Atom < Plan.Index.countAtoms(); ++Atom)
+    if (Value *V = Plan.Index.getInvariant(Atom))
+      Invariants[Atom] = Builder.CreateFreeze(V);
+  Last = Last ? Builder.CreateZExt(Builder.CreateFreeze(Last), Plan.WorkTy)
+              : chooseLastIteration();
+  unsigned Trips = std::max(LoopPlan::MinTrips, Plan.MinRun);
+  require(Builder.CreateICmpSGE(Last, constant(Trips - 1)), Fallback,
+          "flat.test");
+  require(testRanges(), Fallback, "flat.in.range");
+  if (Plan.MinRun) {
+    BasicBlock *Short = Plan.CarriesCounters ? addBlock("flat.short") : Fallback;
+    splitIntoRuns(Short);
+    Builder.SetInsertPoint(Short);
+  }
+  if (Plan.CarriesCounters)
+    carryCounters();
+}
+
+Value *DigitWriter::constant(int64_t Value) const {
+  return ConstantInt::getSigned(Plan.WorkTy, Value);
+}
+
+static Constant *getCoefficient(const Term &T, Type *Ty) {
+  return ConstantInt::get(
+      Ty, APInt(64, uint64_t(T.Coefficient)).trunc(Ty->getIntegerBitWidth()));
+}
+
+Value *DigitWriter::evaluate(const Polynomial &P, Type *Ty, AtomReader Moving) {
+  Value *Sum = ConstantInt::get(Ty, 0);
+  for (const Term &T : P.terms()) {
+    Value *Product = getCoefficient(T, Ty);
+    for (AtomId Atom : T.Atoms) {
+      Value *Factor = Invariants.lookup(Atom);
+      Product = Builder.CreateMul(
+          Builder.CreateSExtOrTrunc(Factor ? Factor : Moving(Atom, Ty), Ty),
+          Product);
+    }
+    Sum = Builder.CreateAdd(Sum, Product);
+  }
+  return Sum;
+}
+
+void DigitWriter::replaceDivisions(const LoopCopy &Copy, AtomReader Moving) {
+  IRBuilderBase::InsertPointGuard Restore(Builder);
+  for (const LoopPlan::Replacement &Each : Plan.Replaced) {
+    Instruction *Old = Copy.of(Each.Old);
+    Builder.SetInsertPoint(Old);
+    Type *Ty = Old->getType();
+    Polynomial Shift = Each.Form.constantTerm();
+    Old->replaceAllUsesWith(Builder.CreateAdd(
+        evaluate(Each.Form - Shift, Ty, Moving), evaluate(Shift, Ty), "",
+        /*HasNUW=*/false, /*HasNSW=*/Each.IsSignedCoordinate));
+    Old->eraseFromParent();
+  }
+}
+
+/// Without a trip count, a copy runs for as long as the first index is likely
+/// to stay in range, and then hands over to the fallback.
+Value *DigitWriter::chooseLastIteration() {
+  const DigitPair &First = *Plan.Pairs.front();
+  Value *Step = evaluate(First.Dividend.Scale);
+  int64_t Limit = getIndexLimit(First.Origin->getType()->getIntegerBitWidth());
+  Value *Room =
+      Builder.CreateSelect(Builder.CreateIsNeg(Step),
+                           evaluate(First.Dividend.Offset), constant(Limit / 2));
+  Value *Stride =
+      Builder.CreateBinaryIntrinsic(Intrinsic::abs, Step, Builder.getFalse());
+  return Builder.CreateUDiv(
+      Room, Builder.CreateBinaryIntrinsic(Intrinsic::umax, Stride, constant(1)));
+}
+
+/// The result in 64 bits. An overflow fails the test.
+Value *DigitWriter::applyExactly(Intrinsic::ID Operation, Value *Left,
+                                 Value *Right) {
+  Value *Both = Builder.CreateBinaryIntrinsic(Operation, Left, Right);
+  InRange = Builder.CreateAnd(
+      InRange, Builder.CreateNot(Builder.CreateExtractValue(Both, 1)));
+  return Builder.CreateExtractValue(Both, 0);
+}
+
+Value *DigitWriter::evaluateExactly(const Polynomial &P) {
+  Value *Sum = Builder.getInt64(0);
+  for (const Term &T : P.terms()) {
+    Value *Product = getCoefficient(T, Sum->getType());
+    for (AtomId Atom : T.Atoms)
+      Product = applyExactly(
+          Intrinsic::smul_with_overflow,
+          Builder.CreateSExt(Invariants.lookup(Atom), Sum->getType()), Product);
+    Sum = applyExactly(Intrinsic::sadd_with_overflow, Sum, Product);
+  }
+  return Sum;
+}
+
+DigitWriter::Ends DigitWriter::findEnds(const MovingIndex &Index) {
+  Type *Wide = Builder.getInt64Ty();
+  const DigitPair *Pair = Plan.Index.findPair(Index.Base);
+  if (!Pair) {
+    KnownEnds[Index.Base] = {Builder.getInt64(0), Builder.CreateZExt(Last, Wide)};
+  } else if (!KnownEnds.contains(Index.Base)) {
+    Value *Extent = Builder.CreateBinaryIntrinsic(
+        Intrinsic::umax, evaluate(Pair->Divisor), constant(1));
+    Ends Base = {constant(0), Builder.CreateSub(Extent, constant(1))};
+    if (Index.Base == Pair->Quotient)
+      for (auto [End, Dividend] : zip(Base, findEnds(Pair->Dividend)))
+        End = Builder.CreateUDiv(Builder.CreateTrunc(Dividend, Plan.WorkTy),
+                                 Extent);
+    for (Value *&End : Base)
+      End = Builder.CreateZExt(End, Wide);
+    KnownEnds[Index.Base] = Base;
+  }
+  Ends Result = KnownEnds.lookup(Index.Base);
+  Value *Scale = evaluateExactly(Index.Scale);
+  Value *Offset = evaluateExactly(Index.Offset);
+  for (Value *&End : Result)
+    End = applyExactly(Intrinsic::sadd_with_overflow, Offset,
+                       applyExactly(Intrinsic::smul_with_overflow, End, Scale));
+  return Result;
+}
+
+Value *DigitWriter::testRanges() {
+  // The number of iterations is in range too.
+  InRange = Builder.CreateICmpNE(Last, constant(maxIntN(Plan.WorkTy->getBitWidth())));
+  for (const RangeCheck &Check : Plan.Checks)
+    for (Value *End : findEnds(Check.Index)) {
+      Value *Above = Builder.CreateICmpSGE(End, Builder.getInt64(Check.Low));
+      Value *Below = Builder.CreateICmpSLE(End, Builder.getInt64(Check.High));
+      InRange = Builder.CreateAnd(InRange, Builder.CreateAnd(Above, Below));
+    }
+  return InRange;
+}
+
+} // namespace chainfold

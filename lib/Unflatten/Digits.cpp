@@ -1,0 +1,260 @@
+//===- Digits.cpp - The quotients and remainders of a flat index ----------===//
+
+#include "chainfold/Unflatten/Digits.h"
+#include "llvm/Analysis/LoopIterator.h"
+#include "llvm/IR/PatternMatch.h"
+
+using namespace llvm;
+using namespace llvm::PatternMatch;
+
+namespace chainfold {
+
+constexpr Integer MaxMaskExtent = powerOfTwo(24);
+
+static bool isIndexType(const Type *Ty) {
+  return Ty->isIntegerTy() && Ty->getIntegerBitWidth() > 1 &&
+         Ty->getIntegerBitWidth() <= 64;
+}
+
+bool isDivisionLike(const Instruction &I) {
+  if (!isa<BinaryOperator>(I) || !isIndexType(I.getType()))
+    return false;
+  const APInt *C;
+  return I.isIntDivRem() ||
+         (match(&I, m_Shr(m_Value(), m_APInt(C))) &&
+          C->ult(C->getBitWidth() - 1)) ||
+         (match(&I, m_And(m_Value(), m_APInt(C))) && C->isShiftedMask());
+}
+
+int64_t getIndexLimit(unsigned Width) {
+  // LLVM narrows unsigned divisions to the last bit.
+  return Width < 32 ? int64_t(maxUIntN(Width)) : maxIntN(Width);
+}
+
+static int64_t getOperandLimit(const Instruction &I) {
+  unsigned Width = I.getOperand(0)->getType()->getIntegerBitWidth();
+  bool Signed = is_contained({Instruction::SDiv, Instruction::SRem,
+                              Instruction::AShr},
+                             I.getOpcode());
+  return Signed ? maxIntN(Width) : getIndexLimit(Width);
+}
+
+Digits::Digits(Loop &L, const LoopInfo &LI) : L(&L) {
+  addAtom();
+  LoopBlocksRPO Blocks(&L);
+  Blocks.perform(&LI);
+  for (BasicBlock *Block : Blocks)
+    for (Instruction &I : *Block) {
+      Pending.clear();
+      std::optional<Polynomial> Form = read(I);
+      if (Form && !Form->isTooLarge())
+        Readings[&I] = {recompose(*Form), Pending};
+    }
+}
+
+AtomId Digits::addAtom(Value *Invariant) {
+  Invariants.push_back(Invariant);
+  return Invariants.size() - 1;
+}
+
+const DigitPair *Digits::findPair(AtomId Atom) const {
+  const DigitPair *Found = find_if(Pairs, [&](const DigitPair &Pair) {
+    return Pair.Quotient == Atom || Pair.Remainder == Atom;
+  });
+  return Found == Pairs.end() ? nullptr : Found;
+}
+
+static unsigned countMoving(const Polynomial &P, ArrayRef<Value *> Invariants) {
+  return count_if(P.atoms(), [&](AtomId Atom) { return !Invariants[Atom]; });
+}
+
+std::optional<MovingIndex> Digits::asMovingIndex(const Polynomial &P) const {
+  if (P.isTooLarge() || countMoving(P, Invariants) > 1 ||
+      any_of(P.terms(), [](const Term &T) {
+        return magnitude(T.Coefficient) > INT64_MAX;
+      }))
+    return std::nullopt;
+  AtomId Base = Iteration;
+  for (AtomId Atom : P.atoms())
+    if (!Invariants[Atom])
+      Base = Atom;
+  auto [Scale, Offset] = P.divide(Polynomial::atom(Base));
+  if (Scale.mentions(Base))
+    return std::nullopt;
+  return MovingIndex{Base, Scale, Offset};
+}
+
+/// Finds x % d in x - x/d*d.
+Polynomial Digits::recompose(Polynomial P) const {
+  for (const DigitPair &Pair : Pairs) {
+    if (!P.mentions(Pair.Quotient))
+      continue;
+    Polynomial Rounded = Polynomial::atom(Pair.Quotient) * Pair.Divisor;
+    auto [Times, Rest] = P.divide(Rounded);
+    Polynomial Other =
+        Rest + Times * (Pair.Dividend.whole() - Polynomial::atom(Pair.Remainder));
+    if (!Other.isTooLarge() &&
+        countMoving(Other, Invariants) < countMoving(P, Invariants))
+      P = Other;
+  }
+  return P;
+}
+
+bool Digits::require(const Polynomial &P, int64_t Low, int64_t High) {
+  std::optional<MovingIndex> Index = asMovingIndex(P);
+  if (!Index)
+    return false;
+  std::optional<Integer> First = Index->Offset.asConstant();
+  if (Index->Base == Iteration && First && (*First < Low || *First > High))
+    return false;
+  Pending.push_back({*Index, Low, High});
+  return true;
+}
+
+std::optional<Polynomial> Digits::readOperand(Value *V) {
+  if (!isIndexType(V->getType()))
+    return std::nullopt;
+  if (!L->isLoopInvariant(V)) {
+    const auto *Found = Readings.find(cast<Instruction>(V));
+    return Found == Readings.end() ? std::nullopt
+                                   : std::optional(Found->second.Form);
+  }
+  // One atom for n, -n and their extensions.
+  Value *Inner;
+  Integer Sign = 1;
+  if (match(V, m_Neg(m_Value(Inner)))) {
+    Sign = -1;
+    V = Inner;
+  }
+  if (match(V, m_SExtLike(m_Value(Inner))))
+    V = Inner;
+  if (auto *Constant = dyn_cast<ConstantInt>(V))
+    return Polynomial(Sign * Constant->getSExtValue());
+  auto [Known, IsNew] = Atoms.try_emplace(V);
+  if (IsNew)
+    Known->second = addAtom(V);
+  return Polynomial(Sign) * Polynomial::atom(Known->second);
+}
+
+std::optional<Polynomial> Digits::read(Instruction &I) {
+  if (!isIndexType(I.getType()))
+    return std::nullopt;
+  if (auto *Phi = dyn_cast<PHINode>(&I))
+    return readInduction(*Phi);
+  if (isDivisionLike(I))
+    return readDivision(I);
+  if (isa<BinaryOperator>(I))
+    return readArithmetic(I);
+  if (!isa<TruncInst, SExtInst, ZExtInst, FreezeInst>(I))
+    return std::nullopt;
+  std::optional<Polynomial> Operand = readOperand(I.getOperand(0));
+  unsigned Width = I.getOperand(0)->getType()->getScalarSizeInBits();
+  if (!Operand ||
+      (isa<SExtInst>(I) && !require(*Operand, minIntN(Width), maxIntN(Width))) ||
+      (isa<ZExtInst>(I) && !require(*Operand, 0, getIndexLimit(Width))))
+    return std::nullopt;
+  return Operand;
+}
+
+std::optional<Polynomial> Digits::readInduction(PHINode &Phi) {
+  if (Phi.getParent() != L->getHeader() || Phi.getNumIncomingValues() != 2)
+    return std::nullopt;
+  int Back = Phi.getBasicBlockIndex(L->getLoopLatch());
+  Value *Next = Phi.getIncomingValue(Back);
+  Value *Amount;
+  bool Down = match(Next, m_Sub(m_Specific(&Phi), m_Value(Amount)));
+  if ((!Down && !match(Next, m_c_Add(m_Specific(&Phi), m_Value(Amount)))) ||
+      !L->isLoopInvariant(Amount))
+    return std::nullopt;
+  Polynomial Step = *readOperand(Amount) * (Down ? -1 : 1);
+  return *readOperand(Phi.getIncomingValue(1 - Back)) +
+         Step * Polynomial::atom(Iteration);
+}
+
+std::optional<Polynomial> Digits::readArithmetic(Instruction &I) {
+  std::optional<Polynomial> Left = readOperand(I.getOperand(0));
+  std::optional<Polynomial> Right = readOperand(I.getOperand(1));
+  if (!Left || !Right)
+    return std::nullopt;
+  if (match(&I, m_AddLike(m_Value(), m_Value())))
+    return *Left + *Right;
+  if (I.getOpcode() == Instruction::Sub)
+    return *Left - *Right;
+  if (I.getOpcode() == Instruction::Mul)
+    return *Left * *Right;
+  if (match(&I, m_Xor(m_Value(), m_AllOnes())))
+    return -*Left - 1;
+  const APInt *Amount;
+  if (match(&I, m_Shl(m_Value(), m_APInt(Amount))) && Amount->ult(63))
+    return *Left * powerOfTwo(Amount->getZExtValue());
+  return std::nullopt;
+}
+
+std::optional<Polynomial> Digits::readDivision(Instruction &I) {
+  std::optional<Polynomial> X = readOperand(I.getOperand(0));
+  auto *Constant = dyn_cast<ConstantInt>(I.getOperand(1));
+  if (!X)
+    return std::nullopt;
+  if (I.isIntDivRem()) {
+    std::optional<Polynomial> Divisor =
+        Constant ? Polynomial(Constant->getZExtValue())
+                 : readOperand(I.getOperand(1));
+    bool IsRemainder = I.getOpcode() == Instruction::URem ||
+                       I.getOpcode() == Instruction::SRem;
+    return Divisor ? readDigit(*X, *Divisor, IsRemainder, I) : std::nullopt;
+  }
+  const APInt &Bits = Constant->getValue();
+  if (I.isShift())
+    return readDigit(*X, powerOfTwo(Bits.getZExtValue()), false, I);
+
+  // x & (High - Low) is x % High / Low * Low. A huge High is no extent, only
+  // what LLVM knows of x, or an extension.
+  Integer High = powerOfTwo(Bits.getActiveBits());
+  Integer Low = powerOfTwo(Bits.countr_zero());
+  Integer Limit = getOperandLimit(I);
+  if (High <= std::min(Limit, MaxMaskExtent))
+    X = readDigit(*X, High, true, I);
+  else if (!require(*X, 0, int64_t(std::min(Limit, High - 1))))
+    return std::nullopt;
+  if (X && Low > 1)
+    X = readDigit(*X, Low, false, I);
+  return X ? std::optional(*X * Low) : std::nullopt;
+}
+
+/// The largest constant that divides every term of both.
+static Integer findCommonFactor(const Polynomial &A, const Polynomial &B) {
+  Integer Factor = 0;
+  for (const Term &T : concat<const Term>(A.terms(), B.terms()))
+    Factor = greatestCommonDivisor(Factor, T.Coefficient);
+  return Factor;
+}
+
+std::optional<Polynomial> Digits::readDigit(Polynomial Dividend,
+                                            Polynomial Divisor,
+                                            bool IsRemainder, Instruction &I) {
+  int64_t Limit = getOperandLimit(I);
+  if (countMoving(Divisor, Invariants) > 0 || !require(Dividend, 0, Limit) ||
+      !require(Divisor, 1, Limit))
+    return std::nullopt;
+  // InstCombine turns x / 2 * 4 into 2x & -4.
+  Integer Factor = findCommonFactor(Dividend, Divisor);
+  Dividend = Dividend.divide(Factor).first;
+  Divisor = Divisor.divide(Factor).first;
+  MovingIndex Index = *asMovingIndex(Dividend);
+  if (Index.Scale.isZero() || (Index.Base != Iteration && Index.Scale != 1))
+    return std::nullopt;
+
+  const DigitPair *Pair = find_if(Pairs, [&](const DigitPair &Known) {
+    return Known.Dividend.whole() == Dividend && Known.Divisor == Divisor;
+  });
+  if (Pair == Pairs.end()) {
+    if (Pairs.size() == MaxPairs)
+      return std::nullopt;
+    Pairs.push_back({Index, Divisor, addAtom(), addAtom(), &I});
+    Pair = &Pairs.back();
+  }
+  return IsRemainder ? Polynomial::atom(Pair->Remainder) * Factor
+                     : Polynomial::atom(Pair->Quotient);
+}
+
+} // namespace chainfold

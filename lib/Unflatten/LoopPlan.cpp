@@ -1,0 +1,368 @@
+//===- LoopPlan.cpp - What to do about the divisions of a loop ------------===//
+
+#include "chainfold/Unflatten/LoopPlan.h"
+#include "chainfold/Support/Compat.h"
+#include "llvm/Analysis/IVDescriptors.h"
+#include "llvm/Analysis/ScalarEvolutionExpressions.h"
+#include "llvm/IR/Dominators.h"
+#include "llvm/IR/IntrinsicInst.h"
+#include "llvm/Transforms/Utils/LoopUtils.h"
+#include "llvm/Transforms/Utils/ScalarEvolutionExpander.h"
+
+using namespace llvm;
+
+namespace chainfold {
+
+/// The shortest runs that pay for themselves: when they save real divisions,
+/// when they only save multiplications and shifts, and when each also ends in a
+/// horizontal reduction or starts more runs.
+constexpr unsigned MinDividingRun = 8;
+constexpr unsigned MinConstantRun = 16;
+constexpr unsigned MinCostlyRun = 64;
+/// A constant run up to this long is unrolled, so that the loop over runs is
+/// vectorised instead.
+constexpr unsigned MaxUnrolledRun = 8;
+/// A larger body hides the cost of a varying trip count.
+constexpr unsigned MaxWholeRunSize = 100;
+/// With a larger step, few loops have runs that are long enough.
+constexpr unsigned MaxSplitStep = 16;
+
+unsigned countInstructions(const Loop &L) {
+  unsigned Size = 0;
+  for (const BasicBlock *Block : L.blocks())
+    Size += Block->sizeWithoutDebug();
+  return Size;
+}
+
+bool anyInstruction(const Loop &L,
+                    function_ref<bool(const Instruction &)> Test) {
+  return any_of(L.blocks(),
+                [&](const BasicBlock *Block) { return any_of(*Block, Test); });
+}
+
+static bool hasUnknownExtent(const DigitPair *Pair) {
+  return !Pair->Divisor.asConstant();
+}
+
+LoopPlan::LoopPlan(Loop &L, FunctionAnalysisManager &AM)
+    : L(L), Index(L, AM.getResult<LoopAnalysis>(*L.getHeader()->getParent())) {
+  if (Index.pairs().empty())
+    return;
+  Function &F = *L.getHeader()->getParent();
+  ScalarEvolution &SE = AM.getResult<ScalarEvolutionAnalysis>(F);
+  choosePairs(SE);
+  if (Pairs.empty()) {
+    Obstacle = "its extents are small constants, which are cheap to divide by";
+    return;
+  }
+  findLastIteration(SE);
+  unsigned MostTrips = SE.getSmallConstantMaxTripCount(&L);
+  if (!collectReplacements())
+    Obstacle = "an index is frozen together with a division that stays";
+  else if (MostTrips && MostTrips < MinTrips)
+    Obstacle = "it has too few iterations";
+  else
+    chooseCopies(AM.getResult<DominatorTreeAnalysis>(F), SE);
+  if (MinRun)
+    chooseWholeRuns();
+}
+
+void LoopPlan::findLastIteration(ScalarEvolution &SE) {
+  const SCEV *Last = SE.getBackedgeTakenCount(&L);
+  if (isa<SCEVCouldNotCompute>(Last)) {
+    Last = SE.getSymbolicMaxBackedgeTakenCount(&L);
+    // A huge constant is only the limit of a type.
+    const auto *Constant = dyn_cast<SCEVConstant>(Last);
+    if (isa<SCEVCouldNotCompute>(Last) ||
+        (Constant && !Constant->getAPInt().isIntN(30)))
+      return;
+  }
+  if (SE.getTypeSizeInBits(Last->getType()) <= 64 &&
+      makeExpander(SE, "last").isSafeToExpand(Last))
+    LastIteration = Last;
+}
+
+Value *LoopPlan::writeLastIteration(ScalarEvolution &SE) const {
+  if (!LastIteration)
+    return nullptr;
+  return makeExpander(SE, "last")
+      .expandCodeFor(LastIteration, nullptr,
+                     L.getLoopPreheader()->getTerminator());
+}
+
+bool LoopPlan::fitsSigned(AtomId Atom, const Type *Ty) const {
+  return any_of(Replaced, [&](const Replacement &Each) {
+    return Each.IsSignedCoordinate && Each.Old->getType() == Ty &&
+           Each.Form.mentions(Atom);
+  });
+}
+
+void LoopPlan::addCheck(const RangeCheck &Check) {
+  // A digit is no larger than the index that it is a digit of.
+  const DigitPair *Pair = Index.findPair(Check.Index.Base);
+  if (Pair && Check.Index.whole().asAtom() && Check.Low <= 0 &&
+      is_contained(Pairs, Pair) &&
+      Check.High >= getIndexLimit(Pair->Origin->getType()->getIntegerBitWidth()))
+    return;
+  for (RangeCheck &Known : Checks)
+    if (Known.Index.whole() == Check.Index.whole()) {
+      Known.Low = std::max(Known.Low, Check.Low);
+      Known.High = std::min(Known.High, Check.High);
+      return;
+    }
+  Checks.push_back(Check);
+}
+
+AtomId LoopPlan::getDriver(AtomId Atom) const {
+  for (const DigitPair *Pair;
+       (Pair = Index.findPair(Atom)) && Pair->Remainder == Atom;)
+    Atom = Pair->Dividend.Base;
+  return Atom;
+}
+
+int64_t LoopPlan::getStep(AtomId Atom) const {
+  const DigitPair *Pair = Index.findPair(Atom);
+  if (!Pair)
+    return 1;
+  int64_t Step = int64_t(Pair->Dividend.Scale.asConstant().value_or(1)) *
+                 getStep(Pair->Dividend.Base);
+  if (Atom == Pair->Remainder)
+    return Step;
+  return Step < 0 ? -1 : 1;
+}
+
+SmallVector<const DigitPair *> LoopPlan::getPairsDrivenBy(AtomId Driver) const {
+  return to_vector(make_filter_range(Pairs, [&](const DigitPair *Pair) {
+    return getDriver(Pair->Remainder) == Driver;
+  }));
+}
+
+/// The iterations in a run of \p Pair, if that is a constant.
+std::optional<Integer> LoopPlan::getRunLength(const DigitPair &Pair) const {
+  std::optional<Integer> Extent = Pair.Divisor.asConstant();
+  if (!Extent || getDriver(Pair.Remainder) != Digits::Iteration)
+    return std::nullopt;
+  return *Extent / magnitude(getStep(Pair.Remainder));
+}
+
+/// A division by a constant is cheap, and a shift cheaper still. It only goes
+/// if its runs vectorise or it leads to a real division.
+void LoopPlan::choosePairs(ScalarEvolution &SE) {
+  SmallPtrSet<const DigitPair *, 8> Wanted;
+  for (const DigitPair &Pair : reverse(Index.pairs())) {
+    Integer Run = getRunLength(Pair).value_or(0);
+    bool Vectorises =
+        Run >= MinConstantRun || (Run > 2 && Run < MaxUnrolledRun && Run != 4);
+    if (hasUnknownExtent(&Pair) || Vectorises || Wanted.contains(&Pair)) {
+      Pairs.push_back(&Pair);
+      Wanted.insert(Index.findPair(Pair.Dividend.Base));
+    }
+  }
+  std::reverse(Pairs.begin(), Pairs.end());
+
+  // An extent with more factors is taken to be larger. Any order is right.
+  auto Rank = [&](const DigitPair *Pair) {
+    int Depth = 0;
+    for (const DigitPair *Up = Pair; Up; Up = Index.findPair(Up->Dividend.Base))
+      ++Depth;
+    int Size = SE.getSCEV(Pair->Origin->getOperand(1))->getExpressionSize();
+    return std::tuple(Depth, -Size, -Pair->Divisor.asConstant().value_or(0));
+  };
+  stable_sort(Pairs, [&](auto *A, auto *B) { return Rank(A) < Rank(B); });
+}
+
+bool LoopPlan::isTakenOut(const Polynomial &Form) const {
+  return all_of(Form.atoms(), [&](AtomId Atom) {
+    const DigitPair *Pair = Index.findPair(Atom);
+    return !Pair || is_contained(Pairs, Pair);
+  });
+}
+
+bool LoopPlan::collectReplacements() {
+  SmallVector<Instruction *> Needed;
+  for (const DigitPair *Pair : Pairs)
+    Needed.push_back(Pair->Origin);
+  for (const auto &[I, Reading] : Index.readings()) {
+    const Polynomial &Form = Reading.Form;
+    std::optional<AtomId> Atom = (Form - Form.constantTerm()).asAtom();
+    const DigitPair *Pair = Atom ? Index.findPair(*Atom) : nullptr;
+    bool IsCoordinate = Pair && Pair->Remainder == *Atom &&
+                        magnitude(Form.constantTerm()) < 1024;
+    if (!isTakenOut(Form) || !(IsCoordinate || isDivisionLike(*I)))
+      continue;
+    unsigned Width = I->getType()->getIntegerBitWidth();
+    Replaced.push_back({I, Form, IsCoordinate && Width >= 32});
+    Needed.push_back(I);
+    if (Replaced.back().IsSignedCoordinate)
+      for (const Polynomial &P : {Form, Polynomial::atom(*Atom)})
+        addCheck({*Index.asMovingIndex(P), minIntN(Width), maxIntN(Width)});
+  }
+  return addChecks(std::move(Needed));
+}
+
+/// Collects what the readings of \p Needed rest on.
+bool LoopPlan::addChecks(SmallVector<Instruction *> Needed) {
+  uint64_t Width = 32;
+  if (LastIteration && LastIteration->getType()->getScalarSizeInBits() > 32)
+    Width = 64;
+  SmallPtrSet<Instruction *, 16> Seen;
+  while (!Needed.empty()) {
+    Instruction *I = Needed.pop_back_val();
+    const auto *Found = Index.readings().find(I);
+    if (Found == Index.readings().end() || !Seen.insert(I).second)
+      continue;
+    const Digits::Reading &Reading = Found->second;
+    for (const RangeCheck &Check : Reading.Checks)
+      addCheck(Check);
+    if (I->getType()->getIntegerBitWidth() > 32)
+      Width = 64;
+    // All users of a freeze must see the value that the digits stand for.
+    if (isa<FreezeInst>(I)) {
+      if (!isTakenOut(Reading.Form))
+        return false;
+      if (none_of(Replaced, [&](auto &Each) { return Each.Old == I; }))
+        Replaced.push_back({I, Reading.Form});
+    }
+    if (!isa<PHINode>(I))
+      for (Value *Operand : I->operands())
+        if (auto *Definition = dyn_cast<Instruction>(Operand))
+          Needed.push_back(Definition);
+  }
+  WorkTy = Type::getIntNTy(L.getHeader()->getContext(), Width);
+  return true;
+}
+
+StringRef LoopPlan::findSplitObstacle(ScalarEvolution &SE) const {
+  if (L.getExitingBlock() != L.getLoopLatch())
+    return "it can exit early";
+  if (!LastIteration || !isa<BranchInst>(L.getLoopLatch()->getTerminator()) ||
+      SE.getBackedgeTakenCount(&L) != LastIteration)
+    return "its trip count is unknown";
+  for (const DigitPair *Pair : Pairs) {
+    std::optional<Integer> Step = Pair->Dividend.Scale.asConstant();
+    if (!Step || magnitude(*Step) > MaxSplitStep)
+      return "its step is large or unknown";
+  }
+  SmallVector<const DigitPair *> Inner = getPairsDrivenBy(Digits::Iteration);
+  for (const DigitPair *Pair : Inner) {
+    unsigned Least = Pair != Inner.back() ? MinCostlyRun
+                     : hasEqualRuns(*Pair) ? 2
+                                           : MinConstantRun;
+    if (getRunLength(*Pair).value_or(Least) < Least)
+      return "its runs are short";
+  }
+  return {};
+}
+
+bool LoopPlan::hasEqualRuns(const DigitPair &Pair) const {
+  return Pair.Divisor.asConstant().value_or(1) % getStep(Pair.Remainder) == 0;
+}
+
+/// (hash + i) % size usually stops at once, and a hash fails the range check at
+/// random.
+bool LoopPlan::mayBeProbe(const DigitPair &Pair) const {
+  if (Pair.Dividend.Base != Digits::Iteration ||
+      Pair.Dividend.Offset.asConstant())
+    return false;
+  return !LastIteration || none_of(Index.readings(), [&](const auto &Entry) {
+           const Polynomial &Form = Entry.second.Form;
+           return isa<PHINode>(Entry.first) &&
+                  (Form - Pair.Dividend.whole()).asConstant();
+         });
+}
+
+/// Whether the vectoriser would take the loop, as far as is easy to tell.
+bool LoopPlan::mayVectorise(DominatorTree &DT, ScalarEvolution &SE) const {
+  Integer Run = *getRunLength(*getPairsDrivenBy(Digits::Iteration).back());
+  bool CanReduce = Run < MaxUnrolledRun || Run >= MinCostlyRun;
+  for (PHINode &Phi : L.getHeader()->phis()) {
+    if (SE.isSCEVable(Phi.getType()) && isa<SCEVAddRecExpr>(SE.getSCEV(&Phi)))
+      continue;
+    // Without a preheader, this is decided once the loop has been given one.
+    RecurrenceDescriptor Reduction;
+    if (!CanReduce ||
+        (L.getLoopPreheader() &&
+         (!RecurrenceDescriptor::isReductionPHI(&Phi, &L, Reduction, nullptr,
+                                                nullptr, &DT, &SE) ||
+          Reduction.hasExactFPMath())))
+      return false;
+  }
+  return !anyInstruction(L, [](const Instruction &I) {
+    return I.isVolatile() || I.isAtomic() || I.getType()->isVectorTy() ||
+           (isa<CallBase>(I) && !isa<IntrinsicInst>(I));
+  });
+}
+
+/// Whether a digit makes the lanes of some access scatter. A quotient does not
+/// if it changes only between vectors.
+bool LoopPlan::scattersAccesses() const {
+  auto Scatters = [&](AtomId Atom) {
+    const DigitPair *Pair = Index.findPair(Atom);
+    return Pair &&
+           (Atom == Pair->Remainder || *getRunLength(*Pair) % 8 != 0 ||
+            Pair->Dividend.Offset.asConstant().value_or(1) % 8 != 0);
+  };
+  SmallSetVector<const Instruction *, 16> Scattered;
+  for (const Replacement &Each : Replaced)
+    if (any_of(Each.Form.atoms(), Scatters))
+      Scattered.insert(Each.Old);
+  for (size_t Next = 0; Next < Scattered.size(); ++Next)
+    for (const User *U : Scattered[Next]->users()) {
+      const auto *I = cast<Instruction>(U);
+      if (!L.contains(I))
+        continue;
+      if (getLoadStorePointerOperand(I) == Scattered[Next])
+        return true;
+      // Runs do not help a digit that goes on through a division that stays.
+      if (isa<BinaryOperator, CastInst, GetElementPtrInst>(I) && !isDivisionLike(*I))
+        Scattered.insert(I);
+    }
+  return false;
+}
+
+void LoopPlan::chooseWholeRuns() {
+  const DigitPair *Finest = getPairsDrivenBy(Digits::Iteration).back();
+  std::optional<Integer> Run = getRunLength(*Finest);
+  if (hasEqualRuns(*Finest) && (Run || countInstructions(L) <= MaxWholeRunSize))
+    WholeRuns = Finest;
+  UnrollsWholeRuns = Run && *Run <= MaxUnrolledRun &&
+                     countInstructions(L) <= MaxWholeRunSize &&
+                     hasUnrollTransformation(&L) == TM_Unspecified &&
+                     hasVectorizeTransformation(&L) != TM_ForcedByUser;
+}
+
+StringRef LoopPlan::findCounterObstacle(ScalarEvolution &SE,
+                                        const DominatorTree &DT) const {
+  // Counters cost something in every iteration, and cannot be vectorised.
+  if (none_of(Replaced, [&](const Replacement &Each) {
+        Instruction *I = Each.Old;
+        return I->isIntDivRem() && !isa<Constant>(I->getOperand(1)) &&
+               DT.dominates(I->getParent(), L.getLoopLatch());
+      }))
+    return "it cannot be split and divides only in some iterations";
+  if (hasVectorizeTransformation(&L) == TM_ForcedByUser)
+    return "it cannot be split and must be vectorised";
+  if (!SE.hasLoopInvariantBackedgeTakenCount(&L) &&
+      any_of(Pairs, [&](auto *Pair) { return mayBeProbe(*Pair); }))
+    return "it may be a hash probe, which stops after a few iterations";
+  return {};
+}
+
+void LoopPlan::chooseCopies(DominatorTree &DT, ScalarEvolution &SE) {
+  Obstacle = findSplitObstacle(SE);
+  if (none_of(Pairs, hasUnknownExtent)) {
+    if (!Obstacle.empty() || !scattersAccesses() || !mayVectorise(DT, SE))
+      Obstacle = "its extents are constant, and runs would not vectorise more";
+    MinRun = Obstacle.empty() ? MinConstantRun : 0;
+    return;
+  }
+  MinRun = Obstacle.empty() ? MinDividingRun : 0;
+  if (MinRun && none_of(getPairsDrivenBy(Digits::Iteration), hasUnknownExtent))
+    return;
+  StringRef Reason = findCounterObstacle(SE, DT);
+  CarriesCounters = Reason.empty();
+  if (!hasCopies())
+    Obstacle = Reason;
+}
+
+} // namespace chainfold

@@ -1,0 +1,341 @@
+//===- SplitRuns.cpp - Rebuilds the nest that a flat index stands for -----===//
+//
+// A run is a stretch of iterations over which x / d does not change:
+//
+//   q = x / d, r = x % d
+//   do
+//     n = min(d - r, left)
+//     n iterations, in which q is invariant and r counts up
+//     left -= n, q += 1, r = 0
+//   while (left)
+//
+// That gives two loops with an induction variable each, q and r. Either is
+// split again by the divisions of its variable, so the extents need not be
+// related. State lives in allocas until mem2reg runs.
+//
+//===----------------------------------------------------------------------===//
+
+#include "chainfold/Unflatten/DigitWriter.h"
+#include "llvm/IR/PatternMatch.h"
+
+using namespace llvm;
+using namespace llvm::PatternMatch;
+
+namespace chainfold {
+
+class DigitWriter::RunSplitter {
+public:
+  explicit RunSplitter(DigitWriter &Writer)
+      : Writer(Writer), Plan(Writer.Plan), Builder(Writer.Builder) {}
+
+  Value *testRunLengths();
+  void write();
+
+private:
+  /// Writes a loop of the given number of iterations, which is positive.
+  using LoopWriter = function_ref<void(Value *)>;
+
+  /// The splitting of one loop by one pair.
+  struct Level {
+    const DigitPair &Pair;
+    /// What the remainder changes by, and the magnitude of that.
+    int64_t Step;
+    Value *Stride;
+    /// The divisor, and the largest remainder.
+    Value *Extent, *Top;
+    /// The iterations that are yet to run.
+    AllocaInst *Left;
+    LoopWriter WriteRest;
+  };
+
+  void split(ArrayRef<const DigitPair *> Pairs, Value *Count, LoopWriter Inner);
+  void repeat(Value *Count, function_ref<Value *(Value *)> Body);
+  Value *getProgress(const Level &At);
+  void rewind(const Level &At);
+  void writeRun(const Level &At, Value *Length);
+  Value *writeOneRun(const Level &At);
+  Value *writeWholeRunsOrOne(const Level &At, Value *RunsLeft);
+  void advance(AtomId Driver, Value *Steps);
+  void writeBody(Value *Count);
+  void writeRunEnd(const LoopCopy &Copy, Value *Count);
+  Value *addInduction(const LoopCopy &Copy, Value *Start, int64_t Step,
+                      bool StaysPositive);
+
+  AllocaInst *addVariable(Value *Initial);
+  Value *load(AllocaInst *Variable) {
+    return Builder.CreateLoad(Variable->getAllocatedType(), Variable);
+  }
+  Value *add(AllocaInst *Variable, Value *Amount) {
+    Value *Sum = Builder.CreateAdd(load(Variable), Amount);
+    Builder.CreateStore(Sum, Variable);
+    return Sum;
+  }
+
+  DigitWriter &Writer;
+  const LoopPlan &Plan;
+  IRBuilder<> &Builder;
+  Value *One = Writer.constant(1);
+  DenseMap<AtomId, AllocaInst *> Atoms;
+  /// What each phi of the loop's header starts the next run with.
+  SmallVector<AllocaInst *> Carried;
+  /// What each phi of the loop's exit would get after the latest run.
+  SmallVector<AllocaInst *> Results;
+};
+
+/// Also makes sure that a step changes no quotient by more than one.
+Value *DigitWriter::RunSplitter::testRunLengths() {
+  Value *Long = Builder.getTrue();
+  for (const DigitPair *Pair : Plan.getPairsDrivenBy(Digits::Iteration)) {
+    if (Pair->Divisor.asConstant())
+      continue;
+    int64_t Least = Plan.MinRun * std::abs(Plan.getStep(Pair->Remainder));
+    Long = Builder.CreateAnd(
+        Long, Builder.CreateICmpUGE(Writer.evaluate(Pair->Divisor),
+                                    Writer.constant(Least)));
+  }
+  return Long;
+}
+
+AllocaInst *DigitWriter::RunSplitter::addVariable(Value *Initial) {
+  BasicBlock &Entry = Writer.Fallback->getParent()->getEntryBlock();
+  AllocaInst *Variable =
+      IRBuilder<>(&Entry, Entry.begin()).CreateAlloca(Initial->getType());
+  Builder.CreateStore(Initial, Variable);
+  return Variable;
+}
+
+void DigitWriter::RunSplitter::write() {
+  for (PHINode &Phi : Plan.L.getHeader()->phis())
+    Carried.push_back(addVariable(Phi.getIncomingValueForBlock(Writer.Fallback)));
+  BasicBlock *Exit = Plan.L.getExitBlock();
+  for (PHINode &Phi : Exit->phis())
+    Results.push_back(addVariable(PoisonValue::get(Phi.getType())));
+  Atoms[Digits::Iteration] = addVariable(Writer.constant(0));
+  split(Plan.getPairsDrivenBy(Digits::Iteration),
+        Builder.CreateNUWAdd(Writer.Last, One),
+        [&](Value *Count) { writeBody(Count); });
+  for (auto [Phi, Variable] : zip(Exit->phis(), Results))
+    Phi.addIncoming(load(Variable), Builder.GetInsertBlock());
+  Builder.CreateBr(Exit);
+}
+
+void DigitWriter::RunSplitter::advance(AtomId Driver, Value *Steps) {
+  SmallVector<AtomId> Moving = {Driver};
+  for (const DigitPair *Pair : Plan.getPairsDrivenBy(Driver))
+    Moving.push_back(Pair->Remainder);
+  for (AtomId Atom : Moving)
+    add(Atoms.lookup(Atom),
+        Builder.CreateMul(Steps, Writer.constant(Plan.getStep(Atom))));
+}
+
+/// How far the remainder is from the end of its range that runs begin at.
+Value *DigitWriter::RunSplitter::getProgress(const Level &At) {
+  Value *Remainder = load(Atoms.lookup(At.Pair.Remainder));
+  return At.Step > 0 ? Remainder : Builder.CreateSub(At.Top, Remainder);
+}
+
+/// Cuts \p Count iterations into stretches in which no quotient of \p Pairs
+/// changes, and has \p Inner write the loop for one.
+void DigitWriter::RunSplitter::split(ArrayRef<const DigitPair *> Pairs,
+                                     Value *Count, LoopWriter Inner) {
+  if (Pairs.empty())
+    return Inner(Count);
+  const DigitPair &Pair = *Pairs.front();
+  int64_t Step = Plan.getStep(Pair.Remainder);
+  Value *Extent = Writer.evaluate(Pair.Divisor);
+  auto WriteRest = [&](Value *Length) {
+    split(Pairs.drop_front(), Length, Inner);
+  };
+  Level At{Pair,   Step, Writer.constant(std::abs(Step)),
+           Extent, Builder.CreateSub(Extent, One), addVariable(Count), WriteRest};
+  Value *First =
+      Writer.evaluate(Pair.Dividend.whole(), Plan.WorkTy,
+                      [&](AtomId Atom, Type *) { return load(Atoms[Atom]); });
+  Atoms[Pair.Quotient] = addVariable(Builder.CreateUDiv(First, Extent));
+  Atoms[Pair.Remainder] = addVariable(Builder.CreateURem(First, Extent));
+
+  Value *Distance = Builder.CreateMul(Builder.CreateSub(Count, One), At.Stride);
+  Value *Runs = Builder.CreateAdd(
+      Builder.CreateUDiv(Builder.CreateAdd(getProgress(At), Distance), Extent),
+      One);
+  split(Plan.getPairsDrivenBy(Pair.Quotient), Runs, [&](Value *Some) {
+    repeat(Some, [&](Value *RunsLeft) {
+      return &Pair == Plan.WholeRuns ? writeWholeRunsOrOne(At, RunsLeft)
+                                     : writeOneRun(At);
+    });
+  });
+}
+
+/// \p Body takes the number of repetitions left and returns how many it did.
+void DigitWriter::RunSplitter::repeat(Value *Count,
+                                      function_ref<Value *(Value *)> Body) {
+  AllocaInst *Left = addVariable(Count);
+  BasicBlock *Header = Writer.addBlock("run");
+  Builder.CreateBr(Header);
+  Builder.SetInsertPoint(Header);
+  Value *Done = Body(load(Left));
+  Writer.require(Builder.CreateIsNull(add(Left, Builder.CreateNeg(Done))),
+                 Header, "runs.end");
+}
+
+void DigitWriter::RunSplitter::rewind(const Level &At) {
+  Builder.CreateStore(At.Step > 0 ? Writer.constant(0) : At.Top,
+                      Atoms.lookup(At.Pair.Remainder));
+}
+
+void DigitWriter::RunSplitter::writeRun(const Level &At, Value *Length) {
+  At.WriteRest(Length);
+  if (std::abs(At.Step) == 1)
+    rewind(At);
+  else
+    add(Atoms.lookup(At.Pair.Remainder), At.Step > 0 ? Builder.CreateNeg(At.Extent) : At.Extent);
+  advance(At.Pair.Quotient, One);
+}
+
+Value *DigitWriter::RunSplitter::writeOneRun(const Level &At) {
+  Value *Room = Builder.CreateNUWSub(At.Top, getProgress(At));
+  Value *Length = Builder.CreateBinaryIntrinsic(
+      Intrinsic::umin,
+      Builder.CreateNUWAdd(Builder.CreateUDiv(Room, At.Stride), One),
+      load(At.Left));
+  writeRun(At, Length);
+  add(At.Left, Builder.CreateNeg(Length));
+  return One;
+}
+
+/// Only the first and the last run can be partial. The others get a loop of
+/// their own around an invariant trip count, like a hand-written nest.
+Value *DigitWriter::RunSplitter::writeWholeRunsOrOne(const Level &At,
+                                                     Value *RunsLeft) {
+  Value *Whole = Builder.CreateUDiv(At.Extent, At.Stride);
+  Value *EndsEarly =
+      Builder.CreateICmpULT(load(At.Left), Builder.CreateMul(RunsLeft, Whole));
+  Value *Runs =
+      Builder.CreateSub(RunsLeft, Builder.CreateZExt(EndsEarly, Plan.WorkTy));
+  Value *AtStart = Builder.CreateICmpULT(getProgress(At), At.Stride);
+  AllocaInst *Written = addVariable(Runs);
+  BasicBlock *Part = Writer.addBlock("run.part");
+  BasicBlock *Done = Writer.addBlock("run.done");
+  Writer.require(Builder.CreateAnd(AtStart, Builder.CreateIsNotNull(Runs)), Part,
+                 "runs.whole");
+  if (std::abs(At.Step) == 1)
+    rewind(At);
+  repeat(Runs, [&](Value *) {
+    writeRun(At, Whole);
+    return One;
+  });
+  add(At.Left, Builder.CreateNeg(Builder.CreateMul(Runs, Whole)));
+  Builder.CreateBr(Done);
+
+  Builder.SetInsertPoint(Part);
+  Builder.CreateStore(writeOneRun(At), Written);
+  Builder.CreateBr(Done);
+  Builder.SetInsertPoint(Done);
+  return load(Written);
+}
+
+Value *DigitWriter::RunSplitter::addInduction(const LoopCopy &Copy,
+                                              Value *Start, int64_t Step,
+                                              bool StaysPositive) {
+  IRBuilder<> Plain(Copy.Header, Copy.Header->begin());
+  PHINode *Phi = Plain.CreatePHI(Start->getType(), 2, "digit");
+  Plain.SetInsertPoint(Copy.Latch->getTerminator());
+  Value *Amount = Plain.CreateSExtOrTrunc(Writer.constant(Step), Phi->getType());
+  Phi->addIncoming(Start, Copy.Preheader);
+  Phi->addIncoming(Plain.CreateAdd(Phi, Amount, "digit.next",
+                                   StaysPositive && Step > 0, StaysPositive),
+                   Copy.Latch);
+  return Phi;
+}
+
+static void requestUnrolling(Instruction &Latch) {
+  LLVMContext &Context = Latch.getContext();
+  MDNode *Request =
+      MDNode::get(Context, MDString::get(Context, "llvm.loop.unroll.full"));
+  Latch.setMetadata(
+      LLVMContext::MD_loop,
+      makePostTransformationMetadata(
+          Context, Latch.getMetadata(LLVMContext::MD_loop), {}, Request));
+}
+
+void DigitWriter::RunSplitter::writeBody(Value *Count) {
+  LoopCopy Copy(Writer, ".run");
+  IRBuilder<> Before(Copy.Preheader->getTerminator());
+  auto Start = [&](AllocaInst *Variable) {
+    return Before.CreateLoad(Variable->getAllocatedType(), Variable);
+  };
+  for (auto [Phi, Variable] : zip(Plan.L.getHeader()->phis(), Carried))
+    Copy.of(&Phi)->setIncomingValueForBlock(Copy.Preheader, Start(Variable));
+
+  DenseMap<std::pair<AtomId, Type *>, Value *> Written;
+  Writer.replaceDivisions(Copy, [&](AtomId Atom, Type *Ty) {
+    Value *&V = Written[{Atom, Ty}];
+    if (V)
+      return V;
+    V = Before.CreateTrunc(Start(Atoms.lookup(Atom)), Ty);
+    if (Plan.getDriver(Atom) == Digits::Iteration)
+      V = addInduction(Copy, V, Plan.getStep(Atom), Plan.fitsSigned(Atom, Ty));
+    return V;
+  });
+
+  Value *Done = addInduction(Copy, Writer.constant(0), 1, true);
+  auto *Branch = cast<BranchInst>(Copy.Latch->getTerminator());
+  BasicBlock *End = Writer.addBlock("run.end");
+  Builder.SetInsertPoint(Branch);
+  Branch->setCondition(Builder.CreateICmpEQ(
+      Builder.CreateNUWAdd(Done, One), Count));
+  Branch->setSuccessor(0, End);
+  Branch->setSuccessor(1, Copy.Header);
+  Branch->setMetadata(LLVMContext::MD_prof, nullptr);
+  if (Plan.UnrollsWholeRuns && isa<Constant>(Count))
+    requestUnrolling(*Branch);
+  Builder.SetInsertPoint(End);
+  writeRunEnd(Copy, Count);
+}
+
+/// The value of \p Phi after \p Count iterations from \p Start, if it is an
+/// induction variable. One that is read from the loop instead would cost the
+/// loop its vector epilogue.
+static Value *skipIterations(const Loop &L, PHINode &Phi, Value *Start,
+                             Value *Count, IRBuilder<> &Builder) {
+  Value *Next = Phi.getIncomingValueForBlock(L.getLoopLatch());
+  Value *Step;
+  auto GetDistance = [&] {
+    return Builder.CreateMul(Builder.CreateZExtOrTrunc(Count, Step->getType()),
+                             Step);
+  };
+  if (Phi.getType()->isIntegerTy() &&
+      match(Next, m_c_Add(m_Specific(&Phi), m_Value(Step))) &&
+      L.isLoopInvariant(Step))
+    return Builder.CreateAdd(Start, GetDistance());
+  auto *Address = dyn_cast<GetElementPtrInst>(Next);
+  if (!Address || Address->getPointerOperand() != &Phi ||
+      Address->getNumIndices() != 1)
+    return nullptr;
+  Step = Address->getOperand(1);
+  if (!L.isLoopInvariant(Step) || Step->getType()->isVectorTy() ||
+      Step->getType() != Phi.getDataLayout().getIndexType(Phi.getType()))
+    return nullptr;
+  return Builder.CreateGEP(Address->getSourceElementType(), Start,
+                           GetDistance());
+}
+
+void DigitWriter::RunSplitter::writeRunEnd(const LoopCopy &Copy, Value *Count) {
+  for (auto [Phi, Variable] : zip(Plan.L.getHeader()->phis(), Carried)) {
+    Value *Next = skipIterations(Plan.L, Phi, load(Variable), Count, Builder);
+    Builder.CreateStore(
+        Next ? Next : Copy.of(&Phi)->getIncomingValueForBlock(Copy.Latch),
+        Variable);
+  }
+  for (auto [Phi, Variable] : zip(Plan.L.getExitBlock()->phis(), Results))
+    Builder.CreateStore(Phi.removeIncomingValue(Copy.Latch), Variable);
+  advance(Digits::Iteration, Count);
+}
+
+void DigitWriter::splitIntoRuns(BasicBlock *Otherwise) {
+  RunSplitter Splitter(*this);
+  require(Splitter.testRunLengths(), Otherwise, "flat.long");
+  Splitter.write();
+}
+
+} // namespace chainfold

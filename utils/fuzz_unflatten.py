@@ -1,0 +1,163 @@
+#!/usr/bin/env python3
+"""Test chainfold-unflatten on random loops over a flat index.
+
+Each loop is compiled twice: with the plugin, and without it and with checked arithmetic. The second
+build gives the expected sequence of accesses, and rejects inputs that have undefined behaviour or
+run too long. Inputs include zero, negative and near-overflow starts, steps and extents.
+"""
+
+from __future__ import annotations
+
+import argparse
+import random
+import sys
+import tempfile
+from collections import Counter
+from pathlib import Path
+
+from toolchain import ROOT, Toolchain, run
+
+HARNESS = ROOT / "test" / "Unflatten" / "Inputs" / "fuzz_harness.h"
+TYPES = ("int", "int", "long", "long", "unsigned", "size_t", "short", "uint8_t", "uint16_t")
+BATCH = 20
+
+
+class LoopWriter:
+    """Writes one function of (begin, end, step, e[]), in the macros of the harness."""
+
+    def __init__(self, rng: random.Random) -> None:
+        self.rng = rng
+        self.type = rng.choice(TYPES)
+        self.constant_share = rng.choice((0, 0, 0.3, 1))
+        self.extents: list[str] = []
+        self.values = ["i"]
+        self.bounded: list[str] = []
+        self.lines: list[str] = []
+
+    def extent(self) -> str:
+        if self.rng.random() < self.constant_share:
+            return str(self.rng.choice((1, 2, 3, 7, 16, 17, 24, 32, 64, 100)))
+        return f"e{self.rng.randrange(4)}"
+
+    def define(self, expression: str) -> str:
+        kind = self.type if self.rng.random() < 0.85 else self.rng.choice(TYPES)
+        self.values.append(f"v{len(self.values)}")
+        self.lines.append(f"{kind} {self.values[-1]} = {expression};")
+        return self.values[-1]
+
+    def add_digits(self) -> None:
+        rng = self.rng
+        x = rng.choice((*self.values[-2:], rng.choice(self.values)))
+        d = self.extent()
+        self.extents.append(d)
+        match rng.randrange(12):
+            case 0:
+                x = f"ADD({x}, {rng.choice(('1', '-1', '5', d, 'e3'))})"
+            case 1:
+                x = rng.choice((f"MUL({x}, 3)", f"SUB(end, {x})", f"MUL({x}, e3)"))
+            case 2 | 3:
+                d = f"MUL({d}, {rng.choice(self.extents)})"
+        match rng.randrange(8):
+            case 0:
+                self.define(f"SUB({x}, MUL({self.define(f'DIV({x}, {d})')}, {d}))")
+            case 1:
+                self.define(f"FLOOR_DIV({x}, {d})")
+                self.define(f"FLOOR_MOD({x}, {d})")
+            case 2:
+                self.define(f"ADD(MUL(FLOOR_DIV({x}, {d}), {d}), FLOOR_MOD({x}, {d}))")
+            case _:
+                self.define(f"DIV({x}, {d})")
+                remainder = self.define(f"REM({x}, {d})")
+                if d.isdigit():
+                    self.bounded.append(remainder)
+
+    def body(self) -> list[str]:
+        rng = self.rng
+        for _ in range(rng.randint(1, 4)):
+            self.add_digits()
+        used = [v for v in self.values if rng.random() < 0.8] or self.values
+        effects = rng.choice(("ACCESS({});", "sum = sum * 31 + {};", "sum += 3ul * {};"))
+        self.lines += [effects.format(v) for v in used]
+        self.lines += [f"sum += TABLE({v});" for v in self.bounded]
+        if rng.random() < 0.5:
+            self.lines.append(f"last = {rng.choice(self.values)};")
+        if rng.random() < 0.2:
+            test = rng.choice(("e0 != 0", "i & 2", "TABLE(i & 63) & 1"))
+            return [f"if ({test}) {{", *self.lines, "}"]
+        if rng.random() < 0.25:
+            leave = rng.choice(("break", "return sum"))
+            place = rng.randint(0, len(self.lines))
+            self.lines.insert(place, f"if (TABLE(trips & 255) == 7) {leave};")
+        return self.lines
+
+    def function(self, name: str) -> str:
+        rng = self.rng
+        step = rng.choice(("1", "1", "1", "1", "2", "3", "40", "step"))
+        start = rng.choice(("0", "begin", "begin"))
+        header = rng.choice(
+            (
+                *[f"i = {start}; i < end; i = ADD(i, {step})"] * 4,
+                f"i = {start}; i <= end; i = ADD(i, {step})",
+                f"i = {start}; i != end; i = ADD(i, 1)",
+                f"i = 0; i < MUL(MUL(e0, e1), e2); i = ADD(i, {step})",
+                f"i = end; i > {start}; i = SUB(i, {step})",
+                f"i = {start}; TABLE(trips & 255) != 9; i = ADD(i, {step})",
+            )
+        )
+        body = "\n    ".join(self.body())
+        return f"""LOOP({name}) {{
+  INPUTS({self.type});
+  uint64_t sum = 0, last = 0, trips = 0;
+  {self.type} i;
+  for ({header}, ++trips) {{
+    LIMIT(trips);
+    {body}
+  }}
+  return sum + 5 * last + 7ul * i;
+}}
+"""
+
+
+def write_program(seeds: range) -> str:
+    loops = [LoopWriter(random.Random(seed)).function(f"loop{seed}") for seed in seeds]
+    listed = " ".join(f"X(loop{seed})" for seed in seeds)
+    return "\n".join([f"#define ALL_LOOPS(X) {listed}", f'#include "{HARNESS}"', *loops])
+
+
+def check_batch(tools: Toolchain, seeds: range, flags: list[str], folder: Path) -> Counter[str]:
+    """Return how many inputs were compared and which copies were made. Stops at a difference."""
+    source, checked, remarks = folder / "loops.c", folder / "checked.o", folder / "remarks.yaml"
+    source.write_text(write_program(seeds))
+    clang = [tools.tool("clang"), "-w", str(source)]
+    run([*clang, "-DCHECKED", "-c", "-o", checked])
+    record = [f"-foptimization-record-file={remarks}", "-foptimization-record-passes=unflatten"]
+    plugin = [*tools.clang_flags(), "-fverify-intermediate-code", *record]
+    run([*clang, *flags, *plugin, checked, "-o", folder / "loops"])
+    tally = Counter(inputs=int(run([folder / "loops"])))
+    lines = remarks.read_text().splitlines()
+    return tally + Counter(line.split()[1] for line in lines if line.startswith("Name:"))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    Toolchain.add_arguments(parser)
+    parser.add_argument("--seed", type=int, default=0, help="the first seed")
+    parser.add_argument("--count", type=int, default=100, help="how many loops")
+    parser.add_argument("--print", action="store_true", help="print the loops instead")
+    options = parser.parse_args()
+    seeds = range(options.seed, options.seed + options.count)
+    if options.print:
+        print(write_program(seeds))
+        return
+    tools, tally = Toolchain.from_arguments(options), Counter[str]()
+    with tempfile.TemporaryDirectory() as folder:
+        for batch, first in enumerate(range(0, len(seeds), BATCH)):
+            flags = ("-O2", "-O3 -march=native", "-O1 -g")[batch % 3].split()
+            tally += check_batch(tools, seeds[first:][:BATCH], flags, Path(folder))
+    print(f"{len(seeds)} loops agreed on {tally['inputs']} inputs")
+    print(", ".join(f"{name} {tally[name]}" for name in ("Split", "Counters", "Versioned")))
+    sys.exit(0 if tally["inputs"] else "no input was defined")
+
+
+if __name__ == "__main__":
+    main()
