@@ -45,7 +45,9 @@ Value *Selection::getWholeSource() const {
 
 const IntrinsicInst *asMatrixCall(const Value *V, Intrinsic::ID ID) {
   const auto *Call = dyn_cast<IntrinsicInst>(V);
-  return Call && Call->getIntrinsicID() == ID && !hasRowMajorIntrinsics() ? Call : nullptr;
+  return Call && Call->getIntrinsicID() == ID && !hasRowMajorIntrinsics()
+             ? Call
+             : nullptr;
 }
 
 unsigned getDimension(const CallBase &Call, unsigned Argument) {

@@ -10,8 +10,7 @@ namespace chainfold {
 LoopVersions::LoopVersions(Loop &L)
     : L(L), Builder(L.getHeader()->getContext()) {
   BasicBlock *Preheader = L.getLoopPreheader();
-  Fallback =
-      Preheader->splitBasicBlock(Preheader->getTerminator(), "fallback");
+  Fallback = Preheader->splitBasicBlock(Preheader->getTerminator(), "fallback");
   Preheader->getTerminator()->eraseFromParent();
   Builder.SetInsertPoint(Preheader);
   Builder.SetCurrentDebugLocation(L.getStartLoc());

@@ -55,7 +55,8 @@ DigitWriter::CounterCarrier::divideDown(Value *Step, Value *Extent) {
   Value *Negative = Builder.CreateAShr(Step, Plan.WorkTy->getBitWidth() - 1);
   Value *Quotient = Builder.CreateXor(
       Builder.CreateUDiv(Builder.CreateXor(Step, Negative), Extent), Negative);
-  return {Quotient, Builder.CreateSub(Step, Builder.CreateMul(Quotient, Extent))};
+  return {Quotient,
+          Builder.CreateSub(Step, Builder.CreateMul(Quotient, Extent))};
 }
 
 /// Divides the start and the step, and returns whether counters can be carried:
@@ -71,20 +72,22 @@ Value *DigitWriter::CounterCarrier::prepare() {
     Value *Step =
         Builder.CreateMul(Base.Step, Writer.evaluate(Pair->Dividend.Scale));
     // Adding at most one carries at most once, even if the extent is one.
-    bool AddsOne =
-        Base.Carrier ? match(Step, m_Zero()) : match(Step, m_One());
-    auto [Whole, Part] = AddsOne
-                             ? std::pair(Writer.constant(0), Step)
-                             : divideDown(Step, Extent);
+    bool AddsOne = Base.Carrier ? match(Step, m_Zero()) : match(Step, m_One());
+    auto [Whole, Part] = AddsOne ? std::pair(Writer.constant(0), Step)
+                                 : divideDown(Step, Extent);
     Counter Quotient{Builder.CreateUDiv(First, Extent), Whole, Pair};
     for (auto [Wrapping, Period] : Base.Periods) {
-      Quotient.Periods.emplace_back(Wrapping, Builder.CreateUDiv(Period, Extent));
+      Quotient.Periods.emplace_back(Wrapping,
+                                    Builder.CreateUDiv(Period, Extent));
       Divisible = Builder.CreateAnd(
           Divisible, Builder.CreateIsNull(Builder.CreateURem(Period, Extent)));
     }
     Counters[Pair->Quotient] = Quotient;
-    Counters[Pair->Remainder] = {
-        Builder.CreateURem(First, Extent), Part, Base.Carrier, {{Pair, Extent}}, AddsOne};
+    Counters[Pair->Remainder] = {Builder.CreateURem(First, Extent),
+                                 Part,
+                                 Base.Carrier,
+                                 {{Pair, Extent}},
+                                 AddsOne};
   }
   return Divisible;
 }
@@ -117,7 +120,8 @@ void DigitWriter::CounterCarrier::write() {
     for (auto [Wrapping, Period] : C.Periods)
       Next = Builder.CreateSelect(
           Carries.lookup(Wrapping),
-          C.WrapsToZero ? Writer.constant(0) : Builder.CreateSub(Next, Period), Next);
+          C.WrapsToZero ? Writer.constant(0) : Builder.CreateSub(Next, Period),
+          Next);
     C.Phi->addIncoming(Next, Copy.Latch);
   }
   if (!Plan.LastIteration)

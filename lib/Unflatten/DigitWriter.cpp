@@ -30,7 +30,8 @@ void DigitWriter::write() {
           "flat.test");
   require(testRanges(), Fallback, "flat.in.range");
   if (Plan.MinRun) {
-    BasicBlock *Short = Plan.CarriesCounters ? addBlock("flat.short") : Fallback;
+    BasicBlock *Short =
+        Plan.CarriesCounters ? addBlock("flat.short") : Fallback;
     splitIntoRuns(Short);
     Builder.SetInsertPoint(Short);
   }
@@ -82,13 +83,13 @@ Value *DigitWriter::chooseLastIteration() {
   const DigitPair &First = *Plan.Pairs.front();
   Value *Step = evaluate(First.Dividend.Scale);
   int64_t Limit = getIndexLimit(First.Origin->getType()->getIntegerBitWidth());
-  Value *Room =
-      Builder.CreateSelect(Builder.CreateIsNeg(Step),
-                           evaluate(First.Dividend.Offset), constant(Limit / 2));
+  Value *Room = Builder.CreateSelect(Builder.CreateIsNeg(Step),
+                                     evaluate(First.Dividend.Offset),
+                                     constant(Limit / 2));
   Value *Stride =
       Builder.CreateBinaryIntrinsic(Intrinsic::abs, Step, Builder.getFalse());
-  return Builder.CreateUDiv(
-      Room, Builder.CreateBinaryIntrinsic(Intrinsic::umax, Stride, constant(1)));
+  return Builder.CreateUDiv(Room, Builder.CreateBinaryIntrinsic(
+                                      Intrinsic::umax, Stride, constant(1)));
 }
 
 /// The result in 64 bits. An overflow fails the test.
@@ -117,7 +118,8 @@ DigitWriter::Ends DigitWriter::findEnds(const MovingIndex &Index) {
   Type *Wide = Builder.getInt64Ty();
   const DigitPair *Pair = Plan.Index.findPair(Index.Base);
   if (!Pair) {
-    KnownEnds[Index.Base] = {Builder.getInt64(0), Builder.CreateZExt(Last, Wide)};
+    KnownEnds[Index.Base] = {Builder.getInt64(0),
+                             Builder.CreateZExt(Last, Wide)};
   } else if (!KnownEnds.contains(Index.Base)) {
     Value *Extent = Builder.CreateBinaryIntrinsic(
         Intrinsic::umax, evaluate(Pair->Divisor), constant(1));
@@ -141,7 +143,8 @@ DigitWriter::Ends DigitWriter::findEnds(const MovingIndex &Index) {
 
 Value *DigitWriter::testRanges() {
   // The number of iterations is in range too.
-  InRange = Builder.CreateICmpNE(Last, constant(maxIntN(Plan.WorkTy->getBitWidth())));
+  InRange =
+      Builder.CreateICmpNE(Last, constant(maxIntN(Plan.WorkTy->getBitWidth())));
   for (const RangeCheck &Check : Plan.Checks)
     for (Value *End : findEnds(Check.Index)) {
       Value *Above = Builder.CreateICmpSGE(End, Builder.getInt64(Check.Low));

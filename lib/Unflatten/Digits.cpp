@@ -33,9 +33,8 @@ int64_t getIndexLimit(unsigned Width) {
 
 static int64_t getOperandLimit(const Instruction &I) {
   unsigned Width = I.getOperand(0)->getType()->getIntegerBitWidth();
-  bool Signed = is_contained({Instruction::SDiv, Instruction::SRem,
-                              Instruction::AShr},
-                             I.getOpcode());
+  bool Signed = is_contained(
+      {Instruction::SDiv, Instruction::SRem, Instruction::AShr}, I.getOpcode());
   return Signed ? maxIntN(Width) : getIndexLimit(Width);
 }
 
@@ -91,8 +90,8 @@ Polynomial Digits::recompose(Polynomial P) const {
       continue;
     Polynomial Rounded = Polynomial::atom(Pair.Quotient) * Pair.Divisor;
     auto [Times, Rest] = P.divide(Rounded);
-    Polynomial Other =
-        Rest + Times * (Pair.Dividend.whole() - Polynomial::atom(Pair.Remainder));
+    Polynomial Other = Rest + Times * (Pair.Dividend.whole() -
+                                       Polynomial::atom(Pair.Remainder));
     if (!Other.isTooLarge() &&
         countMoving(Other, Invariants) < countMoving(P, Invariants))
       P = Other;
@@ -150,7 +149,8 @@ std::optional<Polynomial> Digits::read(Instruction &I) {
   std::optional<Polynomial> Operand = readOperand(I.getOperand(0));
   unsigned Width = I.getOperand(0)->getType()->getScalarSizeInBits();
   if (!Operand ||
-      (isa<SExtInst>(I) && !require(*Operand, minIntN(Width), maxIntN(Width))) ||
+      (isa<SExtInst>(I) &&
+       !require(*Operand, minIntN(Width), maxIntN(Width))) ||
       (isa<ZExtInst>(I) && !require(*Operand, 0, getIndexLimit(Width))))
     return std::nullopt;
   return Operand;

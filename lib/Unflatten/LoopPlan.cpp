@@ -50,12 +50,14 @@ LoopPlan::LoopPlan(Loop &L, FunctionAnalysisManager &AM)
     return;
   Function &F = *L.getHeader()->getParent();
   ScalarEvolution &SE = AM.getResult<ScalarEvolutionAnalysis>(F);
-  choosePairs(SE);
+  choosePairs(SE, /*ForRuns=*/true);
   if (Pairs.empty()) {
     Obstacle = "its extents are small constants, which are cheap to divide by";
     return;
   }
   findLastIteration(SE);
+  if (any_of(Pairs, hasUnknownExtent) && !findSplitObstacle(SE).empty())
+    choosePairs(SE, /*ForRuns=*/false);
   unsigned MostTrips = SE.getSmallConstantMaxTripCount(&L);
   if (!collectReplacements())
     Obstacle = "an index is frozen together with a division that stays";
@@ -102,7 +104,8 @@ void LoopPlan::addCheck(const RangeCheck &Check) {
   const DigitPair *Pair = Index.findPair(Check.Index.Base);
   if (Pair && Check.Index.whole().asAtom() && Check.Low <= 0 &&
       is_contained(Pairs, Pair) &&
-      Check.High >= getIndexLimit(Pair->Origin->getType()->getIntegerBitWidth()))
+      Check.High >=
+          getIndexLimit(Pair->Origin->getType()->getIntegerBitWidth()))
     return;
   for (RangeCheck &Known : Checks)
     if (Known.Index.whole() == Check.Index.whole()) {
@@ -147,13 +150,15 @@ std::optional<Integer> LoopPlan::getRunLength(const DigitPair &Pair) const {
 
 /// A division by a constant is cheap, and a shift cheaper still. It only goes
 /// if its runs vectorise or it leads to a real division.
-void LoopPlan::choosePairs(ScalarEvolution &SE) {
+void LoopPlan::choosePairs(ScalarEvolution &SE, bool ForRuns) {
+  Pairs.clear();
   SmallPtrSet<const DigitPair *, 8> Wanted;
   for (const DigitPair &Pair : reverse(Index.pairs())) {
     Integer Run = getRunLength(Pair).value_or(0);
     bool Vectorises =
         Run >= MinConstantRun || (Run > 2 && Run < MaxUnrolledRun && Run != 4);
-    if (hasUnknownExtent(&Pair) || Vectorises || Wanted.contains(&Pair)) {
+    if (hasUnknownExtent(&Pair) || (ForRuns && Vectorises) ||
+        Wanted.contains(&Pair)) {
       Pairs.push_back(&Pair);
       Wanted.insert(Index.findPair(Pair.Dividend.Base));
     }
@@ -245,7 +250,7 @@ StringRef LoopPlan::findSplitObstacle(ScalarEvolution &SE) const {
   }
   SmallVector<const DigitPair *> Inner = getPairsDrivenBy(Digits::Iteration);
   for (const DigitPair *Pair : Inner) {
-    unsigned Least = Pair != Inner.back() ? MinCostlyRun
+    unsigned Least = Pair != Inner.back()  ? MinCostlyRun
                      : hasEqualRuns(*Pair) ? 2
                                            : MinConstantRun;
     if (getRunLength(*Pair).value_or(Least) < Least)
@@ -265,10 +270,10 @@ bool LoopPlan::mayBeProbe(const DigitPair &Pair) const {
       Pair.Dividend.Offset.asConstant())
     return false;
   return !LastIteration || none_of(Index.readings(), [&](const auto &Entry) {
-           const Polynomial &Form = Entry.second.Form;
-           return isa<PHINode>(Entry.first) &&
-                  (Form - Pair.Dividend.whole()).asConstant();
-         });
+    const Polynomial &Form = Entry.second.Form;
+    return isa<PHINode>(Entry.first) &&
+           (Form - Pair.Dividend.whole()).asConstant();
+  });
 }
 
 /// Whether the vectoriser would take the loop, as far as is easy to tell.
@@ -280,11 +285,10 @@ bool LoopPlan::mayVectorise(DominatorTree &DT, ScalarEvolution &SE) const {
       continue;
     // Without a preheader, this is decided once the loop has been given one.
     RecurrenceDescriptor Reduction;
-    if (!CanReduce ||
-        (L.getLoopPreheader() &&
-         (!RecurrenceDescriptor::isReductionPHI(&Phi, &L, Reduction, nullptr,
-                                                nullptr, &DT, &SE) ||
-          Reduction.hasExactFPMath())))
+    if (!CanReduce || (L.getLoopPreheader() &&
+                       (!RecurrenceDescriptor::isReductionPHI(
+                            &Phi, &L, Reduction, nullptr, nullptr, &DT, &SE) ||
+                        Reduction.hasExactFPMath())))
       return false;
   }
   return !anyInstruction(L, [](const Instruction &I) {
@@ -298,9 +302,8 @@ bool LoopPlan::mayVectorise(DominatorTree &DT, ScalarEvolution &SE) const {
 bool LoopPlan::scattersAccesses() const {
   auto Scatters = [&](AtomId Atom) {
     const DigitPair *Pair = Index.findPair(Atom);
-    return Pair &&
-           (Atom == Pair->Remainder || *getRunLength(*Pair) % 8 != 0 ||
-            Pair->Dividend.Offset.asConstant().value_or(1) % 8 != 0);
+    return Pair && (Atom == Pair->Remainder || *getRunLength(*Pair) % 8 != 0 ||
+                    Pair->Dividend.Offset.asConstant().value_or(1) % 8 != 0);
   };
   SmallSetVector<const Instruction *, 16> Scattered;
   for (const Replacement &Each : Replaced)
@@ -314,7 +317,8 @@ bool LoopPlan::scattersAccesses() const {
       if (getLoadStorePointerOperand(I) == Scattered[Next])
         return true;
       // Runs do not help a digit that goes on through a division that stays.
-      if (isa<BinaryOperator, CastInst, GetElementPtrInst>(I) && !isDivisionLike(*I))
+      if (isa<BinaryOperator, CastInst, GetElementPtrInst>(I) &&
+          !isDivisionLike(*I))
         Scattered.insert(I);
     }
   return false;

@@ -106,7 +106,8 @@ AllocaInst *DigitWriter::RunSplitter::addVariable(Value *Initial) {
 
 void DigitWriter::RunSplitter::write() {
   for (PHINode &Phi : Plan.L.getHeader()->phis())
-    Carried.push_back(addVariable(Phi.getIncomingValueForBlock(Writer.Fallback)));
+    Carried.push_back(
+        addVariable(Phi.getIncomingValueForBlock(Writer.Fallback)));
   BasicBlock *Exit = Plan.L.getExitBlock();
   for (PHINode &Phi : Exit->phis())
     Results.push_back(addVariable(PoisonValue::get(Phi.getType())));
@@ -146,8 +147,13 @@ void DigitWriter::RunSplitter::split(ArrayRef<const DigitPair *> Pairs,
   auto WriteRest = [&](Value *Length) {
     split(Pairs.drop_front(), Length, Inner);
   };
-  Level At{Pair,   Step, Writer.constant(std::abs(Step)),
-           Extent, Builder.CreateSub(Extent, One), addVariable(Count), WriteRest};
+  Level At{Pair,
+           Step,
+           Writer.constant(std::abs(Step)),
+           Extent,
+           Builder.CreateSub(Extent, One),
+           addVariable(Count),
+           WriteRest};
   Value *First =
       Writer.evaluate(Pair.Dividend.whole(), Plan.WorkTy,
                       [&](AtomId Atom, Type *) { return load(Atoms[Atom]); });
@@ -188,7 +194,8 @@ void DigitWriter::RunSplitter::writeRun(const Level &At, Value *Length) {
   if (std::abs(At.Step) == 1)
     rewind(At);
   else
-    add(Atoms.lookup(At.Pair.Remainder), At.Step > 0 ? Builder.CreateNeg(At.Extent) : At.Extent);
+    add(Atoms.lookup(At.Pair.Remainder),
+        At.Step > 0 ? Builder.CreateNeg(At.Extent) : At.Extent);
   advance(At.Pair.Quotient, One);
 }
 
@@ -216,8 +223,8 @@ Value *DigitWriter::RunSplitter::writeWholeRunsOrOne(const Level &At,
   AllocaInst *Written = addVariable(Runs);
   BasicBlock *Part = Writer.addBlock("run.part");
   BasicBlock *Done = Writer.addBlock("run.done");
-  Writer.require(Builder.CreateAnd(AtStart, Builder.CreateIsNotNull(Runs)), Part,
-                 "runs.whole");
+  Writer.require(Builder.CreateAnd(AtStart, Builder.CreateIsNotNull(Runs)),
+                 Part, "runs.whole");
   if (std::abs(At.Step) == 1)
     rewind(At);
   repeat(Runs, [&](Value *) {
@@ -240,7 +247,8 @@ Value *DigitWriter::RunSplitter::addInduction(const LoopCopy &Copy,
   IRBuilder<> Plain(Copy.Header, Copy.Header->begin());
   PHINode *Phi = Plain.CreatePHI(Start->getType(), 2, "digit");
   Plain.SetInsertPoint(Copy.Latch->getTerminator());
-  Value *Amount = Plain.CreateSExtOrTrunc(Writer.constant(Step), Phi->getType());
+  Value *Amount =
+      Plain.CreateSExtOrTrunc(Writer.constant(Step), Phi->getType());
   Phi->addIncoming(Start, Copy.Preheader);
   Phi->addIncoming(Plain.CreateAdd(Phi, Amount, "digit.next",
                                    StaysPositive && Step > 0, StaysPositive),
@@ -282,8 +290,8 @@ void DigitWriter::RunSplitter::writeBody(Value *Count) {
   auto *Branch = cast<BranchInst>(Copy.Latch->getTerminator());
   BasicBlock *End = Writer.addBlock("run.end");
   Builder.SetInsertPoint(Branch);
-  Branch->setCondition(Builder.CreateICmpEQ(
-      Builder.CreateNUWAdd(Done, One), Count));
+  Branch->setCondition(
+      Builder.CreateICmpEQ(Builder.CreateNUWAdd(Done, One), Count));
   Branch->setSuccessor(0, End);
   Branch->setSuccessor(1, Copy.Header);
   Branch->setMetadata(LLVMContext::MD_prof, nullptr);

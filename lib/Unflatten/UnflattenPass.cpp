@@ -46,7 +46,8 @@ static bool mayDivideInduction(const Instruction &I) {
     return true;
   // Shifts and masks are common, so look at what they apply to.
   const Value *V = I.getOperand(0);
-  for (unsigned Depth = 0; Depth < 4 && isa<CastInst, BinaryOperator>(V); ++Depth)
+  for (unsigned Depth = 0; Depth < 4 && isa<CastInst, BinaryOperator>(V);
+       ++Depth)
     V = cast<Instruction>(V)->getOperand(0);
   const auto *Phi = dyn_cast<PHINode>(V);
   return Phi && any_of(Phi->incoming_values(), [&](const Value *Next) {
@@ -151,10 +152,11 @@ std::unique_ptr<LoopPlan> Unflattener::plan(Loop &L) {
   if (!Obstacle.empty())
     reportMissed(L, Obstacle);
   else if (const Instruction *Division = findDivision(L))
-    reportMissed(L, L.isLoopInvariant(Division->getOperand(1))
-                        ? "a dividend is not a non-negative loop counter, or a "
-                          "digit of one, plus an invariant"
-                        : "a divisor is computed or reloaded in each iteration");
+    reportMissed(L,
+                 L.isLoopInvariant(Division->getOperand(1))
+                     ? "a dividend is not a non-negative loop counter, or a "
+                       "digit of one, plus an invariant"
+                     : "a divisor is computed or reloaded in each iteration");
   return nullptr;
 }
 
@@ -178,7 +180,8 @@ void Unflattener::report(const LoopPlan &Plan) {
     if (!Plan.MinRun)
       Remark << "carrying counters; not split because " << Plan.Obstacle;
     else if (Plan.CarriesCounters)
-      Remark << "splitting it into runs, or carrying counters if they are short";
+      Remark
+          << "splitting it into runs, or carrying counters if they are short";
     else
       Remark << "splitting it into runs";
     return Remark;
@@ -246,7 +249,8 @@ void Unflattener::cleanUp() {
 bool Unflattener::run() {
   // Nothing is touched, not even the form of the loops, for no gain.
   Quiet = true;
-  bool Worthwhile = any_of(findCandidates(), [&](Loop *L) { return plan(*L) != nullptr; });
+  bool Worthwhile =
+      any_of(findCandidates(), [&](Loop *L) { return plan(*L) != nullptr; });
   Quiet = false;
   if (!Worthwhile) {
     if (get<OptimizationRemarkEmitterAnalysis>().allowExtraAnalysis(DEBUG_TYPE))

@@ -3,8 +3,8 @@
 #ifndef CHAINFOLD_UNFLATTEN_DIGITWRITER_H
 #define CHAINFOLD_UNFLATTEN_DIGITWRITER_H
 
-#include "chainfold/Unflatten/LoopPlan.h"
 #include "chainfold/Support/LoopVersions.h"
+#include "chainfold/Unflatten/LoopPlan.h"
 
 namespace chainfold {
 
@@ -28,7 +28,9 @@ private:
   /// Wraps like \p Ty.
   llvm::Value *evaluate(const Polynomial &P, llvm::Type *Ty,
                         AtomReader Moving = nullptr);
-  llvm::Value *evaluate(const Polynomial &P) { return evaluate(P, Plan.WorkTy); }
+  llvm::Value *evaluate(const Polynomial &P) {
+    return evaluate(P, Plan.WorkTy);
+  }
   llvm::Value *constant(int64_t Value) const;
   /// Makes the digits' users in \p Copy read them from \p Moving.
   void replaceDivisions(const LoopCopy &Copy, AtomReader Moving);

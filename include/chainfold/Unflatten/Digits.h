@@ -82,7 +82,8 @@ private:
   std::optional<Polynomial> readArithmetic(llvm::Instruction &I);
   std::optional<Polynomial> readDivision(llvm::Instruction &I);
   std::optional<Polynomial> readOperand(llvm::Value *V);
-  std::optional<Polynomial> readDigit(Polynomial Dividend, Polynomial Divisor, bool IsRemainder, llvm::Instruction &I);
+  std::optional<Polynomial> readDigit(Polynomial Dividend, Polynomial Divisor,
+                                      bool IsRemainder, llvm::Instruction &I);
   bool require(const Polynomial &P, int64_t Low, int64_t High);
   Polynomial recompose(Polynomial P) const;
   AtomId addAtom(llvm::Value *Invariant = nullptr);

@@ -75,7 +75,7 @@ public:
 private:
   void findLastIteration(llvm::ScalarEvolution &SE);
   void addCheck(const RangeCheck &Check);
-  void choosePairs(llvm::ScalarEvolution &SE);
+  void choosePairs(llvm::ScalarEvolution &SE, bool ForRuns);
   void chooseCopies(llvm::DominatorTree &DT, llvm::ScalarEvolution &SE);
   llvm::StringRef findSplitObstacle(llvm::ScalarEvolution &SE) const;
   void chooseWholeRuns();
@@ -84,7 +84,8 @@ private:
   bool hasEqualRuns(const DigitPair &Pair) const;
   bool mayVectorise(llvm::DominatorTree &DT, llvm::ScalarEvolution &SE) const;
   bool scattersAccesses() const;
-  llvm::StringRef findCounterObstacle(llvm::ScalarEvolution &SE, const llvm::DominatorTree &DT) const;
+  llvm::StringRef findCounterObstacle(llvm::ScalarEvolution &SE,
+                                      const llvm::DominatorTree &DT) const;
   bool isTakenOut(const Polynomial &Form) const;
   bool collectReplacements();
   bool addChecks(llvm::SmallVector<llvm::Instruction *> Needed);
