@@ -1,11 +1,36 @@
 //===- IndexPass.cpp - Simplify index arithmetic --------------------------===//
 
 #include "chainfold/Index/IndexPass.h"
+#include "chainfold/Index/IndexRoots.h"
+#include "chainfold/Index/IndexSimplifier.h"
+#include "llvm/ADT/PostOrderIterator.h"
+#include "llvm/Analysis/AssumptionCache.h"
+#include "llvm/Analysis/LoopInfo.h"
+#include "llvm/Analysis/OptimizationRemarkEmitter.h"
+#include "llvm/IR/Dominators.h"
 
 using namespace llvm;
 using namespace chainfold;
 
-PreservedAnalyses IndexPass::run(Function &, FunctionAnalysisManager &) {
-  (void)Slot;
-  return PreservedAnalyses::all();
+PreservedAnalyses IndexPass::run(Function &F, FunctionAnalysisManager &AM) {
+  IndexOptions Options;
+  Options.AllSums = Slot.At == Stage::Explicit;
+  Options.SavesSize = Slot.savesSize(F);
+  Options.ReportsMisses = Slot.At != Stage::Peephole;
+
+  IndexRoots Roots(Options.AllSums);
+  for (auto Block = F.begin(); Block != F.end() && Roots.empty(); ++Block)
+    Roots.scan(*Block);
+  if (Roots.empty())
+    return PreservedAnalyses::all();
+
+  IndexAnalyses Analyses(AM.getResult<DominatorTreeAnalysis>(F),
+                         AM.getResult<LoopAnalysis>(F),
+                         AM.getResult<AssumptionAnalysis>(F));
+  ReversePostOrderTraversal<Function *> Order(&F);
+  if (!simplifyIndices(to_vector(Order), Analyses,
+                       AM.getResult<OptimizationRemarkEmitterAnalysis>(F),
+                       Options))
+    return PreservedAnalyses::all();
+  return PreservedAnalyses::allInSet<CFGAnalyses>();
 }

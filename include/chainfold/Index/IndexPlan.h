@@ -1,0 +1,62 @@
+//===- IndexPlan.h - Code for an index form, not yet written ----*- C++ -*-===//
+
+#ifndef CHAINFOLD_INDEX_INDEXPLAN_H
+#define CHAINFOLD_INDEX_INDEXPLAN_H
+
+#include "chainfold/Index/IndexContext.h"
+
+namespace chainfold {
+
+/// A value that exists, or an instruction over earlier steps.
+struct IndexStep {
+  llvm::Value *Existing = nullptr;
+  unsigned Opcode = 0;
+  llvm::SmallVector<unsigned, 2> Operands;
+  /// An integer step is congruent to Form modulo 2^Width.
+  Polynomial Form;
+  unsigned Width = 0;
+  unsigned LoopDepth = 0;
+  llvm::CmpInst::Predicate Predicate = llvm::CmpInst::BAD_ICMP_PREDICATE;
+  llvm::Type *ElementType = nullptr;
+  bool IsInBounds = false;
+  /// A new division would trap if this were poison, so it gets no flags.
+  bool GuardsDivision = false;
+};
+
+struct IndexPlan {
+  llvm::SmallVector<IndexStep, 4> Steps;
+  unsigned Result = 0;
+
+  /// Whether it needs no new instruction but casts and an address.
+  bool needsNoArithmetic() const;
+};
+
+/// Offers ways to compute the root of \p Context, until \p Consider says stop.
+/// Each equals the root where that is not poison.
+void proposePlans(IndexContext &Context,
+                  llvm::function_ref<bool(IndexPlan)> Consider);
+
+/// What replacing a root would gain.
+struct IndexGain {
+  int Time = 0, Instructions = 0;
+  /// The time of divisions that the value would no longer depend on.
+  int DigitTime = 0;
+};
+IndexGain estimateGain(const IndexPlan &Plan, const IndexContext &Context);
+
+/// Whether the new divisions are safe even where the root is poison.
+bool checkDivisions(IndexPlan &Plan, IndexContext &Context);
+/// The values to freeze so that no undef is seen twice, if that can be done.
+std::optional<llvm::SmallVector<llvm::Value *>>
+findValuesToFreeze(const IndexPlan &Plan, const IndexContext &Context);
+/// Inserts the plan's instructions before the root and returns their result.
+llvm::Value *writePlan(const IndexPlan &Plan, IndexContext &Context);
+
+/// Whether freezeEverywhere() can take \p V.
+bool canFreezeEverywhere(const llvm::Value *V);
+/// Makes all users of \p V use one freeze of it, which is returned.
+llvm::Value *freezeEverywhere(llvm::Value *V);
+
+} // namespace chainfold
+
+#endif // CHAINFOLD_INDEX_INDEXPLAN_H

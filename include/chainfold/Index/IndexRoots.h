@@ -1,0 +1,33 @@
+//===- IndexRoots.h - Where index arithmetic may cancel ---------*- C++ -*-===//
+
+#ifndef CHAINFOLD_INDEX_INDEXROOTS_H
+#define CHAINFOLD_INDEX_INDEXROOTS_H
+
+#include "llvm/ADT/SmallPtrSet.h"
+#include "llvm/IR/BasicBlock.h"
+
+namespace chainfold {
+
+/// Picks the instructions that are worth reading into the index form, from the
+/// shape of the code alone: a division of something put together, and a place
+/// where two parts of one value meet again.
+class IndexRoots {
+public:
+  /// With \p AllSums, sums that no division or subtraction feeds count too.
+  explicit IndexRoots(bool AllSums) : AllSums(AllSums) {}
+
+  /// Finds the roots that depend on what \p Block divides.
+  void scan(llvm::BasicBlock &Block);
+  bool empty() const { return Roots.empty(); }
+  bool contains(const llvm::Instruction *I) const { return Roots.contains(I); }
+
+private:
+  void follow(llvm::Instruction &Seed);
+
+  bool AllSums;
+  llvm::SmallPtrSet<const llvm::Instruction *, 16> Reached, Roots;
+};
+
+} // namespace chainfold
+
+#endif // CHAINFOLD_INDEX_INDEXROOTS_H

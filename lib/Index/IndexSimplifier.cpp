@@ -1,0 +1,203 @@
+//===- IndexSimplifier.cpp - Rewriting index arithmetic -------------------===//
+
+#include "chainfold/Index/IndexSimplifier.h"
+#include "chainfold/Index/IndexRoots.h"
+#include "llvm/Analysis/OptimizationRemarkEmitter.h"
+#include "llvm/IR/IntrinsicInst.h"
+#include "llvm/Support/DebugCounter.h"
+#include "llvm/Transforms/Utils/Local.h"
+
+using namespace llvm;
+using namespace chainfold;
+
+#define DEBUG_TYPE "chainfold-index"
+
+DEBUG_COUNTER(RewriteCounter, DEBUG_TYPE,
+              "Controls which indices are rewritten");
+
+static constexpr unsigned MaxRounds = 8;
+/// A function may take this many steps per root, and ten roots' worth to start.
+static constexpr int64_t AverageStepsPerRoot = 1000;
+
+static bool divides(const IndexStep &Step) {
+  return Instruction::isIntDivRem(Step.Opcode);
+}
+
+static bool isWorthwhile(const IndexPlan &Plan, IndexGain Gain,
+                         const IndexOptions &Options) {
+  if (Gain.DigitTime < 0 || (Options.SavesSize && Gain.Instructions < 0))
+    return false;
+  if (Plan.Steps[Plan.Result].Existing)
+    return true;
+  if (Gain.DigitTime == 0 && count_if(Plan.Steps, divides) > 1)
+    return false;
+  // An address that no longer depends on a division is worth two additions even
+  // if the division stays for another user: the loop may now vectorise.
+  if (Gain.DigitTime > 0)
+    return Gain.Time >= (Gain.DigitTime > 4 ? -2 : 0);
+  // Regrouping may lose flags, which one addition does not make up for.
+  return Gain.Time > (Options.AllSums || Plan.needsNoArithmetic() ? 0 : 1);
+}
+
+std::optional<IndexPlan> chainfold::findBestPlan(IndexContext &Context,
+                                                 const IndexOptions &Options) {
+  std::optional<IndexPlan> Best;
+  std::pair<int, int> BestScore;
+  proposePlans(Context, [&](IndexPlan Plan) {
+    IndexGain Gain = estimateGain(Plan, Context);
+    std::pair Score(Gain.Time + Gain.DigitTime, Gain.Instructions);
+    if (!isWorthwhile(Plan, Gain, Options) || (Best && Score <= BestScore) ||
+        !checkDivisions(Plan, Context))
+      return false;
+    Best = std::move(Plan);
+    BestScore = Score;
+    return Best->needsNoArithmetic();
+  });
+  return Best;
+}
+
+SmallVector<Instruction *> chainfold::findRoots(ArrayRef<BasicBlock *> Blocks,
+                                                bool AllSums) {
+  IndexRoots Roots(AllSums);
+  for (BasicBlock *Block : Blocks)
+    Roots.scan(*Block);
+  SmallVector<Instruction *> Ordered;
+  for (BasicBlock *Block : Blocks)
+    for (Instruction &I : *Block)
+      if (Roots.contains(&I))
+        Ordered.push_back(&I);
+  return Ordered;
+}
+
+namespace {
+class Simplifier {
+public:
+  Simplifier(IndexAnalyses &Analyses, OptimizationRemarkEmitter &Remarks,
+             const IndexOptions &Options)
+      : Analyses(Analyses), Remarks(Remarks), Options(Options) {}
+  bool run(ArrayRef<BasicBlock *> Blocks);
+
+private:
+  bool runRound(ArrayRef<Instruction *> Roots);
+  bool simplify(Instruction &Root, SmallVectorImpl<WeakVH> *Postponed);
+  bool rewrite(const IndexPlan &Plan, IndexContext &Context);
+  void explain(Instruction &Root);
+  void reportLimit(Instruction &Root, StringRef Message);
+
+  IndexAnalyses &Analyses;
+  OptimizationRemarkEmitter &Remarks;
+  const IndexOptions &Options;
+  WorkBudget Total{0};
+  SmallVector<WeakVH> Worklist;
+};
+} // namespace
+
+bool Simplifier::rewrite(const IndexPlan &Plan, IndexContext &Context) {
+  std::optional<SmallVector<Value *>> ToFreeze =
+      findValuesToFreeze(Plan, Context);
+  if (!ToFreeze || !DebugCounter::shouldExecute(RewriteCounter))
+    return false;
+  Instruction &Root = Context.Root;
+  Remarks.emit([&] {
+    return OptimizationRemark(DEBUG_TYPE, "Simplified", &Root)
+           << "simplified an index; instructions saved: "
+           << ore::NV("Saved", estimateGain(Plan, Context).Instructions);
+  });
+  // What is left of a division may no longer show that it nearly cancelled.
+  if (isDivision(&Root) && Remarks.allowExtraAnalysis(DEBUG_TYPE) &&
+      any_of(Plan.Steps, divides))
+    reportMissingFacts(Context, Remarks);
+  Value *Replacement = writePlan(Plan, Context);
+  // An extension may now undo a truncation.
+  if (isa<TruncInst>(Replacement))
+    for (User *Next : Root.users())
+      if (isa<SExtInst, ZExtInst>(Next) && hasIndexType(Next))
+        Worklist.push_back(Next);
+  Root.replaceAllUsesWith(Replacement);
+  for (Value *V : *ToFreeze)
+    freezeEverywhere(V);
+  RecursivelyDeleteTriviallyDeadInstructions(&Root);
+  return true;
+}
+
+/// An assumption is kept for its information, which is gone once it is decided.
+static bool isAssumed(const Instruction &I) {
+  return isa<ICmpInst>(I) &&
+         any_of(I.users(), [](const User *U) { return isa<AssumeInst>(U); });
+}
+
+bool Simplifier::simplify(Instruction &Root,
+                          SmallVectorImpl<WeakVH> *Postponed) {
+  if (Root.use_empty() || isAssumed(Root) || Total.isSpent())
+    return false;
+  WorkBudget Budget(MaxStepsPerRoot);
+  IndexContext Context(Root, IndexContext::RootIsNotPoison, Analyses, Budget);
+  std::optional<IndexPlan> Plan = findBestPlan(Context, Options);
+  if (!Total.spend(MaxStepsPerRoot - Budget.left()))
+    reportLimit(Root, "left the remaining indices of this function as they "
+                      "are: it has reached the limit on work");
+  if (!Plan)
+    return false;
+  // A longer sum may yet cancel outright, with the flags that this one has.
+  if (Postponed && !Plan->needsNoArithmetic() &&
+      (!takesDigit(&Root) || !estimateGain(*Plan, Context).DigitTime)) {
+    Postponed->push_back(&Root);
+    return false;
+  }
+  return rewrite(*Plan, Context);
+}
+
+bool Simplifier::runRound(ArrayRef<Instruction *> Roots) {
+  bool Changed = false;
+  SmallVector<WeakVH> Postponed;
+  auto Drain = [&](SmallVectorImpl<WeakVH> *Later) {
+    while (!Worklist.empty())
+      if (Value *Root = Worklist.pop_back_val())
+        Changed |= simplify(*cast<Instruction>(Root), Later);
+  };
+  Worklist.assign(Roots.rbegin(), Roots.rend());
+  Drain(&Postponed);
+  Worklist = std::move(Postponed);
+  Drain(nullptr);
+  return Changed;
+}
+
+void Simplifier::reportLimit(Instruction &Root, StringRef Message) {
+  if (Options.ReportsMisses)
+    Remarks.emit([&] {
+      return OptimizationRemarkMissed(DEBUG_TYPE, "Limit", &Root) << Message;
+    });
+}
+
+void Simplifier::explain(Instruction &Root) {
+  WorkBudget Budget(MaxStepsPerRoot);
+  IndexContext Context(Root, IndexContext::RootIsNotPoison, Analyses, Budget);
+  if (findBestPlan(Context, Options))
+    return;
+  if (Context.IsCut || Budget.isSpent())
+    reportLimit(Root, "left an index as it is: the expression is too large");
+  else
+    reportMissingFacts(Context, Remarks);
+}
+
+bool Simplifier::run(ArrayRef<BasicBlock *> Blocks) {
+  bool Changed = false;
+  SmallVector<Instruction *> Roots = findRoots(Blocks, Options.AllSums);
+  Total = WorkBudget(10 * MaxStepsPerRoot + AverageStepsPerRoot * Roots.size());
+  for (unsigned Round = 0; Round < MaxRounds && runRound(Roots); ++Round) {
+    Changed = true;
+    Roots = findRoots(Blocks, Options.AllSums);
+  }
+  if (Options.ReportsMisses && !Total.isSpent() &&
+      Remarks.allowExtraAnalysis(DEBUG_TYPE))
+    for (Instruction *Root : Roots)
+      explain(*Root);
+  return Changed;
+}
+
+bool chainfold::simplifyIndices(ArrayRef<BasicBlock *> Blocks,
+                                IndexAnalyses &Analyses,
+                                OptimizationRemarkEmitter &Remarks,
+                                const IndexOptions &Options) {
+  return Simplifier(Analyses, Remarks, Options).run(Blocks);
+}
