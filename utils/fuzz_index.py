@@ -36,6 +36,9 @@ class Generator:
         self.closing: list[str] = []
         self.block = "entry"
         self.count = 0
+        # The checker tries every outcome of every freeze, so there can be only a few.
+        self.may_freeze = True
+        self.loose_parameters = 2 if self.width <= 4 else 1
         self.parameters: list[str] = []
         self.values: list[str] = []
         count = rng.choice((1, 2, 2, 3, 3, 4))
@@ -50,7 +53,10 @@ class Generator:
         return not self.chance(self.care)
 
     def add_parameter(self, bits: int) -> int:
-        name, attributes = f"%a{len(self.values)}", "noundef " * self.chance(0.7)
+        name, attributes = f"%a{len(self.values)}", "noundef "
+        if self.loose_parameters and self.chance(0.4):
+            self.loose_parameters -= 1
+            attributes = ""
         if bits < self.width or self.chance(0.2):
             bits = min(bits, self.width - 1)
             size, half = self.rng.randint(2, 1 << bits), 1 << self.width - 1
@@ -87,7 +93,10 @@ class Generator:
         if opcode in ("add", "mul") and self.chance(0.3):
             left, right = right, left
         result = self.emit(f"{opcode} {flags} i{self.width} {left}, {right}")
-        return self.emit(f"freeze i{self.width} {result}") if self.chance(0.015) else result
+        if self.may_freeze and self.width <= 5 and self.chance(0.03):
+            self.may_freeze = False
+            return self.emit(f"freeze i{self.width} {result}")
+        return result
 
     def test(self, predicate: str, left: str, right: str) -> str:
         if self.slips():
@@ -292,7 +301,7 @@ class Generator:
 
     def open_loop(self) -> None:
         """Starts a counted loop that returns the result of the trip that %a0 names."""
-        kind, rng = f"i{self.width}", self.rng
+        kind, rng, self.may_freeze = f"i{self.width}", self.rng, False
         start, end, step = "0" if self.chance(0.7) else self.value(), self.extent(), "1"
         order = self.signedness() + rng.choice(("lt", "lt", "lt", "le"))
         if self.chance(0.25):
