@@ -11,7 +11,9 @@ namespace chainfold {
 class LoopProductsPass : public llvm::PassInfoMixin<LoopProductsPass> {
 public:
   explicit LoopProductsPass(const MatmulOptions &Options) : Options(Options) {}
-  static bool runsAt(Stage At) { return At == Stage::EarlySimplification; }
+  static bool runsAt(Stage At) {
+    return At == Stage::EarlySimplification || At == Stage::OptimizerEarly;
+  }
   llvm::PreservedAnalyses run(llvm::Module &M, llvm::ModuleAnalysisManager &AM);
 
 private:

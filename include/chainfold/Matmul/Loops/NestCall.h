@@ -1,0 +1,51 @@
+//===- NestCall.h - A loop nest as one call ---------------------*- C++ -*-===//
+//
+// A nest that is a product moves into a function of its own. Its call carries,
+// as variadic arguments that no pass rewrites, a description of the product.
+// LLVM's inliner and scalar passes then bring the calls of a chain together
+// and resolve their sizes. Left as it is, the call still runs the nest.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef CHAINFOLD_MATMUL_LOOPS_NESTCALL_H
+#define CHAINFOLD_MATMUL_LOOPS_NESTCALL_H
+
+#include "chainfold/Matmul/Memory/MemoryStep.h"
+#include "chainfold/Matmul/Read/LoopNest.h"
+
+namespace chainfold {
+
+struct NestDescription {
+  /// Unless this i1 is true, the nest is something else.
+  llvm::Value *Condition = nullptr;
+  MemoryProduct Product;
+  NestArithmetic Arithmetic;
+};
+
+/// The values that define a real product, with each size once.
+llvm::SmallVector<llvm::Value **, 16> fieldsOf(MemoryProduct &Product);
+/// Completes a product of which only those are set.
+void repeatSizes(MemoryProduct &Product);
+
+/// Whether \p F holds an outlined nest.
+bool isNest(const llvm::Function &F);
+
+/// Replaces \p Region with a call that \p Versions describe. No analysis of its
+/// function stays valid.
+llvm::CallInst &outlineNest(const NestRegion &Region,
+                            llvm::ArrayRef<NestProduct> Versions);
+
+/// Replaces the plain call of a freshly outlined function with one that carries
+/// the description that \p Arguments list.
+llvm::CallInst &describeNest(llvm::CallInst &Call,
+                             llvm::ArrayRef<llvm::Value *> Arguments);
+llvm::SmallVector<llvm::Value *> listArguments(NestDescription Description);
+
+std::optional<NestDescription> readDescription(const llvm::Instruction &I);
+
+/// Replaces \p Call with an ordinary call of its nest.
+void dropDescription(llvm::CallBase &Call);
+
+} // namespace chainfold
+
+#endif // CHAINFOLD_MATMUL_LOOPS_NESTCALL_H

@@ -1,0 +1,61 @@
+//===- LoopNest.h - Products written as loops -------------------*- C++ -*-===//
+
+#ifndef CHAINFOLD_MATMUL_READ_LOOPNEST_H
+#define CHAINFOLD_MATMUL_READ_LOOPNEST_H
+
+#include "chainfold/Matmul/Loops/NestIndices.h"
+#include "llvm/IR/FMF.h"
+
+namespace chainfold {
+
+/// Zero, or plus or minus a product of invariant scalars.
+struct NestScale {
+  bool IsZero = true, IsNegated = false;
+  llvm::SmallVector<llvm::Value *, 2> Factors;
+
+  static NestScale one() { return {false, false, {}}; }
+  bool isOne() const { return !IsZero && !IsNegated && Factors.empty(); }
+};
+
+/// Offset is in bytes and the strides are in elements.
+struct NestView {
+  llvm::Value *Base = nullptr;
+  Polynomial Offset, RowStride, ColumnStride;
+};
+
+/// How a nest does its arithmetic.
+struct NestArithmetic {
+  llvm::Type *Element = nullptr;
+  /// What every floating-point operation permits.
+  llvm::FastMathFlags Flags = llvm::FastMathFlags::getFast();
+  bool UsesMulAdd = false;
+
+  bool mayRegroup() const { return Flags.allowReassoc(); }
+  bool operator==(const NestArithmetic &Other) const {
+    return Element == Other.Element && !(Flags != Other.Flags) &&
+           UsesMulAdd == Other.UsesMulAdd;
+  }
+};
+
+/// One path computes Result = Alpha * Left * Right + Beta * Result and nothing
+/// else, if the conditions of Indices hold and Result overlaps neither itself
+/// nor an operand. Unless it may be regrouped, Alpha is one, Beta is zero or
+/// one, and each element adds its terms in order to +0.0 or its old value.
+struct NestProduct {
+  const NestPath &Path;
+  NestIndices Indices;
+  NestArithmetic Arithmetic = {};
+  Polynomial Rows = 1, Depth = 1, Columns = 1;
+  NestView Left = {}, Right = {}, Result = {};
+  NestScale Alpha = {}, Beta = {};
+};
+
+/// Reads those of \p Paths that are products, of which there is at least one
+/// unless it refuses. The others write only to the same object.
+NestRefusal readProducts(const NestRegion &Region,
+                         llvm::ArrayRef<NestPath> Paths,
+                         std::vector<NestProduct> &Products);
+
+} // namespace chainfold
+
+#endif // CHAINFOLD_MATMUL_READ_LOOPNEST_H

@@ -1,0 +1,342 @@
+//===- FindNests.cpp - Finding the products of a module -------------------===//
+
+#include "chainfold/Matmul/Loops/FindNests.h"
+#include "chainfold/Matmul/Loops/Flatten.h"
+#include "chainfold/Matmul/Loops/NestCall.h"
+#include "llvm/Analysis/OptimizationRemarkEmitter.h"
+#include "llvm/IR/InstIterator.h"
+#include "llvm/IR/IntrinsicInst.h"
+#include "llvm/IR/PatternMatch.h"
+
+using namespace llvm;
+using namespace llvm::PatternMatch;
+using namespace chainfold;
+
+/// LLVM unrolls products up to this size, and another reader finds them.
+static constexpr Integer MaxUnrolledSize = 4;
+/// How many blocks before a nest its fill is looked for.
+static constexpr unsigned MaxFillDistance = 4;
+
+/// How many of the factors of \p V come from memory or from an accessor.
+static unsigned countReadFactors(const Value *V, unsigned Depth = 0) {
+  if (isa<LoadInst>(V) || (isa<CallBase>(V) && !isa<IntrinsicInst>(V)))
+    return 1;
+  const auto *I = dyn_cast<Instruction>(V);
+  if (!I || Depth == 3 ||
+      !(isa<CastInst, UnaryOperator, PHINode, SelectInst>(I) ||
+        I->getOpcode() == Instruction::Mul || I->getOpcode() == Instruction::FMul) ||
+      I->getNumOperands() > 3)
+    return 0;
+  unsigned Count = 0;
+  for (const Value *Operand : I->operands())
+    Count += countReadFactors(Operand, Depth + 1);
+  return Count;
+}
+
+/// Whether \p I looks like `sum += a[i] * b[j]`.
+static bool isAccumulation(Instruction &I) {
+  auto Accumulates = [](Value *Sum, Value *Left, Value *Right) {
+    match(Sum, m_ZExtOrSExt(m_Value(Sum)));
+    return isa<PHINode, LoadInst, CallBase>(Sum) &&
+           countReadFactors(Left) + countReadFactors(Right) >= 2;
+  };
+  switch (I.getOpcode()) {
+  case Instruction::Call:
+    return match(&I, m_Intrinsic<Intrinsic::fmuladd>()) &&
+           Accumulates(I.getOperand(2), I.getOperand(0), I.getOperand(1));
+  case Instruction::Add:
+  case Instruction::Sub:
+  case Instruction::FAdd:
+  case Instruction::FSub:
+    return any_of(I.operands(), [&](Use &U) {
+      Value *Left, *Right;
+      return match(U.get(), m_CombineOr(m_Mul(m_Value(Left), m_Value(Right)),
+                                        m_FMul(m_Value(Left), m_Value(Right)))) &&
+             Accumulates(I.getOperand(1 - U.getOperandNo()), Left, Right);
+    });
+  default:
+    return false;
+  }
+}
+
+/// The accumulations of \p F that may be in a loop.
+static SmallVector<Instruction *, 4> findAccumulations(Function &F) {
+  SmallVector<Instruction *, 4> Found;
+  if (F.isDeclaration() || isNest(F))
+    return Found;
+  for (BasicBlock &Block : drop_begin(F))
+    for (Instruction &I : Block)
+      if (!I.getType()->isVectorTy() && isAccumulation(I))
+        Found.push_back(&I);
+  return Found;
+}
+
+bool chainfold::mayHaveNests(Module &M) {
+  return any_of(M, [](Function &F) { return !findAccumulations(F).empty(); });
+}
+
+/// The calls in \p L that could hide a part of a product.
+static SmallVector<CallBase *> callsIn(const Loop &L) {
+  SmallVector<CallBase *> Calls;
+  for (BasicBlock *Block : L.blocks())
+    for (Instruction &I : *Block)
+      if (isa<CallBase>(I) && !isa<IntrinsicInst>(I))
+        Calls.push_back(cast<CallBase>(&I));
+  return Calls;
+}
+
+namespace {
+class NestRaiser {
+public:
+  NestRaiser(FunctionAnalysisManager &AM, const MatmulOptions &Options)
+      : AM(AM), Options(Options) {}
+  bool run(Module &M);
+
+private:
+  using ProductHandler =
+      function_ref<void(const NestRegion &, ArrayRef<NestProduct>)>;
+
+  bool mayChange(const Function &F) const;
+  NestRefusal readRegion(Instruction &Start, Loop &Nest, ProductHandler Handle);
+  NestRefusal readNest(Loop &Nest, ProductHandler Handle);
+  void readNests(Function &F, ProductHandler Handle, Function *RemarksIn);
+  bool flattenLoops(Function &F);
+  bool hidesProduct(Function &F);
+  void raise(Function &F);
+  void findCallersOfLoops(Function &F);
+
+  FunctionAnalysisManager &AM;
+  const MatmulOptions &Options;
+  SetVector<Function *> Candidates, Changed;
+  /// Small functions with an accumulation in a loop, such as a dot product.
+  SmallPtrSet<Function *, 8> LoopHelpers;
+};
+} // namespace
+
+bool NestRaiser::mayChange(const Function &F) const {
+  return !F.hasOptNone() && !Options.Slot.savesSize(F) &&
+         !F.hasFnAttribute(Attribute::StrictFP) && !F.isPresplitCoroutine() &&
+         !F.hasFnAttribute(Attribute::NoImplicitFloat);
+}
+
+static NestRefusal checkWorthwhile(ArrayRef<NestProduct> Versions) {
+  const NestProduct &First = Versions.front();
+  auto IsSmall = [](const Polynomial &Size) {
+    return Size.asConstant().value_or(Unbounded) <= MaxUnrolledSize;
+  };
+  if (IsSmall(First.Rows) && IsSmall(First.Depth) && IsSmall(First.Columns))
+    return "";
+  if (First.Columns == 1 && !First.Arithmetic.mayRegroup())
+    return "a product with a vector gains only if reassociation is allowed, as "
+           "with -ffast-math";
+  return nullptr;
+}
+
+NestRefusal NestRaiser::readRegion(Instruction &Start, Loop &Nest,
+                                   ProductHandler Handle) {
+  Function &F = *Start.getFunction();
+  NestRegion Region(Start, Nest, AM.getResult<DominatorTreeAnalysis>(F),
+                    AM.getResult<LoopAnalysis>(F), AM.getResult<AAManager>(F));
+  if (Region.refusal())
+    return Region.refusal();
+  SmallVector<NestPath, 1> Paths;
+  std::vector<NestProduct> Versions;
+  NestRefusal Refusal = findPaths(Region, Paths);
+  if (!Refusal)
+    Refusal = readProducts(Region, Paths, Versions);
+  if (Refusal && Region.mayOverwriteInvariants())
+    return "its stores may change its own sizes, pointers or scalars; copy "
+           "those to local variables";
+  if (!Refusal && !(Refusal = checkWorthwhile(Versions)))
+    Handle(Region, Versions);
+  return Refusal;
+}
+
+/// Where code that fills the result of \p Nest could start, nearest first.
+static SmallVector<Instruction *> findFillStarts(Loop &Nest, DominatorTree &DT,
+                                                 LoopInfo &LI) {
+  SmallVector<Instruction *> Starts;
+  DomTreeNode *Node = DT[Nest.getHeader()]->getIDom();
+  for (unsigned Distance = 0; Node && Distance < MaxFillDistance;
+       Node = Node->getIDom(), ++Distance) {
+    BasicBlock *Block = Node->getBlock();
+    if (Loop *L = LI.getLoopFor(Block); L != Nest.getParentLoop()) {
+      if (L && L->getParentLoop() == Nest.getParentLoop() &&
+          isa<PHINode>(L->getHeader()->front()))
+        Starts.push_back(&L->getHeader()->front());
+      break;
+    }
+    if (!Block->getUniqueSuccessor())
+      Starts.push_back(Block->getTerminator());
+    for (Instruction &I : reverse(*Block)) {
+      if (isa<MemSetInst>(I))
+        Starts.push_back(&I);
+      if (I.mayWriteToMemory())
+        return Starts;
+    }
+  }
+  return Starts;
+}
+
+NestRefusal NestRaiser::readNest(Loop &Nest, ProductHandler Handle) {
+  Instruction &Start = Nest.getHeader()->front();
+  if (!isa<PHINode>(Start))
+    return "its loop counter is kept in memory";
+  bool AddsToResult = false;
+  auto HandleOverwriting = [&](const NestRegion &Region,
+                               ArrayRef<NestProduct> Versions) {
+    AddsToResult = Versions.front().Beta.isOne();
+    if (!AddsToResult)
+      Handle(Region, Versions);
+  };
+  if (NestRefusal Refusal = readRegion(Start, Nest, HandleOverwriting);
+      !AddsToResult)
+    return Refusal;
+
+  Function &F = *Start.getFunction();
+  bool HasFill = false;
+  auto HandleFilled = [&](const NestRegion &Region,
+                          ArrayRef<NestProduct> Versions) {
+    HasFill = any_of(Versions, [](auto &P) { return !P.Beta.isOne(); });
+    if (HasFill)
+      Handle(Region, Versions);
+  };
+  for (Instruction *Fill :
+       findFillStarts(Nest, AM.getResult<DominatorTreeAnalysis>(F),
+                      AM.getResult<LoopAnalysis>(F)))
+    if (readRegion(*Fill, Nest, HandleFilled); HasFill)
+      return nullptr;
+  return readRegion(Start, Nest, Handle);
+}
+
+/// Hands \p Handle each product of \p F, and reports the near misses.
+void NestRaiser::readNests(Function &F, ProductHandler Handle,
+                           Function *RemarksIn) {
+  SmallVector<Instruction *, 4> Accumulations = findAccumulations(F);
+  SmallPtrSet<BasicBlock *, 8> Tried;
+  for (Instruction *Accumulation : Accumulations) {
+    if (Accumulation->getFunction() != &F)
+      continue;
+    Loop *Inner = AM.getResult<LoopAnalysis>(F).getLoopFor(Accumulation->getParent());
+    Loop *Middle = Inner ? Inner->getParentLoop() : nullptr;
+    if (!Middle || !Tried.insert(Middle->getHeader()).second)
+      continue;
+    // Two loops are a product with a vector, unless they are part of something
+    // larger: then only a chain would gain, which takes another product.
+    Loop *Outer = Middle->getParentLoop();
+    bool StandsAlone = !Outer || any_of(Accumulations, [&](Instruction *Other) {
+      return Outer->contains(Other) && !Middle->contains(Other);
+    });
+    DebugLoc Location = (StandsAlone ? Middle : Outer)->getStartLoc();
+    NestRefusal Refusal = Outer ? readNest(*Outer, Handle) : "";
+    if (Refusal && StandsAlone)
+      Refusal = readNest(*Middle, Handle);
+    if (!Refusal || !*Refusal || !RemarksIn)
+      continue;
+    OptimizationRemarkEmitter(RemarksIn, nullptr).emit([&] {
+      return OptimizationRemarkMissed(MatmulPassName, "NotAProduct", Location,
+                                      &RemarksIn->front())
+             << "loop nest is left as written: " << Refusal;
+    });
+  }
+}
+
+/// Inlines the small functions that the loops of \p F call.
+bool NestRaiser::flattenLoops(Function &F) {
+  SmallVector<CallBase *> Calls;
+  for (Loop *L : AM.getResult<LoopAnalysis>(F))
+    append_range(Calls, callsIn(*L));
+  return flatten(Calls, isAccessorCall, AM);
+}
+
+/// Whether a loop of \p F sums products through calls that can all be inlined.
+bool NestRaiser::hidesProduct(Function &F) {
+  for (Loop *L : AM.getResult<LoopAnalysis>(F).getLoopsInPreorder()) {
+    if (!L->isInnermost())
+      continue;
+    bool Accumulates = L->getParentLoop() && any_of(L->blocks(), [](BasicBlock *Block) {
+      return any_of(*Block, isAccumulation);
+    });
+    SmallVector<CallBase *> Calls = callsIn(Accumulates ? *L->getParentLoop() : *L);
+    erase_if(Calls, [](CallBase *Call) { return Call->doesNotReturn(); });
+    Accumulates |= any_of(Calls, [&](CallBase *Call) {
+      return LoopHelpers.contains(Call->getCalledFunction());
+    });
+    if (Accumulates && !Calls.empty() &&
+        all_of(Calls, [](CallBase *Call) { return isAccessorCall(*Call); }))
+      return true;
+  }
+  return false;
+}
+
+static void reportProduct(CallInst &Call) {
+  OptimizationRemarkEmitter(Call.getFunction(), nullptr).emit([&] {
+    return OptimizationRemarkAnalysis(MatmulPassName, "LoopProduct", &Call)
+           << "loop nest is a matrix product";
+  });
+}
+
+void NestRaiser::raise(Function &F) {
+  bool ReportsMisses = true;
+  if (hidesProduct(F)) {
+    // Only a function that turns out to have a product may change.
+    bool HasProduct = false;
+    {
+      ScratchClone Copy(F, AM);
+      flattenLoops(*Copy);
+      readNests(*Copy, [&](auto &, auto) { HasProduct = true; }, &F);
+    }
+    if (!HasProduct)
+      return;
+    ReportsMisses = false;
+    if (flattenLoops(F))
+      Changed.insert(&F);
+  }
+  auto Outline = [&](const NestRegion &Region, ArrayRef<NestProduct> Versions) {
+    reportProduct(outlineNest(Region, Versions));
+    AM.invalidate(F, PreservedAnalyses::none());
+    Changed.insert(&F);
+  };
+  readNests(F, Outline, ReportsMisses ? &F : nullptr);
+}
+
+/// A product's innermost loop may be a function of its own.
+void NestRaiser::findCallersOfLoops(Function &F) {
+  if (F.use_empty() || F.getInstructionCount() > MaxAccessorSize)
+    return;
+  LoopInfo &LI = AM.getResult<LoopAnalysis>(F);
+  if (none_of(findAccumulations(F), [&](Instruction *I) {
+        return LI.getLoopDepth(I->getParent()) == 1;
+      }))
+    return;
+  LoopHelpers.insert(&F);
+  for (CallBase *Call : callsOf(F))
+    if (Call->getCaller()->size() > 1 && mayChange(*Call->getCaller()))
+      Candidates.insert(Call->getCaller());
+}
+
+bool NestRaiser::run(Module &M) {
+  for (Function &F : M) {
+    if (mayChange(F) && !findAccumulations(F).empty()) {
+      Candidates.insert(&F);
+      findCallersOfLoops(F);
+    }
+  }
+  if (Candidates.empty())
+    return false;
+  for (Function *F : to_vector(make_pointer_range(M)))
+    if (Candidates.contains(F))
+      raise(*F);
+  if (Changed.empty())
+    return false;
+  joinHelpers(
+      Changed.getArrayRef(),
+      [](CallBase &Call) { return readDescription(Call).has_value(); },
+      [&](Function &F) { return mayChange(F); }, AM);
+  return true;
+}
+
+bool chainfold::raiseNests(Module &M, FunctionAnalysisManager &AM,
+                           const MatmulOptions &Options) {
+  return NestRaiser(AM, Options).run(M);
+}

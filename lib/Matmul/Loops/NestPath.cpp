@@ -1,0 +1,169 @@
+//===- NestPath.cpp - One version of a loop nest --------------------------===//
+
+#include "chainfold/Matmul/Loops/NestPath.h"
+#include "llvm/IR/IntrinsicInst.h"
+
+using namespace llvm;
+using namespace chainfold;
+
+static constexpr unsigned MaxPaths = 32;
+
+namespace {
+/// Follows control through a region, going round each loop once.
+class PathWalker {
+public:
+  /// Conditions that \p Decided leaves open are taken to hold.
+  PathWalker(const NestRegion &Region, ArrayRef<Outcome> Decided)
+      : Region(Region) {
+    Path.Choices.assign(Decided.begin(), Decided.end());
+  }
+  NestRefusal walk();
+
+  NestPath Path;
+
+private:
+  /// A loop whose back edge is still to come.
+  struct OpenLoop {
+    const Loop *L;
+    bool HasWorkBeforeTest = false, HasWorkAfterTest = false;
+  };
+
+  bool decide(Value *Flag);
+  void noteWork();
+  void visit(Instruction &I);
+  void enterBlock();
+  NestRefusal followBranch();
+  NestRefusal closeLoop();
+
+  const NestRegion &Region;
+  BasicBlock *Previous = nullptr, *Block = nullptr;
+  SmallVector<OpenLoop, MaxNestDepth> Open;
+  DenseMap<const Value *, Value *> FirstOnPath;
+};
+} // namespace
+
+bool PathWalker::decide(Value *Flag) {
+  for (Outcome Choice : Path.Choices)
+    if (Choice.Flag == Flag)
+      return Choice.Holds;
+  Path.Choices.push_back({Flag, true});
+  return true;
+}
+
+void PathWalker::noteWork() {
+  if (Open.empty())
+    return;
+  OpenLoop &Inner = Open.back();
+  (Path.Loops[Inner.L].Test ? Inner.HasWorkAfterTest
+                            : Inner.HasWorkBeforeTest) = true;
+}
+
+void PathWalker::visit(Instruction &I) {
+  Value *Chosen = nullptr;
+  if (Region.isInvariant(&I)) {
+    Chosen = FirstOnPath.try_emplace(Region.firstLike(&I), &I).first->second;
+  } else if (isa<LoadInst, StoreInst, MemSetInst>(I)) {
+    Path.Accesses.push_back(&I);
+    noteWork();
+  } else if (auto *Phi = dyn_cast<PHINode>(&I); Phi && !Region.carrierOf(Phi)) {
+    Chosen = Phi->getIncomingValueForBlock(Previous);
+  } else if (auto *Select = dyn_cast<SelectInst>(&I)) {
+    Value *Flag = Path.resolve(Select->getCondition());
+    if (Region.isInvariant(Flag) && !Flag->getType()->isVectorTy())
+      Chosen = decide(Flag) ? Select->getTrueValue() : Select->getFalseValue();
+  }
+  if (Chosen)
+    Path.Same.insert({&I, Path.resolve(Chosen)});
+}
+
+void PathWalker::enterBlock() {
+  const Loop *L = Region.loopFor(Block);
+  if (L && L->getHeader() == Block) {
+    noteWork();
+    Open.push_back({L});
+    Path.Loops[L] = {};
+  } else if (L && Path.Loops[L].Test) {
+    Path.AfterTest.insert(Block);
+  }
+  for (Instruction &I : Region.instructionsOf(*Block))
+    visit(I);
+}
+
+NestRefusal PathWalker::followBranch() {
+  auto *Branch = cast<BranchInst>(Block->getTerminator());
+  Previous = Block;
+  Block = Branch->getSuccessor(0);
+  if (Branch->isUnconditional())
+    return nullptr;
+  BasicBlock *Other = Branch->getSuccessor(1);
+  auto Fails = [&](BasicBlock *To) {
+    return To != Region.exit() && isFailure(To);
+  };
+  bool Takes = true;
+  if (Fails(Block) || Fails(Other)) {
+    Path.Checks.push_back(Branch);
+    Takes = Fails(Other);
+  } else if (Region.loopLeftBy(Previous, Block) ||
+             Region.loopLeftBy(Previous, Other)) {
+    const Loop *L = Region.loopFor(Previous);
+    if (std::exchange(Path.Loops[L].Test, Branch))
+      return "it has an early exit";
+    Takes = L->contains(Block);
+  } else if (Value *Flag = Path.resolve(Branch->getCondition());
+             Region.isInvariant(Flag)) {
+    Takes = decide(Flag);
+  } else {
+    return "it has a condition that changes from one iteration to the next";
+  }
+  if (!Takes)
+    Block = Other;
+  return nullptr;
+}
+
+NestRefusal PathWalker::closeLoop() {
+  OpenLoop Closed = Open.pop_back_val();
+  LoopControl &Control = Path.Loops[Closed.L];
+  if (!Control.Test || (Closed.HasWorkBeforeTest && Closed.HasWorkAfterTest))
+    return "a loop ends in the middle of an iteration";
+  Control.Latch = Previous;
+  Control.TestsFirst = !Closed.HasWorkBeforeTest;
+  Previous = Control.Test->getParent();
+  Block = Control.Test->getSuccessor(
+      Closed.L->contains(Control.Test->getSuccessor(0)));
+  if (!Open.empty() && !Open.back().L->contains(Block))
+    return "it has an early exit";
+  return nullptr;
+}
+
+NestRefusal PathWalker::walk() {
+  Block = Region.start().getParent();
+  while (Block != Region.exit()) {
+    if (isFailure(Block))
+      return "it has an early exit";
+    enterBlock();
+    if (NestRefusal Refusal = followBranch())
+      return Refusal;
+    while (!Open.empty() && Block == Open.back().L->getHeader())
+      if (NestRefusal Refusal = closeLoop())
+        return Refusal;
+  }
+  return nullptr;
+}
+
+NestRefusal chainfold::findPaths(const NestRegion &Region,
+                                 SmallVectorImpl<NestPath> &Paths) {
+  SmallVector<Outcome, 2> Decided;
+  while (Paths.size() < MaxPaths) {
+    PathWalker Walker(Region, Decided);
+    if (NestRefusal Refusal = Walker.walk())
+      return Refusal;
+    Decided = Walker.Path.Choices;
+    Paths.push_back(std::move(Walker.Path));
+    while (!Decided.empty() && !Decided.back().Holds)
+      Decided.pop_back();
+    if (Decided.empty())
+      return nullptr;
+    Decided.back().Holds = false;
+  }
+  return "it has over 32 versions";
+}

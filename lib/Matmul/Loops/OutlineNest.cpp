@@ -1,0 +1,235 @@
+//===- OutlineNest.cpp - Moving a nest into a function --------------------===//
+//
+// The invariants of the nest are computed before it, so that it receives its
+// matrices as plain pointers and its description can mention them.
+//
+//===----------------------------------------------------------------------===//
+
+#include "chainfold/Matmul/Loops/NestCall.h"
+#include "llvm/Analysis/InstSimplifyFolder.h"
+#include "llvm/Transforms/Utils/BasicBlockUtils.h"
+#include "llvm/Transforms/Utils/CodeExtractor.h"
+
+using namespace llvm;
+using namespace chainfold;
+
+namespace {
+class Outliner {
+public:
+  explicit Outliner(const NestRegion &Region);
+  void hoistInvariants();
+  SmallVector<Value *> describe(ArrayRef<NestProduct> Versions);
+  CallInst &extract(ArrayRef<Value *> Arguments);
+
+private:
+  Value *onEntry(Value *V);
+  Value *willTake(BasicBlock *From, BasicBlock *To);
+  Value *willRun(BasicBlock *Block);
+  void hoistGuarded(Instruction &I);
+  Value *before(Value *V) const;
+  Value *isTaken(const NestPath &Path);
+  Value *emitScale(const NestScale &Scale, Type *Element);
+  NestDescription describe(const NestProduct &Version);
+
+  const NestRegion &Region;
+  IRBuilder<InstSimplifyFolder> Builder;
+  DenseMap<BasicBlock *, Value *> WillRun;
+  DenseMap<Value *, Value *> Hoisted;
+  MapVector<Value *, Value *> GuardOf;
+};
+} // namespace
+
+/// Gives \p Region a predecessor of its own, and a first block that it shares
+/// with no other code.
+static BasicBlock *insertPreheader(const NestRegion &Region) {
+  BasicBlock *Entry = Region.start().getParent();
+  if (!isa<PHINode>(Region.start()))
+    return Entry->splitBasicBlockBefore(&Region.start());
+  return SplitBlockPredecessors(Entry, Region.forwardPredecessors(Entry),
+                                ".before");
+}
+
+Outliner::Outliner(const NestRegion &Region)
+    : Region(Region),
+      Builder(Region.start().getContext(),
+              InstSimplifyFolder(Region.start().getDataLayout())) {
+  DebugLoc Location = Region.nest().getStartLoc();
+  Builder.SetInsertPoint(insertPreheader(Region)->getTerminator());
+  Builder.SetCurrentDebugLocation(Location);
+}
+
+/// The value of \p V in the first iteration of its loop.
+Value *Outliner::onEntry(Value *V) {
+  if (!Region.contains(V))
+    return V;
+  if (const Loop *L = Region.carrierOf(V))
+    return initialValue(*cast<PHINode>(V), *L);
+  Instruction *Copy = cast<Instruction>(V)->clone();
+  for (Use &Operand : Copy->operands())
+    Operand = onEntry(Operand);
+  return Builder.Insert(Copy);
+}
+
+Value *Outliner::willTake(BasicBlock *From, BasicBlock *To) {
+  if (const Loop *Left = Region.loopLeftBy(From, To))
+    return willRun(Left->getHeader());
+  Value *Reached = willRun(From);
+  auto *Branch = cast<BranchInst>(From->getTerminator());
+  if (From->getUniqueSuccessor())
+    return Reached;
+  Value *Flag = onEntry(Branch->getCondition());
+  return Builder.CreateLogicalAnd(
+      Reached, Branch->getSuccessor(0) == To ? Flag : Builder.CreateNot(Flag));
+}
+
+Value *Outliner::willRun(BasicBlock *Block) {
+  if (Block == Region.blocks().front())
+    return Builder.getTrue();
+  if (Value *Known = WillRun.lookup(Block))
+    return Known;
+  Value *Any = Builder.getFalse();
+  for (BasicBlock *From : Region.forwardPredecessors(Block))
+    Any = Builder.CreateOr(Any, willTake(From, Block));
+  return WillRun[Block] = Any;
+}
+
+/// With no rows, a nest never looks at `B->columns`, and B may be null.
+void Outliner::hoistGuarded(Instruction &I) {
+  Value *Guard = willRun(I.getParent());
+  BasicBlock::iterator End = Builder.GetInsertPoint();
+  if (Guard == Builder.getTrue())
+    return I.moveBefore(*End->getParent(), End);
+  BasicBlock *Skipping = End->getParent();
+  Instruction *Then =
+      SplitBlockAndInsertIfThen(Guard, End, /*Unreachable=*/false);
+  I.moveBefore(*Then->getParent(), Then->getIterator());
+  Builder.SetInsertPoint(End->getParent(), End);
+  PHINode *Merged = Builder.CreatePHI(I.getType(), 2);
+  I.replaceAllUsesWith(Merged);
+  Merged->addIncoming(&I, Then->getParent());
+  Merged->addIncoming(PoisonValue::get(I.getType()), Skipping);
+  Hoisted[&I] = Merged;
+  GuardOf[&I] = Guard;
+}
+
+void Outliner::hoistInvariants() {
+  SmallVector<Instruction *> Invariants;
+  for (BasicBlock *Block : Region.blocks())
+    for (Instruction &I : make_early_inc_range(*Block))
+      if (isUnreadCopy(I))
+        I.eraseFromParent();
+      else if (Region.isInvariant(&I))
+        Invariants.push_back(&I);
+  for (Instruction *I : Invariants) {
+    if (Region.needsGuard(*I)) {
+      hoistGuarded(*I);
+    } else {
+      I->dropUBImplyingAttrsAndMetadata();
+      I->moveBefore(*Builder.GetInsertBlock(), Builder.GetInsertPoint());
+    }
+    I->updateLocationAfterHoist();
+  }
+}
+
+Value *Outliner::before(Value *V) const {
+  Value *Merged = Hoisted.lookup(V);
+  return Merged ? Merged : V;
+}
+
+Value *Outliner::emitScale(const NestScale &Scale, Type *Element) {
+  if (Scale.IsZero)
+    return Constant::getNullValue(Element);
+  int Sign = Scale.IsNegated ? -1 : 1;
+  bool IsReal = Element->isFloatingPointTy();
+  Value *Product = IsReal ? ConstantFP::get(Element, Sign)
+                          : ConstantInt::getSigned(Element, Sign);
+  for (Value *Factor : Scale.Factors)
+    Product = IsReal ? Builder.CreateFMul(before(Factor), Product)
+                     : Builder.CreateMul(
+                           Builder.CreateTrunc(before(Factor), Element), Product);
+  return Product;
+}
+
+NestDescription Outliner::describe(const NestProduct &Version) {
+  auto Before = [&](Value *V) { return before(V); };
+  auto Emit = [&](const Polynomial &P) {
+    return Version.Indices.emit(P, Builder, Before);
+  };
+  Value *Rows = Emit(Version.Rows), *Depth = Emit(Version.Depth),
+        *Columns = Emit(Version.Columns);
+  auto EmitView = [&](const NestView &View, Value *Down, Value *Across) {
+    return MatrixOperand{
+        {Builder.CreatePtrAdd(before(View.Base), Emit(View.Offset)), Down,
+         Across, Emit(View.RowStride), Emit(View.ColumnStride)}};
+  };
+  const NestArithmetic &Arithmetic = Version.Arithmetic;
+  NestDescription Description{Version.Indices.emitConditions(Builder, Before),
+                              {EmitView(Version.Left, Rows, Depth),
+                               EmitView(Version.Right, Depth, Columns),
+                               EmitView(Version.Result, Rows, Columns),
+                               {emitScale(Version.Alpha, Arithmetic.Element)},
+                               {emitScale(Version.Beta, Arithmetic.Element)}},
+                              Arithmetic};
+  // A Beta of zero ignores the old result, but 0 * NaN is NaN.
+  Value *Beta = Description.Product.Beta.Real;
+  if (!Version.Beta.IsZero &&
+      !(Arithmetic.Flags.noNaNs() && Arithmetic.Flags.noInfs()))
+    Description.Condition = Builder.CreateLogicalAnd(
+        Description.Condition,
+        Builder.CreateFCmpUNE(Beta, Constant::getNullValue(Beta->getType())));
+  return Description;
+}
+
+/// The guards come first: what they skip is poison.
+Value *Outliner::isTaken(const NestPath &Path) {
+  SmallSetVector<Value *, 8> Terms;
+  for (auto [Guarded, Guard] : GuardOf)
+    if (Path.Same.contains(Guarded))
+      Terms.insert(Guard);
+  for (auto [Flag, Holds] : Path.Choices)
+    Terms.insert(Holds ? before(Flag) : Builder.CreateNot(before(Flag)));
+  Value *All = Builder.getTrue();
+  for (Value *Term : Terms)
+    All = Builder.CreateLogicalAnd(All, Term);
+  return All;
+}
+
+SmallVector<Value *> Outliner::describe(ArrayRef<NestProduct> Versions) {
+  SmallVector<Value *> Arguments;
+  for (const NestProduct &Version : reverse(Versions)) {
+    Value *IsChosen = isTaken(Version.Path);
+    NestDescription Description = describe(Version);
+    Description.Condition = Builder.CreateLogicalAnd(IsChosen, Description.Condition);
+    SmallVector<Value *> Own = listArguments(Description);
+    for (auto [Mine, Other] : zip(Own, Arguments))
+      Mine = Builder.CreateSelect(IsChosen, Mine, Other);
+    Arguments = Own;
+  }
+  return Arguments;
+}
+
+CallInst &Outliner::extract(ArrayRef<Value *> Arguments) {
+  // This use keeps the extractor from taking the nest's allocas along.
+  CallInst *Anchor = Builder.CreateCall(
+      FunctionType::get(Builder.getVoidTy(), /*isVarArg=*/true),
+      PoisonValue::get(Builder.getPtrTy()), Arguments);
+  CodeExtractorAnalysisCache Cache(*Anchor->getFunction());
+  Function *Nest =
+      CodeExtractor(Region.blocks(), /*DT=*/nullptr, /*AggregateArgs=*/false,
+                    /*BFI=*/nullptr, /*BPI=*/nullptr, /*AC=*/nullptr,
+                    /*AllowVarArgs=*/false, /*AllowAlloca=*/true,
+                    /*AllocationBlock=*/nullptr, "nest")
+          .extractCodeRegion(Cache);
+  CallInst &Call = describeNest(*cast<CallInst>(Nest->user_back()), Arguments);
+  if (Anchor->getDebugLoc())
+    Call.setDebugLoc(Anchor->getDebugLoc());
+  Anchor->eraseFromParent();
+  return Call;
+}
+
+CallInst &chainfold::outlineNest(const NestRegion &Region,
+                                 ArrayRef<NestProduct> Versions) {
+  Outliner Mover(Region);
+  Mover.hoistInvariants();
+  return Mover.extract(Mover.describe(Versions));
+}

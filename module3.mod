@@ -1,0 +1,12 @@
+﻿!mod$ v1 sum:6c5961e3fe520f59
+module module3
+contains
+subroutine compute(n,a0,a1,a2,a3,r)
+integer(4)::n(1_8:5_8)
+real(8)::a0(:,:)
+real(8)::a1(:,:)
+real(8)::a2(:,:)
+real(8)::a3(:,:)
+real(8)::r(:,:)
+end
+end

@@ -1,0 +1,10 @@
+﻿!mod$ v1 sum:24931a762dec0b6c
+module module6
+contains
+subroutine compute(n,a0,a1,r)
+integer(4)::n(1_8:3_8)
+real(4)::a0(:,:)
+real(4)::a1(:,:)
+real(4)::r(:,:)
+end
+end

@@ -1,0 +1,109 @@
+#!/usr/bin/env python3
+"""Write products as loops in many styles, with near misses, and compare with the stock build.
+
+Each function runs alone and in a chain, on sizes from zero up and on buffers that may overlap.
+With -ffast-math the data are whole numbers. Without it they are not, and every bit must agree.
+"""
+
+from __future__ import annotations
+
+import argparse
+import random
+import re
+import sys
+import tempfile
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Sequence
+
+from loops import cxx_styles, fortran_styles
+from loops.case import Batch
+from toolchain import Toolchain, in_parallel, run
+
+REMARKS = [f"-Rpass{kind}=chainfold-matmul" for kind in ("", "-missed", "-analysis")]
+
+
+@dataclass
+class Score:
+    products: int = 0
+    recognised: int = 0
+    near_misses: int = 0
+    reordered: int = 0
+    results: int = 0
+    missed: list[str] = field(default_factory=list)
+    faults: list[str] = field(default_factory=list)
+
+
+def compile_with_remarks(command: Sequence[str | Path]) -> dict[str, str]:
+    """Return the remarks by case, each of which claims to be a file of its own."""
+    text = run(["sh", "-c", '"$@" 2>&1', "sh", *command, *REMARKS])
+    remarks: dict[str, str] = {}
+    for case, message in re.findall(r"(case\d+):\d+:\d+: remark: (.*)", text):
+        remarks[case] = remarks.get(case, "") + message + "\n"
+    return remarks
+
+
+def check(batch: Batch, name: str, tools: Toolchain, folder: Path) -> Score:
+    source = folder / (name + batch.suffix)
+    source.write_text(batch.text())
+    stock, ours = folder / f"{name}.stock", folder / f"{name}.plugin"
+    build: list[str | Path] = [tools.tool(batch.compiler), source, "-w", *batch.flags]
+    run([*build, "-O0", "-o", stock])
+    remarks = compile_with_remarks([*build, f"-fpass-plugin={tools.plugin}", "-o", ours])
+
+    score = Score()
+    for wanted, got in zip(run([stock]).splitlines(), run([ours]).splitlines(), strict=True):
+        if "inexact" not in wanted:
+            score.results += 1
+            if wanted != got:
+                score.faults.append(f"{source} {batch.flags}: stock '{wanted}', plugin '{got}'")
+    for index, case in enumerate(batch.cases):
+        said = remarks.get(f"case{index}", "")
+        found = said.count("is a matrix product")
+        score.products += case.products
+        score.recognised += min(found, case.products)
+        score.reordered += "computed" in said
+        score.near_misses += case.is_near_miss
+        if found < case.products:
+            score.missed.append(f"{source} case{index}: {said.strip() or 'no remark'}")
+        if found and case.is_near_miss:
+            score.faults.append(f"{source} case{index}: a near miss was taken for a product")
+    return score
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    Toolchain.add_arguments(parser)
+    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--files", type=int, default=8)
+    parser.add_argument("--cases", type=int, default=25, help="in each file")
+    parser.add_argument("--fortran", action="store_true", help="instead of C++")
+    parser.add_argument("--keep", type=Path, help="a folder for the programs; lists the misses")
+    options = parser.parse_args()
+    tools = Toolchain.from_arguments(options)
+    generate = fortran_styles.generate if options.fortran else cxx_styles.generate
+
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = options.keep or Path(scratch)
+        folder.mkdir(exist_ok=True)
+        scores = in_parallel(
+            lambda seed: check(
+                generate(random.Random(seed), options.cases), f"seed{seed}", tools, folder
+            ),
+            range(options.seed, options.seed + options.files),
+        )
+    products = sum(score.products for score in scores)
+    recognised = sum(score.recognised for score in scores)
+    faults = [fault for score in scores for fault in score.faults]
+    if options.keep:
+        print("\n".join(miss for score in scores for miss in score.missed))
+    print(f"recognised {recognised} of {products} products ({recognised / products:.1%})")
+    print(f"reordered {sum(score.reordered for score in scores)} chains")
+    print(f"tried {sum(score.near_misses for score in scores)} near misses")
+    print(f"compared {sum(score.results for score in scores)} results: {len(faults)} faults")
+    if faults or recognised < 0.9 * products:
+        sys.exit("\n".join(faults[:20]) or "fewer than 90% of the products were recognised")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""The programs that fuzz_loops.py writes."""
