@@ -114,6 +114,9 @@ def view_case(rng: random.Random, largest: int) -> Case:
     case = Case(rng.choice(["strict", "muladd", "fast", "fast"]), start=rng.randrange(3))
     sizes: list[Number] = [f"${i}" if rng.random() < 0.7 else random_size(rng, 70) for i in range(3)]
     case.runs = [[random_size(rng, largest) for _ in range(3)] for _ in range(24)]
+    if largest > 100:
+        # Enough for panels that are copied, or streamed.
+        case.runs.append([1030, 1030, rng.choice([1, 3, 17])])
 
     def add_view(rows: Number, columns: Number) -> None:
         by_rows = rng.random() < 0.5
@@ -204,6 +207,8 @@ class IntrinsicWriter:
             value = self.call(kind, "llvm.matrix.column.major.load", [kind], *rest)
         if not stored and index != self.case.shared and self.twist(0.1):
             self.call("void", "scribble", [], pointer)
+        if not stored and self.twist(0.1):
+            value = self.emit(kind, f"freeze {value}")
         return value
 
     def operate(self, name: str, left: str, right: str) -> str:

@@ -44,6 +44,12 @@ unsigned chainfold::fitLanes(uint64_t Count, unsigned Limit) {
   return Count >= Limit ? Limit : bit_ceil(unsigned(Count));
 }
 
+Patch chainfold::widenToDense(const VectorUnit &Unit, Patch Column,
+                              uint64_t Columns) {
+  return {Column.Rows,
+          fitLanes(Columns, Unit.Lanes >> countr_zero(Column.Rows))};
+}
+
 SmallVector<Patch, 5> chainfold::listPatches(const VectorUnit &Unit,
                                              ProductSize Size) {
   SmallVector<Patch, 5> Patches;
@@ -79,9 +85,15 @@ static double countShuffles(double Vectors, double Pieces, uint64_t Sources) {
                   Vectors - Pieces);
 }
 
-/// Cycles to add up the lanes of a tile that belong together, and store it.
-static double estimateFinish(const VectorUnit &Unit, Patch Vector,
-                             unsigned Rows, unsigned Columns, Patch Output) {
+/// Two kinds of work that use different units, and overlap almost fully.
+static double overlap(double First, double Second) {
+  return std::max(First, Second) + 0.1 * std::min(First, Second);
+}
+
+/// The shuffles that add up the lanes of a tile that belong together, and
+/// arrange them for \p Output.
+static double countFinalShuffles(Patch Vector, unsigned Rows, unsigned Columns,
+                                 Patch Output) {
   auto Vectors = unsigned(countPieces(Rows, Vector.Rows) * Columns);
   double Shuffles = 0;
   for (unsigned Depth = Vector.Columns; Depth > 1; Depth /= 2) {
@@ -90,12 +102,12 @@ static double estimateFinish(const VectorUnit &Unit, Patch Vector,
   }
   double Pieces = countPatches(Rows, Columns, Output);
   if (std::min(Vector.Rows, Rows) > Output.Rows)
-    Shuffles += countShuffles(
-        Vectors, Pieces,
-        std::min({Columns, Output.Columns, Vector.Rows / Output.Rows}));
-  else if (Vector.Columns > 1 && Pieces > Vectors)
-    Shuffles += Pieces;
-  return Shuffles * Unit.ShuffleCycles + Pieces * StoreCycles;
+    return Shuffles + countShuffles(Vectors, Pieces,
+                                    std::min({Columns, Output.Columns,
+                                              Vector.Rows / Output.Rows}));
+  if (Vector.Columns > 1 && Pieces > Vectors)
+    return Shuffles + Pieces;
+  return Shuffles + std::max(Vectors - Pieces, 0.0);
 }
 
 static double estimateTile(const VectorUnit &Unit, Patch Vector, unsigned Rows,
@@ -103,26 +115,28 @@ static double estimateTile(const VectorUnit &Unit, Patch Vector, unsigned Rows,
   auto Vectors = unsigned(countPieces(Rows, Vector.Rows));
   uint64_t Steps = countPieces(Depth, Vector.Columns);
   unsigned Accumulators = Vectors * Columns;
-  double Arithmetic = Accumulators * multiplyCycles(Unit);
-  double Loads = Vectors * vectorLoadCycles(Unit, Vector.lanes()) +
-                 Columns * vectorLoadCycles(Unit, Vector.Columns);
-  double Busy = double(Steps) * (std::max(Arithmetic, Loads) +
-                                 0.1 * std::min(Arithmetic, Loads));
+  double Shuffles = countFinalShuffles(Vector, Rows, Columns, Output);
   if (Depth & (Vector.Columns - 1))
-    Busy += (Columns + (Unit.HasMaskRegisters ? 0 : Accumulators)) *
-            Unit.ShuffleCycles;
+    Shuffles += Columns + 0.5 * Vectors;
+  double Arithmetic = double(Steps) * Accumulators * multiplyCycles(Unit) +
+                      Shuffles * Unit.ShuffleCycles;
+  double Loads =
+      double(Steps) * (Vectors * vectorLoadCycles(Unit, Vector.lanes()) +
+                       Columns * vectorLoadCycles(Unit, Vector.Columns));
   double Chain = double(Steps) / countPartialSums(Unit, Accumulators, Steps);
   double Latency = AddLatency * std::max(0.25 * Chain, Chain - 12);
-  return std::max(Busy, Latency) + 1 +
-         estimateFinish(Unit, Vector, Rows, Columns, Output);
+  double Busy = std::max(overlap(Arithmetic, Loads), Latency);
+  double Stores = countPatches(Rows, Columns, Output) * StoreCycles;
+  // A burst of stores outlasts the window in which the next tile can start.
+  return overlap(Busy, Stores) + 0.02 * Stores * std::min(Stores, 16.0) + 1;
 }
 
 double chainfold::estimateTiles(const VectorUnit &Unit, ProductSize Size,
                                 Tiling Tiles, Patch Output) {
   auto Split = [](uint64_t Total, unsigned Tile) {
-    return std::array{std::pair(Total / Tile, Tile),
-                      std::pair(uint64_t(Total % Tile != 0),
-                                unsigned(Total % Tile))};
+    return std::array{
+        std::pair(Total / Tile, Tile),
+        std::pair(uint64_t(Total % Tile != 0), unsigned(Total % Tile))};
   };
   double Cycles = 0;
   for (auto [Bands, Rows] : Split(Size.Rows, Tiles.rows()))
@@ -139,14 +153,15 @@ double chainfold::estimateCopy(const VectorUnit &Unit, uint64_t Rows,
   double Loads = countPatches(Rows, Columns, From);
   double Stores = countPatches(Rows, Columns, To);
   double Shuffles = 0;
-  if (!(From == To)) {
-    double Sources = countPatches(std::min<uint64_t>(Rows, To.Rows),
-                                  std::min<uint64_t>(Columns, To.Columns), From);
+  if (!(From == To) || (From.Rows > 1 && From.Columns > 1)) {
+    double Sources =
+        countPatches(std::min<uint64_t>(Rows, To.Rows),
+                     std::min<uint64_t>(Columns, To.Columns), From);
     Shuffles = countShuffles(Loads, Stores, uint64_t(Sources));
   }
   return std::max(Loads * vectorLoadCycles(Unit, From.lanes()),
                   Shuffles * Unit.ShuffleCycles) +
-         0.5 * Stores * StoreCycles;
+         0.7 * Stores * StoreCycles;
 }
 
 static Patch adjacentPatch(const VectorUnit &Unit, uint64_t Rows,
@@ -167,8 +182,8 @@ static double estimateDirection(const VectorUnit &Unit, ProductSize Size,
       continue;
     auto Vectors =
         unsigned(std::min<uint64_t>(countPieces(Size.Rows, Vector.Rows), 4));
-    auto Rows =
-        unsigned(std::min<uint64_t>(Size.Rows, uint64_t(Vectors) * Vector.Rows));
+    auto Rows = unsigned(
+        std::min<uint64_t>(Size.Rows, uint64_t(Vectors) * Vector.Rows));
     auto Columns = unsigned(
         std::min<uint64_t>(Size.Columns, countFreeColumns(Unit, Vectors)));
     Cycles = double(countPieces(Size.Rows, Vector.Rows)) *
@@ -192,10 +207,10 @@ double chainfold::estimateQuickly(const VectorUnit &Unit, ProductSize Size,
   double Cycles = estimateDirection(Unit, Size, Left, Right, Output);
   if (Size.Rows >= Unit.Lanes && !LeftTransposed)
     return Cycles;
-  return std::min(
-      Cycles, estimateDirection(Unit, {Size.Columns, Size.Depth, Size.Rows},
-                                Right.transposed(), Left.transposed(),
-                                Output.transposed()));
+  return std::min(Cycles,
+                  estimateDirection(Unit, {Size.Columns, Size.Depth, Size.Rows},
+                                    Right.transposed(), Left.transposed(),
+                                    Output.transposed()));
 }
 
 /// LLVM covers a column with whole vectors, then ever narrower ones.
@@ -209,12 +224,15 @@ double chainfold::estimateLowering(const VectorUnit &Unit, ProductSize Size) {
   double Left = Vectors * double(Size.Depth);
   double Right = double(Size.Depth) * double(Size.Columns);
   double Terms = Vectors * Right;
-  // The code is fully unrolled. What does not fit in registers is reloaded, and
-  // what does not fit in the decoded-instruction cache is decoded again.
-  double Loads = Right + (Left + 4 <= Unit.Registers ? Left : Terms);
-  double Decoding = Terms > 2000 ? 2 : 1;
-  return Decoding * std::max(Terms * multiplyCycles(Unit), Loads * LoadCycles) +
-         Vectors * double(Size.Columns) * StoreCycles;
+  double Results = Vectors * double(Size.Columns);
+  // The code is fully unrolled and stores last. What does not fit in registers
+  // is spilled, and what does not fit in the caches is decoded again.
+  double Spills = std::max(Left + Results + 2 - Unit.Registers, 0.0);
+  double Loads = Right + (Left + 2 <= Unit.Registers ? Left : Terms) + Spills;
+  double Busy = overlap(Terms * multiplyCycles(Unit), Loads * LoadCycles);
+  return (1 + std::min(Terms / 1000, 1.0)) *
+             overlap(Busy, (Results + Spills) * StoreCycles) +
+         1;
 }
 
 double chainfold::estimateLoweredTranspose(const VectorUnit &Unit,

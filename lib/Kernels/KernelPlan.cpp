@@ -21,47 +21,52 @@ std::optional<uint64_t> chainfold::getConstantSize(const Value *Size) {
 
 bool chainfold::isOne(const Value *Size) { return getConstantSize(Size) == 1U; }
 
+bool chainfold::isSameMemory(const MatrixView &X, const MatrixView &Y) {
+  return X.Base == Y.Base && X.RowStride == Y.RowStride &&
+         X.ColumnStride == Y.ColumnStride;
+}
+
 static uint64_t assumeSize(const Value *Size) {
   return getConstantSize(Size).value_or(AssumedSize);
 }
 
-Term Expression::resolve(NodeId Id, bool Transposed) const {
+OrientedNode KernelExpression::resolve(NodeId Id, bool Transposed) const {
   ProductNode Node = (*Request.Graph)[Id];
   if (Node.Kind == NodeKind::Transpose)
     return {Node.Left, !Transposed};
   return {Id, Transposed};
 }
 
-Term Expression::operand(Term T, bool IsRight) const {
+OrientedNode KernelExpression::operand(OrientedNode T, bool IsRight) const {
   // (A*B)^T = B^T * A^T
   bool Swaps = T.Transposed && kind(T) == NodeKind::Product;
   return resolve(IsRight != Swaps ? node(T).Right : node(T).Left, T.Transposed);
 }
 
-Value *Expression::rows(Term T) const {
+Value *KernelExpression::rows(OrientedNode T) const {
   while (kind(T) != NodeKind::Leaf)
     T = left(T);
   return view(T).Rows;
 }
 
-Value *Expression::depth(Term Product) const {
+Value *KernelExpression::depth(OrientedNode Product) const {
   Value *Depth = columns(left(Product));
   return isa<ConstantInt>(Depth) ? Depth : rows(right(Product));
 }
 
-MatrixView Expression::view(Term Leaf) const {
+MatrixView KernelExpression::view(OrientedNode Leaf) const {
   const MatrixView &View = Request.Leaves[node(Leaf).Input];
   return Leaf.Transposed ? View.transposed() : View;
 }
 
-MatrixView Expression::output(bool Transposed) const {
-  return Transposed ? Request.Output.transposed() : Request.Output;
+MatrixView KernelExpression::output(OrientedNode Root) const {
+  return Root == root() ? Request.Output : Request.Output.transposed();
 }
 
-SmallVector<Term, 4> Expression::parts(Term T) const {
-  SmallVector<Term, 4> Parts, Pending{T};
+SmallVector<OrientedNode, 4> KernelExpression::parts(OrientedNode T) const {
+  SmallVector<OrientedNode, 4> Parts, Pending{T};
   while (!Pending.empty()) {
-    Term Next = Pending.pop_back_val();
+    OrientedNode Next = Pending.pop_back_val();
     if (kind(Next) == NodeKind::Leaf || kind(Next) == NodeKind::Product) {
       if (!is_contained(Parts, Next))
         Parts.push_back(Next);
@@ -90,29 +95,31 @@ public:
   StepPointer planOutput() { return planStep(Terms.root(), std::nullopt); }
 
 private:
-  StepPointer planStep(Term Value, std::optional<Layout> Temporary);
-  StepPointer planTemporary(Term Value, Layout Wanted);
+  StepPointer planStep(OrientedNode Value,
+                       std::optional<PatchLayout> Temporary);
+  StepPointer planTemporary(OrientedNode Value, PatchLayout Wanted);
   bool planParts(KernelStep &Step);
   void planElementwise(KernelStep &Step) const;
   bool planProduct(KernelStep &Step, Patch Vector);
   void planTiles(KernelStep &Step, Patch Vector) const;
-  std::optional<StepInput> planOperand(Term Operand, Patch Needed,
-                                       ArrayRef<Layout> Layouts);
+  std::optional<StepInput> planOperand(OrientedNode Operand, Patch Needed,
+                                       ArrayRef<PatchLayout> Layouts);
   bool canMaskRows(const KernelStep &Step) const;
 
   Patch adjacent(const MatrixView &View) const;
+  Patch accessed(const MatrixView &View) const;
   Patch adjacentInOutput(const KernelStep &Step) const;
-  Layout columnMajor(Term Value) const {
+  PatchLayout columnMajor(OrientedNode Value) const {
     return {{fitLanes(assumeSize(Terms.rows(Value)), Unit.Lanes), 1}};
   }
-  ProductSize sizeOf(Term Product) const {
+  ProductSize sizeOf(OrientedNode Product) const {
     return {assumeSize(Terms.rows(Product)), assumeSize(Terms.depth(Product)),
             assumeSize(Terms.columns(Product))};
   }
-  std::optional<Term> findScaledLeaf(Term Value) const;
-  bool fitsIn(Term Value, uint64_t Bytes) const;
+  std::optional<OrientedNode> findScaledLeaf(OrientedNode Value) const;
+  bool fitsIn(OrientedNode Value, uint64_t Bytes) const;
 
-  Expression Terms;
+  KernelExpression Terms;
   const VectorUnit &Unit;
   unsigned ElementBytes;
   std::map<std::tuple<NodeId, bool, unsigned, unsigned>, StepPointer> Planned;
@@ -132,14 +139,24 @@ Patch Planner::adjacent(const MatrixView &View) const {
   return {};
 }
 
+/// Without gaps between them, several short columns come in one access.
+Patch Planner::accessed(const MatrixView &View) const {
+  Patch Run = adjacent(View);
+  if (Run.Rows > 1 && View.ColumnStride == View.Rows)
+    return widenToDense(Unit, Run, assumeSize(View.Columns));
+  if (Run.Columns > 1 && View.RowStride == View.Columns)
+    return widenToDense(Unit, Run.transposed(), assumeSize(View.Rows))
+        .transposed();
+  return Run;
+}
+
 Patch Planner::adjacentInOutput(const KernelStep &Step) const {
   if (Step.Temporary)
     return Step.Temporary->adjacent();
-  return adjacent(
-      Terms.output(Step.Value.Transposed != Terms.root().Transposed));
+  return accessed(Terms.output(Step.Value));
 }
 
-std::optional<Term> Planner::findScaledLeaf(Term Value) const {
+std::optional<OrientedNode> Planner::findScaledLeaf(OrientedNode Value) const {
   while (Terms.kind(Value) == NodeKind::Scale ||
          Terms.kind(Value) == NodeKind::Negate)
     Value = Terms.left(Value);
@@ -148,14 +165,14 @@ std::optional<Term> Planner::findScaledLeaf(Term Value) const {
   return Value;
 }
 
-bool Planner::fitsIn(Term Value, uint64_t Bytes) const {
+bool Planner::fitsIn(OrientedNode Value, uint64_t Bytes) const {
   std::optional<uint64_t> Rows = getConstantSize(Terms.rows(Value));
   std::optional<uint64_t> Columns = getConstantSize(Terms.columns(Value));
   return Rows && Columns &&
          SaturatingMultiply(*Rows, *Columns) <= Bytes / ElementBytes;
 }
 
-StepPointer Planner::planTemporary(Term Value, Layout Wanted) {
+StepPointer Planner::planTemporary(OrientedNode Value, PatchLayout Wanted) {
   if (!fitsIn(Value, MaxTemporaryBytes))
     return nullptr;
   if (Wanted.Transposed)
@@ -164,15 +181,16 @@ StepPointer Planner::planTemporary(Term Value, Layout Wanted) {
                  Wanted.Vector.Columns);
   if (auto Known = Planned.find(Key); Known != Planned.end())
     return Known->second;
-  StepPointer Step = planStep(Value, Layout{Wanted.Vector});
+  StepPointer Step = planStep(Value, PatchLayout{Wanted.Vector});
   return Planned[Key] = Step;
 }
 
 /// Reads \p Operand where it is if \p Needed is adjacent there, and otherwise
 /// from a temporary in the cheapest of \p Layouts.
-std::optional<StepInput> Planner::planOperand(Term Operand, Patch Needed,
-                                              ArrayRef<Layout> Layouts) {
-  if (std::optional<Term> Leaf = findScaledLeaf(Operand)) {
+std::optional<StepInput> Planner::planOperand(OrientedNode Operand,
+                                              Patch Needed,
+                                              ArrayRef<PatchLayout> Layouts) {
+  if (std::optional<OrientedNode> Leaf = findScaledLeaf(Operand)) {
     Patch Adjacent = adjacent(Terms.view(*Leaf));
     bool CanCopy = fitsIn(Operand, MaxCopyBytes);
     if (Needed.Rows <= Adjacent.Rows && Needed.Columns <= Adjacent.Columns &&
@@ -182,7 +200,7 @@ std::optional<StepInput> Planner::planOperand(Term Operand, Patch Needed,
       return std::nullopt;
   }
   std::optional<StepInput> Best;
-  for (Layout Wanted : Layouts)
+  for (PatchLayout Wanted : Layouts)
     if (StepPointer Step = planTemporary(Operand, Wanted))
       if (!Best || Step->Cycles < cyclesOf(*Best))
         Best = StepInput{Operand, Step};
@@ -191,23 +209,23 @@ std::optional<StepInput> Planner::planOperand(Term Operand, Patch Needed,
 
 /// Keeps the largest product for the step itself. The others come first.
 bool Planner::planParts(KernelStep &Step) {
-  SmallVector<Term, 4> Parts = Terms.parts(Step.Value);
-  for (Term Part : Parts)
+  SmallVector<OrientedNode, 4> Parts = Terms.parts(Step.Value);
+  for (OrientedNode Part : Parts)
     if (Terms.kind(Part) == NodeKind::Product &&
         (!Step.Product || sizeOf(Part).Depth > sizeOf(*Step.Product).Depth))
       Step.Product = Part;
 
   Patch Output = adjacentInOutput(Step);
-  Layout Wanted = Output.Rows >= Output.Columns
-                      ? columnMajor(Step.Value)
-                      : columnMajor(Step.Value.transposed()).transposed();
-  for (Term Part : Parts) {
+  PatchLayout Wanted = Output.Rows >= Output.Columns
+                           ? columnMajor(Step.Value)
+                           : columnMajor(Step.Value.transposed()).transposed();
+  for (OrientedNode Part : Parts) {
     if (Step.Product == Part)
       continue;
     StepInput Input{Part, nullptr};
     Patch From = Wanted.adjacent();
     if (Terms.kind(Part) == NodeKind::Leaf)
-      From = adjacent(Terms.view(Part));
+      From = accessed(Terms.view(Part));
     else if (!(Input.Producer = planTemporary(Part, Wanted)))
       return false;
     Step.Cycles += cyclesOf(Input) +
@@ -227,14 +245,15 @@ void Planner::planElementwise(KernelStep &Step) const {
 
 bool Planner::canMaskRows(const KernelStep &Step) const {
   return Unit.HasMaskedLoads && !isa<ConstantInt>(Terms.rows(*Step.Product)) &&
-         Step.Tiles.Vector.Rows > 1 && adjacentInOutput(Step).Rows > 1 &&
+         Step.Tiles.Vector.Rows > 1 &&
+         isOne(Terms.output(Step.Value).RowStride) &&
          all_of(Step.Parts, [&](const StepInput &Part) {
            return !Part.Producer && isOne(Terms.view(Part.Value).RowStride);
          });
 }
 
 void Planner::planTiles(KernelStep &Step, Patch Vector) const {
-  Term Product = *Step.Product;
+  OrientedNode Product = *Step.Product;
   ProductSize Size = sizeOf(Product);
   Patch Output = adjacentInOutput(Step);
   // Two tiles never share a vector of a temporary.
@@ -246,9 +265,9 @@ void Planner::planTiles(KernelStep &Step, Patch Vector) const {
     if (Input.Producer)
       return true;
     MatrixView View = Terms.view(*findScaledLeaf(Input.Value));
-    return all_of(std::array{View.Rows, View.Columns, View.RowStride,
-                             View.ColumnStride},
-                  IsaPred<ConstantInt>);
+    return all_of(
+        std::array{View.Rows, View.Columns, View.RowStride, View.ColumnStride},
+        IsaPred<ConstantInt>);
   };
   bool IsDot = Vector.Rows == 1;
   uint64_t MostVectors = IsFixed(Step.Left) ? Unit.Registers / 2
@@ -257,6 +276,13 @@ void Planner::planTiles(KernelStep &Step, Patch Vector) const {
   MostVectors = std::min(MostVectors, divideCeil(Size.Rows, Vector.Rows));
   uint64_t MostColumns =
       std::min<uint64_t>(Size.Columns, IsFixed(Step.Right) ? 24 : 8);
+
+  // Square tiles of dot products add up their lanes without a remainder.
+  if (IsDot && Vector.Columns > 1 && !isa<Constant>(Terms.rows(Product)) &&
+      !isa<Constant>(Terms.columns(Product))) {
+    MostVectors = Unit.Registers > 16 ? 4 : 2;
+    MostColumns = 4;
+  }
 
   double Best = HUGE_VAL;
   for (unsigned Vectors = MostVectors; Vectors; --Vectors) {
@@ -278,12 +304,13 @@ void Planner::planTiles(KernelStep &Step, Patch Vector) const {
 }
 
 bool Planner::planProduct(KernelStep &Step, Patch Vector) {
-  Term Left = Terms.left(*Step.Product), Right = Terms.right(*Step.Product);
-  SmallVector<Layout, 2> RightLayouts{columnMajor(Right)};
+  OrientedNode Left = Terms.left(*Step.Product),
+               Right = Terms.right(*Step.Product);
+  SmallVector<PatchLayout, 2> RightLayouts{columnMajor(Right)};
   if (Vector.Columns == 1)
     RightLayouts.push_back(columnMajor(Right.transposed()).transposed());
   std::optional<StepInput> LeftInput =
-      planOperand(Left, Vector, Layout{Vector});
+      planOperand(Left, Vector, PatchLayout{Vector});
   std::optional<StepInput> RightInput =
       planOperand(Right, {Vector.Columns, 1}, RightLayouts);
   if (!LeftInput || !RightInput)
@@ -296,7 +323,8 @@ bool Planner::planProduct(KernelStep &Step, Patch Vector) {
   return std::isfinite(Step.Cycles);
 }
 
-StepPointer Planner::planStep(Term Value, std::optional<Layout> Temporary) {
+StepPointer Planner::planStep(OrientedNode Value,
+                              std::optional<PatchLayout> Temporary) {
   StepPointer Best;
   auto Consider = [&](const KernelStep &Step) {
     if (!Best || Step.Cycles < Best->Cycles)

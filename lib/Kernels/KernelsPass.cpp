@@ -2,10 +2,10 @@
 
 #include "chainfold/Kernels/KernelsPass.h"
 #include "chainfold/Kernels/TreeWriter.h"
+#include "chainfold/Matmul/Read/Intrinsics.h"
 #include "chainfold/Support/MatrixLayout.h"
 #include "llvm/ADT/DepthFirstIterator.h"
 #include "llvm/Analysis/OptimizationRemarkEmitter.h"
-#include "llvm/IR/PatternMatch.h"
 #include "llvm/Support/DebugCounter.h"
 
 #define DEBUG_TYPE "chainfold-kernels"
@@ -22,11 +22,6 @@ static constexpr double LargeLoweringCycles = 600;
 static cl::opt<bool>
     AlwaysGenerate("chainfold-kernels-always", cl::Hidden,
                    cl::desc("For testing: generate kernels that do not pay"));
-
-static bool isProduct(const Instruction &I) {
-  using namespace PatternMatch;
-  return match(&I, m_Intrinsic<Intrinsic::matrix_multiply>());
-}
 
 static double estimateLoweredTree(const MatrixTree &Tree,
                                   const VectorUnit &Unit) {
@@ -50,9 +45,9 @@ static double estimateLoweredTree(const MatrixTree &Tree,
 /// LLVM's lowering keeps values in registers, where a kernel needs memory.
 static double estimateSlots(const MatrixTree &Tree, const VectorUnit &Unit) {
   auto Estimate = [&](const Value *Matrix) {
-    return 2 + double(cast<FixedVectorType>(Matrix->getType())
-                          ->getNumElements()) /
-                   Unit.Lanes;
+    return 2 +
+           double(cast<FixedVectorType>(Matrix->getType())->getNumElements()) /
+               Unit.Lanes;
   };
   double Cycles = Tree.isStored() ? 0 : Estimate(Tree.Root);
   for (const TreeLeaf &Leaf : Tree.Leaves)
@@ -106,9 +101,8 @@ static bool shouldGenerate(const MatrixTree &Tree, const Function &F,
   ORE.emit([&] {
     ProductNode Result = Tree.Graph[Tree.Request.Root];
     return OptimizationRemark(DEBUG_TYPE, "Generated", Tree.Product)
-           << "generated a kernel for a "
-           << ore::NV("Rows", Result.Rows.size()) << "x"
-           << ore::NV("Columns", Result.Columns.size())
+           << "generated a kernel for a " << ore::NV("Rows", Result.Rows.size())
+           << "x" << ore::NV("Columns", Result.Columns.size())
            << " result: an estimated " << ore::NV("Cycles", uint64_t(*Cycles))
            << " cycles instead of "
            << ore::NV("LoweringCycles", uint64_t(Lowering));
@@ -118,7 +112,7 @@ static bool shouldGenerate(const MatrixTree &Tree, const Function &F,
 
 PreservedAnalyses KernelsPass::run(Function &F, FunctionAnalysisManager &AM) {
   auto HasProduct = [](const BasicBlock &Block) {
-    return any_of(Block, isProduct);
+    return any_of(Block, isMatrixProduct);
   };
   if (none_of(F, HasProduct))
     return PreservedAnalyses::all();

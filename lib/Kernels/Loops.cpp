@@ -14,7 +14,8 @@ static BasicBlock *splitOffRest(IRBuilderBase &Builder) {
   // Outside the entry block an alloca would be dynamic.
   if (Head->isEntryBlock())
     for (Instruction &I : make_early_inc_range(make_range(At, Head->end())))
-      if (auto *Slot = dyn_cast<AllocaInst>(&I); Slot && Slot->isStaticAlloca()) {
+      if (auto *Slot = dyn_cast<AllocaInst>(&I);
+          Slot && Slot->isStaticAlloca()) {
         if (&*At == Slot)
           ++At;
         else
@@ -80,9 +81,28 @@ static void writeDoWhile(IRBuilderBase &Builder, Carried &State,
   moveToStart(Builder, Rest);
 }
 
+void chainfold::writeRanges(IRBuilderBase &Builder, Value *Total, Value *Step,
+                            function_ref<void(Value *, Value *)> Body) {
+  if (isa<Constant>(Total) && isa<Constant>(Step) &&
+      getConstantSize(Total) <= getConstantSize(Step))
+    return Body(Builder.getInt64(0), Total);
+  Carried Start{Builder.getInt64(0)};
+  writeDoWhile(Builder, Start, [&](Carried &Index) {
+    Value *Left = Builder.CreateNSWSub(Total, Index[0]);
+    Body(Index[0], Builder.CreateBinaryIntrinsic(Intrinsic::smin, Left, Step));
+    Index[0] = Builder.CreateNSWAdd(Index[0], Step);
+    return Builder.CreateICmpSLT(Index[0], Total);
+  });
+}
+
 void chainfold::writeBranch(IRBuilderBase &Builder, Value *Condition,
                             Carried &State, function_ref<void(Carried &)> Then,
                             function_ref<void(Carried &)> Else) {
+  if (isa<ConstantInt>(Condition)) {
+    if (auto Taken = isOne(Condition) ? Then : Else)
+      Taken(State);
+    return;
+  }
   BasicBlock *Rest = splitOffRest(Builder);
   BasicBlock *ThenBlock = addBlockBefore(Rest, "kernel.then");
   BasicBlock *ElseBlock = addBlockBefore(Rest, "kernel.else");
@@ -134,7 +154,8 @@ Value *chainfold::writeBlocks(IRBuilderBase &Builder, Value *Total,
 
   for (size_t Index = 0; Index < Sizes.size(); ++Index) {
     unsigned Size = Sizes[Index];
-    Value *Last = Builder.CreateNSWSub(Total, Builder.getInt64(Size - Overhang));
+    Value *Last =
+        Builder.CreateNSWSub(Total, Builder.getInt64(Size - Overhang));
     auto Fits = [&](Carried &Values) {
       return Builder.CreateICmpSLE(Values.back(), Last);
     };

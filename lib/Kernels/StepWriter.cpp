@@ -3,8 +3,10 @@
 #include "chainfold/Kernels/StepWriter.h"
 #include "chainfold/Kernels/Loops.h"
 #include "llvm/Analysis/VectorUtils.h"
+#include "llvm/IR/PatternMatch.h"
 
 using namespace llvm;
+using namespace llvm::PatternMatch;
 using namespace chainfold;
 
 /// A tile with no more multiply-adds than this has no loop over its depth.
@@ -25,12 +27,12 @@ struct Tile {
 class StepWriter {
 public:
   StepWriter(const KernelContext &Context, const KernelRules &Rules,
-             const Expression &Terms, const KernelStep &Step)
+             const KernelExpression &Terms, const KernelStep &Step)
       : Context(Context), Builder(Context.Builder), Rules(Rules), Terms(Terms),
         Step(Step), Vector(Step.Tiles.Vector) {}
 
   /// Returns where the step has put its value.
-  Storage write();
+  Storage write(std::optional<RowRange> Only = std::nullopt);
 
 private:
   Storage provide(const StepInput &Input);
@@ -46,11 +48,20 @@ private:
                 MutableArrayRef<Value *> Sums);
   Pieces addLanes(Pieces Sums) const;
 
-  Pieces evaluate(Term Value, const Tile &At, const Pieces &Shape) const;
-  Value *applyFactors(Term Operand, Value *Elements) const;
+  Pieces evaluate(OrientedNode Value, const Tile &At,
+                  const Pieces &Shape) const;
+  Value *applyFactor(OrientedNode Unary, Value *Elements) const;
+  Value *applyFactors(OrientedNode Operand, Value *Elements) const;
   Value *maskBelow(Value *Count, unsigned Lanes) const;
+  Value *padWith(const Piece &Part, Constant *Zero) const;
 
   bool isInteger() const { return Context.Element->isIntegerTy(); }
+  /// -0.0 + x is x for every x, and +0.0 + x is not.
+  Constant *neutralZero() const {
+    return ConstantExpr::getBinOpIdentity(
+        isInteger() ? Instruction::Add : Instruction::FAdd, Context.Element,
+        /*AllowRHSConstant=*/false, Rules.Flags.noSignedZeros());
+  }
   Value *splatLike(Value *Scalar, Value *Like) const {
     return Builder.CreateVectorSplat(
         cast<VectorType>(Like->getType())->getElementCount(), Scalar);
@@ -77,7 +88,7 @@ private:
   const KernelContext &Context;
   IRBuilderBase &Builder;
   const KernelRules &Rules;
-  const Expression &Terms;
+  const KernelExpression &Terms;
   const KernelStep &Step;
   Patch Vector;
   std::optional<Storage> Left, Right;
@@ -87,10 +98,11 @@ private:
 } // namespace
 
 /// Appends ever smaller blocks for what \p Size leaves over, down to one unit.
+/// Tiles of \p Breadth 1 are little code, so they come in more sizes.
 static void appendRemainders(SmallVectorImpl<unsigned> &Sizes, unsigned Size,
-                             unsigned Unit) {
+                             unsigned Unit, unsigned Breadth) {
   while (Size > 1) {
-    Size = std::max(bit_floor(Size / 3), 1U);
+    Size = std::max(bit_floor(Size / (Breadth == 1 || Size <= 4 ? 2 : 3)), 1U);
     Sizes.push_back(Size * Unit);
   }
 }
@@ -102,8 +114,8 @@ SmallVector<unsigned> StepWriter::listRowBlocks() const {
       Sizes.push_back(Sizes.back() - Vector.Rows);
     return Sizes;
   }
-  appendRemainders(Sizes, Step.Tiles.Vectors, Vector.Rows);
-  appendRemainders(Sizes, Vector.Rows, 1);
+  appendRemainders(Sizes, Step.Tiles.Vectors, Vector.Rows, Step.Tiles.Columns);
+  appendRemainders(Sizes, Vector.Rows, 1, Step.Tiles.Columns);
   return Sizes;
 }
 
@@ -116,18 +128,25 @@ Value *StepWriter::maskBelow(Value *Count, unsigned Lanes) const {
       Builder.CreateVectorSplat(Lanes, Builder.CreateTrunc(Count, LaneTy)));
 }
 
+/// Applies \p Unary, which is a scale or a negation.
+Value *StepWriter::applyFactor(OrientedNode Unary, Value *Elements) const {
+  if (Terms.kind(Unary) == NodeKind::Negate)
+    return negate(Elements);
+  KernelScalar Scalar = Terms.scalar(Unary);
+  Value *Factor = splatLike(Scalar.Factor, Elements);
+  return Scalar.Divides ? Builder.CreateFDiv(Elements, Factor)
+                        : times(Factor, Elements);
+}
+
 /// Applies the scales and negations between \p Operand and its leaf.
-Value *StepWriter::applyFactors(Term Operand, Value *Elements) const {
+Value *StepWriter::applyFactors(OrientedNode Operand, Value *Elements) const {
   if (Terms.kind(Operand) == NodeKind::Leaf)
     return Elements;
-  Elements = applyFactors(Terms.left(Operand), Elements);
-  if (Terms.kind(Operand) == NodeKind::Negate)
-    return negate(Elements);
-  return times(splatLike(Terms.scalar(Operand).Factor, Elements), Elements);
+  return applyFactor(Operand, applyFactors(Terms.left(Operand), Elements));
 }
 
 /// Computes the cells of \p Shape, whose vectors hold the step's product.
-Pieces StepWriter::evaluate(Term Value, const Tile &At,
+Pieces StepWriter::evaluate(OrientedNode Value, const Tile &At,
                             const Pieces &Shape) const {
   if (Step.Product == Value)
     return Shape;
@@ -139,23 +158,19 @@ Pieces StepWriter::evaluate(Term Value, const Tile &At,
     }
 
   NodeKind Kind = Terms.kind(Value);
-  Term First = Terms.left(Value);
+  OrientedNode First = Terms.left(Value);
   if (Kind == NodeKind::Scale || Kind == NodeKind::Negate) {
     Pieces Result = evaluate(First, At, Shape);
     for (Piece &Part : Result)
-      Part.Vector =
-          Kind == NodeKind::Negate
-              ? negate(Part.Vector)
-              : times(splatLike(Terms.scalar(Value).Factor, Part.Vector),
-                      Part.Vector);
+      Part.Vector = applyFactor(Value, Part.Vector);
     return Result;
   }
 
-  auto IsFused = [&](Term T) {
+  auto IsFused = [&](OrientedNode T) {
     return Kind == NodeKind::Sum && Terms.kind(T) == NodeKind::Scale &&
            Terms.scalar(T).IsFused;
   };
-  Term Second = Terms.right(Value);
+  OrientedNode Second = Terms.right(Value);
   if (IsFused(Second) && !IsFused(First))
     std::swap(First, Second);
   bool Fuses = IsFused(First);
@@ -182,12 +197,12 @@ bool StepWriter::startsFromAddend() const {
 }
 
 /// The vectors that hold the tile's rows of \p Depth columns of the left
-/// operand. The last one is no wider than it has to be.
+/// operand. All have one width, so that they can share each broadcast.
 Pieces StepWriter::layOutVectors(const Tile &At, unsigned Depth) const {
   Pieces Vectors;
-  for (unsigned First = 0; First < At.Rows; First += Vector.Rows) {
-    unsigned Rows = Vector.Columns == 1 ? fitLanes(At.Rows - First, Vector.Rows)
-                                        : Vector.Rows;
+  unsigned Rows =
+      Vector.Columns == 1 ? fitLanes(At.Rows, Vector.Rows) : Vector.Rows;
+  for (unsigned First = 0; First < At.Rows; First += Rows) {
     Piece &Part = Vectors.emplace_back();
     for (unsigned Row = First; Row < First + Rows; ++Row)
       for (unsigned Column = 0; Column < Vector.Columns; ++Column)
@@ -208,58 +223,61 @@ Pieces StepWriter::startSums(const Tile &At) const {
       for (Cell &Lane : Part.Cells)
         if (Lane.exists())
           Lane.Column = int(Column);
-      // -0.0 + x is x for every x, and +0.0 + x is not.
-      auto *Ty = FixedVectorType::get(Context.Element, Part.Cells.size());
-      Part.Vector = isInteger() || Rules.Start == SumStart::Zero ||
-                            Rules.Flags.noSignedZeros()
-                        ? Constant::getNullValue(Ty)
-                        : ConstantFP::getNegativeZero(Ty);
+      Part.Vector = Builder.CreateVectorSplat(
+          Part.Cells.size(), Rules.Start == SumStart::Zero
+                                 ? Constant::getNullValue(Context.Element)
+                                 : neutralZero());
       Sums.push_back(Part);
     }
   return startsFromAddend() ? evaluate(Terms.left(Step.Value), At, Sums) : Sums;
 }
 
+/// Puts \p Zero in the lanes of \p Part that hold no element.
+Value *StepWriter::padWith(const Piece &Part, Constant *Zero) const {
+  if (Zero->isNullValue() &&
+      match(Part.Vector, m_Intrinsic<Intrinsic::masked_load>()))
+    return Part.Vector;
+  return Builder.CreateSelect(Part.createMask(Builder), Part.Vector,
+                              splatLike(Zero, Part.Vector));
+}
+
 /// Adds one vector's depth of terms from \p Start on, or only \p Depth of them,
-/// or only those in \p Mask.
+/// or only those in \p Mask. Each missing term is -0.0 * +0.0.
 void StepWriter::addTerms(const Tile &At, Value *Start, unsigned Depth,
                           Value *Mask, MutableArrayRef<Value *> Sums) {
+  bool IsPartial = Mask || Depth < Vector.Columns;
   Pieces Vectors = layOutVectors(At, Depth);
-  Piece Factors;
-  Factors.Cells.resize(Vector.Columns);
-  if (Mask) {
-    Factors.Mask = Mask;
-    for (Piece &Part : Vectors)
-      Part.Mask = Mask;
-  } else if (Depth < Vector.Columns) {
-    SmallVector<Constant *, 16> Lanes;
-    for (unsigned Lane = 0; Lane < Vector.lanes(); ++Lane)
-      Lanes.push_back(Builder.getInt1(Lane % Vector.Columns < Depth));
-    Mask = ConstantVector::get(Lanes);
-  }
-
+  for (Piece &Part : Vectors)
+    Part.Mask = Mask ? Mask : Part.Mask;
   Left->at(At.Row, Start).load(Vectors);
   for (Piece &Part : Vectors) {
     if (!Step.Left.Producer)
       Part.Vector = applyFactors(Step.Left.Value, Part.Vector);
     if (startsFromAddend() && Terms.kind(Step.Value) == NodeKind::Difference)
       Part.Vector = negate(Part.Vector);
+    if (IsPartial)
+      Part.Vector = padWith(Part, neutralZero());
   }
 
+  SmallVector<int, 16> Repeat;
+  for (unsigned Lane = 0; Lane < Vectors.front().Cells.size(); ++Lane)
+    Repeat.push_back(int(Lane % Vector.Columns));
   Storage Corner = Right->at(Start, At.Column);
   Value **Sum = Sums.begin();
   for (unsigned Column = 0; Column < At.Columns; ++Column) {
+    Piece Factors{{}, nullptr, Mask};
     for (unsigned Row = 0; Row < Depth; ++Row)
-      Factors.Cells[Row] = {int(Row), int(Column)};
+      Factors.Cells.push_back({int(Row), int(Column)});
+    Factors.Cells.resize(Vector.Columns);
     Corner.load(Factors);
+    if (!Step.Right.Producer)
+      Factors.Vector = applyFactors(Step.Right.Value, Factors.Vector);
+    if (IsPartial)
+      Factors.Vector =
+          padWith(Factors, Constant::getNullValue(Context.Element));
+    Value *Repeated = Builder.CreateShuffleVector(Factors.Vector, Repeat);
     for (const Piece &Part : Vectors) {
-      SmallVector<int, 16> Repeat;
-      for (unsigned Lane = 0; Lane < Part.Cells.size(); ++Lane)
-        Repeat.push_back(int(Lane % Vector.Columns));
-      Value *Repeated = Builder.CreateShuffleVector(Factors.Vector, Repeat);
-      if (!Step.Right.Producer)
-        Repeated = applyFactors(Step.Right.Value, Repeated);
-      Value *Next = multiplyAdd(Part.Vector, Repeated, *Sum, Rules.UsesMulAdd);
-      *Sum = Mask ? Builder.CreateSelect(Mask, Next, *Sum) : Next;
+      *Sum = multiplyAdd(Part.Vector, Repeated, *Sum, Rules.UsesMulAdd);
       ++Sum;
     }
   }
@@ -329,12 +347,12 @@ Pieces StepWriter::multiply(const Tile &At) {
     for (size_t Index = 0, Half = Sums.size() / 2; Index < Half; ++Index)
       Sums[Index] = add(Sums[Index], Sums[Index + Half]);
   if (!FixedDepth && Vector.Columns > 1)
-    writeBranch(Builder, Builder.CreateICmpSLT(Rest, Depth), Sums,
-                [&](Carried &State) {
-                  Value *Mask = maskBelow(Builder.CreateNSWSub(Depth, Rest),
-                                          Vector.Columns);
-                  addTerms(At, Rest, Vector.Columns, Mask, State);
-                });
+    writeBranch(
+        Builder, Builder.CreateICmpSLT(Rest, Depth), Sums, [&](Carried &State) {
+          Value *Mask =
+              maskBelow(Builder.CreateNSWSub(Depth, Rest), Vector.Columns);
+          addTerms(At, Rest, Vector.Columns, Mask, State);
+        });
   for (auto [Part, Sum] : zip(Result, Sums))
     Part.Vector = Sum;
   return Result;
@@ -365,13 +383,13 @@ Storage StepWriter::provide(const StepInput &Input) {
 
 Storage StepWriter::createOutput() const {
   if (!Step.Temporary)
-    return Storage(Context, Terms.output(!(Step.Value == Terms.root())));
+    return Storage(Context, Terms.output(Step.Value));
   return Storage::allocate(Context, *getConstantSize(Terms.rows(Step.Value)),
                            *getConstantSize(Terms.columns(Step.Value)),
                            *Step.Temporary);
 }
 
-Storage StepWriter::write() {
+Storage StepWriter::write(std::optional<RowRange> Only) {
   if (Step.Product) {
     Left = provide(Step.Left);
     Right = provide(Step.Right);
@@ -380,10 +398,15 @@ Storage StepWriter::write() {
     Parts.push_back(provide(Input));
   Storage Output = createOutput();
 
-  Term Shape = Step.Product.value_or(Step.Value);
-  Value *Height = Terms.rows(Shape);
+  OrientedNode Shape = Step.Product.value_or(Step.Value);
+  Value *Top = Builder.getInt64(0), *Height = Terms.rows(Shape);
+  Value *Leftmost = Top, *Width = Terms.columns(Shape);
+  if (Only && Only->Of == Step.Value)
+    std::tie(Top, Height) = std::pair(Only->First, Only->Count);
+  else if (Only)
+    std::tie(Leftmost, Width) = std::pair(Only->First, Only->Count);
   SmallVector<unsigned> ColumnBlocks{Step.Tiles.Columns};
-  appendRemainders(ColumnBlocks, Step.Tiles.Columns, 1);
+  appendRemainders(ColumnBlocks, Step.Tiles.Columns, 1, Step.Tiles.Vectors);
   auto WriteBand = [&](Value *Row, unsigned Rows, Carried &None) {
     Value *Mask = nullptr;
     if (Step.MasksRows) {
@@ -391,9 +414,12 @@ Storage StepWriter::write() {
           Builder.CreateNSWAdd(Row, Builder.getInt64(Rows - Vector.Rows));
       Mask = maskBelow(Builder.CreateNSWSub(Height, Last), Vector.Rows);
     }
-    writeBlocks(Builder, Terms.columns(Shape), ColumnBlocks, 0, None,
+    writeBlocks(Builder, Width, ColumnBlocks, 0, None,
                 [&](Value *Column, unsigned Columns, Carried &) {
-                  writeTile({Row, Column, Rows, Columns, Mask}, Output);
+                  writeTile({Builder.CreateNSWAdd(Row, Top),
+                             Builder.CreateNSWAdd(Column, Leftmost), Rows,
+                             Columns, Mask},
+                            Output);
                 });
   };
   Carried None;
@@ -407,8 +433,11 @@ Storage StepWriter::write() {
   return Output;
 }
 
-void chainfold::writeSteps(const KernelContext &Context,
-                           const KernelRules &Rules, const Expression &Terms,
-                           const KernelStep &Last) {
-  StepWriter(Context, Rules, Terms, Last).write();
+void chainfold::writeRequest(const KernelContext &Context,
+                             const KernelRules &Rules,
+                             const KernelRequest &Request,
+                             std::optional<RowRange> Only) {
+  StepWriter(Context, Rules, KernelExpression(Request),
+             *planKernel(Request, Rules, Context.Unit))
+      .write(Only);
 }

@@ -56,7 +56,8 @@ void chainfold::rearrange(IRBuilderBase &Builder, ArrayRef<Piece> Sources,
   }
 
   size_t Width = 1;
-  for (const Piece &Part : concat<const Piece>(Sources, ArrayRef<Piece>(Wanted)))
+  for (const Piece &Part :
+       concat<const Piece>(Sources, ArrayRef<Piece>(Wanted)))
     Width = std::max(Width, Part.Cells.size());
   SmallVector<LaneSources> Routes;
   for (const Piece &Part : Wanted) {
@@ -78,7 +79,7 @@ Storage::Storage(const KernelContext &Context, const MatrixView &View)
       Across{View.ColumnStride} {}
 
 Storage Storage::allocate(const KernelContext &Context, uint64_t Rows,
-                          uint64_t Columns, Layout Order) {
+                          uint64_t Columns, PatchLayout Order) {
   if (Order.Transposed)
     return allocate(Context, Columns, Rows, Order.transposed()).transposed();
   IRBuilderBase &Builder = Context.Builder;
@@ -88,17 +89,18 @@ Storage Storage::allocate(const KernelContext &Context, uint64_t Rows,
   uint64_t Elements =
       Rows * alignTo(Columns, Vector.Columns) + Context.Unit.Lanes;
   BasicBlock &Entry = Builder.GetInsertBlock()->getParent()->getEntryBlock();
-  AllocaInst *Slot = IRBuilder<>(&Entry, Entry.begin())
-                         .CreateAlloca(ArrayType::get(Context.Element, Elements),
-                                       nullptr, "kernel.temporary");
+  AllocaInst *Slot =
+      IRBuilder<>(&Entry, Entry.begin())
+          .CreateAlloca(ArrayType::get(Context.Element, Elements), nullptr,
+                        "kernel.temporary");
   Slot->setAlignment(std::max(
       Context.Alignment,
       Align(Vector.lanes() * Context.Element->getScalarSizeInBits() / 8)));
   Builder.CreateLifetimeStart(Slot);
 
-  Storage Result(Context, {Slot, nullptr, nullptr,
-                           Builder.getInt64(Vector.Columns),
-                           Builder.getInt64(Rows)});
+  Storage Result(Context,
+                 {Slot, nullptr, nullptr, Builder.getInt64(Vector.Columns),
+                  Builder.getInt64(Rows)});
   Result.Across.Group = Vector.Columns;
   Result.PaddedLanes = Vector.lanes();
   return Result;
@@ -177,9 +179,9 @@ Pieces Storage::coverCells(SmallVectorImpl<Cell> &Cells) const {
     bool Continues =
         !Cover.empty() && std::get<0>(Here) == std::get<0>(Start) &&
         std::get<1>(Here) == std::get<1>(Start) &&
-        (PaddedLanes ? Lane < PaddedLanes
-                     : Lane == Cover.back().Cells.size() &&
-                           Lane < Context->Unit.Lanes);
+        (PaddedLanes
+             ? Lane < PaddedLanes
+             : Lane == Cover.back().Cells.size() && Lane < Context->Unit.Lanes);
     if (!Continues) {
       Cover.emplace_back();
       Start = Here;
@@ -222,31 +224,37 @@ static unsigned countCells(const Piece &Part) {
   return count_if(Part.Cells, [](Cell At) { return At.exists(); });
 }
 
-static Value *maskOf(IRBuilderBase &Builder, const Piece &Part) {
-  if (Part.Mask)
-    return Part.Mask;
+Value *Piece::createMask(IRBuilderBase &Builder) const {
+  if (Mask)
+    return Mask;
   SmallVector<Constant *, 16> Lanes;
-  for (Cell At : Part.Cells)
+  for (Cell At : Cells)
     Lanes.push_back(Builder.getInt1(At.exists()));
   return ConstantVector::get(Lanes);
 }
 
+/// A narrower access is less likely to straddle two cache lines.
+static Piece narrow(Piece Part) {
+  Part.Cells.resize(PowerOf2Ceil(countCells(Part)));
+  return Part;
+}
+
 Value *Storage::loadAdjacent(const Piece &Part) const {
   IRBuilderBase &Builder = Context->Builder;
-  unsigned Lanes = Part.Cells.size();
-  unsigned Read = PaddedLanes ? Lanes : countCells(Part);
+  unsigned Read = PaddedLanes ? Part.Cells.size() : countCells(Part);
   Value *Pointer = pointerTo(Part.Cells.front());
+  Value *Loaded = nullptr;
   if (Part.Mask || (!isPowerOf2_32(Read) && Context->Unit.HasMaskedLoads)) {
-    auto *Ty = FixedVectorType::get(Context->Element, Lanes);
-    return Builder.CreateMaskedLoad(Ty, Pointer, Context->Alignment,
-                                    maskOf(Builder, Part),
-                                    Constant::getNullValue(Ty));
+    auto *Ty = FixedVectorType::get(Context->Element, PowerOf2Ceil(Read));
+    Loaded = Builder.CreateMaskedLoad(Ty, Pointer, Context->Alignment,
+                                      narrow(Part).createMask(Builder),
+                                      Constant::getNullValue(Ty));
+  } else {
+    Loaded =
+        Builder.CreateAlignedLoad(FixedVectorType::get(Context->Element, Read),
+                                  Pointer, Context->Alignment);
   }
-  return resize(
-      Builder,
-      Builder.CreateAlignedLoad(FixedVectorType::get(Context->Element, Read),
-                                Pointer, Context->Alignment),
-      Lanes);
+  return resize(Builder, Loaded, Part.Cells.size());
 }
 
 void Storage::load(MutableArrayRef<Piece> Wanted) const {
@@ -270,9 +278,11 @@ void Storage::store(ArrayRef<Piece> Tile) const {
   for (const Piece &Part : Tile) {
     unsigned Written = PaddedLanes ? Part.Cells.size() : countCells(Part);
     Value *Pointer = pointerTo(Part.Cells.front());
-    if (Part.Mask || (!isPowerOf2_32(Written) && Context->Unit.HasMaskRegisters))
-      Builder.CreateMaskedStore(Part.Vector, Pointer, Context->Alignment,
-                                maskOf(Builder, Part));
+    if (Part.Mask ||
+        (!isPowerOf2_32(Written) && Context->Unit.HasMaskRegisters))
+      Builder.CreateMaskedStore(
+          resize(Builder, Part.Vector, PowerOf2Ceil(Written)), Pointer,
+          Context->Alignment, narrow(Part).createMask(Builder));
     else
       Builder.CreateAlignedStore(resize(Builder, Part.Vector, Written), Pointer,
                                  Context->Alignment);

@@ -21,6 +21,8 @@ struct Slot {
   /// Whether a kernel computes the value here.
   bool IsResult = false;
   SmallVector<Instruction *, 2> Readers;
+  /// For a frozen load, the load from the slot that replaces it.
+  LoadInst *Reload = nullptr;
 };
 
 class TreeWriter {
@@ -40,6 +42,7 @@ private:
     Builder.CreateMemCpy(To, ToAlignment, From, FromAlignment, bytesOf(Matrix));
   }
   void createSlot(Value *Matrix, Slot &Home);
+  void copyFrozen(Value *Matrix, const Slot &Home);
   void writeKernel(MatrixTree &Tree);
   Value *testOverlap(const MatrixTree &Tree, ArrayRef<unsigned> Inputs);
   void replaceResult(Instruction &Root);
@@ -58,13 +61,19 @@ static StoreInst *asPlainStore(User *U) {
   return Store && Store->isSimple() ? Store : nullptr;
 }
 
+static LoadInst *getFrozenLoad(Value *Matrix) {
+  auto *Freeze = dyn_cast<FreezeInst>(Matrix);
+  auto *Load = Freeze ? dyn_cast<LoadInst>(Freeze->getOperand(0)) : nullptr;
+  return Load && Load->isSimple() ? Load : nullptr;
+}
+
 AllocaInst *TreeWriter::allocate(Type *Matrix) {
   auto *Ty = cast<FixedVectorType>(Matrix);
   AllocaInst *Memory =
       IRBuilder<>(&F.getEntryBlock(), F.getEntryBlock().begin())
-          .CreateAlloca(ArrayType::get(Ty->getElementType(),
-                                       Ty->getNumElements()),
-                        nullptr, "kernel.matrix");
+          .CreateAlloca(
+              ArrayType::get(Ty->getElementType(), Ty->getNumElements()),
+              nullptr, "kernel.matrix");
   Memory->setAlignment(
       Align(std::min(SlotAlignment, bit_floor(bytesOf(Matrix)))));
   return Memory;
@@ -84,7 +93,8 @@ void TreeWriter::createSlot(Value *Matrix, Slot &Home) {
 
   AllocaInst *Memory = allocate(Matrix->getType());
   Home.Memory = Memory;
-  auto *Definition = dyn_cast<Instruction>(Matrix);
+  LoadInst *Frozen = getFrozenLoad(Matrix);
+  auto *Definition = Frozen ? Frozen : dyn_cast<Instruction>(Matrix);
   if (!Definition)
     Builder.SetInsertPoint(Memory->getNextNode());
   else if (Home.IsResult)
@@ -98,18 +108,45 @@ void TreeWriter::createSlot(Value *Matrix, Slot &Home) {
                  });
   if (IsLocal)
     Builder.CreateLifetimeStart(Memory);
-  if (auto *Load = dyn_cast<LoadInst>(Matrix); Load && Load->isSimple())
+  if (Frozen)
+    Home.Reload = Builder.CreateAlignedLoad(Matrix->getType(), Memory,
+                                            Memory->getAlign());
+  else if (auto *Load = dyn_cast<LoadInst>(Matrix); Load && Load->isSimple())
     copy(Memory, Memory->getAlign(), Load->getPointerOperand(),
          Load->getAlign(), Matrix->getType());
   else if (!Home.IsResult)
     Builder.CreateAlignedStore(Matrix, Memory, Memory->getAlign());
   if (IsLocal) {
-    Instruction *Last = *max_element(
-        Home.Readers,
-        [](Instruction *X, Instruction *Y) { return X->comesBefore(Y); });
+    Instruction *Last =
+        *max_element(Home.Readers, [](Instruction *X, Instruction *Y) {
+          return X->comesBefore(Y);
+        });
     Builder.SetInsertPoint(Last->getNextNode());
     Builder.CreateLifetimeEnd(Memory);
   }
+}
+
+/// Reordering freezes integer operands. A loop does so in far less code than
+/// one vector of the whole matrix.
+void TreeWriter::copyFrozen(Value *Matrix, const Slot &Home) {
+  LoadInst *Load = getFrozenLoad(Matrix);
+  auto *Ty = cast<FixedVectorType>(Matrix->getType());
+  Type *Element = Ty->getElementType();
+  Align Alignment = commonAlignment(Load->getAlign(), bytesOf(Element));
+  Builder.SetInsertPoint(Home.Reload);
+  Carried None;
+  writeBlocks(
+      Builder, Builder.getInt64(Ty->getNumElements()),
+      unsigned(SlotAlignment / bytesOf(Element)), 0, None,
+      [&](Value *Start, unsigned Size, Carried &) {
+        Value *Part = Builder.CreateFreeze(Builder.CreateAlignedLoad(
+            FixedVectorType::get(Element, Size),
+            Builder.CreateGEP(Element, Load->getPointerOperand(), Start),
+            Alignment));
+        Builder.CreateAlignedStore(
+            Part, Builder.CreateGEP(Element, Home.Memory, Start), Alignment);
+      });
+  Matrix->replaceAllUsesWith(Home.Reload);
 }
 
 Value *TreeWriter::testOverlap(const MatrixTree &Tree,
@@ -158,7 +195,8 @@ void TreeWriter::writeKernel(MatrixTree &Tree) {
   Builder.CreateLifetimeStart(Detour);
   MatrixView Output = Request.Output;
   Carried None;
-  if (isa<StoreInst>(Tree.Site) && Output.Base->getType() == Detour->getType()) {
+  if (isa<StoreInst>(Tree.Site) &&
+      Output.Base->getType() == Detour->getType()) {
     Value *Overlaps = testOverlap(Tree, Hazards);
     Request.Output.Base = Builder.CreateSelect(Overlaps, Detour, Output.Base);
     Generator.generate(Builder, Request);
@@ -215,10 +253,14 @@ void TreeWriter::write(ArrayRef<std::unique_ptr<MatrixTree>> Trees) {
   }
   for (auto &[Matrix, Home] : Slots)
     createSlot(Matrix, Home);
+  SmallVector<WeakTrackingVH> Dead;
+  for (auto &[Matrix, Home] : Slots)
+    if (Home.Reload) {
+      copyFrozen(Matrix, Home);
+      Dead.push_back(Matrix);
+    }
   for (const auto &Tree : Trees)
     writeKernel(*Tree);
-
-  SmallVector<WeakTrackingVH> Dead;
   for (const auto &Tree : Trees) {
     if (!Tree->isStored()) {
       replaceResult(*Tree->Root);

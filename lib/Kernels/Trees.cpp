@@ -1,9 +1,8 @@
 //===- Trees.cpp - Read matrix expressions --------------------------------===//
 
 #include "chainfold/Kernels/Trees.h"
-#include "chainfold/Kernels/KernelPlan.h"
+#include "chainfold/Matmul/Read/Intrinsics.h"
 #include "chainfold/Support/MatrixLayout.h"
-#include "llvm/Analysis/VectorUtils.h"
 #include "llvm/IR/IntrinsicInst.h"
 #include "llvm/IR/PatternMatch.h"
 
@@ -11,30 +10,14 @@ using namespace llvm;
 using namespace llvm::PatternMatch;
 using namespace chainfold;
 
-/// An operation adds at most three nodes, counting a leaf.
-static constexpr unsigned MaxOperations = (MaxKernelNodes - 1) / 3;
+/// An operation may bring a leaf, a scale and the transpose of a vector.
+static constexpr unsigned MaxOperations = (MaxKernelNodes - 1) / 4;
 /// How many of them may follow the last product.
 static constexpr unsigned MaxTrailingOperations = 8;
 /// How many writes after a load are checked before it is copied instead.
 static constexpr unsigned MaxCheckedWrites = 64;
 
 namespace {
-
-struct Shape {
-  unsigned Rows, Columns;
-
-  Shape transposed() const { return {Columns, Rows}; }
-  bool operator!=(Shape Other) const {
-    return Rows != Other.Rows || Columns != Other.Columns;
-  }
-};
-
-/// One instruction as `Left op Right`. With a Factor, Left is scaled first.
-struct Operation {
-  NodeKind Kind;
-  Value *Left, *Right = nullptr;
-  Value *Factor = nullptr;
-};
 
 class TreeReader {
 public:
@@ -44,13 +27,13 @@ public:
   std::unique_ptr<MatrixTree> read(Instruction &Product);
 
 private:
-  Shape climbToRoot();
-  void findOutput(Shape Size);
-  NodeId readValue(Value *Matrix, Shape Size);
-  NodeId readOperation(Instruction &I, const Operation &Op, Shape Size);
-  NodeId readLeaf(Value *Matrix, Shape Size);
-  std::optional<MatrixView> findView(Instruction &Access, Shape Size);
-  MatrixView denseView(Value *Base, Shape Size) const;
+  MatrixShape climbToRoot();
+  void findOutput(MatrixShape Size);
+  NodeId readValue(Value *Matrix, MatrixShape Size);
+  NodeId readOperation(Instruction &I, const MatrixOperation &Op);
+  NodeId readLeaf(Value *Matrix, MatrixShape Size);
+  std::optional<MatrixView> findView(Instruction &Access, MatrixShape Size);
+  MatrixView denseView(Value *Base, MatrixShape Size) const;
   bool isUnchangedAtSite(Instruction &Load) const;
   void findOverlaps();
 
@@ -71,44 +54,9 @@ static unsigned getSize(const Instruction &Call, unsigned Argument) {
   return cast<ConstantInt>(Call.getOperand(Argument))->getZExtValue();
 }
 
-static std::optional<Operation> matchOperation(Instruction &I) {
-  Value *X, *Y, *Z;
-  if (match(&I, m_Intrinsic<Intrinsic::matrix_multiply>(m_Value(X), m_Value(Y))))
-    return X->getType()->getScalarType() == I.getType()->getScalarType() &&
-                   Y->getType()->getScalarType() == I.getType()->getScalarType()
-               ? std::optional(Operation{NodeKind::Product, X, Y})
-               : std::nullopt;
-  if (match(&I, m_Intrinsic<Intrinsic::matrix_transpose>(m_Value(X))))
-    return Operation{NodeKind::Transpose, X};
-  if (match(&I, m_FNeg(m_Value(X))) || match(&I, m_Neg(m_Value(X))))
-    return Operation{NodeKind::Negate, X};
-  if (match(&I, m_FAdd(m_Value(X), m_Value(Y))) ||
-      match(&I, m_Add(m_Value(X), m_Value(Y))))
-    return Operation{NodeKind::Sum, X, Y};
-  if (match(&I, m_FSub(m_Value(X), m_Value(Y))) ||
-      match(&I, m_Sub(m_Value(X), m_Value(Y))))
-    return Operation{NodeKind::Difference, X, Y};
-
-  Z = nullptr;
-  if (!match(&I, m_FMul(m_Value(X), m_Value(Y))) &&
-      !match(&I, m_Mul(m_Value(X), m_Value(Y))) &&
-      !match(&I, m_Intrinsic<Intrinsic::fmuladd>(m_Value(X), m_Value(Y),
-                                                 m_Value(Z))))
-    return std::nullopt;
-  if (!getSplatValue(Y))
-    std::swap(X, Y);
-  if (Value *Factor = getSplatValue(Y))
-    return Operation{Z ? NodeKind::Sum : NodeKind::Scale, X, Z, Factor};
-  return std::nullopt;
-}
-
-/// The shape of the result of \p I, where its arguments give one.
-static std::optional<Shape> getShape(const Instruction &I, NodeKind Kind) {
-  if (Kind == NodeKind::Product)
-    return Shape{getSize(I, 2), getSize(I, 4)};
-  if (Kind == NodeKind::Transpose)
-    return Shape{getSize(I, 2), getSize(I, 1)};
-  return std::nullopt;
+static std::optional<MatrixOperation> matchValue(Value *Matrix) {
+  auto *I = dyn_cast_or_null<Instruction>(Matrix);
+  return I ? matchMatrixOperation(*I) : std::nullopt;
 }
 
 static Instruction *getOnlyUserInBlock(Instruction &I) {
@@ -117,26 +65,22 @@ static Instruction *getOnlyUserInBlock(Instruction &I) {
 }
 
 /// A later product would have taken this one, so only other operations follow.
-Shape TreeReader::climbToRoot() {
-  Shape Size = *getShape(*Spine.back(), NodeKind::Product);
+MatrixShape TreeReader::climbToRoot() {
+  MatrixShape Size = matchValue(Spine.back())->Result;
   while (Spine.size() <= MaxTrailingOperations) {
     Instruction *User = getOnlyUserInBlock(*Spine.back());
-    std::optional<Operation> Op =
-        User && !Taken.contains(User) ? matchOperation(*User) : std::nullopt;
-    if (!Op || Op->Kind == NodeKind::Product ||
-        (Op->Left != Spine.back() && Op->Right != Spine.back()))
+    std::optional<MatrixOperation> Op = matchValue(User);
+    if (!Op || Op->Kind == NodeKind::Product || Taken.contains(User) ||
+        (Op->Result && !Op->operandShape(0).fits(Size)))
       break;
-    if (std::optional<Shape> Result = getShape(*User, Op->Kind)) {
-      if (*Result != Size.transposed())
-        break;
-      Size = *Result;
-    }
+    if (Op->Result)
+      Size = Op->Result;
     Spine.push_back(User);
   }
   return Size;
 }
 
-MatrixView TreeReader::denseView(Value *Base, Shape Size) const {
+MatrixView TreeReader::denseView(Value *Base, MatrixShape Size) const {
   IRBuilder<> Constants(Tree->Root->getContext());
   Value *Rows = Constants.getInt64(Size.Rows), *One = Constants.getInt64(1);
   Value *Columns = Constants.getInt64(Size.Columns);
@@ -147,7 +91,7 @@ MatrixView TreeReader::denseView(Value *Base, Shape Size) const {
 
 /// The memory that a plain load or store of a whole matrix accesses.
 std::optional<MatrixView> TreeReader::findView(Instruction &Access,
-                                               Shape Size) {
+                                               MatrixShape Size) {
   if (Access.isVolatile() || Access.isAtomic())
     return std::nullopt;
   if (Value *Pointer = getLoadStorePointerOperand(&Access)) {
@@ -167,12 +111,13 @@ std::optional<MatrixView> TreeReader::findView(Instruction &Access,
     Stride = ConstantInt::get(Type::getInt64Ty(Access.getContext()),
                               Constant->getLimitedValue());
   if (hasRowMajorIntrinsics() || !Stride->getType()->isIntegerTy(64) ||
-      Size != Shape{getSize(Access, First + 3), getSize(Access, First + 4)})
+      !(Size ==
+        MatrixShape{getSize(Access, First + 3), getSize(Access, First + 4)}))
     return std::nullopt;
-  Alignment = std::min(
-      Alignment,
-      Access.getDataLayout().getValueOrABITypeAlignment(
-          cast<CallInst>(Access).getParamAlign(First), Tree->Rules.Element));
+  Alignment =
+      std::min(Alignment, Access.getDataLayout().getValueOrABITypeAlignment(
+                              cast<CallInst>(Access).getParamAlign(First),
+                              Tree->Rules.Element));
   MatrixView View = denseView(Access.getOperand(First), Size);
   View.ColumnStride = Stride;
   return View;
@@ -187,16 +132,15 @@ static MemoryLocation getLocation(Instruction &Access) {
 
 bool TreeReader::isUnchangedAtSite(Instruction &Load) const {
   unsigned Writes = 0;
-  return none_of(
-      make_range(Load.getIterator(), Tree->Site->getIterator()),
-      [&](Instruction &I) {
-        return I.mayWriteToMemory() &&
-               (++Writes > MaxCheckedWrites ||
-                isModSet(AA.getModRefInfo(&I, getLocation(Load))));
-      });
+  return none_of(make_range(Load.getIterator(), Tree->Site->getIterator()),
+                 [&](Instruction &I) {
+                   return I.mayWriteToMemory() &&
+                          (++Writes > MaxCheckedWrites ||
+                           isModSet(AA.getModRefInfo(&I, getLocation(Load))));
+                 });
 }
 
-NodeId TreeReader::readLeaf(Value *Matrix, Shape Size) {
+NodeId TreeReader::readLeaf(Value *Matrix, MatrixShape Size) {
   std::optional<MatrixView> View;
   auto *Load = dyn_cast<Instruction>(Matrix);
   if (Load && Load->getParent() == Tree->Site->getParent())
@@ -209,55 +153,53 @@ NodeId TreeReader::readLeaf(Value *Matrix, Shape Size) {
                           Extent::constant(Size.Columns));
 }
 
-NodeId TreeReader::readOperation(Instruction &I, const Operation &Op,
-                                 Shape Size) {
-  ProductGraph &Graph = Tree->Graph;
-  if (Op.Kind == NodeKind::Transpose)
-    return Graph.transpose(readValue(Op.Left, Size.transposed()));
-  if (isa<FPMathOperator>(I) && !isa<UnaryOperator>(I))
+NodeId TreeReader::readOperation(Instruction &I, const MatrixOperation &Op) {
+  Taken.insert(&I);
+  if (roundsResult(I)) {
     CommonFlags &= I.getFastMathFlags();
-  if (Op.Kind == NodeKind::Product) {
-    if (isa<FPMathOperator>(I))
+    if (Op.Kind == NodeKind::Product)
       ProductFlags &= I.getFastMathFlags();
-    NodeId Left = readValue(Op.Left, {Size.Rows, getSize(I, 3)});
-    return Graph.product(Left,
-                         readValue(Op.Right, {getSize(I, 3), Size.Columns}));
   }
-
-  NodeId Left = readValue(Op.Left, Size);
-  if (Op.Factor) {
-    Left = Graph.scale(Left, Tree->Request.Scalars.size());
-    Tree->Request.Scalars.push_back({Op.Factor, Op.Right != nullptr});
+  SmallVector<NodeId, 2> Operands;
+  for (auto [Index, Operand] : enumerate(Op.Operands))
+    Operands.push_back(readValue(Operand, Op.operandShape(Index)));
+  if (Op.Scalar.V) {
+    Operands[0] = Tree->Graph.scale(Operands[0], Tree->Request.Scalars.size());
+    Tree->Request.Scalars.push_back(
+        {Op.Scalar.V, Op.Kind == NodeKind::Sum, Op.Scalar.Divides});
   }
-  if (!Op.Right)
-    return Op.Factor ? Left : Graph.negate(Left);
-  NodeId Right = readValue(Op.Right, Size);
-  return Op.Kind == NodeKind::Sum ? Graph.sum(Left, Right)
-                                  : Graph.difference(Left, Right);
+  ProductGraph &Graph = Tree->Graph;
+  NodeId First = Operands.front(), Second = Operands.back();
+  return Op.Kind == NodeKind::Product      ? Graph.product(First, Second)
+         : Op.Kind == NodeKind::Sum        ? Graph.sum(First, Second)
+         : Op.Kind == NodeKind::Difference ? Graph.difference(First, Second)
+         : Op.Kind == NodeKind::Transpose  ? Graph.transpose(First)
+         : Op.Kind == NodeKind::Negate     ? Graph.negate(First)
+                                           : First;
 }
 
-NodeId TreeReader::readValue(Value *Matrix, Shape Size) {
-  auto *I = dyn_cast<Instruction>(Matrix);
-  std::optional<Operation> Op = I ? matchOperation(*I) : std::nullopt;
-  if (!Op || getShape(*I, Op->Kind).value_or(Size) != Size)
+NodeId TreeReader::readValue(Value *Matrix, MatrixShape Size) {
+  std::optional<MatrixOperation> Op = matchValue(Matrix);
+  if (Op && !Op->Result)
+    Op->Result = Size;
+  if (!Op || !Op->Result.fits(Size))
     return readLeaf(Matrix, Size);
+
+  auto *I = cast<Instruction>(Matrix);
   if (!is_contained(Spine, I)) {
     bool IsOwned = getOnlyUserInBlock(*I) && !Taken.contains(I);
     // Reading a leaf transposed is free, even if others do so too.
-    auto *Operand = dyn_cast<Instruction>(Op->Left);
-    bool TransposesLeaf = Op->Kind == NodeKind::Transpose &&
-                          !(Operand && matchOperation(*Operand));
+    bool TransposesLeaf =
+        Op->Kind == NodeKind::Transpose && !matchValue(Op->Operands[0]);
     if (!Budget || !(IsOwned || TransposesLeaf))
       return readLeaf(Matrix, Size);
     --Budget;
-    if (!IsOwned)
-      return Tree->Graph.transpose(readLeaf(Op->Left, Size.transposed()));
   }
-  Taken.insert(I);
-  return readOperation(*I, *Op, Size);
+  NodeId Node = readOperation(*I, *Op);
+  return Op->Result == Size ? Node : Tree->Graph.transpose(Node);
 }
 
-void TreeReader::findOutput(Shape Size) {
+void TreeReader::findOutput(MatrixShape Size) {
   Tree->Site = Tree->Root;
   Tree->Request.Output = denseView(nullptr, Size);
   Instruction *Store = getOnlyUserInBlock(*Tree->Root);
@@ -280,7 +222,7 @@ std::unique_ptr<MatrixTree> TreeReader::read(Instruction &Product) {
   Tree->Product = &Product;
   Tree->Rules.Element = Product.getType()->getScalarType();
   Spine.push_back(&Product);
-  Shape Size = climbToRoot();
+  MatrixShape Size = climbToRoot();
   Budget -= Spine.size();
   Tree->Root = Spine.back();
   findOutput(Size);
@@ -301,8 +243,7 @@ SmallVector<std::unique_ptr<MatrixTree>> chainfold::readTrees(BasicBlock &Block,
   SmallVector<std::unique_ptr<MatrixTree>> Trees;
   SmallPtrSet<Instruction *, 16> Taken;
   for (Instruction &I : reverse(Block))
-    if (match(&I, m_Intrinsic<Intrinsic::matrix_multiply>()) &&
-        !Taken.contains(&I) && matchOperation(I))
+    if (isMatrixProduct(I) && !Taken.contains(&I) && matchValue(&I))
       Trees.push_back(TreeReader(AA, Taken).read(I));
   sort(Trees, [](const auto &X, const auto &Y) {
     return X->Root->comesBefore(Y->Root);

@@ -2,9 +2,11 @@
 // with a plain evaluation of their postfix expressions. T is the element type.
 // No C library is used, so that any target can be linked without a sysroot.
 
-typedef struct { long rows, columns, row_stride, column_stride; } View;
+typedef struct {
+  long rows, columns, row_stride, column_stride;
+} View;
 enum Start { FIRST_TERM, ZERO, ADDEND };
-enum { MAX_VIEWS = 12, MAX_ELEMENTS = 1 << 18, GUARD_BYTES = 1 << 16 };
+enum { MAX_VIEWS = 12, MAX_ELEMENTS = 1 << 22, GUARD_BYTES = 1 << 16 };
 
 typedef struct {
   const char *name, *postfix;
@@ -21,14 +23,18 @@ typedef struct {
 
 #include "cases.h"
 
-static long system_call(long x86_number, long arm_number, long a, long b, long c) {
+static long system_call(long x86_number, long arm_number, long a, long b,
+                        long c) {
 #ifdef __aarch64__
   register long x8 __asm__("x8") = arm_number, x0 __asm__("x0") = a;
   register long x1 __asm__("x1") = b, x2 __asm__("x2") = c;
   __asm__ volatile("svc 0" : "+r"(x0) : "r"(x8), "r"(x1), "r"(x2) : "memory");
   return x0;
 #else
-  __asm__ volatile("syscall" : "+a"(x86_number) : "D"(a), "S"(b), "d"(c) : "rcx", "r11", "memory");
+  __asm__ volatile("syscall"
+                   : "+a"(x86_number)
+                   : "D"(a), "S"(b), "d"(c)
+                   : "rcx", "r11", "memory");
   return x86_number;
 #endif
 }
@@ -86,7 +92,9 @@ static T random_element(const Case *test, enum Values values) {
   return ((T)random_below(1 << 20) - (1 << 19)) / 77777;
 }
 
-static T times(T x, T y) { return is_integer ? (T)((unsigned long)x * (unsigned long)y) : x * y; }
+static T times(T x, T y) {
+  return is_integer ? (T)((unsigned long)x * (unsigned long)y) : x * y;
+}
 
 static T multiply_add(T x, T y, T sum, int fused) {
 #pragma clang fp contract(on)
@@ -121,12 +129,14 @@ static void multiply(const Case *test, Matrix *left, const Matrix *right,
   FOR_EACH(&scratch) {
     T sum = addend ? AT(addend, i, j) : test->start == ZERO ? (T)0.0 : -(T)0.0;
     for (long p = 0; p < left->columns; p++)
-      sum = multiply_add(times(sign, AT(left, i, p)), AT(right, p, j), sum, test->uses_muladd);
+      sum = multiply_add(times(sign, AT(left, i, p)), AT(right, p, j), sum,
+                         test->uses_muladd);
     AT(&scratch, i, j) = sum;
   }
 }
 
-static const Matrix *evaluate(const Case *test, T **matrices, const T *scalars) {
+static const Matrix *evaluate(const Case *test, T **matrices,
+                              const T *scalars) {
   Matrix *top = stack - 1;
   const View *view = test->views;
   for (const char *code = test->postfix; *code; code++) {
@@ -136,7 +146,9 @@ static const Matrix *evaluate(const Case *test, T **matrices, const T *scalars) 
     if (*code == 'L') {
       top++;
       top->rows = view->rows, top->columns = view->columns, top->has_factor = 0;
-      FOR_EACH(top) AT(top, i, j) = (*matrices)[i * view->row_stride + j * view->column_stride];
+      FOR_EACH(top)
+      AT(top, i, j) =
+          (*matrices)[i * view->row_stride + j * view->column_stride];
       view++, matrices++;
     } else if (*code == '*' && test->start == ADDEND) {
       multiply(test, top, right, top - 1, *++code == '+' ? 1 : -1);
@@ -156,7 +168,8 @@ static const Matrix *evaluate(const Case *test, T **matrices, const T *scalars) 
     } else {
       FOR_EACH(top) {
         T other = *code == '+' ? AT(right, i, j) : -AT(right, i, j);
-        AT(top, i, j) = multiply_add(top->has_factor ? top->factor : 1, AT(top, i, j), other, 1);
+        AT(top, i, j) = multiply_add(top->has_factor ? top->factor : 1,
+                                     AT(top, i, j), other, 1);
       }
       top->has_factor = 0;
     }
@@ -167,7 +180,8 @@ static const Matrix *evaluate(const Case *test, T **matrices, const T *scalars) 
 static int agree(const Case *test, T expected, T got) {
   if (expected != expected)
     return got != got;
-  return expected == got && (is_integer || test->regroups || got != 0 || 1 / got == 1 / expected);
+  return expected == got &&
+         (is_integer || test->regroups || got != 0 || 1 / got == 1 / expected);
 }
 
 static long magnitude(long x) { return x < 0 ? -x : x; }
@@ -183,20 +197,23 @@ static int passes(const Case *test, int at_end, enum Values values) {
     long down = (view->rows - 1) * view->row_stride;
     long across = (view->columns - 1) * view->column_stride;
     span = magnitude(down) + magnitude(across) + 1;
-    first = arenas[v == last ? test->shared : v].elements + (at_end ? MAX_ELEMENTS - span : 0);
+    first = arenas[v == last ? test->shared : v].elements +
+            (at_end ? MAX_ELEMENTS - span : 0);
     matrices[v] = first - (down < 0 ? down : 0) - (across < 0 ? across : 0);
     for (long i = 0; i < span; i++)
       first[i] = random_element(test, values);
   }
   for (int i = 0; i < 4 * MAX_VIEWS; i++)
-    scalars[i] = test->regroups ? (T)(2 - i % 2 * 3) : random_element(test, ORDINARY);
+    scalars[i] =
+        test->regroups ? (T)(2 - i % 2 * 3) : random_element(test, ORDINARY);
 
   const Matrix *result = evaluate(test, matrices, scalars);
   const View *output = &test->views[last];
   for (long i = 0; i < span; i++)
     expected[i] = first[i];
   T *corner = expected + (matrices[last] - first);
-  FOR_EACH(result) corner[i * output->row_stride + j * output->column_stride] = AT(result, i, j);
+  FOR_EACH(result)
+  corner[i * output->row_stride + j * output->column_stride] = AT(result, i, j);
   test->kernel(matrices, test->numbers, scalars);
   for (long i = 0; i < span; i++)
     if (!agree(test, expected[i], first[i]))

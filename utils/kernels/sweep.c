@@ -5,8 +5,15 @@
 #include <math.h>
 #include <string.h>
 
-enum { BUILDS = 4, FACTORS = 4, ELEMENTS = 64 * 64, ROUNDS = 25, BATCH_NS = 100000 };
-typedef void Product(const void *, const void *, const void *, const void *, void *);
+enum {
+  BUILDS = 4,
+  FACTORS = 4,
+  ELEMENTS = 64 * 64,
+  ROUNDS = 25,
+  BATCH_NS = 100000
+};
+typedef void Product(const void *, const void *, const void *, const void *,
+                     void *);
 typedef struct {
   int is_float, results;
   Product *builds[BUILDS];
@@ -20,14 +27,16 @@ static _Alignas(64) double matrices[FACTORS + 1][ELEMENTS + 104];
 static double time_calls(Product *product, long calls) {
   long long start = now_ns();
   for (long i = 0; i < calls; i++)
-    product(matrices[0], matrices[1], matrices[2], matrices[3], matrices[FACTORS]);
+    product(matrices[0], matrices[1], matrices[2], matrices[3],
+            matrices[FACTORS]);
   return (double)(now_ns() - start) / calls;
 }
 
 static double checksum(const Chain *chain, int build) {
   memset(matrices[FACTORS], 0, sizeof matrices[FACTORS]);
   time_calls(chain->builds[build], 1);
-  return (chain->is_float ? sum_floats : sum_doubles)(matrices[FACTORS], chain->results);
+  return (chain->is_float ? sum_floats : sum_doubles)(matrices[FACTORS],
+                                                      chain->results);
 }
 
 #ifdef __AVX512F__
@@ -63,11 +72,13 @@ int main(void) {
 
   for (const Chain *chain = chains; chain->results; chain++) {
     for (int i = 0; i < FACTORS; i++)
-      (chain->is_float ? fill_floats : fill_doubles)(matrices[i], ELEMENTS, i + 1);
+      (chain->is_float ? fill_floats : fill_doubles)(matrices[i], ELEMENTS,
+                                                     i + 1);
     double best[BUILDS];
     for (int build = 0; build < BUILDS; build++) {
       if (!(fabs(checksum(chain, build) / checksum(chain, 0) - 1) < 1e-4)) {
-        fprintf(stderr, "chain %td, build %d: wrong result\n", chain - chains, build);
+        fprintf(stderr, "chain %td, build %d: wrong result\n", chain - chains,
+                build);
         return 1;
       }
       best[build] = time_calls(chain->builds[build], 50);
@@ -75,7 +86,8 @@ int main(void) {
     for (int round = 0; round < ROUNDS; round++)
       for (int build = 0; build < BUILDS; build++)
         best[build] =
-            fmin(best[build], time_calls(chain->builds[build], 10 + BATCH_NS / best[build]));
+            fmin(best[build],
+                 time_calls(chain->builds[build], 10 + BATCH_NS / best[build]));
     for (int build = 0; build < BUILDS; build++)
       printf("%f%c", best[build], build + 1 < BUILDS ? ' ' : '\n');
   }

@@ -60,6 +60,9 @@ struct Tiling {
 /// The lanes of the narrowest vector for \p Count elements, at most \p Limit.
 unsigned fitLanes(uint64_t Count, unsigned Limit);
 
+/// Adds to \p Column those that follow it without a gap, out of \p Columns.
+Patch widenToDense(const VectorUnit &Unit, Patch Column, uint64_t Columns);
+
 /// The ways to fill a vector from the left operand, by increasing depth.
 llvm::SmallVector<Patch, 5> listPatches(const VectorUnit &Unit,
                                         ProductSize Size);

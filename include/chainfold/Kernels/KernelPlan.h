@@ -14,57 +14,60 @@
 namespace chainfold {
 
 /// A node other than a Transpose, or its transpose.
-struct Term {
+struct OrientedNode {
   NodeId Id = NoNode;
   bool Transposed = false;
 
-  Term transposed() const { return {Id, !Transposed}; }
-  bool operator==(Term Other) const {
+  OrientedNode transposed() const { return {Id, !Transposed}; }
+  bool operator==(OrientedNode Other) const {
     return Id == Other.Id && Transposed == Other.Transposed;
   }
 };
 
 /// A request's graph as if every transpose had been pushed down to the leaves.
-class Expression {
+class KernelExpression {
 public:
-  explicit Expression(const KernelRequest &Request) : Request(Request) {}
+  explicit KernelExpression(const KernelRequest &Request) : Request(Request) {}
 
-  Term root() const { return resolve(Request.Root, false); }
-  NodeKind kind(Term T) const { return node(T).Kind; }
-  Term left(Term T) const { return operand(T, false); }
-  Term right(Term T) const { return operand(T, true); }
-  llvm::Value *rows(Term T) const;
-  llvm::Value *columns(Term T) const { return rows(T.transposed()); }
-  llvm::Value *depth(Term Product) const;
-  unsigned input(Term Leaf) const { return node(Leaf).Input; }
-  MatrixView view(Term Leaf) const;
-  MatrixView output(bool Transposed) const;
-  KernelScalar scalar(Term Scale) const {
+  OrientedNode root() const { return resolve(Request.Root, false); }
+  NodeKind kind(OrientedNode T) const { return node(T).Kind; }
+  OrientedNode left(OrientedNode T) const { return operand(T, false); }
+  OrientedNode right(OrientedNode T) const { return operand(T, true); }
+  llvm::Value *rows(OrientedNode T) const;
+  llvm::Value *columns(OrientedNode T) const { return rows(T.transposed()); }
+  llvm::Value *depth(OrientedNode Product) const;
+  unsigned input(OrientedNode Leaf) const { return node(Leaf).Input; }
+  MatrixView view(OrientedNode Leaf) const;
+  /// Where the root goes, or its transpose.
+  MatrixView output(OrientedNode Root) const;
+  KernelScalar scalar(OrientedNode Scale) const {
     return Request.Scalars[node(Scale).Input];
   }
 
   /// The leaves and products that \p T combines element by element.
-  llvm::SmallVector<Term, 4> parts(Term T) const;
+  llvm::SmallVector<OrientedNode, 4> parts(OrientedNode T) const;
 
 private:
-  ProductNode node(Term T) const { return (*Request.Graph)[T.Id]; }
-  Term resolve(NodeId Id, bool Transposed) const;
-  Term operand(Term T, bool IsRight) const;
+  ProductNode node(OrientedNode T) const { return (*Request.Graph)[T.Id]; }
+  OrientedNode resolve(NodeId Id, bool Transposed) const;
+  OrientedNode operand(OrientedNode T, bool IsRight) const;
 
   const KernelRequest &Request;
 };
 
 std::optional<uint64_t> getConstantSize(const llvm::Value *Size);
 bool isOne(const llvm::Value *Size);
+/// Whether views of one shape have each element at the same address.
+bool isSameMemory(const MatrixView &X, const MatrixView &Y);
 
 /// How a temporary is laid out: as whole vectors that each hold one patch, row
 /// by row, and follow each other down the matrix. If Transposed, that describes
 /// the transpose.
-struct Layout {
+struct PatchLayout {
   Patch Vector;
   bool Transposed = false;
 
-  Layout transposed() const { return {Vector, !Transposed}; }
+  PatchLayout transposed() const { return {Vector, !Transposed}; }
   Patch adjacent() const { return Transposed ? Vector.transposed() : Vector; }
 };
 
@@ -73,16 +76,16 @@ struct KernelStep;
 /// Where a step finds a term: in a temporary that another step fills with it
 /// or with its transpose, or else in a leaf's own memory.
 struct StepInput {
-  Term Value;
+  OrientedNode Value;
   std::shared_ptr<const KernelStep> Producer;
 };
 
 /// One pass over tiles of Value, with vectors along its rows.
 struct KernelStep {
-  Term Value;
+  OrientedNode Value;
   /// Nothing for the last step, which writes the request's output.
-  std::optional<Layout> Temporary;
-  std::optional<Term> Product;
+  std::optional<PatchLayout> Temporary;
+  std::optional<OrientedNode> Product;
   StepInput Left, Right;
   /// The other parts of Value.
   llvm::SmallVector<StepInput, 2> Parts;

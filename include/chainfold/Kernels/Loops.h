@@ -22,6 +22,12 @@ llvm::Value *writeBlocks(llvm::IRBuilderBase &Builder, llvm::Value *Total,
                          llvm::ArrayRef<unsigned> Sizes, unsigned Overhang,
                          Carried &State, BlockBody Body);
 
+/// Covers the indices below \p Total, at least one, with ranges of \p Step. The
+/// last one may be shorter.
+void writeRanges(
+    llvm::IRBuilderBase &Builder, llvm::Value *Total, llvm::Value *Step,
+    llvm::function_ref<void(llvm::Value *Start, llvm::Value *Size)> Body);
+
 /// Writes `if (Condition) Then else Else`. Either may update \p State.
 void writeBranch(llvm::IRBuilderBase &Builder, llvm::Value *Condition,
                  Carried &State, llvm::function_ref<void(Carried &)> Then,

@@ -7,9 +7,17 @@
 
 namespace chainfold {
 
-/// Writes the code of \p Last, after that of the steps that it needs.
-void writeSteps(const KernelContext &Context, const KernelRules &Rules,
-                const Expression &Terms, const KernelStep &Last);
+/// Some rows of Of, which is a request's root or its transpose.
+struct RowRange {
+  OrientedNode Of;
+  llvm::Value *First, *Count;
+};
+
+/// Plans \p Request, which must have a plan, and writes each step. The last one
+/// computes \p Only those rows, if given.
+void writeRequest(const KernelContext &Context, const KernelRules &Rules,
+                  const KernelRequest &Request,
+                  std::optional<RowRange> Only = std::nullopt);
 
 } // namespace chainfold
 

@@ -26,6 +26,9 @@ struct Piece {
   /// The lanes that lie inside a matrix of run-time size. Such a piece must be
   /// adjacent in every storage that it is used with.
   llvm::Value *Mask = nullptr;
+
+  /// Which lanes hold an element.
+  llvm::Value *createMask(llvm::IRBuilderBase &Builder) const;
 };
 
 using Pieces = llvm::SmallVector<Piece, 4>;
@@ -49,9 +52,10 @@ public:
 
   /// A new temporary, which lives until it is released.
   static Storage allocate(const KernelContext &Context, uint64_t Rows,
-                          uint64_t Columns, Layout Order);
+                          uint64_t Columns, PatchLayout Order);
   void release() const;
 
+  llvm::Value *base() const { return Base; }
   Storage transposed() const;
   /// Moves the corner. In a temporary, it must stay between patches.
   Storage at(llvm::Value *Row, llvm::Value *Column) const;

@@ -2,6 +2,7 @@
 
 #include "chainfold/Matmul/Write/Kernels.h"
 #include "chainfold/Kernels/Loops.h"
+#include "chainfold/Kernels/Panels.h"
 #include "chainfold/Kernels/StepWriter.h"
 #include "llvm/ADT/SetVector.h"
 #include "llvm/IR/Module.h"
@@ -45,7 +46,8 @@ KernelGenerator::KernelGenerator(const Function &F,
     Bits = 0;
   Unit.Lanes = std::min(CountLanes(), MaxLanes);
   Unit.HasMaskRegisters = HasAVX512;
-  Unit.HasMaskedLoads = HasAVX512 || (IsX86 && Bits >= 256 && ElementBits >= 32);
+  Unit.HasMaskedLoads =
+      HasAVX512 || (IsX86 && Bits >= 256 && ElementBits >= 32);
   Unit.ShuffleCycles = IsX86 && !HasAVX512 && Bits >= 256 ? 1 : 0.55;
   Unit.Fuses = !IsInteger && (Rules.UsesMulAdd || Rules.Flags.allowContract());
   Unit.Regroups = IsInteger || Rules.Flags.allowReassoc();
@@ -85,8 +87,8 @@ struct Version {
     if (isa<Constant>(Unknown))
       return;
     Assumed.insert(Unknown);
-    for (MatrixView &View :
-         concat<MatrixView>(Request.Leaves, MutableArrayRef<MatrixView>(Request.Output)))
+    for (MatrixView &View : concat<MatrixView>(
+             Request.Leaves, MutableArrayRef<MatrixView>(Request.Output)))
       for (Value **Field :
            {&View.Rows, &View.Columns, &View.RowStride, &View.ColumnStride})
         if (*Field == Unknown)
@@ -123,7 +125,7 @@ static SmallVector<Version, 3> listVersions(const KernelRequest &Request,
   auto Plan = planKernel(Usual.Request, Rules, Unit);
   if (Plan && Plan->Product && Plan->Tiles.Vector.Rows > 1) {
     Version Thin = Usual;
-    Thin.assumeOne(Expression(Usual.Request).rows(*Plan->Product));
+    Thin.assumeOne(KernelExpression(Usual.Request).rows(*Plan->Product));
     if (Thin.Assumed.size() > Usual.Assumed.size()) {
       Thin.assumeUnitStrides();
       Versions.push_back(Thin);
@@ -138,25 +140,21 @@ static SmallVector<Version, 3> listVersions(const KernelRequest &Request,
   return Versions;
 }
 
-static bool isSameView(const MatrixView &X, const MatrixView &Y) {
-  return X.Base == Y.Base && X.RowStride == Y.RowStride &&
-         X.ColumnStride == Y.ColumnStride;
-}
-
 SmallVector<unsigned>
 KernelGenerator::findLateReads(const KernelRequest &Request) const {
   SmallSetVector<unsigned, 4> Late;
   for (const Version &Each : listVersions(Request, Rules, Unit)) {
-    Expression Terms(Each.Request);
+    KernelExpression Terms(Each.Request);
     auto Last = planKernel(Each.Request, Rules, Unit);
-    if (getConstantSize(Terms.rows(Last->Value)).value_or(-1) <=
+    if (!PanelProduct::match(Each.Request, Rules, Unit) &&
+        getConstantSize(Terms.rows(Last->Value)).value_or(-1) <=
             Last->Tiles.rows() &&
         getConstantSize(Terms.columns(Last->Value)).value_or(-1) <=
             Last->Tiles.Columns)
       continue;
-    MatrixView Output = Terms.output(!(Last->Value == Terms.root()));
+    MatrixView Output = Terms.output(Last->Value);
     for (const StepInput &Part : Last->Parts)
-      if (!Part.Producer && !isSameView(Terms.view(Part.Value), Output))
+      if (!Part.Producer && !isSameMemory(Terms.view(Part.Value), Output))
         Late.insert(Terms.input(Part.Value));
     for (const StepInput &Operand : {Last->Left, Last->Right})
       if (Last->Product && !Operand.Producer)
@@ -171,8 +169,10 @@ static void writeVersions(const KernelContext &Context,
   IRBuilderBase &Builder = Context.Builder;
   const Version &First = Versions.front();
   auto WriteFirst = [&](Carried &) {
-    writeSteps(Context, Rules, Expression(First.Request),
-               *planKernel(First.Request, Rules, Context.Unit));
+    if (auto Panels = PanelProduct::match(First.Request, Rules, Context.Unit))
+      Panels->write(Context);
+    else
+      writeRequest(Context, Rules, First.Request);
   };
   Carried None;
   if (Versions.size() == 1)
@@ -183,10 +183,9 @@ static void writeVersions(const KernelContext &Context,
   for (Value *Unknown : First.Assumed)
     Tests.push_back(Builder.CreateICmpEQ(Builder.CreateFreeze(Unknown),
                                          Builder.getInt64(1)));
-  writeBranch(Builder, Builder.CreateAnd(Tests), None, WriteFirst,
-              [&](Carried &) {
-                writeVersions(Context, Rules, Versions.drop_front());
-              });
+  writeBranch(
+      Builder, Builder.CreateAnd(Tests), None, WriteFirst,
+      [&](Carried &) { writeVersions(Context, Rules, Versions.drop_front()); });
 }
 
 void KernelGenerator::generate(IRBuilderBase &Builder,
@@ -199,14 +198,15 @@ void KernelGenerator::generate(IRBuilderBase &Builder,
   // of the source's did.
   FastMathFlags Flags;
   Flags.setAllowContract(Rules.Flags.allowContract());
+  Flags.setAllowReciprocal(Rules.Flags.allowReciprocal());
   Flags.setNoSignedZeros(Rules.Flags.noSignedZeros());
   IRBuilderBase::FastMathFlagGuard Guard(Builder);
   Builder.setFastMathFlags(Flags);
 
-  Align Alignment = commonAlignment(
-      F.getDataLayout().getValueOrABITypeAlignment(Request.Alignment,
-                                                   Rules.Element),
-      ElementBits / 8);
+  Align Alignment =
+      commonAlignment(F.getDataLayout().getValueOrABITypeAlignment(
+                          Request.Alignment, Rules.Element),
+                      ElementBits / 8);
   writeVersions({Builder, Unit, Rules.Element, Alignment}, Rules,
                 listVersions(Request, Rules, Unit));
 }

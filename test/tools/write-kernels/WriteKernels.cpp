@@ -39,8 +39,8 @@ static SmallVector<MatrixView, 4> readViews(IRBuilder<> &Builder,
       Value *&Number = Numbers[Field];
       bool IsVariable = Field.consume_front("$");
       if (!Number && IsVariable)
-        Number = loadEntry(Builder, 1, Builder.getInt64Ty(),
-                           std::stoi(Field.str()));
+        Number =
+            loadEntry(Builder, 1, Builder.getInt64Ty(), std::stoi(Field.str()));
       else if (!Number)
         Number = Builder.getInt64(std::stoll(Field.str()));
       Fields.push_back(Number);

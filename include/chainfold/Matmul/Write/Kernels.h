@@ -41,6 +41,8 @@ struct KernelScalar {
   llvm::Value *Factor = nullptr;
   /// Whether the node and the Sum that uses it are one llvm.fmuladd.
   bool IsFused = false;
+  /// Whether the matrix is divided by it instead.
+  bool Divides = false;
 };
 
 /// Output = the expression at Root. Sizes are taken from the views and must be
