@@ -46,11 +46,6 @@ static bool canInline(CallBase &Call, FunctionAnalysisManager &AM) {
          isInlineViable(*Callee).isSuccess();
 }
 
-template <typename PassT>
-static void runPass(PassT Pass, Function &F, FunctionAnalysisManager &AM) {
-  AM.invalidate(F, Pass.run(F, AM));
-}
-
 bool chainfold::flatten(ArrayRef<CallBase *> Calls,
                         function_ref<bool(CallBase &)> IsWanted,
                         FunctionAnalysisManager &AM) {

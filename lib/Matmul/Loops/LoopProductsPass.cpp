@@ -8,6 +8,7 @@
 
 #include "chainfold/Matmul/Loops/LoopProductsPass.h"
 #include "chainfold/Matmul/Loops/FindNests.h"
+#include "chainfold/Matmul/Loops/GuardedLoad.h"
 #include "chainfold/Matmul/Loops/NestCall.h"
 #include "chainfold/Matmul/Memory/ReorderSteps.h"
 #include "chainfold/Matmul/Write/KernelWriter.h"
@@ -59,6 +60,7 @@ static MemoryStep readStep(CallBase &Call, const NestDescription &Description,
 static void rewriteNests(Function &F, KernelWriter &Writer,
                          FunctionAnalysisManager &AM,
                          const MatmulOptions &Options) {
+  forwardGuardedLoads(F, AM);
   MemoryFacts Facts(F, AM);
   SmallVector<std::pair<CallBase *, NestDescription>, 2> Nests;
   for (BasicBlock *Block : ReversePostOrderTraversal(&F))

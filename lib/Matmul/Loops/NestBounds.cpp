@@ -145,15 +145,20 @@ bool NestIndices::requireRange(const Range &Bounds) {
     return false;
   // A linear function is least and greatest at corners of the iteration space.
   Polynomial Least = Split->Offset, Greatest = Split->Offset;
+  Polynomial AlwaysAbove = Least, AlwaysBelow = Greatest;
   for (const auto &[L, Stride] : Split->Strides) {
     bool RunsWithTest =
         L == Region.loopFor(Bounds.Block) && !Path.AfterTest.contains(Bounds.Block);
     Polynomial Last = RunsWithTest ? backEdges(L) : count(L) - 1;
     bool Falls = looksNegative(Stride);
     (Falls ? Least : Greatest) += Stride * Last;
+    (Falls ? AlwaysAbove : AlwaysBelow) += Stride * MaxCount;
     if (!require(CmpInst::ICMP_ULE, Falls ? -Stride : Stride, MaxStride))
       return false;
   }
+  if (AlwaysAbove.asConstant().value_or(-Unbounded) >= Bounds.Lowest &&
+      AlwaysBelow.asConstant().value_or(Unbounded) <= Bounds.Highest)
+    return true;
   return require(CmpInst::ICMP_ULE, Least - Bounds.Lowest,
                  Bounds.Highest - Bounds.Lowest) &&
          require(CmpInst::ICMP_SLE, Greatest, Bounds.Highest);
@@ -166,16 +171,15 @@ bool NestIndices::requireNoWrap() {
   return true;
 }
 
-Value *NestIndices::emitConditions(IRBuilderBase &Builder,
-                                   ValueBefore Before) const {
+Value *NestIndices::emitConditions(IRBuilderBase &Builder) const {
   Value *All = Builder.getTrue();
   for (const Condition &Next : Conditions) {
-    Value *Left = emit(Next.Left, Builder, Before);
-    Value *Right = emit(Next.Right, Builder, Before);
+    Value *Left = emit(Next.Left, Builder);
+    Value *Right = emit(Next.Right, Builder);
     All = Builder.CreateLogicalAnd(All, Builder.CreateICmp(Next.Predicate, Left, Right));
   }
   for (Outcome Next : Outcomes)
-    All = Builder.CreateLogicalAnd(All, Builder.CreateICmpEQ(Before(Next.Flag),
+    All = Builder.CreateLogicalAnd(All, Builder.CreateICmpEQ(Next.Flag,
                                                       Builder.getInt1(Next.Holds)));
   return All;
 }

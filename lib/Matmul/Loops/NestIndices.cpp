@@ -316,12 +316,11 @@ Polynomial NestIndices::shiftRight(const Polynomial &P, unsigned Shift) {
   return Result;
 }
 
-Value *NestIndices::emit(const Polynomial &P, IRBuilderBase &Builder,
-                         ValueBefore Before) const {
+Value *NestIndices::emit(const Polynomial &P, IRBuilderBase &Builder) const {
   auto EmitAtom = [&](const Atom &A) {
     if (A.Kind == AtomKind::Quotient)
-      return Builder.CreateAShr(emit(A.Dividend, Builder, Before), A.Shift);
-    return Builder.CreateIntCast(Before(A.V), Builder.getInt64Ty(),
+      return Builder.CreateAShr(emit(A.Dividend, Builder), A.Shift);
+    return Builder.CreateIntCast(A.V, Builder.getInt64Ty(),
                                  A.Extension == Sign::Signed);
   };
   Value *Sum = Builder.getInt64(0);

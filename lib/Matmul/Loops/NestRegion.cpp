@@ -1,6 +1,7 @@
 //===- NestRegion.cpp - The code of one loop nest -------------------------===//
 
 #include "chainfold/Matmul/Loops/NestRegion.h"
+#include "chainfold/Matmul/Loops/GuardedLoad.h"
 #include "llvm/ADT/PostOrderIterator.h"
 #include "llvm/Analysis/ValueTracking.h"
 #include "llvm/IR/IntrinsicInst.h"
@@ -230,7 +231,7 @@ void NestRegion::findInvariants(ArrayRef<Instruction *> Writes, AAResults &AA) {
         continue;
       }
       if (!isSpeculatable(I)) {
-        if (!Predictable.contains(Block))
+        if (!Predictable.contains(Block) || !canGuard(I))
           continue;
         Guarded.insert(&I);
       }

@@ -6,6 +6,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "chainfold/Matmul/Loops/NestCall.h"
+#include "chainfold/Matmul/Loops/GuardedLoad.h"
 #include "llvm/Analysis/InstSimplifyFolder.h"
 #include "llvm/Transforms/Utils/BasicBlockUtils.h"
 #include "llvm/Transforms/Utils/CodeExtractor.h"
@@ -25,8 +26,6 @@ private:
   Value *onEntry(Value *V);
   Value *willTake(BasicBlock *From, BasicBlock *To);
   Value *willRun(BasicBlock *Block);
-  void hoistGuarded(Instruction &I);
-  Value *before(Value *V) const;
   Value *isTaken(const NestPath &Path);
   Value *emitScale(const NestScale &Scale, Type *Element);
   NestDescription describe(const NestProduct &Version);
@@ -34,7 +33,6 @@ private:
   const NestRegion &Region;
   IRBuilder<InstSimplifyFolder> Builder;
   DenseMap<BasicBlock *, Value *> WillRun;
-  DenseMap<Value *, Value *> Hoisted;
   MapVector<Value *, Value *> GuardOf;
 };
 } // namespace
@@ -93,25 +91,6 @@ Value *Outliner::willRun(BasicBlock *Block) {
   return WillRun[Block] = Any;
 }
 
-/// With no rows, a nest never looks at `B->columns`, and B may be null.
-void Outliner::hoistGuarded(Instruction &I) {
-  Value *Guard = willRun(I.getParent());
-  BasicBlock::iterator End = Builder.GetInsertPoint();
-  if (Guard == Builder.getTrue())
-    return I.moveBefore(*End->getParent(), End);
-  BasicBlock *Skipping = End->getParent();
-  Instruction *Then =
-      SplitBlockAndInsertIfThen(Guard, End, /*Unreachable=*/false);
-  I.moveBefore(*Then->getParent(), Then->getIterator());
-  Builder.SetInsertPoint(End->getParent(), End);
-  PHINode *Merged = Builder.CreatePHI(I.getType(), 2);
-  I.replaceAllUsesWith(Merged);
-  Merged->addIncoming(&I, Then->getParent());
-  Merged->addIncoming(PoisonValue::get(I.getType()), Skipping);
-  Hoisted[&I] = Merged;
-  GuardOf[&I] = Guard;
-}
-
 void Outliner::hoistInvariants() {
   SmallVector<Instruction *> Invariants;
   for (BasicBlock *Block : Region.blocks())
@@ -121,19 +100,13 @@ void Outliner::hoistInvariants() {
       else if (Region.isInvariant(&I))
         Invariants.push_back(&I);
   for (Instruction *I : Invariants) {
-    if (Region.needsGuard(*I)) {
-      hoistGuarded(*I);
-    } else {
+    if (Region.needsGuard(*I))
+      guard(*I, GuardOf[I] = willRun(I->getParent()), Builder);
+    else
       I->dropUBImplyingAttrsAndMetadata();
-      I->moveBefore(*Builder.GetInsertBlock(), Builder.GetInsertPoint());
-    }
+    I->moveBefore(*Builder.GetInsertBlock(), Builder.GetInsertPoint());
     I->updateLocationAfterHoist();
   }
-}
-
-Value *Outliner::before(Value *V) const {
-  Value *Merged = Hoisted.lookup(V);
-  return Merged ? Merged : V;
 }
 
 Value *Outliner::emitScale(const NestScale &Scale, Type *Element) {
@@ -144,26 +117,25 @@ Value *Outliner::emitScale(const NestScale &Scale, Type *Element) {
   Value *Product = IsReal ? ConstantFP::get(Element, Sign)
                           : ConstantInt::getSigned(Element, Sign);
   for (Value *Factor : Scale.Factors)
-    Product = IsReal ? Builder.CreateFMul(before(Factor), Product)
+    Product = IsReal ? Builder.CreateFMul(Factor, Product)
                      : Builder.CreateMul(
-                           Builder.CreateTrunc(before(Factor), Element), Product);
+                           Builder.CreateTrunc(Factor, Element), Product);
   return Product;
 }
 
 NestDescription Outliner::describe(const NestProduct &Version) {
-  auto Before = [&](Value *V) { return before(V); };
   auto Emit = [&](const Polynomial &P) {
-    return Version.Indices.emit(P, Builder, Before);
+    return Version.Indices.emit(P, Builder);
   };
   Value *Rows = Emit(Version.Rows), *Depth = Emit(Version.Depth),
         *Columns = Emit(Version.Columns);
   auto EmitView = [&](const NestView &View, Value *Down, Value *Across) {
     return MatrixOperand{
-        {Builder.CreatePtrAdd(before(View.Base), Emit(View.Offset)), Down,
+        {Builder.CreatePtrAdd(View.Base, Emit(View.Offset)), Down,
          Across, Emit(View.RowStride), Emit(View.ColumnStride)}};
   };
   const NestArithmetic &Arithmetic = Version.Arithmetic;
-  NestDescription Description{Version.Indices.emitConditions(Builder, Before),
+  NestDescription Description{Version.Indices.emitConditions(Builder),
                               {EmitView(Version.Left, Rows, Depth),
                                EmitView(Version.Right, Depth, Columns),
                                EmitView(Version.Result, Rows, Columns),
@@ -187,7 +159,7 @@ Value *Outliner::isTaken(const NestPath &Path) {
     if (Path.Same.contains(Guarded))
       Terms.insert(Guard);
   for (auto [Flag, Holds] : Path.Choices)
-    Terms.insert(Holds ? before(Flag) : Builder.CreateNot(before(Flag)));
+    Terms.insert(Holds ? Flag : Builder.CreateNot(Flag));
   Value *All = Builder.getTrue();
   for (Value *Term : Terms)
     All = Builder.CreateLogicalAnd(All, Term);

@@ -8,6 +8,11 @@
 
 namespace chainfold {
 
+template <typename PassT>
+void runPass(PassT Pass, llvm::Function &F, llvm::FunctionAnalysisManager &AM) {
+  AM.invalidate(F, Pass.run(F, AM));
+}
+
 /// In instructions.
 constexpr unsigned MaxAccessorSize = 100;
 

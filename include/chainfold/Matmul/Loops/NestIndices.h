@@ -36,9 +36,6 @@ bool looksNegative(const Polynomial &P);
 
 class NestIndices {
 public:
-  /// Maps an invariant to its value before the region.
-  using ValueBefore = llvm::function_ref<llvm::Value *(llvm::Value *)>;
-
   NestIndices(const NestRegion &Region, const NestPath &Path)
       : Region(Region), Path(Path) {}
 
@@ -59,10 +56,8 @@ public:
   [[nodiscard]] bool requireNoWrap();
 
   /// Emits an invariant polynomial as an i64.
-  llvm::Value *emit(const Polynomial &P, llvm::IRBuilderBase &Builder,
-                    ValueBefore Before) const;
-  llvm::Value *emitConditions(llvm::IRBuilderBase &Builder,
-                              ValueBefore Before) const;
+  llvm::Value *emit(const Polynomial &P, llvm::IRBuilderBase &Builder) const;
+  llvm::Value *emitConditions(llvm::IRBuilderBase &Builder) const;
 
 private:
   enum class Sign { Signed, Unsigned };
