@@ -5,6 +5,7 @@
 #include "chainfold/Kernels/KernelsPass.h"
 #include "chainfold/Matmul/Loops/LoopProductsPass.h"
 #include "chainfold/Matmul/MatmulPass.h"
+#include "chainfold/Matmul/Small/SmallProductsPass.h"
 #include "chainfold/Reshape/ReshapePass.h"
 #include "chainfold/Support/Compat.h"
 #include "chainfold/Unflatten/UnflattenPass.h"
@@ -69,12 +70,16 @@ static void addPasses(FunctionPassManager &FPM, const PassRequest &Request) {
 
 static void addPasses(ModulePassManager &MPM, const PassRequest &Request) {
   // Readers that look into callees are module passes.
+  if (isDue<SmallProductsPass>(Matmul, Request))
+    MPM.addPass(SmallProductsPass(Request.Options));
   if (isDue<LoopProductsPass>(Matmul, Request))
     MPM.addPass(LoopProductsPass(Request.Options));
   FunctionPassManager FPM;
   addPasses(FPM, Request);
   if (!FPM.isEmpty())
     MPM.addPass(createModuleToFunctionPassAdaptor(std::move(FPM)));
+  if (isDue<LowerSmallProductsPass>(Matmul, Request))
+    MPM.addPass(LowerSmallProductsPass());
 }
 
 [[noreturn]] static void rejectParameter(StringRef Pass, StringRef Parameter,
@@ -159,6 +164,8 @@ static void registerCallbacks(PassBuilder &PB) {
   if (PassInstrumentationCallbacks *PIC =
           PB.getPassInstrumentationCallbacks()) {
     PIC->addClassToPassName(ReshapePass::name(), PassNames[Reshape]);
+    PIC->addClassToPassName(SmallProductsPass::name(), PassNames[Matmul]);
+    PIC->addClassToPassName(LowerSmallProductsPass::name(), PassNames[Matmul]);
     PIC->addClassToPassName(LoopProductsPass::name(), PassNames[Matmul]);
     PIC->addClassToPassName(MatmulPass::name(), PassNames[Matmul]);
     PIC->addClassToPassName(KernelsPass::name(), PassNames[Kernels]);

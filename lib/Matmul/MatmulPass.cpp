@@ -1,8 +1,11 @@
 //===- MatmulPass.cpp - Reorder matrix products ---------------------------===//
 
 #include "chainfold/Matmul/MatmulPass.h"
+#include "chainfold/Matmul/HoistOperands.h"
 #include "chainfold/Matmul/Memory/MemoryChains.h"
+#include "chainfold/Matmul/Read/Intrinsics.h"
 #include "chainfold/Matmul/ValueChains.h"
+#include "llvm/IR/InstIterator.h"
 #include "llvm/Support/DebugCounter.h"
 
 using namespace llvm;
@@ -17,8 +20,12 @@ bool chainfold::mayRewriteChain() {
 
 PreservedAnalyses MatmulPass::run(Function &F, FunctionAnalysisManager &AM) {
   PreservedAnalyses Preserved = PreservedAnalyses::all();
-  if (reorderValueChains(F, AM, Options)) {
-    Preserved = PreservedAnalyses::allInSet<CFGAnalyses>();
+  if (!F.hasFnAttribute(Attribute::StrictFP) &&
+      any_of(instructions(F), isMatrixProduct)) {
+    if (!Options.PrintTo && !Options.Slot.savesSize(F) && hoistOperands(F, AM))
+      Preserved = PreservedAnalyses::none();
+    if (reorderValueChains(F, AM, Options))
+      Preserved.intersect(PreservedAnalyses::allInSet<CFGAnalyses>());
     AM.invalidate(F, Preserved);
   }
   return reorderMemoryChains(F, AM, Options) ? PreservedAnalyses::none()

@@ -4,7 +4,6 @@
 #include "chainfold/Matmul/RegionPlanner.h"
 #include "chainfold/Matmul/RegionReport.h"
 #include "chainfold/Matmul/Write/Intrinsics.h"
-#include "llvm/IR/InstIterator.h"
 #include "llvm/Transforms/Utils/Local.h"
 
 using namespace llvm;
@@ -43,9 +42,7 @@ static bool rewriteRegions(Function &F, RegionPlanner &Planner,
 
 bool chainfold::reorderValueChains(Function &F, FunctionAnalysisManager &AM,
                                    const MatmulOptions &Options) {
-  if (F.hasFnAttribute(Attribute::StrictFP) ||
-      none_of(instructions(F), isMatrixProduct))
-    return false;
+
   RegionPlanner Planner(F, AM, Options);
   if (Options.PrintTo) {
     for (MatrixRegion &Region : readMatrixRegions(F, always))

@@ -1,0 +1,37 @@
+//===- SmallProduct.h - Functions that are one product ----------*- C++ -*-===//
+
+#ifndef CHAINFOLD_MATMUL_SMALL_SMALLPRODUCT_H
+#define CHAINFOLD_MATMUL_SMALL_SMALLPRODUCT_H
+
+#include "chainfold/Matmul/Small/SymbolicCall.h"
+
+namespace chainfold {
+
+/// A function whose whole effect is one matrix product of at most 4x4x4.
+/// Matrices are column-major: a row-major A*B reads as B^T * A^T.
+struct SmallProduct {
+  struct Operand {
+    /// Where each lane comes from.
+    llvm::SmallVector<InputElement, 16> Lanes;
+    bool IsTransposed = false;
+  };
+
+  CallEffect Effect;
+  unsigned Rows, Inner, Columns;
+  Operand Left, Right;
+  /// The pointer argument that receives the result, unless it is returned.
+  std::optional<unsigned> Output;
+  llvm::SmallVector<unsigned, 16> ResultOffsets;
+};
+
+std::optional<SmallProduct> matchSmallProduct(CallEffect Effect);
+
+/// Replaces a call of such a function by llvm.matrix.multiply. If the function
+/// relies on its output not overlapping an input, and \p MayOverlap lists that
+/// argument, the call stays as the fallback of a run-time test.
+void replaceByIntrinsic(llvm::CallBase &Call, const SmallProduct &Product,
+                        llvm::ArrayRef<unsigned> MayOverlap);
+
+} // namespace chainfold
+
+#endif // CHAINFOLD_MATMUL_SMALL_SMALLPRODUCT_H

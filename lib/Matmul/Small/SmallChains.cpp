@@ -1,0 +1,153 @@
+//===- SmallChains.cpp - Calls that feed one another ----------------------===//
+
+#include "chainfold/Matmul/Small/SmallChains.h"
+#include "llvm/ADT/PostOrderIterator.h"
+#include "llvm/Analysis/ValueTracking.h"
+#include "llvm/IR/InstIterator.h"
+#include "llvm/IR/IntrinsicInst.h"
+
+using namespace llvm;
+using namespace chainfold;
+
+/// How many helpers deep a product is followed to its consumer.
+static constexpr unsigned MaxHelperDepth = 3;
+
+static bool multipliesVariables(const Instruction &I, bool EvenStrict) {
+  if (const auto *Intrinsic = dyn_cast<IntrinsicInst>(&I)) {
+    if (!is_contained({Intrinsic::fma, Intrinsic::fmuladd},
+                      Intrinsic->getIntrinsicID()))
+      return false;
+  } else if (I.getOpcode() != Instruction::Mul &&
+             I.getOpcode() != Instruction::FMul) {
+    return false;
+  }
+  return !isa<Constant>(I.getOperand(0)) && !isa<Constant>(I.getOperand(1)) &&
+         (EvenStrict || !isa<FPMathOperator>(I) || I.hasAllowReassoc());
+}
+
+SmallChains::SmallChains(Module &M, bool EvenStrict) {
+  for (Function &F : M)
+    if (any_of(instructions(F), [&](const Instruction &I) {
+          return multipliesVariables(I, EvenStrict);
+        }))
+      Multiplying.insert(&F);
+  SmallPtrSet<Function *, 16> Callers;
+  for (size_t Next = 0; Next < Multiplying.size(); ++Next) {
+    Function *Callee = Multiplying[Next];
+    for (User *U : Callee->users())
+      if (auto *Call = dyn_cast<CallBase>(U);
+          Call && Call->getCalledFunction() == Callee) {
+        Multiplying.insert(Call->getFunction());
+        if (summarise(*Callee).Product)
+          Callers.insert(Call->getFunction());
+      }
+  }
+
+  for (unsigned Depth = 0; Depth <= MaxHelperDepth && !Callers.empty();
+       ++Depth) {
+    SmallPtrSet<Function *, 16> Further;
+    for (Function &F : M) {
+      if (!Callers.contains(&F) || F.hasOptNone() || F.hasFnAttribute(Attribute::StrictFP))
+        continue;
+      link(F);
+      if (Yields.contains(&F))
+        for (User *U : F.users())
+          if (auto *Call = dyn_cast<CallBase>(U))
+            Further.insert(Call->getFunction());
+    }
+    Callers = std::move(Further);
+  }
+}
+
+const SmallChains::Summary &SmallChains::summarise(Function &F) {
+  auto [It, IsNew] = Summaries.try_emplace(&F);
+  if (!IsNew)
+    return It->second;
+  if (std::optional<CallEffect> Effect = evaluateSymbolically(F)) {
+    It->second.OnlyMoves = !Effect->Element;
+    It->second.Product = matchSmallProduct(std::move(*Effect));
+  }
+  return It->second;
+}
+
+/// A pointer stands for the variable that it points into.
+static const Value *holderOf(const Value *V) {
+  return V->getType()->isPointerTy() ? getUnderlyingObject(V) : V;
+}
+
+void SmallChains::visitCall(CallBase &Call, Sources &From) {
+  Function *Callee = Call.getCalledFunction();
+  if (!Callee || isa<CallBrInst>(Call) || Call.isMustTailCall() ||
+      Call.hasOperandBundles())
+    return;
+  auto Produce = [&](std::optional<unsigned> Argument, unsigned Source) {
+    From[Argument ? holderOf(Call.getArgOperand(*Argument)) : &Call] = Source;
+  };
+  SmallVector<unsigned, 2> Inputs;
+  const SmallProduct *Product =
+      Multiplying.contains(Callee) && summarise(*Callee).Product
+          ? &productOf(Call)
+          : nullptr;
+  for (const Use &Argument : Call.args()) {
+    const Value *Holder = holderOf(Argument);
+    // Memory that outlives the function keeps its product in any case.
+    bool IsTemporary =
+        !Holder->getType()->isPointerTy() || isa<AllocaInst, CallBase>(Holder);
+    auto It = From.find(Holder);
+    if (It != From.end() && IsTemporary)
+      Inputs.push_back(It->second);
+  }
+
+  if (Product) {
+    unsigned Number = Calls.insert({&Call, Calls.size()}).first->second;
+    Classes.grow(Calls.size());
+    for (unsigned Input : Inputs)
+      Classes.join(Input, Number);
+    Produce(Product->Output, Number);
+    Produce(std::nullopt, Number);
+  } else if (auto It = Yields.find(Callee); It != Yields.end()) {
+    Produce(It->second.Argument, It->second.Call);
+  } else if (!Inputs.empty() &&
+             (isa<MemTransferInst>(Call) || summarise(*Callee).OnlyMoves)) {
+    Produce(0, Inputs.back());
+    Produce(std::nullopt, Inputs.back());
+  }
+}
+
+/// Follows results through the function. This only picks the calls to replace,
+/// so it may be rough.
+void SmallChains::link(Function &F) {
+  Sources From;
+  for (BasicBlock *Block : ReversePostOrderTraversal<Function *>(&F))
+    for (Instruction &I : *Block) {
+      if (auto *Call = dyn_cast<CallBase>(&I)) {
+        visitCall(*Call, From);
+        continue;
+      }
+      if (From.empty() ||
+          !isa<LoadInst, StoreInst, ReturnInst, CastInst, ExtractValueInst,
+               InsertValueInst, ExtractElementInst, InsertElementInst,
+               ShuffleVectorInst>(I))
+        continue;
+      auto *Store = dyn_cast<StoreInst>(&I);
+      for (Value *Operand : drop_end(I.operands(), Store != nullptr))
+        if (auto It = From.find(holderOf(Operand)); It != From.end()) {
+          unsigned Source = It->second;
+          From[Store ? holderOf(Store->getPointerOperand()) : &I] = Source;
+          if (isa<ReturnInst>(I))
+            Yields[&F] = {Source, std::nullopt};
+        }
+    }
+  for (Argument &Arg : F.args())
+    if (auto It = From.find(&Arg); It != From.end())
+      Yields[&F] = {It->second, Arg.getArgNo()};
+}
+
+std::vector<SmallChains::Chain> SmallChains::chains() {
+  Classes.compress();
+  std::vector<Chain> Chains(Classes.getNumClasses());
+  for (auto [Call, Number] : Calls)
+    Chains[Classes[Number]].push_back(Call);
+  erase_if(Chains, [](const Chain &Calls) { return Calls.size() < 2; });
+  return Chains;
+}
