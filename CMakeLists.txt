@@ -1,6 +1,7 @@
 cmake_minimum_required(VERSION 3.21)
 # LLVM's package runs C checks, so C is enabled too.
-project(Chainfold VERSION 0.1.0 LANGUAGES C CXX)
+project(Chainfold VERSION 0.1.0 LANGUAGES C CXX
+        DESCRIPTION "An LLVM plugin that reorders matrix chains and folds index arithmetic")
 
 option(CHAINFOLD_TESTS "Add the check-chainfold target" ${PROJECT_IS_TOP_LEVEL})
 option(CHAINFOLD_WERROR "Fail the build on compiler warnings" OFF)
@@ -9,7 +10,13 @@ if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
 endif()
 
-find_package(LLVM REQUIRED CONFIG)
+# Without LLVM_DIR, prefer the compiler's own LLVM, then Debian's newest.
+include(cmake/ChainfoldTarget.cmake)
+chainfold_compiler_major(CompilerMajor CompilerProblem)
+set(LLVMHints ${CompilerMajor} 22 21 20 19)
+list(FILTER LLVMHints INCLUDE REGEX "^(19|2[0-2])$")
+list(TRANSFORM LLVMHints PREPEND /usr/lib/llvm-)
+find_package(LLVM REQUIRED CONFIG HINTS ${LLVMHints})
 if(LLVM_VERSION_MAJOR LESS 19 OR LLVM_VERSION_MAJOR GREATER 22)
   message(FATAL_ERROR "Chainfold needs LLVM 19 to 22, but ${LLVM_DIR} holds ${LLVM_VERSION}. "
                       "Set LLVM_DIR to the output of 'llvm-config-22 --cmakedir'.")
@@ -21,9 +28,10 @@ add_library(ChainfoldOptions INTERFACE)
 target_compile_features(ChainfoldOptions INTERFACE cxx_std_17)
 target_include_directories(ChainfoldOptions INTERFACE ${PROJECT_SOURCE_DIR}/include)
 target_include_directories(ChainfoldOptions SYSTEM INTERFACE ${LLVM_INCLUDE_DIRS})
-# libstdc++ 12 trips its own deprecation warning in std::stable_sort.
+# libstdc++ 12 trips its own deprecation warning in std::stable_sort, and costs
+# may be infinite even if a parent project asks for fast math.
 target_compile_options(ChainfoldOptions INTERFACE
-  -fno-rtti -fno-exceptions -Wall -Wextra -Wno-deprecated-declarations
+  -fno-rtti -fno-exceptions -fno-fast-math -Wall -Wextra -Wno-deprecated-declarations
   $<$<BOOL:${CHAINFOLD_WERROR}>:-Werror>)
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_CXX_VISIBILITY_PRESET hidden)
@@ -47,6 +55,21 @@ target_link_libraries(ChainfoldPlugin PRIVATE
 set_target_properties(ChainfoldPlugin PROPERTIES
   OUTPUT_NAME Chainfold-${LLVM_VERSION_MAJOR}
   LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+
+if(PROJECT_IS_TOP_LEVEL)
+  include(cmake/Install.cmake)
+elseif(CompilerProblem)
+  message(FATAL_ERROR "${CompilerProblem}")
+elseif(NOT CompilerMajor EQUAL LLVM_VERSION_MAJOR)
+  message(FATAL_ERROR "The compiler is LLVM ${CompilerMajor}, but ${LLVM_DIR} holds "
+                      "${LLVM_VERSION}. Set LLVM_DIR to the compiler's LLVM.")
+else()
+  add_library(ChainfoldFlags INTERFACE)
+  add_library(Chainfold::Plugin ALIAS ChainfoldFlags)
+  add_dependencies(ChainfoldFlags ChainfoldPlugin)
+  chainfold_set_up_target(ChainfoldFlags $<TARGET_FILE:ChainfoldPlugin>
+                          ${PROJECT_SOURCE_DIR}/include)
+endif()
 
 if(CHAINFOLD_TESTS)
   add_subdirectory(test)

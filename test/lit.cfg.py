@@ -28,6 +28,9 @@ config.substitutions += [
     ("%clang", f"clang {load}"),
     ("%flang", f"flang -fpass-plugin={config.plugin}"),
     ("%plugin", config.plugin),
+    ("%major", config.llvm_major),
+    ("%cmake", config.cmake),
+    ("%build", str(Path(config.test_exec_root).parent)),
     ("%python", sys.executable),
     ("%include", str(root / "include")),
     ("%utils", str(root / "utils")),
@@ -39,7 +42,7 @@ config.available_features.add(os.uname().machine)
 for tool in ("flang", "mlir-opt", "ld.lld"):
     if shutil.which(tool, path=config.llvm_tools):
         config.available_features.add(tool)
-for tool in ("qemu-aarch64", "csmith", "ccache", "dot"):
+for tool in ("qemu-aarch64", "csmith", "ccache", "dot", "pkg-config", "dpkg-shlibdeps"):
     if shutil.which(tool):
         config.available_features.add(tool)
 config.available_features |= {"avx2", "avx512f"} & set(Path("/proc/cpuinfo").read_text().split())
