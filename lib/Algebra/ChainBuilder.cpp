@@ -133,10 +133,11 @@ SmallVector<NodeId, 4> ProductBuilder::Chain::factors(Interval Span) const {
 
 /// The value of a sub-chain that needs no step. It is infinite for the others.
 ProductBuilder::Built ProductBuilder::Chain::ready(Interval Span) {
+  // What a rare branch computes is not paid for on the usual path.
   if (!Parts.empty())
-    if (auto It = Builder.Available.find(part(Span).Word);
-        It != Builder.Available.end())
-      return {It->second};
+    if (auto [Node, Weight] = Builder.Available.lookup(part(Span).Word);
+        2 * Weight > part(Span).Weight)
+      return {Node};
   return Span.first == Span.second ? Operands[Span.first].Value
                                    : Built{NoNode, HUGE_VAL};
 }

@@ -31,9 +31,10 @@ NodeId ProductBuilder::rebuild(NodeId Root, SiteId Site, bool Close) {
 void ProductBuilder::publish(NodeId Node) {
   for (NodeId Form : {Node, Graph.transpose(Node)})
     if (auto It = Spellings.find(Form); It != Spellings.end()) {
-      Available.try_emplace(Words.of(It->second), Form);
+      double Weight = weight(Problem.earliest(Form, Sites));
+      Available.try_emplace(Words.of(It->second), Form, Weight);
       Available.try_emplace(Words.ofTranspose(It->second, Graph),
-                            Graph.transpose(Form));
+                            Graph.transpose(Form), Weight);
     }
 }
 

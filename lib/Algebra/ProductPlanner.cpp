@@ -51,6 +51,7 @@ private:
   const ProductCosts &Costs;
   std::vector<NodeId> Nodes;
   Placement AsWritten;
+  DenseMap<NodeId, SiteId> ResultSites;
   SetVector<NodeId> Shared;
   WordTable Words;
   uint64_t Work = 0, WorkLimit = UINT64_MAX;
@@ -63,6 +64,10 @@ Planner::Planner(ProductProblem &Problem, const SiteTree &Sites,
     : Problem(Problem), Sites(Sites), Costs(Costs),
       Nodes(Problem.Graph.reachable(Problem.Results)),
       AsWritten(placeNodes(Problem, Sites, Costs, Problem.Results)) {
+  for (auto [Id, Site] : zip(Problem.Results, Problem.ResultSites)) {
+    SiteId &Common = ResultSites.try_emplace(Id, Site).first->second;
+    Common = Sites.commonDominator(Common, Site);
+  }
   // A use of X^T is a use of X.
   DenseSet<NodeId> Used;
   auto Use = [&](NodeId Id) {
@@ -84,8 +89,6 @@ std::optional<Candidate> Planner::evaluate(Sharing Choice) {
   };
   DenseMap<NodeId, Expansion> Open;
   DenseMap<NodeId, NodeId> Rebuilt;
-  for (NodeId Id : Problem.Results)
-    Rebuilt[Id] = NoNode;
 
   ProductBuilder Builder(Problem, Sites, Costs, Words, Choice.Pinned);
   for (NodeId Id : Nodes) {
@@ -102,8 +105,9 @@ std::optional<Candidate> Planner::evaluate(Sharing Choice) {
         (Size.Nesting > ProductBuilder::MaxSumNesting && isSum(Node)) ||
         (Shared.contains(Id) &&
          (!Choice.Bypassed.contains(Id) || Size.Leaves > MaxBypassedLeaves));
-    if (Close || Rebuilt.contains(Id))
-      Rebuilt[Id] = Builder.rebuild(Id, AsWritten.SiteOf[Id], Close);
+    if (Close || ResultSites.contains(Id))
+      Rebuilt[Id] = Builder.rebuild(
+          Id, (Close ? AsWritten.SiteOf : ResultSites)[Id], Close);
     if (!Close)
       Open[Id] = Size;
     if (Work + Builder.work() > WorkLimit) {

@@ -31,8 +31,8 @@ static double impliedTrips(const Loop &L, const BlockFrequencyInfo &BFI) {
 }
 
 BlockSites::BlockSites(Function &F, FunctionAnalysisManager &AM,
-                       double UnknownTrips) {
-  auto &DT = AM.getResult<DominatorTreeAnalysis>(F);
+                       double UnknownTrips)
+    : DT(AM.getResult<DominatorTreeAnalysis>(F)) {
   auto &LI = AM.getResult<LoopAnalysis>(F);
   auto &BFI = AM.getResult<BlockFrequencyAnalysis>(F);
 
@@ -54,7 +54,7 @@ BlockSites::BlockSites(Function &F, FunctionAnalysisManager &AM,
   BasicBlock *Entry = &F.getEntryBlock();
   Blocks.push_back(Entry);
   SiteOf[Entry] = SiteTree::Root;
-  for (DomTreeNode *Node : drop_begin(depth_first(&DT))) {
+  for (const DomTreeNode *Node : drop_begin(depth_first(DT.getRootNode()))) {
     BasicBlock *Block = Node->getBlock();
     double Weight = frequencyOf(Block, BFI) / frequencyOf(Entry, BFI) *
                     Correction[LI.getLoopFor(Block)];
@@ -69,4 +69,21 @@ SiteId BlockSites::definitionSite(const Value *V) const {
     return SiteOf.lookup(Invoke->getNormalDest());
   const auto *Inst = dyn_cast<Instruction>(V);
   return Inst ? siteOf(*Inst) : SiteTree::Root;
+}
+
+Instruction *BlockSites::neededAt(Instruction &I,
+                                  ArrayRef<const Use *> Uses) const {
+  Instruction *First = nullptr;
+  for (const Use *U : Uses) {
+    auto *User = cast<Instruction>(U->getUser());
+    if (auto *Phi = dyn_cast<PHINode>(User))
+      User = Phi->getIncomingBlock(*U)->getTerminator();
+    if (!DT.isReachableFromEntry(User->getParent()))
+      return &I;
+    First = First ? DT.findNearestCommonDominator(First, User) : User;
+  }
+  return First && !First->isEHPad() &&
+                 Tree.weight(siteOf(*First)) < Tree.weight(siteOf(I))
+             ? First
+             : &I;
 }

@@ -67,6 +67,18 @@ private:
 /// Also notes the stores that must be tested for that to hold.
 bool OperandHoister::wouldBeInvariant(Instruction &I,
                                       const LoopSafetyInfo &Safety) {
+  // GVN turns a load at the top of the loop into a phi of two loads.
+  if (auto *Phi = dyn_cast<PHINode>(&I);
+      Phi && I.getParent() == L.getHeader()) {
+    BasicBlock *Entry = nullptr, *Latch = nullptr;
+    if (!L.getIncomingAndBackEdge(Entry, Latch))
+      return false;
+    auto *First = dyn_cast<LoadInst>(Phi->getIncomingValueForBlock(Entry));
+    auto *Later = dyn_cast<LoadInst>(Phi->getIncomingValueForBlock(Latch));
+    return First && Invariant.contains(Later) &&
+           Phi->getType()->isIntOrPtrTy() &&
+           First->getPointerOperand() == Later->getPointerOperand();
+  }
   if (!all_of(I.operands(), [&](Value *Operand) {
         return L.isLoopInvariant(Operand) ||
                Invariant.contains(cast<Instruction>(Operand));
@@ -129,10 +141,12 @@ bool OperandHoister::isCandidate() {
   Safety.computeLoopSafetyInfo(&L);
   LoopBlocksRPO Blocks(&L);
   Blocks.perform(&LI);
-  for (BasicBlock *Block : Blocks)
-    for (Instruction &I : *Block)
-      if (wouldBeInvariant(I, Safety))
-        Invariant[&I] = nullptr;
+  // The second pass reaches the header's phis and what depends on them.
+  for (int Pass = 0; Pass < 2; ++Pass)
+    for (BasicBlock *Block : Blocks)
+      for (Instruction &I : *Block)
+        if (!Invariant.contains(&I) && wouldBeInvariant(I, Safety))
+          Invariant[&I] = nullptr;
   return !Conflicts.empty() && Conflicts.size() <= MaxOverlapTests &&
          hasHoistableProduct();
 }
@@ -154,7 +168,7 @@ std::optional<StoreSweep> OperandHoister::sweepOf(StoreInst &Store) {
   return StoreSweep{Moving->getStart(), Step->getAPInt().getSExtValue(), Size};
 }
 
-/// Returns whether no store hits a load, or null.
+/// Returns whether all that was taken as invariant is so, or null.
 Value *OperandHoister::emitTest() {
   Instruction *Before = L.getLoopPreheader()->getTerminator();
   const DataLayout &Layout = F.getDataLayout();
@@ -201,6 +215,12 @@ Value *OperandHoister::emitTest() {
                          Gap, ConstantInt::get(Word, std::abs(Sweep.Step)))),
           Apart);
   }
+  for (auto [Original, Copy] : Invariant)
+    if (auto *Phi = dyn_cast<PHINode>(Original))
+      Apart = Builder.CreateAnd(
+          Builder.CreateICmpEQ(
+              Phi->getIncomingValueForBlock(Before->getParent()), Copy),
+          Apart);
   return Builder.CreateFreeze(Apart, "apart");
 }
 
@@ -210,8 +230,12 @@ bool OperandHoister::version() {
   SmallVector<std::pair<Use *, Instruction *>> Redirected;
   IRBuilder<> Builder(L.getLoopPreheader()->getTerminator());
   for (auto &[Original, Copy] : Invariant) {
-    Copy = Builder.Insert(Original->clone());
-    Copy->updateLocationAfterHoist();
+    if (auto *Phi = dyn_cast<PHINode>(Original)) {
+      Copy = cast<Instruction>(Phi->getIncomingValueForBlock(L.getLoopLatch()));
+    } else {
+      Copy = Builder.Insert(Original->clone());
+      Copy->updateLocationAfterHoist();
+    }
     for (Use &U : make_early_inc_range(Original->uses())) {
       Redirected.push_back({&U, Original});
       U.set(Copy);
@@ -223,8 +247,9 @@ bool OperandHoister::version() {
     U->set(Original);
   SE.forgetTopmostLoop(&L);
   if (!Apart) {
-    for (Instruction *Copy : make_second_range(reverse(Invariant)))
-      Copy->eraseFromParent();
+    for (auto [Original, Copy] : reverse(Invariant))
+      if (!isa<PHINode>(Original))
+        Copy->eraseFromParent();
     return false;
   }
 

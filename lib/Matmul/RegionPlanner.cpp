@@ -36,6 +36,30 @@ static Constant *diagonalOf(Value *V, const ProductNode &Leaf) {
   return Diagonal;
 }
 
+/// A result that only a rare branch uses need not be paid for on other paths.
+static void sinkResults(MatrixRegion &Region, const BlockSites &Sites) {
+  SmallPtrSet<const Value *, 16> Operations,
+      Leaves(Region.Leaves.begin(), Region.Leaves.end());
+  for (MatrixRegion::Operation Operation : Region.Operations)
+    Operations.insert(Operation.Inst);
+  for (MatrixRegion::Result &Result : Region.Results) {
+    SmallVector<const Use *> Outside;
+    for (const Use &U : Result.Inst->uses())
+      if (!Operations.contains(U.getUser()))
+        Outside.push_back(&U);
+    if (!Leaves.contains(Result.Inst))
+      Result.NeededAt = Sites.neededAt(*Result.Inst, Outside);
+  }
+  // A site's number is larger than those of its dominators.
+  stable_sort(Region.Results, [&](const MatrixRegion::Result &A,
+                                  const MatrixRegion::Result &B) {
+    SiteId First = Sites.siteOf(*A.NeededAt),
+           Second = Sites.siteOf(*B.NeededAt);
+    return First == Second ? A.NeededAt->comesBefore(B.NeededAt)
+                           : First < Second;
+  });
+}
+
 ProductProblem RegionPlanner::pose(MatrixRegion &Region) const {
   ProductProblem Problem;
   Problem.Graph = Region.Graph;
@@ -61,9 +85,10 @@ ProductProblem RegionPlanner::pose(MatrixRegion &Region) const {
 
   for (MatrixRegion::Scalar Scalar : Region.Scalars)
     Problem.ScalarSites.push_back(Short.definitionSite(Scalar.V));
-  for (auto [Inst, Node] : Region.Results) {
-    Problem.Results.push_back(Node);
-    Problem.ResultSites.push_back(Short.siteOf(*Inst));
+  sinkResults(Region, Short);
+  for (const MatrixRegion::Result &Result : Region.Results) {
+    Problem.Results.push_back(Result.Node);
+    Problem.ResultSites.push_back(Short.siteOf(*Result.NeededAt));
   }
   // Two transposes that cancel have their operand's node, and do not repeat it.
   for (auto [Inst, Node] : Region.Operations) {

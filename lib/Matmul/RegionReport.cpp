@@ -94,7 +94,7 @@ void RegionReport::addOrders(DiagnosticInfoOptimizationBase &Remark) {
 void RegionReport::remarkRewrite(OptimizationRemarkEmitter &ORE) {
   ORE.emit([&] {
     OptimizationRemark Remark(MatmulPassName, "Reordered", Where);
-    Remark << (Before == After ? "hoisted or shared " : "reordered ");
+    Remark << (Before == After ? "moved or shared " : "reordered ");
     addOrders(Remark);
     return Remark;
   });

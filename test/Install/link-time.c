@@ -12,14 +12,14 @@
 // REDEFINE: %{lto} = -flto=thin
 // RUN: %{compile} && %{link} %{check} && ./a.out
 
-// Distributed ThinLTO: index, run each backend, link.
+// Distributed ThinLTO. The backend loads no plugin, so it stops at bitcode.
 // RUN: clang -O2 -flto=thin -fuse-ld=lld -Wl,--thinlto-index-only main.o helper.o -lopenblas
-// DEFINE: %{backend} = %clang -O2 -Rpass=chainfold -mllvm -chainfold-reorder-calls -c -x ir
-// RUN: %{backend} main.o -fthinlto-index=main.o.thinlto.bc -o main.native.o %{check}
-// RUN: %{backend} helper.o -fthinlto-index=helper.o.thinlto.bc -o helper.native.o
+// RUN: clang -O2 -c -emit-llvm -x ir main.o -fthinlto-index=main.o.thinlto.bc -o main.bc
+// RUN: %clang -O2 -Rpass=chainfold -mllvm -chainfold-reorder-calls -c main.bc -o main.native.o %{check}
+// RUN: clang -O2 -c -x ir helper.o -fthinlto-index=helper.o.thinlto.bc -o helper.native.o
 // RUN: clang main.native.o helper.native.o -lopenblas && ./a.out
 
-// CHECK: reordered
+// CHECK: as A*(B*C)
 
 #include <cblas.h>
 #include <stdlib.h>

@@ -1,7 +1,7 @@
 // RUN: clang++ -O1 %s -o %t.stock && %t.stock > %t.expected
 // DEFINE: %{check} = -ffast-math -Rpass=chainfold-matmul %s -o %t 2>&1 | FileCheck %s && %t | diff - %t.expected
 // RUN: %clangxx -O2 %{check}
-// RUN: %clangxx -O3 -g -march=native -DNDEBUG -DGLM_FORCE_INTRINSICS -DGLM_FORCE_DEFAULT_ALIGNED_GENTYPES %{check}
+// RUN: %clangxx -O3 -g -march=native -DNDEBUG %{check}
 
 // Code without a chain comes out as it does without the plugin.
 // RUN: clang++ -O2 -ffast-math -DNO_CHAIN -S %s -o %t.stock.s

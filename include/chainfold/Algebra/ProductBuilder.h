@@ -79,8 +79,8 @@ private:
   llvm::ArrayRef<WordTable::Word> Pinned;
 
   llvm::DenseMap<NodeId, NodeId> Closed;
-  /// The sub-chains that earlier expressions compute.
-  llvm::DenseMap<WordTable::Word, NodeId> Available;
+  /// The sub-chains that earlier expressions compute, and how often they do.
+  llvm::DenseMap<WordTable::Word, std::pair<NodeId, double>> Available;
   llvm::DenseSet<NodeId> Published;
   std::vector<llvm::SmallVector<NodeId, 4>> Chains;
   llvm::DenseMap<SiteId, unsigned> StandInLeaves;

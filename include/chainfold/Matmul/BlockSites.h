@@ -4,7 +4,7 @@
 #define CHAINFOLD_MATMUL_BLOCKSITES_H
 
 #include "chainfold/Algebra/SiteTree.h"
-#include "llvm/IR/Function.h"
+#include "llvm/IR/Dominators.h"
 #include "llvm/IR/PassManager.h"
 
 namespace chainfold {
@@ -27,7 +27,13 @@ public:
   /// The first site whose block can use \p V before its terminator.
   SiteId definitionSite(const llvm::Value *V) const;
 
+  /// Where the result of \p I is needed: at \p I, or before \p Uses if those
+  /// are rarer.
+  llvm::Instruction *neededAt(llvm::Instruction &I,
+                              llvm::ArrayRef<const llvm::Use *> Uses) const;
+
 private:
+  const llvm::DominatorTree &DT;
   SiteTree Tree;
   std::vector<llvm::BasicBlock *> Blocks;
   llvm::DenseMap<const llvm::BasicBlock *, SiteId> SiteOf;

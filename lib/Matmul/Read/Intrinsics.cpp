@@ -243,12 +243,10 @@ std::vector<MatrixRegion> RegionReader::read() {
   for (Draft &Finished : Drafts) {
     if (!Finished.HasProduct)
       continue;
-    copy_if(
-        Finished.Region.Operations, std::back_inserter(Finished.Region.Results),
-        [&](MatrixRegion::Operation Operation) {
-          return Operation.Inst->use_empty() ||
-                 !Operation.Inst->hasNUses(LinkedUses.lookup(Operation.Inst));
-        });
+    for (MatrixRegion::Operation Operation : Finished.Region.Operations)
+      if (Operation.Inst->use_empty() ||
+          !Operation.Inst->hasNUses(LinkedUses.lookup(Operation.Inst)))
+        Finished.Region.Results.push_back({Operation, Operation.Inst});
     Regions.push_back(std::move(Finished.Region));
   }
   return Regions;

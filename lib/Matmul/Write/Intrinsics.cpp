@@ -13,8 +13,8 @@ class IntrinsicWriter {
 public:
   IntrinsicWriter(const MatrixRegion &Region, const Placement &Plan,
                   const BlockSites &Sites);
-  /// Emits what \p Root lacks, before \p User or in blocks that dominate it.
-  Value *write(NodeId Root, Instruction *User);
+  /// Emits what \p Root lacks, where \p Result is needed or in dominators.
+  Value *write(NodeId Root, const MatrixRegion::Result &Result);
 
 private:
   Value *create(const ProductNode &Node);
@@ -91,7 +91,7 @@ Value *IntrinsicWriter::create(const ProductNode &Node) {
   llvm_unreachable("unknown node kind");
 }
 
-Value *IntrinsicWriter::write(NodeId Root, Instruction *User) {
+Value *IntrinsicWriter::write(NodeId Root, const MatrixRegion::Result &Result) {
   SmallVector<NodeId> Stack{Root};
   while (!Stack.empty()) {
     NodeId Id = Stack.back();
@@ -107,10 +107,11 @@ Value *IntrinsicWriter::write(NodeId Root, Instruction *User) {
     if (Values.contains(Id))
       continue;
     BasicBlock *Block = Sites.block(Plan.SiteOf.lookup(Id));
-    Builder.SetInsertPoint(Block == User->getParent() ? User
-                                                      : Block->getTerminator());
+    Builder.SetInsertPoint(Block == Result.NeededAt->getParent()
+                               ? Result.NeededAt
+                               : Block->getTerminator());
     Builder.SetCurrentDebugLocation(
-        WrittenAt.contains(Id) ? WrittenAt[Id] : User->getDebugLoc());
+        WrittenAt.contains(Id) ? WrittenAt[Id] : Result.Inst->getDebugLoc());
     Value *Created = create(Node);
     Values[Id] = Created;
   }
@@ -137,7 +138,7 @@ void chainfold::writeIntrinsics(const MatrixRegion &Region,
   // One result may be a leaf of another, so none is replaced until all exist.
   SmallVector<WeakTrackingVH> Replacements;
   for (auto [Result, Node] : zip(Region.Results, Plan.Results))
-    Replacements.push_back(Writer.write(Node, Result.Inst));
+    Replacements.push_back(Writer.write(Node, Result));
   for (auto [Result, Replacement] : zip(Region.Results, Replacements)) {
     if (isa<Instruction>(Replacement) && !Replacement->hasName())
       Replacement->takeName(Result.Inst);

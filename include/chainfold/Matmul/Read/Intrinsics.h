@@ -18,6 +18,10 @@ struct MatrixRegion {
     llvm::Instruction *Inst;
     NodeId Node;
   };
+  struct Result : Operation {
+    /// The new value goes before this, which is at first the operation itself.
+    llvm::Instruction *NeededAt;
+  };
   struct Scalar {
     llvm::Value *V;
     bool Divides = false;
@@ -30,8 +34,8 @@ struct MatrixRegion {
   std::vector<Scalar> Scalars;
   /// Operands first. Equal operations have the same node.
   std::vector<Operation> Operations;
-  /// The operations that something else uses, in the same order.
-  std::vector<Operation> Results;
+  /// The operations that something else uses, dominators first.
+  std::vector<Result> Results;
   /// What all floating-point operations allow.
   llvm::FastMathFlags Flags = llvm::FastMathFlags::getFast();
 
