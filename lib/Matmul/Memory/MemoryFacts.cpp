@@ -52,7 +52,7 @@ IRBuilderBase &MemoryFacts::scratchBefore(Instruction *Position) {
 /// Whether all pointers to the object are known, and \p Other is none of them.
 bool MemoryFacts::isPrivateFrom(const Value *Pointer, const Value *Other) {
   Value *Object = soleObject(Pointer, TLI);
-  if (!Object || Object == soleObject(Other, TLI))
+  if (!Object || objectsOf(Other, TLI).contains(Object))
     return false;
   auto [Known, IsNew] = IsPrivate.try_emplace(Object);
   if (IsNew) {

@@ -99,7 +99,7 @@ static void skipHeapAllocation(const Temporary &Temp, Value *Skip,
   Constant *Nothing = placeholder(*Allocation.getModule());
   for (Instruction *Free : Temp.Frees) {
     Value *Freed = getFreedOperand(cast<CallBase>(Free), &TLI);
-    skipIf(isa<Constant>(Skip) ? Skip
+    skipIf(isa<Constant>(Skip) && soleObject(Freed, TLI) ? Skip
                                : IRBuilder<>(Free).CreateICmpEQ(Freed, Nothing),
            *Free);
   }

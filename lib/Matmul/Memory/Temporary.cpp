@@ -50,20 +50,25 @@ static const CallBase *allocationInto(const Value *Slot,
   return Allocation;
 }
 
-Value *chainfold::soleObject(const Value *Pointer,
-                             const TargetLibraryInfo &TLI) {
-  SmallVector<const Value *> Objects;
-  getUnderlyingObjects(Pointer, Objects, nullptr, /*MaxLookup=*/0);
-  const Value *Sole = nullptr;
-  for (const Value *Object : make_filter_range(Objects, std::not_fn(isNowhere))) {
+SmallSetVector<Value *, 2> chainfold::objectsOf(const Value *Pointer,
+                                                const TargetLibraryInfo &TLI) {
+  SmallVector<const Value *> Underlying;
+  getUnderlyingObjects(Pointer, Underlying, nullptr, /*MaxLookup=*/0);
+  SmallSetVector<Value *, 2> Objects;
+  for (const Value *Object : Underlying) {
     if (const auto *Load = dyn_cast<LoadInst>(Object))
       if (const Value *Call = allocationInto(Load->getPointerOperand(), TLI))
         Object = Call;
-    if (Sole && Sole != Object)
-      return nullptr;
-    Sole = Object;
+    if (!isNowhere(Object))
+      Objects.insert(const_cast<Value *>(Object));
   }
-  return const_cast<Value *>(Sole);
+  return Objects;
+}
+
+Value *chainfold::soleObject(const Value *Pointer,
+                             const TargetLibraryInfo &TLI) {
+  SmallSetVector<Value *, 2> Objects = objectsOf(Pointer, TLI);
+  return Objects.size() == 1 ? Objects.front() : nullptr;
 }
 
 bool chainfold::isObjectStart(const Value *Pointer) {
@@ -91,6 +96,7 @@ public:
 
 private:
   bool followCall(CallBase &Call, Use &U);
+  bool isOnlyFreed(User &Mixed) const;
   bool isOwn(Value *Pointer) const {
     return soleObject(Pointer, TLI) == Found.Object;
   }
@@ -147,13 +153,22 @@ bool UseFollower::followCall(CallBase &Call, Use &U) {
   return true;
 }
 
+/// LLVM merges the frees of different objects into one free of a phi.
+bool UseFollower::isOnlyFreed(User &Mixed) const {
+  return all_of(Mixed.users(), [&](User *U) {
+    auto *Call = dyn_cast<CallBase>(U);
+    return isa<PHINode, SelectInst>(U) ||
+           (isa<ICmpInst>(U) && isNowhere(U->getOperand(1))) ||
+           (Call && getFreedOperand(Call, &TLI) == &Mixed);
+  });
+}
+
 bool UseFollower::follow(Use &U) {
   User *By = U.getUser();
   if (isa<GEPOperator, PHINode, SelectInst>(By)) {
-    if (!By->getType()->isPointerTy() || !isOwn(By))
-      return false;
     Found.Pointers.insert(By);
-    return true;
+    return By->getType()->isPointerTy() &&
+           (isOwn(By) || (!isa<GEPOperator>(By) && isOnlyFreed(*By)));
   }
   auto *I = dyn_cast<Instruction>(By);
   if (!I)

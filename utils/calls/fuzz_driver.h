@@ -1,0 +1,56 @@
+/* What the programs of fuzz_calls.py share with their driver. */
+#include <cblas.h>
+#include <chainfold.h>
+#include <stdlib.h>
+#include <string.h>
+
+#ifdef __cplusplus
+#include <memory>
+#include <vector>
+extern "C" {
+#endif
+
+enum { VALUES = 96, SLOTS = 16, SLOT = 1400 };
+enum Status { DONE, LEFT_EARLY, NO_MEMORY, THREW };
+
+/* One run: the sizes, strides, offsets and factors for two iterations. */
+struct Run {
+  int values[2][VALUES];
+  int nans, refused_bytes, throwing_call;
+};
+
+struct Case {
+  int (*function)(const int (*values)[VALUES], void *arena);
+  int part_bytes, parts;
+  const struct Run *runs;
+  int run_count;
+};
+extern const struct Case cases[];
+extern const int case_count;
+
+/* Adds one to an element, unseen by the optimiser. */
+void disturb(void *element, int part_bytes);
+
+#define FORTRAN_BLAS(P)                                                        \
+  void P##gemm_(const char *, const char *, const int *, const int *,          \
+                const int *, const void *, const void *, const int *,          \
+                const void *, const int *, const void *, void *, const int *); \
+  void P##gemv_(const char *, const int *, const int *, const void *,          \
+                const void *, const int *, const void *, const int *,          \
+                const void *, void *, const int *);
+FORTRAN_BLAS(s)
+FORTRAN_BLAS(d)
+FORTRAN_BLAS(c)
+FORTRAN_BLAS(z)
+
+CHAINFOLD_MATMUL(double, row_major, transa, transb, m, n, k, alpha, a, lda, b,
+                 ldb, beta, c, ldc)
+void own_gemm(char, char, long, long, long, double, const double *, long,
+              const double *, long, double, double *, long);
+
+CHAINFOLD_MATMUL(double, row_major, add_c, a, b, m, k, n)
+void own_add(double *, const double *, const double *, int, int, int);
+
+#ifdef __cplusplus
+}
+#endif

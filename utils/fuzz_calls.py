@@ -1,0 +1,402 @@
+#!/usr/bin/env python3
+"""Run random chains of BLAS and declared calls with and without the plugin, and compare.
+
+The matrices hold whole numbers, so every order gives the same result. Each program runs against
+OpenBLAS and the reference BLAS, under AddressSanitizer and LeakSanitizer.
+"""
+
+from __future__ import annotations
+
+import argparse
+import random
+import sys
+import sysconfig
+import tempfile
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Callable
+
+from toolchain import ROOT, Toolchain, in_parallel, run
+
+SUPPORT = ROOT / "utils" / "calls"
+LIBRARIES = Path("/usr/lib") / sysconfig.get_config_var("MULTIARCH")
+WRAPPED = ["malloc", "calloc", "aligned_alloc", "posix_memalign", "_Znwm", "_Znam"]
+VALUES, SLOTS, SLOT = 96, 16, 1400  # As in fuzz_driver.h.
+LARGEST = 32
+RUNS = 10
+PARTS = {"s": ("float", 1), "d": ("double", 1), "c": ("float", 2), "z": ("double", 2)}
+C_STORAGE = ["stack", "vla", "static", "malloc", "calloc", "aligned_alloc", "posix_memalign"]
+CXX_STORAGE = ["stack", "new", "new()", "vector", "vector"]
+
+
+@dataclass(frozen=True)
+class Matrix:
+    """Rows x columns in memory. Element (i, j) lies at i * stride + j if by_rows."""
+
+    pointer: str
+    rows: str
+    columns: str
+    stride: str
+    by_rows: bool
+    conjugated: bool = False
+
+    def turned(self, conjugate: bool = False) -> Matrix:
+        return Matrix(
+            self.pointer, self.columns, self.rows, self.stride, not self.by_rows, conjugate
+        )
+
+
+class Case:
+    """One function with a chain or two, and the values of its run-time parameters."""
+
+    def __init__(self, seed: int, is_cxx: bool) -> None:
+        self.random = rng = random.Random(seed)
+        self.name, self.is_cxx = f"case{seed}", is_cxx
+        self.library = rng.choice(["cblas"] * 4 + ["fortran"] * 3 + ["own_gemm"] * 2 + ["own_add"])
+        self.is_own = self.library.startswith("own")
+        self.is_plain = self.library == "own_add"
+        self.prefix = "d" if self.is_own else rng.choice("sdcz")
+        self.part, self.parts = PARTS[self.prefix]
+        self.constant_share = rng.choice([0, 0, 0.4, 1])
+        self.reloads = self.chance(0.3)
+        self.allocates_first = self.chance(0.4)
+        self.loops = self.chance(0.2)
+        self.scratch = rng.choice(["", "", "", "pair", "slices"])
+        self.must_be_valid = False
+        self.parameters: list[Callable[[bool], int]] = []
+        self.outside: list[str] = []
+        self.top: list[str] = []
+        self.body: list[str] = []
+        self.frees: list[str] = []
+        self.buffers: list[str] = []
+        self.inputs: list[str] = []
+        self.names = self.slots = self.temporaries = 0
+        self.sizes: list[str] = []
+        for _ in range(2 if self.chance(0.2) else 1):
+            self.add_chain()
+
+    def chance(self, share: float) -> bool:
+        return self.random.random() < share
+
+    def fresh(self, stem: str) -> str:
+        self.names += 1
+        return f"{stem}{self.names}"
+
+    def parameter(self, usual: list[int], odd: list[int], constant_share: float) -> str:
+        """Return an int that is usually from one list, and in odd runs at times from the other."""
+        if self.chance(constant_share) or len(self.parameters) == VALUES:
+            return str(self.random.choice(usual))
+        index = len(self.parameters)
+        self.parameters.append(
+            lambda is_odd: self.random.choice(odd if is_odd and self.chance(0.1) else usual)
+        )
+        if self.reloads:
+            return f"p[{index}]"
+        self.top.append(f"const int v{index} = p[{index}];")
+        return f"v{index}"
+
+    def size(self) -> str:
+        if self.sizes and self.chance(0.2):
+            return self.random.choice(self.sizes)
+        usual = [1, 2, 3, 5, 9, 17, 24, 29, LARGEST]
+        self.sizes.append(self.parameter(usual, [0, 0, -1], self.constant_share))
+        return self.sizes[-1]
+
+    def shaped(self, pointer: str, rows: str, columns: str, by_rows: bool) -> Matrix:
+        stride = columns if by_rows else rows
+        if not self.is_plain and self.chance(0.3):
+            stride = f"{stride} + {self.parameter([0, 1, 4], [-1], 0.6)}"
+        return Matrix(pointer, rows, columns, stride, by_rows)
+
+    def vector(self, pointer: str, length: str) -> Matrix:
+        step = self.parameter([1, 1, 1, 3, -1, -2], [0], 0.7)
+        return Matrix(pointer, length, "1", step, by_rows=True)
+
+    def arena_pointer(self) -> str:
+        """Return a slot of the caller's memory, which in odd runs may be part of another."""
+        own = self.slots % (SLOTS - 1) * SLOT
+        self.slots += 1
+        others = [slot * SLOT + shift for slot in range(self.slots % SLOTS) for shift in (0, 0, 7)]
+        others = [start for start in others if start < (SLOTS - 1) * SLOT] or [0]
+        return f"arena + {self.parts} * {self.parameter([own], others, 0.2)}"
+
+    def leave(self, status: str) -> str:
+        return f"{{ {' '.join(self.frees)} return {status}; }}"
+
+    def allocate(self, elements: str, lines: list[str], zeros: bool, is_read: bool = False) -> str:
+        """Declare a buffer, which holds zeros if asked."""
+        name, part = self.fresh("t"), self.part
+        count = f"(size_t)({elements}) * {self.parts}"
+        size = f"{count} * sizeof({part})"
+        storage = self.random.choice(CXX_STORAGE if self.is_cxx else C_STORAGE)
+        failure = self.leave("NO_MEMORY")
+        fixed = f"{part} {name}[{2 * SLOT * self.parts}];"
+        pointer, check = f"{part} *{name}", f"if (!{name}) {failure}"
+        lines.append({
+            "stack": fixed,
+            "static": f"static {fixed}",
+            "vla": f"{part} {name}[{count}];",
+            "malloc": f"{pointer} = malloc({size}); {check}",
+            "calloc": f"{pointer} = calloc({count}, sizeof({part})); {check}",
+            "aligned_alloc": f"{pointer} = aligned_alloc(64, ({size} + 63) / 64 * 64); {check}",
+            "posix_memalign": f"{pointer}; if (posix_memalign((void **)&{name}, 64, {size})) "
+                              f"{failure}",
+            "new": f"std::unique_ptr<{part}[]> o{name}(new {part}[{count}]); "
+                   f"{pointer} = o{name}.get();",
+            "new()": f"auto o{name} = std::make_unique<{part}[]>({count}); "
+                     f"{pointer} = o{name}.get();",
+            "vector": f"std::vector<{part}> o{name}({count}); {pointer} = o{name}.data();",
+        }[storage])
+        if "alloc" in storage or storage == "posix_memalign":
+            self.frees.append(f"free({name});")
+        is_read = is_read or self.chance(0.7)
+        is_zero = storage in ("calloc", "new()", "vector")
+        if zeros and not is_zero and self.chance(0.3):
+            lines.append(f"for (size_t i = 0; i < {count}; i++) {name}[i] = 0;")
+        elif (zeros and not is_zero) or (storage in ("stack", "vla") and is_read):
+            lines.append(f"memset({name}, 0, {size});")
+        elif storage in ("stack", "vla"):
+            self.must_be_valid = True
+        return name
+
+    def temporary(self, elements: str, adds: bool, avoid: list[str]) -> str:
+        """Return room for a product, in a buffer of its own or in shared scratch."""
+        zeros = adds and self.chance(0.9)
+        if not self.scratch and not self.loops:
+            lines = self.top if self.allocates_first else self.body
+            return self.allocate(elements, lines, zeros, is_read=adds)
+        free = [buffer for buffer in self.buffers if buffer not in avoid]
+        if not free and self.scratch == "slices":
+            block = self.allocate(str(2 * SLOT), self.outside, zeros=True)
+            free = [block, f"({block} + {SLOT * self.parts})"]
+            self.buffers += free
+        elif not free or not self.scratch:
+            free = [self.allocate(str(SLOT), self.outside, zeros=True)]
+            self.buffers += free
+        if zeros and self.chance(0.8):
+            clear = f"memset({free[0]}, 0, sizeof({self.part}) * {self.parts} * ({elements}));"
+            self.body.append(f"if (p[{VALUES - 1}]) {clear}" if self.chance(0.2) else clear)
+        return free[0]
+
+    def factor(self, usual: list[int], odd: list[int]) -> str:
+        """Return alpha or beta as the library takes it."""
+        real = self.parameter(usual, odd, 0.75)
+        if self.parts == 1 and self.library != "fortran":
+            return real
+        name = self.fresh("f")
+        imaginary = self.random.choice([0, 0, 1]) if real != "0" and 0 not in usual else 0
+        self.body.append(f"{self.part} {name}[2] = {{({self.part}){real}, {imaginary}}};")
+        return name
+
+    def call(self, left: Matrix, right: Matrix, result: Matrix, beta: str, gemv: bool) -> None:
+        alpha = "1" if self.is_plain else self.factor([1, 1, 1, -1, 2], [0])
+        by_rows = left.by_rows != left.conjugated if gemv else result.by_rows
+        if gemv and self.library == "fortran":
+            by_rows = False
+        elif gemv and not left.conjugated:
+            by_rows = self.chance(0.5)
+        letters = ["C" if x.conjugated else "NT"[x.by_rows != by_rows] for x in (left, right)]
+        inner = left.columns
+        sizes = [result.rows, result.columns, inner]
+        if gemv:
+            letters, sizes = letters[:1], [result.rows, inner][:: 1 if letters[0] == "N" else -1]
+        strides = [x.stride for x in (left, right, result)]
+        routine = self.prefix + ("gemv" if gemv else "gemm")
+        if self.library == "cblas":
+            words = {"N": "CblasNoTrans", "T": "CblasTrans", "C": "CblasConjTrans"}
+            routine = f"cblas_{routine}"
+            options = ["CblasRowMajor" if by_rows else "CblasColMajor", *map(words.get, letters)]
+        elif self.library == "fortran":
+            routine += "_"
+            options = [f'"{self.random.choice([x, x.lower()])}"' for x in letters]
+            sizes, strides = ([self.address(x) for x in group] for group in (sizes, strides))
+        else:
+            routine, options = self.library, [f"'{x}'" for x in letters]
+        arguments = [*options, *sizes, alpha, left.pointer, strides[0], right.pointer, strides[1],
+                     beta, result.pointer, strides[2]]
+        if self.is_plain:
+            arguments = [result.pointer, left.pointer, right.pointer, sizes[0], inner, sizes[1]]
+        self.body.append(f"{routine}({', '.join(map(str, arguments))});")
+
+    def address(self, number: str) -> str:
+        if number.isidentifier() or (number.startswith("p[") and number.count("]") == 1
+                                     and number.endswith("]")):
+            return f"&{number}"
+        name = self.fresh("n")
+        self.body.append(f"int {name} = {number};")
+        return f"&{name}"
+
+    def interfere(self, product: str) -> None:
+        """Now and then do something between two steps that may forbid the reordering."""
+        if not self.chance(0.2):
+            return
+        target = self.random.choice([*self.inputs, product, self.arena_pointer()])
+        flag = self.parameter([0], [1], 0)
+        self.body.append(self.random.choice([
+            f"({target})[0] = 2;",
+            f"if ({flag}) ({target})[0] = 2;",
+            f"memset({target}, 0, sizeof({self.part}));",
+            f"disturb({target}, sizeof({self.part}));",
+            f"arena[{SLOTS * SLOT - 1}] = {product}[0];",
+            f"if ({flag}) {self.leave('LEFT_EARLY')}",
+        ]))
+
+    def operand(self, factors: int, rows: str, columns: str, by_rows: bool, is_vector: bool,
+                live: list[str]) -> Matrix:
+        """Return an input or a product that a call with this layout can read."""
+        turn = not self.is_plain and not is_vector and self.chance(0.35)
+        if turn:
+            rows, columns = columns, rows
+        if factors > 1:
+            stored = self.product(factors, rows, columns, by_rows, is_vector, live)
+            live.append(stored.pointer)
+            self.interfere(stored.pointer)
+            if self.chance(0.1) and not self.is_plain:
+                shorter = f"{stored.stride} - {self.parameter([0], [1], 0)}"
+                stored = Matrix(stored.pointer, rows, columns, shorter, stored.by_rows)
+        else:
+            self.inputs.append(pointer := self.arena_pointer())
+            stored = (self.vector(pointer, rows) if is_vector
+                      else self.shaped(pointer, rows, columns, by_rows))
+        return stored.turned(self.parts == 2 and self.chance(0.5)) if turn else stored
+
+    def product(self, factors: int, rows: str, columns: str, by_rows: bool, is_vector: bool,
+                live: list[str], is_last: bool = False) -> Matrix:
+        inner, split = self.size(), self.random.randint(1, factors - 1)
+        live = list(live)
+        left = self.operand(split, rows, inner, by_rows, False, live)
+        right = self.operand(factors - split, inner, columns, by_rows, is_vector, live)
+        result = self.vector("", rows) if is_vector else self.shaped("", rows, columns, by_rows)
+        adds = self.is_plain or self.chance(0.2)
+        if is_last:
+            pointer = self.arena_pointer()
+        else:
+            lines, stride = rows if result.by_rows else columns, f"abs({result.stride})"
+            elements = f"(abs({lines}) + 1) * ({stride} + 1)"
+            pointer = self.temporary(elements, adds, live)
+        beta = self.factor([1], [0, 2]) if adds else self.factor([0], [1])
+        result = Matrix(pointer, rows, columns, result.stride, result.by_rows)
+        self.call(left, right, result, beta, is_vector)
+        return result
+
+    def add_chain(self) -> None:
+        is_vector = not self.is_own and self.chance(0.35)
+        by_rows = self.is_own or (self.library == "cblas" and self.chance(0.5))
+        factors = self.random.choice([3, 3, 3, 4, 4, 5, 6])
+        columns = "1" if is_vector else self.size()
+        self.product(factors, self.size(), columns, by_rows, is_vector, [], is_last=True)
+        if self.buffers and self.chance(0.1):
+            self.body.append(f"arena[{SLOTS * SLOT - 2}] = {self.buffers[0]}[0];")
+
+    def runs(self) -> list[str]:
+        """Return initialisers of runs. Each odd one repeats the one before with a fault."""
+        rows = []
+        for number in range(RUNS // 2):
+            values = []
+            for iteration in range(2):
+                is_odd = number > 1 and not self.must_be_valid
+                row = [make(is_odd) for make in self.parameters]
+                values.append(row + [0] * (VALUES - 1 - len(row)) + [1 - iteration])
+            table = str(values).replace("[", "{").replace("]", "}")
+            nans = int(number == 4)
+            throws = self.is_cxx and self.is_own and self.chance(0.5)
+            fault = (f"0, {self.random.randint(1, 3)}" if throws
+                     else f"{self.random.choice([1, 1000, 4097, 8000])}, 0")
+            rows += [f"{{{table}, {nans}, 0, 0}}", f"{{{table}, {nans}, {fault}}}"]
+        return rows
+
+    def source(self) -> str:
+        varies = self.loops and self.chance(0.5)
+        start = f"for (int it = 0; it < 2 + values[1][{VALUES - 1}]; it++)" if self.loops else ""
+        return "\n".join([
+            f"static int {self.name}(const int (*values)[VALUES], void *memory) {{",
+            f"{self.part} *arena = ({self.part} *)memory;",
+            *self.outside,
+            f"{start} {{ const int *p = values[{'it' if varies else 0}];",
+            *self.top, *self.body,
+            "" if self.loops else self.leave("DONE"),
+            "}",
+            self.leave("DONE") if self.loops else "",
+            "}",
+            f"static const struct Run {self.name}_runs[] = {{{', '.join(self.runs())}}};",
+        ])
+
+    def entry(self) -> str:
+        return f"{{{self.name}, sizeof({self.part}), {self.parts}, {self.name}_runs, {RUNS}}}"
+
+
+def program(cases: list[Case]) -> str:
+    return "\n".join([
+        '#include "fuzz_driver.h"',
+        *(case.source() for case in cases),
+        f"const struct Case cases[] = {{{', '.join(case.entry() for case in cases)}}};",
+        f"const int case_count = {len(cases)};\n",
+    ])
+
+
+def compare(cases: list[Case], stock: str, folded: str) -> Counter[str]:
+    """Count the runs, or stop at the first that is wrong."""
+    counts: Counter[str] = Counter()
+    wanted, found = ([line.split() for line in text.splitlines()] for text in (stock, folded))
+    assert len(wanted) == len(found) == len(cases) * RUNS
+    for index, (want, got) in enumerate(zip(wanted, found)):
+        # A refused allocation may be one that is no longer made.
+        survived = index % 2 and want[0] == "2" and got[:2] == wanted[index - 1][:2]
+        both_failed = want[0] == got[0] == "2"
+        if want[:2] != got[:2] and not survived and not both_failed:
+            sys.exit(f"{cases[index // RUNS].name}, run {index % RUNS}: {got} instead of {want}")
+        counts["runs"] += 1
+        counts["runs that allocated differently"] += want[2] != got[2]
+    return counts
+
+
+def check(toolchain: Toolchain, folder: Path, first: int, count: int) -> Counter[str]:
+    batch = first // count
+    is_cxx = batch % 2 == 1
+    cases = [Case(seed, is_cxx) for seed in range(first, first + count)]
+    source = folder / f"cases{first}.{'cpp' if is_cxx else 'c'}"
+    source.write_text(program(cases))
+    compile_ = [toolchain.tool("clang"), "-c", "-w", f"-I{SUPPORT}", f"-I{ROOT}/include", source]
+    link = [toolchain.tool("clang++"), "-fsanitize=address", folder / "driver.o", "-lblas",
+            *(f"-Wl,--wrap={name}" for name in WRAPPED)]
+    record = source.with_suffix(".yaml")
+    variants = [["-O2", "-fsanitize=address"], ["-O3", "-g"], ["-O1"], ["-O2", "-g"], ["-O3"]]
+    builds = {
+        "stock": ["-O0"],
+        "folded": [*toolchain.clang_flags("-chainfold-reorder-calls"), *variants[batch % 5],
+                   "-fverify-intermediate-code", f"-foptimization-record-file={record}",
+                   "-foptimization-record-passes=chainfold-matmul"],
+    }
+    for name, flags in builds.items():
+        run([*compile_, *flags, "-o", f"{source}.{name}.o"])
+        run([*link, f"{source}.{name}.o", "-o", f"{source}.{name}"])
+    counts = Counter({"functions": count, "chains reordered": record.read_text().count("!Passed")})
+    for library in ("openblas-pthread", "blas"):
+        path = f"LD_LIBRARY_PATH={LIBRARIES / library}"
+        counts += compare(cases, *(run(["env", path, f"{source}.{name}"]) for name in builds))
+    return counts
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    Toolchain.add_arguments(parser)
+    parser.add_argument("--seed", type=int, default=0, help="the number of the first program")
+    parser.add_argument("--programs", type=int, default=10)
+    parser.add_argument("--functions", type=int, default=30, help="in each program")
+    parser.add_argument("--keep", type=Path, help="a folder in which to leave the programs")
+    options = parser.parse_args()
+    toolchain, size = Toolchain.from_arguments(options), options.functions
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = options.keep or Path(scratch)
+        folder.mkdir(exist_ok=True)
+        run([toolchain.tool("clang++"), "-c", "-O1", "-fsanitize=address", f"-I{ROOT}/include",
+             SUPPORT / "fuzz_driver.cpp", "-o", folder / "driver.o"])
+        seeds = range(options.seed, options.seed + options.programs)
+        results = in_parallel(lambda seed: check(toolchain, folder, seed * size, size), seeds)
+    for name, count in sum(results, Counter[str]()).items():
+        print(f"{count} {name}")
+
+
+if __name__ == "__main__":
+    main()
