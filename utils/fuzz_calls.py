@@ -197,6 +197,8 @@ class Case:
         elif gemv and not left.conjugated:
             by_rows = self.chance(0.5)
         letters = ["C" if x.conjugated else "NT"[x.by_rows != by_rows] for x in (left, right)]
+        # The reference CBLAS may never return from such a call if it is invalid.
+        self.must_be_valid |= gemv and by_rows and left.conjugated
         inner = left.columns
         sizes = [result.rows, result.columns, inner]
         if gemv:
@@ -231,13 +233,16 @@ class Case:
         """Now and then do something between two steps that may forbid the reordering."""
         if not self.chance(0.2):
             return
-        target = self.random.choice([*self.inputs, product, self.arena_pointer()])
+        target = self.random.choice([*self.inputs, self.arena_pointer()])
+        small = self.random.choice([target, target, product])
         flag = self.parameter([0], [1], 0)
         self.body.append(self.random.choice([
-            f"({target})[0] = 2;",
-            f"if ({flag}) ({target})[0] = 2;",
-            f"memset({target}, 0, sizeof({self.part}));",
-            f"disturb({target}, sizeof({self.part}));",
+            f"({small})[0] = 2;",
+            f"if ({flag}) ({small})[0] = 2;",
+            f"memset({small}, 0, sizeof({self.part}));",
+            f"for (int i = 0; i < {self.sizes[0]}; i++) ({target})[i * 2] = 1;",
+            f"cblas_{'sd'[self.part == 'double']}scal({self.sizes[0]}, -1, {target}, 2);",
+            f"disturb({small}, sizeof({self.part}));",
             f"arena[{SLOTS * SLOT - 1}] = {product}[0];",
             f"if ({flag}) {self.leave('LEFT_EARLY')}",
         ]))
@@ -373,8 +378,8 @@ def check(toolchain: Toolchain, folder: Path, first: int, count: int) -> Counter
         run([*link, f"{source}.{name}.o", "-o", f"{source}.{name}"])
     counts = Counter({"functions": count, "chains reordered": record.read_text().count("!Passed")})
     for library in ("openblas-pthread", "blas"):
-        path = f"LD_LIBRARY_PATH={LIBRARIES / library}"
-        counts += compare(cases, *(run(["env", path, f"{source}.{name}"]) for name in builds))
+        start = ["timeout", "60", "env", f"LD_LIBRARY_PATH={LIBRARIES / library}"]
+        counts += compare(cases, *(run([*start, f"{source}.{name}"]) for name in builds))
     return counts
 
 

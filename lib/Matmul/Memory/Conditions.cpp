@@ -1,7 +1,10 @@
 //===- Conditions.cpp - Obligations as i1 values --------------------------===//
 
 #include "chainfold/Matmul/Memory/Conditions.h"
+#include "chainfold/Matmul/Memory/Paths.h"
 #include "chainfold/Matmul/Memory/Temporary.h"
+#include "llvm/Analysis/LoopInfo.h"
+#include "llvm/Analysis/ScalarEvolutionExpressions.h"
 #include "llvm/Analysis/Utils/Local.h"
 #include "llvm/IR/IntrinsicInst.h"
 #include "llvm/IR/PatternMatch.h"
@@ -9,6 +12,8 @@
 using namespace llvm;
 using namespace llvm::PatternMatch;
 using namespace chainfold;
+
+constexpr unsigned MaxExpansionDepth = 8;
 
 Error chainfold::refuse(const Twine &Before, const Instruction *Culprit,
                         const Twine &After) {
@@ -184,4 +189,72 @@ std::optional<MemoryRange> ConditionBuilder::filledBy(Instruction &I) {
   if (Size.isScalable())
     return std::nullopt;
   return bytes(Store->getPointerOperand(), builder().getInt64(Size));
+}
+
+/// An integer as scratch values, or null. SCEVExpander would change flags of
+/// the program's instructions even if nothing came of it.
+Value *ConditionBuilder::expand(const SCEV *Expression, unsigned Depth) {
+  if (const auto *Known = dyn_cast<SCEVConstant>(Expression))
+    return Known->getValue();
+  if (const auto *Opaque = dyn_cast<SCEVUnknown>(Expression))
+    return Opaque->getValue();
+  if (!isa<SCEVIntegralCastExpr, SCEVAddExpr, SCEVMulExpr, SCEVSMaxExpr,
+           SCEVUMaxExpr>(Expression) ||
+      Depth == MaxExpansionDepth)
+    return nullptr;
+  Value *Result = nullptr;
+  for (const SCEV *Operand : Expression->operands()) {
+    Value *Next = expand(Operand, Depth + 1);
+    IRBuilderBase &B = builder();
+    if (!Next)
+      return nullptr;
+    if (isa<SCEVIntegralCastExpr>(Expression))
+      return B.CreateIntCast(Next, Expression->getType(),
+                             isa<SCEVSignExtendExpr>(Expression));
+    if (!Result)
+      Result = Next;
+    else if (isa<SCEVAddExpr>(Expression))
+      Result = B.CreateAdd(Result, Next);
+    else if (isa<SCEVMulExpr>(Expression))
+      Result = B.CreateMul(Result, Next);
+    else
+      Result = B.CreateSelect(isa<SCEVSMaxExpr>(Expression)
+                                  ? B.CreateICmpSGT(Result, Next)
+                                  : B.CreateICmpUGT(Result, Next),
+                              Result, Next);
+  }
+  return Result;
+}
+
+std::optional<MemoryRange> ConditionBuilder::mayBeWrittenBy(Instruction &I,
+                                                            Instruction &Since) {
+  std::optional<MemoryRange> Once = filledBy(I);
+  if (!Once)
+    return Facts.describedRange(I);
+  if (!canReach(&I, &I, &Since))
+    return Once;
+
+  // Each loop around the write adds Step * Trips to the bytes that it spans.
+  ScalarEvolution &SE = Facts.evolution();
+  const SCEV *Start = SE.getSCEV(Once->View.Base);
+  const SCEV *Span = SE.getZero(builder().getInt64Ty());
+  for (const SCEVAddRecExpr *Walk = nullptr;
+       (Walk = dyn_cast<SCEVAddRecExpr>(Start)) &&
+       !Walk->getLoop()->contains(&Since);
+       Start = Walk->getStart()) {
+    const SCEV *Step = Walk->getStepRecurrence(SE);
+    const SCEV *Trips = SE.getSymbolicMaxBackedgeTakenCount(Walk->getLoop());
+    if (isa<SCEVCouldNotCompute>(Trips) || !SE.isKnownNonNegative(Step))
+      return std::nullopt;
+    Span = SE.getAddExpr(
+        Span, SE.getMulExpr(SE.getTruncateOrZeroExtend(Step, Span->getType()),
+                            SE.getTruncateOrZeroExtend(Trips, Span->getType())));
+  }
+  const auto *Object = dyn_cast<SCEVUnknown>(SE.getPointerBase(Start));
+  Value *Offset = expand(SE.removePointerBase(Start)), *More = expand(Span);
+  if (!Object || !Offset || !More)
+    return std::nullopt;
+  IRBuilderBase &B = builder();
+  Value *Base = B.CreatePtrAdd(Object->getValue(), Offset);
+  return bytes(Base, B.CreateAdd(More, Once->View.Rows));
 }

@@ -78,7 +78,7 @@ private:
   std::optional<std::pair<Conjunction, bool>> matchShapes(const MatrixView &Written,
                                                     const MatrixView &Read);
   std::optional<MemoryRange> writtenBy(Instruction &I);
-  bool spares(Instruction &I, const MemoryRange &Range, Conjunction &Into);
+  bool spares(Instruction &I, Instruction &Since, const MemoryRange &Range, Conjunction &Into);
   bool overwrites();
   bool startsFromZeros(Instruction *Fill);
   bool holdsOnlyZerosSince(Instruction *Since, Conjunction &Into);
@@ -120,13 +120,14 @@ std::optional<MemoryRange> LinkProof::writtenBy(Instruction &I) {
   return Build.filledBy(I);
 }
 
-/// Whether \p I leaves \p Range alone, given the tests added to \p Into.
-bool LinkProof::spares(Instruction &I, const MemoryRange &Range,
+/// Whether \p I leaves \p Range alone after \p Since, given the tests added to \p Into.
+bool LinkProof::spares(Instruction &I, Instruction &Since, const MemoryRange &Range,
                        Conjunction &Into) {
   Value *Base = Facts.forward(Range.View.Base);
   if (!Facts.mayWrite(I, MemoryLocation::getBeforeOrAfter(Base)))
     return true;
-  if (std::optional<MemoryRange> Written = writtenBy(I))
+  if (std::optional<MemoryRange> Written =
+          Steps.contains(&I) ? writtenBy(I) : Build.mayBeWrittenBy(I, Since))
     return Into.add(Build.areDisjoint(*Written, Range));
   auto *Call = dyn_cast<CallBase>(&I);
   if (Value *Freed = Call ? getFreedOperand(Call, &Facts.TLI) : nullptr)
@@ -138,7 +139,7 @@ bool LinkProof::spares(Instruction &I, const MemoryRange &Range,
 
 bool LinkProof::holdsOnlyZerosSince(Instruction *Since, Conjunction &Into) {
   return all_of(between(Since, Producer.Call), [&](Instruction *I) {
-    return isZeroFill(I) || spares(*I, Product, Into);
+    return isZeroFill(I) || spares(*I, *Since, Product, Into);
   });
 }
 
@@ -165,7 +166,7 @@ bool LinkProof::startsFromZeros(Instruction *Fill) {
       }
     }
     Since = Facts.DT.findNearestCommonDominator(First, Producer.Call);
-    if (Since == Producer.Call)
+    if (Since == Producer.Call || canReach(Fill, Fill, Since))
       return false;
     auto Outcomes = branchesToward(
         Since, Fill, [&](Instruction &, BasicBlock &Exit) {
@@ -333,10 +334,10 @@ Error LinkProof::prove(const MatrixOperand &Operand,
     if (Error Why = checkReader(*Reader, Operand))
       return Why;
   for (Instruction *I : reverse(Interval)) {
-    if (!spares(*I, Product, Tests))
+    if (!spares(*I, *Producer.Call, Product, Tests))
       return refuse("the temporary is changed", I);
     for (const MemoryRange &Input : Inputs)
-      if (!spares(*I, Input, Tests))
+      if (!spares(*I, *Producer.Call, Input, Tests))
         return refuse(describe(*I), I, " may change an input between the steps");
   }
   if (!overwrites())
@@ -384,7 +385,9 @@ Error Linker::link(StepTree &Producer, StepTree &Consumer, bool IsRight) {
   if (!Temp)
     return Temp.takeError();
   const MatrixOperand &Operand = IsRight ? To.Right : To.Left;
-  if (soleObject(Operand.Base, Facts.TLI) != Temp->Object)
+  if (!ConditionBuilder(Facts, To.Call)
+           .isSameAddress(From.Result.Base, Operand.Base) ||
+      soleObject(Operand.Base, Facts.TLI) != Temp->Object)
     return refuse("the temporary's address escapes");
   LinkProof Proof(Steps, Facts, *Temp, From, To);
   if (Error Why = Proof.prove(Operand, Producer.inputs()))

@@ -24,11 +24,12 @@ bool chainfold::reorderMemoryChains(Function &F, FunctionAnalysisManager &AM,
     return false;
 
   MemoryFacts Facts(F, AM);
-  for (auto &[Call, Of] : Calls)
-    Facts.describeCall(*Call, Of.argument(*Call, Role::C));
   inferSizeBits(Calls);
+  describeCalls(Calls, Facts);
   std::vector<MemoryStep> Steps;
-  for (CallBase *Call : make_first_range(Calls)) {
+  for (auto &[Call, Of] : Calls) {
+    if (!Of.IsProduct)
+      continue;
     Expected<MemoryStep> Step = readCall(*Call, Calls, Facts);
     if (!Step) {
       reportRefusal(Step.takeError(), *Call, AM, Options);

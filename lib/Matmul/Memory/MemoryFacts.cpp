@@ -21,7 +21,7 @@ MemoryFacts::MemoryFacts(Function &F, FunctionAnalysisManager &AM)
     : F(F), DT(AM.getResult<DominatorTreeAnalysis>(F)),
       AA(AM.getResult<AAManager>(F)),
       TLI(AM.getResult<TargetLibraryAnalysis>(F)),
-      Builder(F.getContext(), InstSimplifyFolder(F.getDataLayout()),
+      AM(AM), Builder(F.getContext(), InstSimplifyFolder(F.getDataLayout()),
               IRBuilderCallbackInserter(
                   [this](Instruction *I) { Scratch.push_back(I); })) {}
 
@@ -42,6 +42,11 @@ void MemoryFacts::describeCall(CallBase &Call, Value *Written) {
       Call.addParamAttr(Index, noCaptureAttribute(F.getContext()));
       MarkedArguments.emplace_back(&Call, Index);
     }
+}
+
+std::optional<MemoryRange> MemoryFacts::describedRange(Instruction &I) const {
+  auto Known = Ranges.find(&I);
+  return Known == Ranges.end() ? std::nullopt : std::optional(Known->second);
 }
 
 IRBuilderBase &MemoryFacts::scratchBefore(Instruction *Position) {
@@ -70,14 +75,16 @@ bool MemoryFacts::isNewerThan(Value *Pointer, Value *Other) {
       !isHeapAllocation(Allocation, TLI))
     return false;
   // In a loop, a phi may carry a pointer from another iteration.
-  if (getUnderlyingObject(Pointer) != Allocation &&
-      canReach(Allocation, Allocation, {}))
+  Value *Start = getUnderlyingObject(Pointer);
+  Older = getUnderlyingObject(Other);
+  if (Start != Allocation && canReach(Allocation, Allocation, {}))
     return false;
-  auto *Load = dyn_cast<LoadInst>(getUnderlyingObject(Other));
-  if (!Load || !DT.dominates(Allocation, Load))
-    return DT.dominates(getUnderlyingObject(Other), Allocation);
+  if (DT.dominates(Older, Allocation))
+    return true;
   // A later load gives an old pointer unless a new one was stored there.
-  return isUnchangedSince(Allocation, *Load);
+  auto *Load = dyn_cast<LoadInst>(Older);
+  return Load && isUnchangedSince(
+                     DT.findNearestCommonDominator(Allocation, Load), *Load);
 }
 
 bool MemoryFacts::mayOverlap(Value *A, Value *B) {

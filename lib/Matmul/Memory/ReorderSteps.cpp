@@ -125,15 +125,19 @@ StepTree *ChainFinder::findProducer(StepTree &Consumer,
                                     const MatrixOperand &Operand) {
   CallBase *Call = Consumer.Step->Call;
   ConditionBuilder Build(Facts, Call);
-  auto ObjectOf = [&](Value *Pointer) {
-    return getUnderlyingObject(Facts.forward(Pointer));
-  };
+  SmallSetVector<Value *, 2> Objects =
+      objectsOf(Facts.forward(Operand.Base), Facts.TLI);
   for (StepTree &Earlier : reverse(MutableArrayRef(Trees.data(), &Consumer))) {
     Value *Written = Earlier.Step->Result.Base;
-    if (Facts.DT.dominates(Earlier.Step->Call, Call) &&
-        (ObjectOf(Written) == ObjectOf(Operand.Base) ||
-         isa<PHINode>(ObjectOf(Operand.Base))) &&
+    if (!Facts.DT.dominates(Earlier.Step->Call, Call))
+      continue;
+    if (objectsOf(Facts.forward(Written), Facts.TLI) == Objects &&
         Build.isSameAddress(Written, Operand.Base))
+      return &Earlier;
+    // A buffer in a field cannot be linked, but deserves its remark.
+    auto *Field = dyn_cast<LoadInst>(Written);
+    auto *Again = dyn_cast<LoadInst>(Operand.Base);
+    if (Field && Again && Field->isIdenticalTo(Again))
       return &Earlier;
   }
   return nullptr;

@@ -60,7 +60,7 @@ RoutineCalls chainfold::findRoutineCalls(Function &F,
           Of && !Call->hasFnAttr(OrderedCallAttribute))
         Found[Call] = *Of;
   RoutineCalls Calls;
-  if (Found.size() < 2)
+  if (count_if(Found, [](auto &Entry) { return Entry.second.IsProduct; }) < 2)
     return Calls;
   for (BasicBlock *Block : ReversePostOrderTraversal<Function *>(&F))
     for (Instruction &I : *Block)
@@ -130,8 +130,13 @@ public:
   CallReader(CallBase &Call, const Routine &Of, bool HasNarrowSizes,
              MemoryFacts &Facts)
       : Call(Call), Of(Of), HasNarrowSizes(HasNarrowSizes), Facts(Facts),
-        Builder(Facts.scratchBefore(&Call)) {}
+        Builder(Facts.scratchBefore(&Call)) {
+    Step.Call = &Call;
+    Step.Element = Of.element(Call.getContext());
+    Step.IsComplex = Of.IsComplex;
+  }
   Expected<MemoryStep> read();
+  MemoryRange writtenVector();
 
 private:
   Value *value(Value *Argument, Type *Ty);
@@ -262,10 +267,11 @@ MatrixOperand CallReader::vector(Role Data, Role Increment, Value *Length) {
           /*StartsAtLowest=*/Stride && !match(Stride, m_NonNegative())};
 }
 
+MemoryRange CallReader::writtenVector() {
+  return {vector(Role::C, Role::Ldc, size(Role::N)), Step.elementBytes()};
+}
+
 Expected<MemoryStep> CallReader::read() {
-  Step.Call = &Call;
-  Step.Element = Of.element(Call.getContext());
-  Step.IsComplex = Of.IsComplex;
   std::optional<uint64_t> Layout =
       Of.position(Role::Layout) ? code(Role::Layout)
                                 : (Of.IsRowMajor ? RowMajor : ColumnMajor);
@@ -305,6 +311,20 @@ static SmallVector<unsigned> sizeWidths(const CallBase &Call,
   return Widths;
 }
 
+static bool hasKnownWidths(const CallBase &Call, const Routine &Of) {
+  return all_of(sizeWidths(Call, Of),
+                [](unsigned Bits) { return Bits == 32 || Bits == 64; });
+}
+
+void chainfold::describeCalls(const RoutineCalls &Calls, MemoryFacts &Facts) {
+  for (const auto &[Call, Of] : Calls)
+    Facts.describeCall(*Call, Of.argument(*Call, Role::C));
+  for (const auto &[Call, Of] : Calls)
+    if (!Of.IsProduct && hasKnownWidths(*Call, Of))
+      Facts.describeRange(*Call,
+                          CallReader(*Call, Of, false, Facts).writtenVector());
+}
+
 Expected<MemoryStep> chainfold::readCall(CallBase &Call,
                                          const RoutineCalls &Calls,
                                          MemoryFacts &Facts) {
@@ -313,8 +333,7 @@ Expected<MemoryStep> chainfold::readCall(CallBase &Call,
     return refuse("the value that the call returns is used");
   if (Call.hasOperandBundles() || Call.isMustTailCall() || Call.isConvergent())
     return refuse("the call cannot be repeated elsewhere");
-  if (any_of(sizeWidths(Call, Of),
-             [](unsigned Bits) { return Bits != 32 && Bits != 64; }))
+  if (!hasKnownWidths(Call, Of))
     return refuse("nothing here shows whether the sizes have 32 or 64 bits");
   // A new order may pass any size to any of the routines.
   bool HasNarrowSizes = any_of(Calls, [](const auto &Other) {

@@ -45,10 +45,14 @@ static constexpr RoleName RoleNames[] = {
     {"incx", Role::Ldb, Family::Vector},
     {"incy", Role::Ldc, Family::Vector}};
 
-/// The parameters of the reference BLAS. CBLAS puts the layout before them.
+/// The parameters of the reference BLAS. For a product, CBLAS puts the layout
+/// before them. The others often stand between two products.
 static constexpr std::pair<StringLiteral, StringLiteral> BlasRoutines[] = {
     {"gemm", "transa, transb, m, n, k, alpha, a, lda, b, ldb, beta, c, ldc"},
-    {"gemv", "transa, m, n, alpha, a, lda, x, incx, beta, y, incy"}};
+    {"gemv", "transa, m, n, alpha, a, lda, x, incx, beta, y, incy"},
+    {"copy", "n, _, _, y, incy"},
+    {"axpy", "n, _, _, _, y, incy"},
+    {"scal", "n, _, y, incy"}};
 
 /// In the order of their BLAS prefixes s, d, c and z.
 static constexpr StringLiteral ElementNames[] = {
@@ -120,7 +124,7 @@ static Error checkRoles(const Routine &Result) {
   return Error::success();
 }
 
-Expected<Routine> Routine::parse(StringRef Description) {
+static Expected<Routine> readDescription(StringRef Description) {
   SmallVector<StringRef> Words;
   for (StringRef Word : split(Description, ','))
     Words.push_back(Word.trim());
@@ -141,8 +145,14 @@ Expected<Routine> Routine::parse(StringRef Description) {
     if (Error Why = addParameter(Word, Result, In))
       return Why;
   Result.IsForVectors = In == Family::Vector;
-  if (Error Why = checkRoles(Result))
-    return Why;
+  return Result;
+}
+
+Expected<Routine> Routine::parse(StringRef Description) {
+  Expected<Routine> Result = readDescription(Description);
+  if (Result)
+    if (Error Why = checkRoles(*Result))
+      return Why;
   return Result;
 }
 
@@ -203,10 +213,12 @@ std::optional<Routine> chainfold::findBlasRoutine(StringRef Name) {
     bool IsWide = is_contained<StringRef>({"_64", "64_", "_64_"}, Suffix);
     if (!IsWide && !Suffix.empty() && Suffix != "_")
       return std::nullopt;
+    bool IsProduct = Stem.starts_with("gem");
     Routine Result = cantFail(
-        Routine::parse((ElementNames[Element] + ", column_major, " +
-                        (IsCblas ? "layout, " : "") + Roles)
+        readDescription((ElementNames[Element] + ", column_major, " +
+                        (IsCblas && IsProduct ? "layout, " : "") + Roles)
                            .str()));
+    Result.IsProduct = IsProduct;
     Result.HasStringLengths = !IsCblas;
     Result.SizeBits = IsWide ? 64 : 0;
     return Result;

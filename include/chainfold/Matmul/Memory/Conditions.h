@@ -15,12 +15,6 @@ llvm::Error refuse(const llvm::Twine &Before,
                    const llvm::Instruction *Culprit = nullptr,
                    const llvm::Twine &After = "");
 
-/// The bytes from the lowest to the highest element of a view.
-struct MemoryRange {
-  MatrixOperand View;
-  uint64_t ElementBytes;
-};
-
 /// A conjunction of i1 values, less those that are known to hold.
 class Conjunction {
 public:
@@ -59,8 +53,12 @@ public:
   MemoryRange bytes(llvm::Value *Base, llvm::Value *Count);
   /// What a store, fill or copy writes. Empty for other instructions.
   std::optional<MemoryRange> filledBy(llvm::Instruction &I);
+  /// A range around all that \p I writes after \p Since, loops included.
+  std::optional<MemoryRange> mayBeWrittenBy(llvm::Instruction &I,
+                                            llvm::Instruction &Since);
 
 private:
+  llvm::Value *expand(const llvm::SCEV *Expression, unsigned Depth = 0);
   llvm::IRBuilderBase &builder() { return Facts.scratchBefore(Position); }
   std::pair<llvm::Value *, llvm::Value *> splitOffset(llvm::Value *Pointer);
   std::pair<llvm::Value *, llvm::Value *> bounds(const MemoryRange &Range,

@@ -3,7 +3,9 @@
 #ifndef CHAINFOLD_MATMUL_MEMORY_MEMORYFACTS_H
 #define CHAINFOLD_MATMUL_MEMORY_MEMORYFACTS_H
 
+#include "chainfold/Matmul/Memory/MemoryStep.h"
 #include "llvm/ADT/DenseMap.h"
+#include "llvm/Analysis/ScalarEvolution.h"
 #include "llvm/Analysis/AliasAnalysis.h"
 #include "llvm/Analysis/InstSimplifyFolder.h"
 #include "llvm/Analysis/TargetLibraryInfo.h"
@@ -26,6 +28,11 @@ public:
   /// Records that \p Call keeps no pointer and writes only through \p Written.
   /// All calls are described before anything is asked.
   void describeCall(llvm::CallBase &Call, llvm::Value *Written);
+  /// Narrows that down, for a call that is not a step.
+  void describeRange(llvm::CallBase &Call, const MemoryRange &Written) {
+    Ranges.try_emplace(&Call, Written);
+  }
+  std::optional<MemoryRange> describedRange(llvm::Instruction &I) const;
   /// A builder for values that describe a step, placed before \p Position.
   llvm::IRBuilderBase &scratchBefore(llvm::Instruction *Position);
 
@@ -41,6 +48,10 @@ public:
   /// Whether two values are computed alike from the same things.
   bool same(llvm::Value *A, llvm::Value *B, unsigned Depth = 0);
 
+  llvm::ScalarEvolution &evolution() const {
+    return AM.getResult<llvm::ScalarEvolutionAnalysis>(F);
+  }
+
   llvm::Function &F;
   llvm::DominatorTree &DT;
   llvm::AAResults &AA;
@@ -51,7 +62,9 @@ private:
   bool isNewerThan(llvm::Value *Pointer, llvm::Value *Other);
   llvm::Value *findSource(llvm::LoadInst &Load);
 
+  llvm::FunctionAnalysisManager &AM;
   llvm::DenseMap<llvm::Instruction *, llvm::Value *> WrittenBy;
+  llvm::DenseMap<llvm::Instruction *, MemoryRange> Ranges;
   llvm::DenseMap<llvm::Value *, bool> IsPrivate;
   llvm::DenseMap<llvm::LoadInst *, llvm::Value *> Sources;
   unsigned Forwarding = 0;

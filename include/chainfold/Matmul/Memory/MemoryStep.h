@@ -34,6 +34,12 @@ struct MatrixOperand : MatrixView {
   }
 };
 
+/// The bytes from the lowest to the highest element of a view.
+struct MemoryRange {
+  MatrixOperand View;
+  uint64_t ElementBytes;
+};
+
 /// Result = Alpha * Left * Right + Beta * Result. A Beta of zero reads nothing.
 struct MemoryProduct {
   MatrixOperand Left, Right, Result;

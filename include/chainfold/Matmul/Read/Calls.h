@@ -20,6 +20,9 @@ RoutineCalls findRoutineCalls(llvm::Function &F, const Declarations &Declared);
 /// address, since dgemm_ has one name in both kinds of library.
 void inferSizeBits(RoutineCalls &Calls);
 
+/// Tells \p Facts what \p Calls write.
+void describeCalls(const RoutineCalls &Calls, MemoryFacts &Facts);
+
 /// \p Call as a step, or why it is none.
 llvm::Expected<MemoryStep> readCall(llvm::CallBase &Call,
                                     const RoutineCalls &Calls,

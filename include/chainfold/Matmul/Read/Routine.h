@@ -51,6 +51,9 @@ struct Routine {
   static bool isSize(Role Of);
 
   bool IsDouble = false, IsComplex = false, IsForVectors = false;
+  /// Otherwise it only writes the N elements of y, and may read anything else
+  /// that it is given.
+  bool IsProduct = true;
   /// These hold where no parameter says otherwise.
   bool IsRowMajor = false, Accumulates = false;
   bool TransposesA = false, TransposesB = false;
