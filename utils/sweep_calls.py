@@ -15,7 +15,7 @@ from toolchain import ROOT, Toolchain, run
 SOURCES = ROOT / "utils" / "calls"
 FLAGS = ["-O3", "-march=native"]
 LENGTHS = range(3, 7)
-Times = list[float]  # Stock, Chainfold, Eigen, Armadillo.
+Times = list[float]  # Stock, Chainfold, Eigen, Armadillo, the optimal order.
 
 
 def build(toolchain: Toolchain, folder: Path) -> Path:
@@ -38,8 +38,8 @@ def measure(program: Path, chains: list[list[int]]) -> list[Times]:
 
 
 def print_speedups(label: str, times: list[Times]) -> None:
-    ratios = [[stock / own, eigen / own, arma / own, min(eigen, arma) / own]
-              for stock, own, eigen, arma in times]
+    ratios = [[stock / own, eigen / own, arma / own, min(eigen, arma) / own, best / own]
+              for stock, own, eigen, arma, best in times]
     means = " | ".join(f"{geometric_mean(column):.2f}" for column in zip(*ratios))
     print(f"| {label} | {means} | {min(row[0] for row in ratios):.2f} |")
 
@@ -57,8 +57,9 @@ def main() -> None:
         folder.mkdir(exist_ok=True)
         program = build(Toolchain.from_arguments(options), folder)
 
-        print("| Factors | Stock | Eigen | Armadillo | The faster of the two | Stock, worst |")
-        print("|---|---|---|---|---|---|")
+        print("| Factors | Stock | Eigen | Armadillo | The faster of the two | Optimal order "
+              "| Stock, worst |")
+        print("|---" * 7 + "|")
         everything = []
         for length in LENGTHS:
             times = measure(program, [[round(2 ** rng.uniform(2, 10)) for _ in range(length + 1)]

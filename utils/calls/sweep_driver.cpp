@@ -1,5 +1,6 @@
 // Reads the sizes of one chain per line, and prints the nanoseconds that stock
-// BLAS calls, reordered ones, Eigen and Armadillo take for it.
+// BLAS calls, reordered ones, Eigen, Armadillo and the order with the fewest
+// multiplications take for it.
 #define ARMA_DONT_USE_WRAPPER
 #define ARMA_NO_DEBUG
 #define EIGEN_NO_DEBUG
@@ -27,6 +28,55 @@ static void multiplyAsWritten(const std::vector<Matrix> &F, Target &&Result) {
     Result = F[0] * F[1] * F[2] * F[3] * F[4] * F[5];
 }
 
+namespace {
+/// The textbook's optimal order, planned and given its buffers before timing.
+class BestOrder {
+public:
+  BestOrder(const std::vector<int> &Sizes, std::vector<const double *> Data)
+      : Sizes(Sizes), Data(std::move(Data)) {
+    int Length = int(Sizes.size()) - 1;
+    for (int First = Length - 1; First >= 0; --First)
+      for (int End = First + 2; End <= Length; ++End) {
+        Cell &Own = Cells[First][End];
+        Own.Cost = INFINITY;
+        Own.Product.resize(size_t(Sizes[First]) * Sizes[End]);
+        for (int Split = First + 1; Split < End; ++Split) {
+          double Cost = Cells[First][Split].Cost + Cells[Split][End].Cost +
+                        double(Sizes[First]) * Sizes[Split] * Sizes[End];
+          if (Cost < Own.Cost) {
+            Own.Cost = Cost;
+            Own.Split = Split;
+          }
+        }
+      }
+  }
+
+  const double *multiply(int First, int End, double *Result = nullptr) {
+    if (End == First + 1)
+      return Data[First];
+    Cell &Own = Cells[First][End];
+    const double *Left = multiply(First, Own.Split);
+    const double *Right = multiply(Own.Split, End);
+    Result = Result ? Result : Own.Product.data();
+    int M = Sizes[First], K = Sizes[Own.Split], N = Sizes[End];
+    double One = 1, Zero = 0;
+    arma::blas::gemm("N", "N", &M, &N, &K, &One, Left, &M, Right, &K, &Zero,
+                     Result, &M);
+    return Result;
+  }
+
+private:
+  struct Cell {
+    double Cost = 0;
+    int Split = 0;
+    std::vector<double> Product;
+  };
+  std::vector<int> Sizes;
+  std::vector<const double *> Data;
+  Cell Cells[7][7];
+};
+} // namespace
+
 static double nanoseconds(const std::function<void()> &Work, int Repeats) {
   auto Start = std::chrono::steady_clock::now();
   for (int Repeat = 0; Repeat < Repeats; ++Repeat)
@@ -49,11 +99,13 @@ static void measure(const std::vector<int> &Sizes) {
   Eigen::MatrixXd Result(Sizes.front(), Sizes.back());
   arma::mat ArmaResult(Result.data(), Result.rows(), Result.cols(),
                        /*copy_aux_mem=*/false, /*strict=*/true);
+  BestOrder Optimum(Sizes, Data);
   std::function<void()> Ways[] = {
       [&] { ChainStock[Length - 3](Sizes.data(), Data.data(), Result.data()); },
       [&] { ChainFolded[Length - 3](Sizes.data(), Data.data(), Result.data()); },
       [&] { multiplyAsWritten(Factors, Result.noalias()); },
-      [&] { multiplyAsWritten(ArmaFactors, ArmaResult); }};
+      [&] { multiplyAsWritten(ArmaFactors, ArmaResult); },
+      [&] { Optimum.multiply(0, int(Length), Result.data()); }};
 
   Ways[0]();
   Eigen::MatrixXd Expected = Result;

@@ -10,6 +10,7 @@
 #include "chainfold/Matmul/Loops/FindNests.h"
 #include "chainfold/Matmul/Loops/GuardedLoad.h"
 #include "chainfold/Matmul/Loops/NestCall.h"
+#include "chainfold/Matmul/Memory/MemoryChains.h"
 #include "chainfold/Matmul/Memory/ReorderSteps.h"
 #include "chainfold/Matmul/Write/KernelWriter.h"
 #include "llvm/ADT/PostOrderIterator.h"
@@ -127,8 +128,10 @@ PreservedAnalyses LoopProductsPass::run(Module &M, ModuleAnalysisManager &MAM) {
     return PreservedAnalyses::all();
   }
   bool Changed = false;
-  if (Options.Slot.At != Stage::OptimizerEarly)
+  if (Options.Slot.At != Stage::OptimizerEarly) {
+    Changed |= joinCallHelpers(M, AM, Options);
     Changed |= raiseNests(M, AM, Options);
+  }
   if (Options.Slot.At != Stage::EarlySimplification)
     Changed |= lowerNests(M, AM, Options);
   return Changed ? PreservedAnalyses::none() : PreservedAnalyses::all();

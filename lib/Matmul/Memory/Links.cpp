@@ -20,6 +20,12 @@ using namespace chainfold;
 
 constexpr unsigned MaxInvarianceDepth = 64;
 
+void StepTree::unlink(StepTree &Producer) {
+  *find(Producers, &Producer) = nullptr;
+  Producer.Through = nullptr;
+  Producer.LinkTests = {};
+}
+
 SmallVector<const StepTree *> StepTree::nodes() const {
   SmallVector<const StepTree *> Nodes = {this};
   for (size_t Next = 0; Next < Nodes.size(); ++Next)
@@ -77,7 +83,7 @@ public:
 private:
   std::optional<std::pair<Conjunction, bool>> matchShapes(const MatrixView &Written,
                                                     const MatrixView &Read);
-  std::optional<MemoryRange> writtenBy(Instruction &I);
+  bool liesApart(const MemoryStep &Step, const MatrixOperand &View, const MemoryRange &Range, Conjunction &Into);
   bool spares(Instruction &I, Instruction &Since, const MemoryRange &Range, Conjunction &Into);
   bool overwrites();
   bool startsFromZeros(Instruction *Fill);
@@ -114,10 +120,12 @@ LinkProof::matchShapes(const MatrixView &Written, const MatrixView &Read) {
   return std::nullopt;
 }
 
-std::optional<MemoryRange> LinkProof::writtenBy(Instruction &I) {
-  if (const MemoryStep *Step = Steps.lookup(&I))
-    return {{Step->Result, Step->elementBytes()}};
-  return Build.filledBy(I);
+/// A view says where a step reaches only if the step's conditions hold.
+bool LinkProof::liesApart(const MemoryStep &Step, const MatrixOperand &View,
+                          const MemoryRange &Range, Conjunction &Into) {
+  return !Facts.mayOverlap(View.Base, Range.View.Base) ||
+         (Into.add(Build.isWellFormed(Step)) &&
+          Into.add(Build.areDisjoint({View, Step.elementBytes()}, Range)));
 }
 
 /// Whether \p I leaves \p Range alone after \p Since, given the tests added to \p Into.
@@ -126,8 +134,9 @@ bool LinkProof::spares(Instruction &I, Instruction &Since, const MemoryRange &Ra
   Value *Base = Facts.forward(Range.View.Base);
   if (!Facts.mayWrite(I, MemoryLocation::getBeforeOrAfter(Base)))
     return true;
-  if (std::optional<MemoryRange> Written =
-          Steps.contains(&I) ? writtenBy(I) : Build.mayBeWrittenBy(I, Since))
+  if (const MemoryStep *Step = Steps.lookup(&I))
+    return liesApart(*Step, Step->Result, Range, Into);
+  if (std::optional<MemoryRange> Written = Build.mayBeWrittenBy(I, Since))
     return Into.add(Build.areDisjoint(*Written, Range));
   auto *Call = dyn_cast<CallBase>(&I);
   if (Value *Freed = Call ? getFreedOperand(Call, &Facts.TLI) : nullptr)
@@ -243,14 +252,10 @@ bool LinkProof::addLasting(const Conjunction &More) {
   return true;
 }
 
-/// Whether \p Writer always sets all of \p View before \p Reader looks. A call
+/// Whether \p Writer, which dominates \p Reader, always sets all of \p View. A call
 /// that is empty or invalid sets nothing, and would expose the old product.
 bool LinkProof::isReplacedBy(Instruction &Writer, const MemoryStep &Reader,
                              const MatrixOperand &View) {
-  std::optional<MemoryRange> Written = writtenBy(Writer);
-  if (!Written || &Writer == Reader.Call ||
-      !Facts.DT.dominates(&Writer, Reader.Call))
-    return false;
   Conjunction More;
   if (const MemoryStep *Step = Steps.lookup(&Writer)) {
     if (!Build.isSameAddress(Step->Result.Base, View.Base) ||
@@ -262,8 +267,9 @@ bool LinkProof::isReplacedBy(Instruction &Writer, const MemoryStep &Reader,
     More = Shapes->first;
     if (!More.add(Build.isWellFormed(*Step, {View.Rows, View.Columns})))
       return false;
-  } else if (!More.add(
-                 Build.isWithin({View, Reader.elementBytes()}, *Written))) {
+  } else if (std::optional<MemoryRange> Filled = Build.filledBy(Writer);
+             !Filled ||
+             !More.add(Build.isWithin({View, Reader.elementBytes()}, *Filled))) {
     return false;
   }
   return (&Writer == Producer.Call || !mayFollow(Reader.Call, &Writer)) &&
@@ -287,8 +293,7 @@ bool LinkProof::readsOtherData(const MemoryStep &Reader,
       }))
     return true;
   Conjunction Apart;
-  return Apart.add(Build.areDisjoint({View, Reader.elementBytes()}, Product)) &&
-         addLasting(Apart);
+  return liesApart(Reader, View, Product, Apart) && addLasting(Apart);
 }
 
 /// Checks that \p Reader sees the product through \p Operand or not at all.

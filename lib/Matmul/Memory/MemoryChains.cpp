@@ -1,6 +1,7 @@
 //===- MemoryChains.cpp - Chains through memory ---------------------------===//
 
 #include "chainfold/Matmul/Memory/MemoryChains.h"
+#include "chainfold/Matmul/Loops/Flatten.h"
 #include "chainfold/Matmul/Memory/ReorderSteps.h"
 #include "chainfold/Matmul/Write/CallWriter.h"
 #include "llvm/Analysis/OptimizationRemarkEmitter.h"
@@ -42,4 +43,29 @@ bool chainfold::reorderMemoryChains(Function &F, FunctionAnalysisManager &AM,
   }
   CallWriter Writer(Calls, Facts);
   return reorderSteps(Steps, Writer, Facts, AM, Options);
+}
+
+bool chainfold::joinCallHelpers(Module &M, FunctionAnalysisManager &AM,
+                                const MatmulOptions &Options) {
+  Declarations Declared(M);
+  if (!ReorderCalls && Declared.MayReorder.empty())
+    return false;
+  SmallPtrSet<Value *, 8> Products;
+  SetVector<Function *> Callers;
+  for (Function &F : M) {
+    std::optional<Routine> Blas = findBlasRoutine(F.getName());
+    if (!Declared.Descriptions.contains(&F) && !(Blas && Blas->IsProduct))
+      continue;
+    Products.insert(&F);
+    for (CallBase *Call : callsOf(F))
+      Callers.insert(Call->getCaller());
+  }
+  return joinHelpers(
+      Callers.getArrayRef(),
+      [&](CallBase &Call) { return Products.contains(Call.getCalledOperand()); },
+      [&](Function &F) {
+        return (ReorderCalls || Declared.MayReorder.contains(&F)) &&
+               !F.hasOptNone() && !Options.Slot.savesSize(F);
+      },
+      AM);
 }

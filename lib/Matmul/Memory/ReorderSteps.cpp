@@ -29,13 +29,15 @@ static std::string formula(const ProductGraph &Graph, NodeId Id,
 /// "(A*B)*C as A*(B*C): 8192 multiplications instead of 2359296 (288.0x)"
 static std::string describe(const ChainPlan &Plan) {
   std::string Text = formula(Plan.Graph, Plan.Written);
+  if (!Plan.regroups())
+    return Text + " as written";
   if (!Plan.Sizes.empty()) {
     if (Plan.Orders.size() > 2)
       return formatv("{0} as the cheapest of {1} orders, by its run-time sizes",
                      Text, Plan.Orders.size() + !Plan.AlwaysReplace);
     Text += " as ";
     ListSeparator Or(" or ");
-    for (const PlannedOrder &Order : Plan.Orders)
+    for (const PlannedOrder &Order : drop_begin(Plan.Orders, Plan.AlwaysReplace))
       Text += StringRef(Or).str() + formula(Plan.Graph, Order.Root);
     return Text + " where its run-time sizes make that cheaper";
   }
@@ -167,30 +169,26 @@ Expected<ChainPlan> ChainFinder::plan(const StepTree &Tree) {
 /// Reports \p Plan, and says whether to carry it out.
 bool ChainFinder::accept(const ChainPlan &Plan) {
   const MemoryStep &Last = Plan.last();
-  if (Plan.Orders.empty()) {
-    if (Options.PrintTo)
-      *Options.PrintTo << Facts.F.getName() << ": "
-                       << formula(Plan.Graph, Plan.Written) << " as written\n";
-    return false;
-  }
-  bool Regroups = Plan.Orders.back().Root != Plan.Written;
-  if (!Last.Refusal.empty()) {
-    if (Regroups)
-      miss(Last, refuse("could compute " + describe(Plan) + "; " + Last.Refusal));
-    return false;
-  }
   if (Options.PrintTo) {
     *Options.PrintTo << Facts.F.getName() << ": " << describe(Plan) << '\n';
     return false;
   }
-  if (!mayRewriteChain())
+  if (Plan.Orders.empty() || !mayRewriteChain())
     return false;
-  if (Regroups)
+  if (Plan.regroups())
     AM.getResult<OptimizationRemarkEmitterAnalysis>(Facts.F).emit([&] {
       return OptimizationRemark(MatmulPassName, "CallsReordered", Last.Call)
              << "computed " << describe(Plan);
     });
   return true;
+}
+
+static void dissolve(StepTree &Tree) {
+  for (StepTree *Producer : Tree.Producers)
+    if (Producer) {
+      dissolve(*Producer);
+      Tree.unlink(*Producer);
+    }
 }
 
 std::vector<ChainPlan> ChainFinder::run() {
@@ -206,19 +204,23 @@ std::vector<ChainPlan> ChainFinder::run() {
     while (!Tree.Through && (Tree.Producers[0] || Tree.Producers[1] ||
                              Writer.beatsWrittenCalls(Tree.Step))) {
       Expected<ChainPlan> Plan = plan(Tree);
-      if (Plan) {
+      if (!Plan) {
+        miss(*Tree.Step, Plan.takeError());
+        // What this step consumes may still be reordered without it.
+        StepTree *Producer = Tree.Producers[Tree.Producers[1] != nullptr];
+        if (!Producer)
+          break;
+        Tree.unlink(*Producer);
+      } else if (Plan->Steps.size() > 1 && !Tree.Step->Refusal.empty()) {
+        if (Plan->regroups())
+          miss(*Tree.Step, refuse("could compute " + describe(*Plan) + "; " +
+                                  Tree.Step->Refusal));
+        dissolve(Tree);
+      } else {
         if (accept(*Plan))
           Plans.push_back(std::move(*Plan));
         break;
       }
-      miss(*Tree.Step, Plan.takeError());
-      // What this step consumes may still be reordered without it.
-      StepTree *&Producer = Tree.Producers[Tree.Producers[1] != nullptr];
-      if (!Producer)
-        break;
-      Producer->Through = nullptr;
-      Producer->LinkTests = {};
-      Producer = nullptr;
     }
   }
   return Plans;

@@ -98,7 +98,7 @@ void DecisionWriter::leaveIfTiny() {
 Value *DecisionWriter::choose() {
   Tests.write(Plan.SizePreview);
   Value *Choice = Builder.getInt32(1);
-  if (!Plan.Sizes.empty() && Plan.Orders.size() > Plan.AlwaysReplace) {
+  if (!Plan.Sizes.empty() && Plan.regroups()) {
     if (!Plan.AlwaysReplace)
       leaveIfTiny();
     Value *Limit = Builder.CreateFMul(cost(Plan.Written), number(ClearGain));

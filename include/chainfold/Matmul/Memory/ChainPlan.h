@@ -51,6 +51,7 @@ struct ChainPlan {
   Preview SizePreview, TestPreview;
 
   const MemoryStep &last() const { return *Steps.back(); }
+  bool regroups() const { return Orders.size() > AlwaysReplace; }
   llvm::Value *size(Extent Size) const;
   /// The bytes of new temporaries, or nothing if that is not a constant.
   std::optional<double> constantWorkspace() const;

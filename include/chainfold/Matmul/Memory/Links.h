@@ -26,6 +26,7 @@ struct StepTree {
   /// When these hold, the step may be put off until its consumer runs.
   Conjunction LinkTests;
 
+  void unlink(StepTree &Producer);
   /// The steps of the tree, producers first.
   llvm::SmallVector<const StepTree *> nodes() const;
   /// The operands of the tree's steps that none of them computes.

@@ -13,6 +13,11 @@ namespace chainfold {
 bool reorderMemoryChains(llvm::Function &F, llvm::FunctionAnalysisManager &AM,
                          const MatmulOptions &Options);
 
+/// Inlines wrappers of library calls into the functions that may reorder them
+/// and call several, since LLVM finds a checked operator* too large for that.
+bool joinCallHelpers(llvm::Module &M, llvm::FunctionAnalysisManager &AM,
+                     const MatmulOptions &Options);
+
 } // namespace chainfold
 
 #endif // CHAINFOLD_MATMUL_MEMORY_MEMORYCHAINS_H
