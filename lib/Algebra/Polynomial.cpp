@@ -21,6 +21,8 @@ std::optional<unsigned> chainfold::exactLog2(Integer Value) {
 }
 
 Integer chainfold::saturatingProduct(Integer Left, Integer Right) {
+  if (Left == int64_t(Left) && Right == int32_t(Right))
+    return Left * Right;
   if (countSignificantBits(Left) + countSignificantBits(Right) > 127)
     return (Left < 0) == (Right < 0) ? Unbounded : -Unbounded;
   return std::clamp(Left * Right, -Unbounded, Unbounded);
@@ -42,37 +44,43 @@ Integer chainfold::toInteger(const APInt &Value, bool Signed) {
   return Signed ? Integer(Value.getSExtValue()) : Integer(Value.getZExtValue());
 }
 
-bool Term::mentions(AtomId Atom) const { return is_contained(Atoms, Atom); }
+bool Monomial::mentions(AtomId Atom) const { return is_contained(Atoms, Atom); }
 
-std::optional<Term> Term::dividedBy(const Term &Divisor) const {
+std::optional<Monomial> Monomial::dividedBy(const Monomial &Divisor) const {
   if (!std::includes(Atoms.begin(), Atoms.end(), Divisor.Atoms.begin(),
                      Divisor.Atoms.end(), std::greater<>()) ||
-      Coefficient % Divisor.Coefficient)
+      (Divisor.Coefficient != 1 && Coefficient % Divisor.Coefficient))
     return std::nullopt;
-  Term Quotient{Coefficient / Divisor.Coefficient, {}};
+  Monomial Quotient{Divisor.Coefficient == 1 ? Coefficient : Coefficient / Divisor.Coefficient, {}};
   std::set_difference(Atoms.begin(), Atoms.end(), Divisor.Atoms.begin(),
                       Divisor.Atoms.end(), std::back_inserter(Quotient.Atoms),
                       std::greater<>());
   return Quotient;
 }
 
-Term Term::commonFactor(const Term &Other) const {
-  Term Factor{greatestCommonDivisor(Coefficient, Other.Coefficient), {}};
+Monomial Monomial::commonFactor(const Monomial &Other) const {
+  Monomial Factor{greatestCommonDivisor(Coefficient, Other.Coefficient), {}};
   std::set_intersection(Atoms.begin(), Atoms.end(), Other.Atoms.begin(),
                         Other.Atoms.end(), std::back_inserter(Factor.Atoms),
                         std::greater<>());
   return Factor;
 }
 
-static Term multiply(const Term &Left, const Term &Right) {
-  Term Product{saturatingProduct(Left.Coefficient, Right.Coefficient), {}};
+static Monomial multiply(const Monomial &Left, const Monomial &Right) {
+  if (Left.Atoms.size() + Right.Atoms.size() > AtomProduct::MaxDegree)
+    return {Unbounded, {}};
+  Monomial Product{saturatingProduct(Right.Coefficient, Left.Coefficient), {}};
+  if (Left.isConstant()) {
+    Product.Atoms = Right.Atoms;
+    return Product;
+  }
   std::merge(Left.Atoms.begin(), Left.Atoms.end(), Right.Atoms.begin(),
              Right.Atoms.end(), std::back_inserter(Product.Atoms),
              std::greater<>());
   return Product;
 }
 
-Polynomial::Polynomial(Term Only) { append(std::move(Only)); }
+
 
 Polynomial Polynomial::tooLarge() {
   Polynomial Result;
@@ -80,14 +88,18 @@ Polynomial Polynomial::tooLarge() {
   return Result;
 }
 
-void Polynomial::append(Term Next) {
+void Polynomial::append(const Monomial &Next) {
   if (TooLarge || !Next.Coefficient)
     return;
   if (magnitude(Next.Coefficient) >= Unbounded ||
-      Next.Atoms.size() > MaxDegree || Terms.size() == MaxTerms)
+       Terms.size() == MaxTerms)
     *this = tooLarge();
   else
-    Terms.push_back(std::move(Next));
+    Terms.push_back(Next);
+}
+
+size_t Polynomial::countSubtracted() const {
+  return count_if(Terms, [](const Monomial &T) { return T.Coefficient < 0 && !T.isConstant(); });
 }
 
 Integer Polynomial::constantTerm() const {
@@ -108,12 +120,12 @@ std::optional<AtomId> Polynomial::asAtom() const {
 }
 
 bool Polynomial::mentions(AtomId Atom) const {
-  return any_of(Terms, [&](const Term &T) { return T.mentions(Atom); });
+  return any_of(Terms, [&](const Monomial &T) { return T.mentions(Atom); });
 }
 
 SmallVector<AtomId, 8> Polynomial::atoms() const {
   SmallVector<AtomId, 8> Atoms;
-  for (const Term &T : Terms)
+  for (const Monomial &T : Terms)
     append_range(Atoms, T.Atoms);
   sort(Atoms, std::greater<>());
   Atoms.erase(llvm::unique(Atoms), Atoms.end());
@@ -127,9 +139,10 @@ Polynomial::divide(const Polynomial &Divisor) const {
   Polynomial Quotient, Rest = *this;
   // Each step replaces a term by later ones, so the earlier ones are final.
   for (size_t I = 0; I < Rest.size() && !Quotient.TooLarge;) {
-    if (std::optional<Term> Step = Rest.Terms[I].dividedBy(Divisor.Terms[0])) {
-      Rest = Rest - Divisor * *Step;
-      Quotient.append(std::move(*Step));
+    if (std::optional<Monomial> Step = Rest.Terms[I].dividedBy(Divisor.Terms[0])) {
+      Quotient.append(*Step);
+      Step->Coefficient = -Step->Coefficient;
+      Rest = addMultiple(Rest, *Step, Divisor);
     } else {
       ++I;
     }
@@ -142,8 +155,8 @@ Polynomial::divide(const Polynomial &Divisor) const {
 Polynomial Polynomial::substitute(
     function_ref<std::optional<Polynomial>(AtomId)> Replacement) const {
   Polynomial Untouched = TooLarge ? tooLarge() : 0, Replaced;
-  for (const Term &T : Terms) {
-    Term Kept{T.Coefficient, {}};
+  for (const Monomial &T : Terms) {
+    Monomial Kept{T.Coefficient, {}};
     std::optional<Polynomial> Factor;
     for (AtomId Atom : T.Atoms) {
       if (std::optional<Polynomial> Value = Replacement(Atom))
@@ -152,20 +165,20 @@ Polynomial Polynomial::substitute(
         Kept.Atoms.push_back(Atom);
     }
     if (Factor)
-      Replaced += *Factor * Kept;
+      Replaced = addMultiple(Replaced, Kept, *Factor);
     else
-      Untouched.append(std::move(Kept));
+      Untouched.append(Kept);
   }
   return Replaced.isZero() ? Untouched : Untouched + Replaced;
 }
 
 Polynomial Polynomial::residues(Integer Modulus) const {
   Polynomial Result = TooLarge ? tooLarge() : 0;
-  for (Term T : Terms) {
+  for (Monomial T : Terms) {
     if (2 * magnitude(T.Coefficient) >= Modulus)
       T.Coefficient -=
           Modulus * floorQuotient(T.Coefficient + (Modulus - 1) / 2, Modulus);
-    Result.append(std::move(T));
+    Result.append(T);
   }
   return Result;
 }
@@ -180,7 +193,7 @@ std::string Polynomial::str(function_ref<std::string(AtomId)> NameOf) const {
   if (Terms.empty())
     return TooLarge ? "..." : "0";
   std::string Text;
-  for (const Term &T : Terms) {
+  for (const Monomial &T : Terms) {
     if (!Text.empty())
       Text += T.Coefficient < 0 ? " - " : " + ";
     else if (T.Coefficient < 0)
@@ -194,28 +207,36 @@ std::string Polynomial::str(function_ref<std::string(AtomId)> NameOf) const {
   return Text;
 }
 
-Polynomial chainfold::operator+(const Polynomial &Left,
-                                const Polynomial &Right) {
-  if (Left.TooLarge || Right.TooLarge)
-    return Polynomial::tooLarge();
+Polynomial Polynomial::addMultiple(const Polynomial &Left, const Monomial &Factor,
+                                   const Polynomial &Right) {
+  // Multiplying by one term keeps the order, so this is a merge.
   Polynomial Sum;
-  ArrayRef<Term> A = Left.Terms, B = Right.Terms;
-  while (!A.empty() || !B.empty()) {
-    if (A.empty() || (!B.empty() && A[0].Atoms < B[0].Atoms))
-      std::swap(A, B);
-    Term Next = A[0];
-    A = A.drop_front();
-    if (!B.empty() && B[0].Atoms == Next.Atoms) {
-      Next.Coefficient += B[0].Coefficient;
-      B = B.drop_front();
-    }
-    Sum.append(std::move(Next));
+  Sum.TooLarge = Left.TooLarge || Right.TooLarge;
+  const Monomial *Pending = Left.Terms.begin(), *End = Left.Terms.end();
+  for (const Monomial &T : Right.Terms) {
+    Monomial Next = multiply(Factor, T);
+    for (; Pending != End && Next.Atoms < Pending->Atoms; ++Pending)
+      Sum.append(*Pending);
+    if (Pending != End && Pending->Atoms == Next.Atoms &&
+        magnitude(Next.Coefficient) < Unbounded)
+      Next.Coefficient += Pending++->Coefficient;
+    Sum.append(Next);
   }
+  for (; Pending != End; ++Pending)
+    Sum.append(*Pending);
   return Sum;
 }
 
+Polynomial chainfold::operator+(const Polynomial &Left, const Polynomial &Right) {
+  return Polynomial::addMultiple(Left, {1, {}}, Right);
+}
+
+Polynomial chainfold::operator-(const Polynomial &Left, const Polynomial &Right) {
+  return Polynomial::addMultiple(Left, {-1, {}}, Right);
+}
+
 Polynomial chainfold::operator-(Polynomial Operand) {
-  for (Term &T : Operand.Terms)
+  for (Monomial &T : Operand.Terms)
     T.Coefficient = -T.Coefficient;
   return Operand;
 }
@@ -227,13 +248,8 @@ Polynomial chainfold::operator*(const Polynomial &Left,
   if (Left.size() > Right.size())
     return Right * Left;
   Polynomial Product;
-  for (const Term &Factor : Left.Terms) {
-    // Multiplying by one term keeps the order.
-    Polynomial Row;
-    for (const Term &T : Right.Terms)
-      Row.append(multiply(Factor, T));
-    Product = Product.isZero() ? std::move(Row) : Product + Row;
-  }
+  for (const Monomial &Factor : Left.Terms)
+    Product = Polynomial::addMultiple(Product, Factor, Right);
   return Product;
 }
 

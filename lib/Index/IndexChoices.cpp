@@ -133,7 +133,8 @@ void IndexReader::readChoice(Instruction &I, Reading &Result) {
 /// Reads an operation that picks one of two values by a test with an indicator.
 std::optional<Polynomial>
 IndexReader::choose(Instruction &I, const Reading &Choice,
-                    function_ref<Polynomial(Value *)> ReadOperand) {
+                    std::optional<bool> Signed) {
+ auto ReadOperand = [&](Value *V) { return readAs(V, Signed); };
   if (const std::optional<Polynomial> &Holds = Choice.Indicator) {
     if (!isa<SelectInst>(I))
       return isTestMask(&I) ? -*Holds : *Holds;

@@ -14,11 +14,11 @@ using namespace chainfold;
 
 PreservedAnalyses IndexPass::run(Function &F, FunctionAnalysisManager &AM) {
   IndexOptions Options;
-  Options.AllSums = Slot.At == Stage::Explicit;
+  Options.IsThorough = Slot.At == Stage::Explicit;
   Options.SavesSize = Slot.savesSize(F);
   Options.ReportsMisses = Slot.At != Stage::Peephole;
 
-  IndexRoots Roots(Options.AllSums);
+  IndexRoots Roots(Options.IsThorough);
   for (auto Block = F.begin(); Block != F.end() && Roots.empty(); ++Block)
     Roots.scan(*Block);
   if (Roots.empty())

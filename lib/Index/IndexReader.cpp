@@ -75,9 +75,22 @@ bool IndexReader::canThaw(Instruction &Freeze) {
   return true;
 }
 
+/// Once x - x/d*d is part of a longer sum its range is hard to recover, so it
+/// becomes a remainder at once.
+Polynomial IndexReader::respell(const Polynomial &Difference, unsigned Width) {
+  constexpr size_t MaxTried = 8;
+  if (Difference.size() < 2)
+    return Difference;
+  for (const Polynomial &Remainder : ArrayRef(Remainders).take_back(MaxTried))
+    if (Width ? Algebra.normalize(Difference - Remainder, Width).isZero()
+              : Algebra.areEqual(Difference, Remainder))
+      return Remainder;
+  return Algebra.shorten(Difference, Width);
+}
+
 std::optional<Polynomial>
-IndexReader::readArithmetic(Instruction &I,
-                            function_ref<Polynomial(Value *)> ReadOperand) {
+IndexReader::readArithmetic(Instruction &I, std::optional<bool> Signed) {
+  auto ReadOperand = [&](Value *V) { return readAs(V, Signed); };
   if (isa<SelectInst>(I) || isWidenedTest(&I))
     return std::nullopt;
   const Use *Operands = indexOperands(&I).begin();
@@ -88,7 +101,8 @@ IndexReader::readArithmetic(Instruction &I,
   // Reading adds atoms, so its order must not be left to the host compiler.
   auto Combine = [&](auto Operation) {
     Polynomial Left = ReadOperand(Operands[0]);
-    return Operation(Left, ReadOperand(Operands[1]));
+    Polynomial Result = Operation(Left, ReadOperand(Operands[1]));
+    return Result.countSubtracted() ? respell(Result, Signed ? 0 : widthOf(&I)) : Result;
   };
   switch (I.getOpcode()) {
   case Instruction::Add:
@@ -127,8 +141,10 @@ Polynomial IndexReader::readDivision(Instruction &I, bool Signed) {
     Algebra.assumeNonZero(Divisor);
   Division Result = Algebra.divide(
       Dividend, Divisor, Truncates ? Rounding::TowardZero : Rounding::Down);
-  return match(&I, m_IRem(m_Value(), m_Value())) ? Result.Remainder
-                                                 : Result.Quotient;
+  if (match(&I, m_IRem(m_Value(), m_Value())))
+    return Result.Remainder;
+  Remainders.push_back(Result.Remainder);
+  return Result.Quotient;
 }
 
 /// The unsigned value of an `and` or `xor` with a run of ones.
@@ -165,16 +181,16 @@ std::optional<Polynomial> IndexReader::readMask(Instruction &I) {
 
 std::optional<Polynomial> IndexReader::readOperation(Instruction &I,
                                                      Reading &Result) {
-  auto Congruent = [&](Value *V) { return congruent(V); };
+  
   readChoice(I, Result);
-  if (std::optional<Polynomial> Chosen = choose(I, Result, Congruent))
+  if (std::optional<Polynomial> Chosen = choose(I, Result, std::nullopt))
     return Chosen;
   if (std::optional<Polynomial> Joined = readByCases(I, Result)) {
     Result.OpenTest = nullptr;
     Result.IsJoinedFromCases = true;
     return Result.Exact[true] = Joined;
   }
-  if (std::optional<Polynomial> Sum = readArithmetic(I, Congruent))
+  if (std::optional<Polynomial> Sum = readArithmetic(I, std::nullopt))
     return Sum;
 
   switch (I.getOpcode()) {
@@ -249,12 +265,12 @@ std::optional<Polynomial> IndexReader::unwrapped(Value *V, bool Signed) {
   if (Result.Exact[Signed] || !Expression.looksInto(V) || widthOf(V) == 1)
     return Result.Exact[Signed];
   auto &I = *cast<Instruction>(V);
-  auto Exact = [&](Value *Operand) { return exact(Operand, Signed); };
+  
   std::optional<Polynomial> Form;
   if (Signed || isa<SelectInst>(I))
-    Form = choose(I, Result, Exact);
+    Form = choose(I, Result, Signed);
   if (!Form && !Result.IsJoinedFromCases && cannotWrap(I, Signed))
-    Form = readArithmetic(I, Exact);
+    Form = readArithmetic(I, Signed);
   if (!Form || Form->isTooLarge())
     return std::nullopt;
   if (Expression.isNotPoison(V))
@@ -280,6 +296,7 @@ void IndexReader::forget() {
   ReadingOf.clear();
   Readings.clear();
   Order.clear();
+Remainders.clear();
 }
 
 Value *IndexReader::findValue(AtomId Id) const {

@@ -16,7 +16,7 @@ static std::string describe(Value *V) {
     return toString(Constant->getValue(), 10, /*Signed=*/true);
   if (auto *Local = LocalAsMetadata::getIfExists(V))
     for (DbgVariableRecord *Record :
-         reverse(Local->getAllDbgVariableRecordUsers()))
+         Local->getAllDbgVariableRecordUsers())
       if (!Record->getExpression()->isComplex() &&
           !Record->getVariable()->getName().empty())
         return Record->getVariable()->getName().str();

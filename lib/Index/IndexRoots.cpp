@@ -54,7 +54,7 @@ static bool hasSibling(const Instruction &Digit) {
   return false;
 }
 
-static bool isSeed(const Instruction &I, bool AllSums) {
+static bool isSeed(const Instruction &I, bool IsThorough) {
   switch (I.getOpcode()) {
   case Instruction::UDiv:
   case Instruction::SDiv:
@@ -66,11 +66,11 @@ static bool isSeed(const Instruction &I, bool AllSums) {
   case Instruction::LShr:
   case Instruction::AShr:
   case Instruction::And:
-    return takesDigit(&I) && (hasSibling(I) || isJoinedIndex(I.getOperand(0)));
+    return takesDigit(&I) && (IsThorough || hasSibling(I) || isJoinedIndex(I.getOperand(0)));
   case Instruction::Sub:
-    return AllSums || hasProduct(&I);
+    return IsThorough || hasProduct(&I);
   case Instruction::Add:
-    return AllSums;
+    return IsThorough;
   case Instruction::ICmp:
     return any_of(I.operands(), [](const Value *Operand) {
       Value *Stride;
@@ -110,7 +110,9 @@ static bool rejoins(const Instruction &I) {
   return false;
 }
 
-static bool isRoot(const Instruction &I) {
+static bool isRoot(const Instruction &I, bool IsThorough) {
+  if (IsThorough && takesDigit(&I))
+    return true;
   if (isDivision(&I)) {
     const Value *Dividend = skipCasts(I.getOperand(0));
     return !isa<Constant>(I.getOperand(1)) || isa<PHINode>(Dividend) ||
@@ -140,7 +142,7 @@ void IndexRoots::follow(Instruction &Seed) {
     Instruction *I = Worklist.pop_back_val();
     if (!isIndexOperation(I) || !Reached.insert(I).second)
       continue;
-    if (isRoot(*I))
+    if (isRoot(*I, IsThorough))
       Roots.insert(I);
     for (User *Next : I->users())
       Worklist.push_back(cast<Instruction>(Next));
@@ -149,6 +151,6 @@ void IndexRoots::follow(Instruction &Seed) {
 
 void IndexRoots::scan(BasicBlock &Block) {
   for (Instruction &I : Block)
-    if (isSeed(I, AllSums))
+    if (isSeed(I, IsThorough))
       follow(I);
 }

@@ -23,20 +23,19 @@ static bool divides(const IndexStep &Step) {
   return Instruction::isIntDivRem(Step.Opcode);
 }
 
-static bool isWorthwhile(const IndexPlan &Plan, IndexGain Gain,
-                         const IndexOptions &Options) {
+static bool isWorthwhile(const IndexPlan &Plan, IndexGain Gain, bool DividesItself, const IndexOptions &Options) {
   if (Gain.DigitTime < 0 || (Options.SavesSize && Gain.Instructions < 0))
     return false;
   if (Plan.Steps[Plan.Result].Existing)
     return true;
-  if (Gain.DigitTime == 0 && count_if(Plan.Steps, divides) > 1)
+  if (Gain.DigitTime == 0 && count_if(Plan.Steps, divides) > int(DividesItself))
     return false;
   // An address that no longer depends on a division is worth two additions even
   // if the division stays for another user: the loop may now vectorise.
   if (Gain.DigitTime > 0)
     return Gain.Time >= (Gain.DigitTime > 4 ? -2 : 0);
   // Regrouping may lose flags, which one addition does not make up for.
-  return Gain.Time > (Options.AllSums || Plan.needsNoArithmetic() ? 0 : 1);
+  return Gain.Time > (Options.IsThorough || Plan.needsNoArithmetic() ? 0 : 1);
 }
 
 std::optional<IndexPlan> chainfold::findBestPlan(IndexContext &Context,
@@ -46,7 +45,7 @@ std::optional<IndexPlan> chainfold::findBestPlan(IndexContext &Context,
   proposePlans(Context, [&](IndexPlan Plan) {
     IndexGain Gain = estimateGain(Plan, Context);
     std::pair Score(Gain.Time + Gain.DigitTime, Gain.Instructions);
-    if (!isWorthwhile(Plan, Gain, Options) || (Best && Score <= BestScore) ||
+    if (!isWorthwhile(Plan, Gain, isDivision(&Context.Root), Options) || (Best && Score <= BestScore) ||
         !checkDivisions(Plan, Context))
       return false;
     Best = std::move(Plan);
@@ -57,8 +56,8 @@ std::optional<IndexPlan> chainfold::findBestPlan(IndexContext &Context,
 }
 
 SmallVector<Instruction *> chainfold::findRoots(ArrayRef<BasicBlock *> Blocks,
-                                                bool AllSums) {
-  IndexRoots Roots(AllSums);
+                                                bool IsThorough) {
+  IndexRoots Roots(IsThorough);
   for (BasicBlock *Block : Blocks)
     Roots.scan(*Block);
   SmallVector<Instruction *> Ordered;
@@ -79,7 +78,8 @@ public:
 
 private:
   bool runRound(ArrayRef<Instruction *> Roots);
-  bool simplify(Instruction &Root, SmallVectorImpl<WeakVH> *Postponed);
+  bool simplifyAll(ArrayRef<WeakVH> Roots, SmallVectorImpl<WeakVH> *Postponed);
+ bool simplify(Instruction &Root, SmallVectorImpl<WeakVH> *Postponed);
   bool rewrite(const IndexPlan &Plan, IndexContext &Context);
   void explain(Instruction &Root);
   void reportLimit(Instruction &Root, StringRef Message);
@@ -139,27 +139,46 @@ bool Simplifier::simplify(Instruction &Root,
   if (!Plan)
     return false;
   // A longer sum may yet cancel outright, with the flags that this one has.
-  if (Postponed && !Plan->needsNoArithmetic() &&
-      (!takesDigit(&Root) || !estimateGain(*Plan, Context).DigitTime)) {
+  if (Postponed && !Plan->needsNoArithmetic()) {
     Postponed->push_back(&Root);
     return false;
   }
   return rewrite(*Plan, Context);
 }
 
-bool Simplifier::runRound(ArrayRef<Instruction *> Roots) {
+/// The index operations from which \p Roots are computed.
+static SmallPtrSet<Value *, 32> findInner(ArrayRef<Instruction *> Roots) {
+  SmallPtrSet<Value *, 32> Inner;
+  SmallVector<Value *> Worklist(Roots.begin(), Roots.end());
+  while (!Worklist.empty())
+    for (Value *Operand : indexOperands(Worklist.pop_back_val()))
+      if (isIndexOperation(Operand) && Inner.insert(Operand).second)
+        Worklist.push_back(Operand);
+  return Inner;
+}
+
+bool Simplifier::simplifyAll(ArrayRef<WeakVH> Roots, SmallVectorImpl<WeakVH> *Postponed) {
   bool Changed = false;
-  SmallVector<WeakVH> Postponed;
-  auto Drain = [&](SmallVectorImpl<WeakVH> *Later) {
-    while (!Worklist.empty())
-      if (Value *Root = Worklist.pop_back_val())
-        Changed |= simplify(*cast<Instruction>(Root), Later);
-  };
   Worklist.assign(Roots.rbegin(), Roots.rend());
-  Drain(&Postponed);
-  Worklist = std::move(Postponed);
-  Drain(nullptr);
+  while (!Worklist.empty())
+    if (Value *Root = Worklist.pop_back_val())
+      Changed |= simplify(*cast<Instruction>(Root), Postponed);
   return Changed;
+}
+
+/// Most round trips cancel outright, which one look at their end shows. The
+/// rest is taken from the inside out, so that what is read stays small.
+bool Simplifier::runRound(ArrayRef<Instruction *> Roots) {
+  SmallPtrSet<Value *, 32> IsInner = findInner(Roots);
+  SmallVector<WeakVH> Outer, Inner, Postponed;
+  for (Instruction *Root : Roots)
+    (IsInner.contains(Root) ? Inner : Outer).push_back(Root);
+  bool Changed = simplifyAll(Outer, &Postponed);
+  if (simplifyAll(Inner, &Postponed)) {
+    Changed = true;
+    simplifyAll(Outer, &Postponed);
+  }
+  return simplifyAll(Postponed, nullptr) || Changed;
 }
 
 void Simplifier::reportLimit(Instruction &Root, StringRef Message) {
@@ -182,11 +201,11 @@ void Simplifier::explain(Instruction &Root) {
 
 bool Simplifier::run(ArrayRef<BasicBlock *> Blocks) {
   bool Changed = false;
-  SmallVector<Instruction *> Roots = findRoots(Blocks, Options.AllSums);
+  SmallVector<Instruction *> Roots = findRoots(Blocks, Options.IsThorough);
   Total = WorkBudget(10 * MaxStepsPerRoot + AverageStepsPerRoot * Roots.size());
   for (unsigned Round = 0; Round < MaxRounds && runRound(Roots); ++Round) {
     Changed = true;
-    Roots = findRoots(Blocks, Options.AllSums);
+    Roots = findRoots(Blocks, Options.IsThorough);
   }
   if (Options.ReportsMisses && !Total.isSpent() &&
       Remarks.allowExtraAnalysis(DEBUG_TYPE))

@@ -26,24 +26,41 @@ static int estimateTime(const Instruction &I) {
                       IsBinary ? widthOf(&I) : 0);
 }
 
-static int sumDigitTime(SmallSetVector<Value *, 32> Cone,
-                        const IndexExpression &Expression) {
-  int Time = 0;
-  for (size_t Next = 0; Next < Cone.size(); ++Next) {
-    if (!Expression.looksInto(Cone[Next]))
-      continue;
-    if (takesDigit(Cone[Next]))
-      Time += estimateTime(*cast<Instruction>(Cone[Next]));
-    for (Value *Operand : indexOperands(Cone[Next]))
-      Cone.insert(Operand);
+namespace {
+/// Sums the time of divisions. A quotient and its remainder take one.
+class DigitClock {
+public:
+  void add(unsigned Opcode, const void *Dividend, const void *Divisor, int Time) {
+    if (!Instruction::isIntDivRem(Opcode) || Seen.insert({Dividend, Divisor}).second)
+      Total += Time;
   }
-  return Time;
-}
+  void addCone(SmallSetVector<Value *, 32> Cone, const IndexExpression &Expression) {
+    for (size_t Next = 0; Next < Cone.size(); ++Next) {
+      if (!Expression.looksInto(Cone[Next]))
+        continue;
+      auto *I = cast<Instruction>(Cone[Next]);
+      if (takesDigit(I))
+        add(I->getOpcode(), I->getOperand(0), I->getOperand(1), estimateTime(*I));
+      for (Value *Operand : indexOperands(I))
+        Cone.insert(Operand);
+    }
+  }
+  int Total = 0;
+
+private:
+  SmallDenseSet<std::pair<const void *, const void *>, 8> Seen;
+};
+} // namespace
 
 IndexGain chainfold::estimateGain(const IndexPlan &Plan,
                                   const IndexContext &Context) {
   IndexGain Gain;
+  DigitClock Before, After;
   SmallSetVector<Value *, 32> Kept, Dead;
+  auto Identify = [&](unsigned Index) -> const void * {
+    const IndexStep &Step = Plan.Steps[Index];
+    return Step.Existing ? static_cast<const void *>(Step.Existing) : &Step;
+  };
   for (const IndexStep &Step : Plan.Steps) {
     if (Step.Existing) {
       Kept.insert(Step.Existing);
@@ -57,11 +74,12 @@ IndexGain chainfold::estimateGain(const IndexPlan &Plan,
     if (Instruction::isIntDivRem(Step.Opcode) ||
         is_contained({Instruction::LShr, Instruction::AShr, Instruction::And},
                      Step.Opcode))
-      Gain.DigitTime -= Time;
+      After.add(Step.Opcode, Identify(Step.Operands[0]), Identify(Step.Operands[1]), Time);
   }
   Dead.insert(&Context.Root);
-  Gain.DigitTime += sumDigitTime(Dead, Context.Expression) -
-                    sumDigitTime(Kept, Context.Expression);
+  Before.addCone(Dead, Context.Expression);
+  After.addCone(Kept, Context.Expression);
+  Gain.DigitTime = Before.Total - After.Total;
 
   // What dies outside the root's loop does not pay for new work inside it.
   Loop *L = Context.Analyses.LI.getLoopFor(Context.Root.getParent());
@@ -189,9 +207,7 @@ static bool findUndefSources(Value *V, SmallSetVector<Value *, 4> &Sources) {
     Value *Current = Seen[Next];
     if (isa<Function>(Current) || isGuaranteedNotToBeUndef(Current))
       continue;
-    bool PassesOn = hasIndexType(Current) &&
-                    isa<PHINode, BinaryOperator, SExtInst, ZExtInst, TruncInst,
-                        SelectInst, MinMaxIntrinsic>(Current);
+    bool PassesOn = isa<PHINode, BinaryOperator, CastInst, CmpInst, SelectInst, GetElementPtrInst, MinMaxIntrinsic>(Current);
     if (PassesOn && Seen.size() < MaxValues)
       Seen.insert(cast<User>(Current)->op_begin(),
                   cast<User>(Current)->op_end());

@@ -51,7 +51,7 @@ void PreconditionFinder::requirePositive(const Polynomial &P, Value *Source) {
       add({Precondition::Positive, {Source}});
     return;
   }
-  for (AtomId Id : reverse(P.atoms())) {
+  for (AtomId Id : reverse(P.terms()[0].Atoms)) {
     const Atom &A = Algebra.atom(Id);
     if (Algebra.isPositive(Polynomial::atom(Id)))
       continue;
@@ -92,7 +92,7 @@ void PreconditionFinder::requireNoWraps(const Polynomial &P) {
     if (Bound.size() != 1 || Bound.terms()[0].Coefficient < 0 ||
         Bound.terms()[0].Coefficient > Interval::ofType(A.Width, true).High)
       continue;
-    const Term &Product = Bound.terms()[0];
+    const Monomial &Product = Bound.terms()[0];
     Precondition Fact{A.Signed ? Precondition::SignedProductFits
                                : Precondition::UnsignedProductFits,
                       {}};

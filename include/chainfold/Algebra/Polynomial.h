@@ -7,6 +7,7 @@
 #include "llvm/ADT/ArrayRef.h"
 #include "llvm/ADT/STLFunctionalExtras.h"
 #include "llvm/ADT/SmallVector.h"
+#include <cstring>
 #include <optional>
 #include <string>
 
@@ -36,19 +37,51 @@ Integer toInteger(const llvm::APInt &Value, bool Signed);
 /// An unknown. What it stands for is up to the user of the polynomial.
 using AtomId = unsigned;
 
+/// A product of atoms, in descending order; a square repeats its atom. It is
+/// plain bytes because polynomials are copied all the time.
+class AtomProduct {
+public:
+  using value_type = uint16_t;
+  static constexpr unsigned MaxDegree = 15;
+  static constexpr AtomId MaxAtom = UINT16_MAX;
+
+  AtomProduct() = default;
+  AtomProduct(std::initializer_list<AtomId> Atoms) {
+    for (AtomId Atom : Atoms)
+      push_back(Atom);
+  }
+  void push_back(AtomId Atom) { // NOLINT(readability-identifier-naming)
+    assert(Degree < MaxDegree && Atom <= MaxAtom && "past a limit");
+    Ids[Degree++] = Atom;
+  }
+  const value_type *begin() const { return Ids; }
+  const value_type *end() const { return Ids + Degree; }
+  size_t size() const { return Degree; }
+  bool empty() const { return !Degree; }
+  AtomId operator[](size_t Index) const { return Ids[Index]; }
+  bool operator==(const AtomProduct &Other) const {
+    return !std::memcmp(this, &Other, sizeof(AtomProduct));
+  }
+  bool operator<(const AtomProduct &Other) const {
+    return std::lexicographical_compare(begin(), end(), Other.begin(), Other.end());
+  }
+
+private:
+  value_type Degree = 0, Ids[MaxDegree] = {};
+};
+
 /// A coefficient times a product of atoms.
-struct Term {
+struct Monomial {
   Integer Coefficient = 1;
-  llvm::SmallVector<AtomId, 4>
-      Atoms; ///< Descending; a square repeats its atom.
+  AtomProduct Atoms;
 
   bool isConstant() const { return Atoms.empty(); }
   bool mentions(AtomId Atom) const;
   /// This term divided by \p Divisor, if that leaves nothing over.
-  std::optional<Term> dividedBy(const Term &Divisor) const;
+  std::optional<Monomial> dividedBy(const Monomial &Divisor) const;
   /// The largest positive term that divides both.
-  Term commonFactor(const Term &Other) const;
-  bool operator==(const Term &Other) const {
+  Monomial commonFactor(const Monomial &Other) const;
+  bool operator==(const Monomial &Other) const {
     return Coefficient == Other.Coefficient && Atoms == Other.Atoms;
   }
 };
@@ -59,20 +92,25 @@ struct Term {
 class Polynomial {
 public:
   static constexpr unsigned MaxTerms = 64;
-  static constexpr unsigned MaxDegree = 24;
+  
 
-  Polynomial(Integer Constant = 0) : Polynomial(Term{Constant, {}}) {}
-  Polynomial(Term Only);
-  static Polynomial atom(AtomId Atom) { return Term{1, {Atom}}; }
+  Polynomial() = default;
+  Polynomial(Integer Constant) { append({Constant, {}}); }
+  Polynomial(const Monomial &Only) { append(Only); }
+  static Polynomial atom(AtomId Atom) {
+    return Atom <= AtomProduct::MaxAtom ? Monomial{1, {Atom}} : tooLarge();
+  }
   static Polynomial tooLarge();
 
   bool isTooLarge() const { return TooLarge; }
   bool isZero() const { return !TooLarge && Terms.empty(); }
   /// In descending lexicographic order: those with the highest atom come first
   /// and the constant last. Empty for zero, and for a too large polynomial.
-  llvm::ArrayRef<Term> terms() const { return Terms; }
+  llvm::ArrayRef<Monomial> terms() const { return Terms; }
   size_t size() const { return Terms.size(); }
-  Integer constantTerm() const;
+  /// The terms with a negative coefficient, apart from the constant.
+ size_t countSubtracted() const;
+ Integer constantTerm() const;
   std::optional<Integer> asConstant() const;
   std::optional<AtomId> asAtom() const;
   bool mentions(AtomId Atom) const;
@@ -92,26 +130,28 @@ public:
   std::string str(llvm::function_ref<std::string(AtomId)> NameOf) const;
 
   friend Polynomial operator+(const Polynomial &Left, const Polynomial &Right);
-  friend Polynomial operator-(Polynomial Operand);
+  friend Polynomial operator-(const Polynomial &Left, const Polynomial &Right);
+friend Polynomial operator-(Polynomial Operand);
   friend Polynomial operator*(const Polynomial &Left, const Polynomial &Right);
   friend bool operator==(const Polynomial &Left, const Polynomial &Right);
 
 private:
   /// Appends a term that comes after all present ones.
-  void append(Term Next);
+  void append(const Monomial &Next);
+  /// Left + Factor * Right.
+  static Polynomial addMultiple(const Polynomial &Left, const Monomial &Factor, const Polynomial &Right);
 
-  llvm::SmallVector<Term, 2> Terms;
+  llvm::SmallVector<Monomial, 4> Terms;
   bool TooLarge = false;
 };
 
 Polynomial operator+(const Polynomial &Left, const Polynomial &Right);
+Polynomial operator-(const Polynomial &Left, const Polynomial &Right);
 Polynomial operator-(Polynomial Operand);
 Polynomial operator*(const Polynomial &Left, const Polynomial &Right);
 bool operator==(const Polynomial &Left, const Polynomial &Right);
 
-inline Polynomial operator-(const Polynomial &Left, const Polynomial &Right) {
-  return Left + -Right;
-}
+
 inline bool operator!=(const Polynomial &Left, const Polynomial &Right) {
   return !(Left == Right);
 }

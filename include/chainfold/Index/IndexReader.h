@@ -59,11 +59,13 @@ private:
   };
 
   Reading &read(llvm::Value *V);
+  /// Exact if \p Signed is given, else congruent.
+  Polynomial readAs(llvm::Value *V, std::optional<bool> Signed) { return Signed ? exact(V, *Signed) : congruent(V); }
   std::optional<Polynomial> readOperation(llvm::Instruction &I,
                                           Reading &Result);
   std::optional<Polynomial>
-  readArithmetic(llvm::Instruction &I,
-                 llvm::function_ref<Polynomial(llvm::Value *)> ReadOperand);
+  readArithmetic(llvm::Instruction &I, std::optional<bool> Signed);
+Polynomial respell(const Polynomial &Difference, unsigned Width);
   Polynomial readDivision(llvm::Instruction &I, bool Signed);
   std::optional<Polynomial> readMask(llvm::Instruction &I);
   Polynomial readLeaf(llvm::Value *V);
@@ -76,7 +78,7 @@ private:
   void readChoice(llvm::Instruction &I, Reading &Result);
   std::optional<Polynomial>
   choose(llvm::Instruction &I, const Reading &Choice,
-         llvm::function_ref<Polynomial(llvm::Value *)> ReadOperand);
+         std::optional<bool> Signed);
   std::optional<Polynomial> readByCases(llvm::Instruction &I,
                                         const Reading &Partial);
   void forgetNear(llvm::Value *V, unsigned Distance);
@@ -86,7 +88,9 @@ private:
   llvm::DenseMap<llvm::Value *, unsigned> ReadingOf;
   std::deque<Reading> Readings;
   llvm::SmallVector<llvm::Value *> Order, Thawed;
-  llvm::DenseMap<AtomId, Leaf> Leaves;
+  /// What the quotients that were read leave over.
+llvm::SmallVector<Polynomial, 0> Remainders;
+llvm::DenseMap<AtomId, Leaf> Leaves;
   llvm::DenseMap<llvm::Value *, AtomId> Variables, PowersOfTwo;
   unsigned ConditionDepth = 0;
   bool IsCase = false;

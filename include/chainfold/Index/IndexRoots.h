@@ -13,8 +13,8 @@ namespace chainfold {
 /// where two parts of one value meet again.
 class IndexRoots {
 public:
-  /// With \p AllSums, sums that no division or subtraction feeds count too.
-  explicit IndexRoots(bool AllSums) : AllSums(AllSums) {}
+  /// With \p IsThorough, also picks what LLVM's own passes would have simplified.
+  explicit IndexRoots(bool IsThorough) : IsThorough(IsThorough) {}
 
   /// Finds the roots that depend on what \p Block divides.
   void scan(llvm::BasicBlock &Block);
@@ -24,7 +24,7 @@ public:
 private:
   void follow(llvm::Instruction &Seed);
 
-  bool AllSums;
+  bool IsThorough;
   llvm::SmallPtrSet<const llvm::Instruction *, 16> Reached, Roots;
 };
 

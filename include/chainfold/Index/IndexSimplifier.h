@@ -15,7 +15,7 @@ namespace chainfold {
 constexpr int64_t MaxStepsPerRoot = 20000;
 
 struct IndexOptions {
-  bool AllSums = false; ///< See IndexRoots.
+  bool IsThorough = false; ///< See IndexRoots.
   bool SavesSize = false;
   bool ReportsMisses = false;
 };
@@ -34,7 +34,7 @@ bool simplifyIndices(llvm::ArrayRef<llvm::BasicBlock *> Blocks,
 
 /// The roots in \p Blocks, in order.
 llvm::SmallVector<llvm::Instruction *>
-findRoots(llvm::ArrayRef<llvm::BasicBlock *> Blocks, bool AllSums);
+findRoots(llvm::ArrayRef<llvm::BasicBlock *> Blocks, bool IsThorough);
 
 /// Says which fact would have simplified the root of \p Context, if one would.
 void reportMissingFacts(IndexContext &Context,
