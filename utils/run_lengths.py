@@ -44,7 +44,7 @@ def main() -> None:
         loop, length, checksum, _ = stock[0]
         if plugin[0][2] != checksum:
             sys.exit(f"{loop} {length}: wrong result")
-        ratio = speedup(*([float(r[3]) for r in runs] for runs in (stock, plugin)))
+        ratio = speedup([float(r[3]) for r in stock], [float(r[3]) for r in plugin])
         name, extent = loop.split()
         mangled = "i" if extent == "run-time" else f"St17integral_constantIiLi{length}E"
         table[loop][length] = f"{ratio:.1f}" if f"{name}3runI{mangled}" in changed else "="

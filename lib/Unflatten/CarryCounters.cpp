@@ -109,7 +109,7 @@ void DigitWriter::CounterCarrier::write() {
     C.Phi->addIncoming(C.Start, Copy.Preheader);
   }
   Writer.replaceDivisions(
-      Copy, [&](AtomId Atom, Type *) { return Counters[Atom].Phi; });
+      Copy, [&](AtomId Atom, Type *Ty) { return Writer.narrow(Counters[Atom].Phi, Atom, Ty); });
 
   Builder.SetInsertPoint(Copy.Latch->getTerminator());
   for (const DigitPair *Pair : Plan.Pairs)

@@ -63,6 +63,18 @@ Value *DigitWriter::evaluate(const Polynomial &P, Type *Ty, AtomReader Moving) {
   return Sum;
 }
 
+Value *DigitWriter::getExtent(const DigitPair &Pair) {
+  Value *Extent = evaluate(Pair.Divisor);
+  return isa<Constant>(Extent) ? Extent
+                               : Builder.CreateBinaryIntrinsic(
+                                     Intrinsic::umax, Extent, constant(1));
+}
+
+Value *DigitWriter::narrow(Value *V, AtomId Atom, Type *Ty) {
+  bool Fits = Plan.fitsSigned(Atom, Ty);
+  return Builder.CreateTrunc(V, Ty, "", /*IsNUW=*/Fits, /*IsNSW=*/Fits);
+}
+
 void DigitWriter::replaceDivisions(const LoopCopy &Copy, AtomReader Moving) {
   IRBuilderBase::InsertPointGuard Restore(Builder);
   for (const LoopPlan::Replacement &Each : Plan.Replaced) {
@@ -121,8 +133,7 @@ DigitWriter::Ends DigitWriter::findEnds(const MovingIndex &Index) {
     KnownEnds[Index.Base] = {Builder.getInt64(0),
                              Builder.CreateZExt(Last, Wide)};
   } else if (!KnownEnds.contains(Index.Base)) {
-    Value *Extent = Builder.CreateBinaryIntrinsic(
-        Intrinsic::umax, evaluate(Pair->Divisor), constant(1));
+    Value *Extent = getExtent(*Pair);
     Ends Base = {constant(0), Builder.CreateSub(Extent, constant(1))};
     if (Index.Base == Pair->Quotient)
       for (auto [End, Dividend] : zip(Base, findEnds(Pair->Dividend)))

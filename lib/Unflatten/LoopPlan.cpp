@@ -190,9 +190,8 @@ bool LoopPlan::collectReplacements() {
   for (const auto &[I, Reading] : Index.readings()) {
     const Polynomial &Form = Reading.Form;
     std::optional<AtomId> Atom = (Form - Form.constantTerm()).asAtom();
-    const DigitPair *Pair = Atom ? Index.findPair(*Atom) : nullptr;
-    bool IsCoordinate = Pair && Pair->Remainder == *Atom &&
-                        magnitude(Form.constantTerm()) < 1024;
+    bool IsCoordinate =
+        Atom && Index.findPair(*Atom) && magnitude(Form.constantTerm()) < 1024;
     if (!isTakenOut(Form) || !(IsCoordinate || isDivisionLike(*I)))
       continue;
     unsigned Width = I->getType()->getIntegerBitWidth();

@@ -15,8 +15,10 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "chainfold/Unflatten/Cleanup.h"
 #include "chainfold/Unflatten/DigitWriter.h"
 #include "llvm/IR/PatternMatch.h"
+#include "llvm/Support/SaveAndRestore.h"
 
 using namespace llvm;
 using namespace llvm::PatternMatch;
@@ -53,6 +55,7 @@ private:
   Value *getProgress(const Level &At);
   void rewind(const Level &At);
   void writeRun(const Level &At, Value *Length);
+  void writeWholeRuns(const Level &At, Value *Runs, Value *Length);
   Value *writeOneRun(const Level &At);
   Value *writeWholeRunsOrOne(const Level &At, Value *RunsLeft);
   void advance(AtomId Driver, Value *Steps);
@@ -65,6 +68,7 @@ private:
   Value *load(AllocaInst *Variable) {
     return Builder.CreateLoad(Variable->getAllocatedType(), Variable);
   }
+  Value *loadAtom(AtomId Atom, Type *Ty);
   Value *add(AllocaInst *Variable, Value *Amount) {
     Value *Sum = Builder.CreateAdd(load(Variable), Amount);
     Builder.CreateStore(Sum, Variable);
@@ -76,6 +80,9 @@ private:
   IRBuilder<> &Builder;
   Value *One = Writer.constant(1);
   DenseMap<AtomId, AllocaInst *> Atoms;
+  bool InWholeRuns = false;
+  /// Digits in their users' types, while a loop over whole runs is written.
+  MapVector<std::pair<AtomId, Type *>, AllocaInst *> Narrow;
   /// What each phi of the loop's header starts the next run with.
   SmallVector<AllocaInst *> Carried;
   /// What each phi of the loop's exit would get after the latest run.
@@ -143,7 +150,8 @@ void DigitWriter::RunSplitter::split(ArrayRef<const DigitPair *> Pairs,
     return Inner(Count);
   const DigitPair &Pair = *Pairs.front();
   int64_t Step = Plan.getStep(Pair.Remainder);
-  Value *Extent = Writer.evaluate(Pair.Divisor);
+  // ScalarEvolution gives up on addresses that divide by what may be zero.
+  Value *Extent = Writer.getExtent(Pair);
   auto WriteRest = [&](Value *Length) {
     split(Pairs.drop_front(), Length, Inner);
   };
@@ -210,6 +218,36 @@ Value *DigitWriter::RunSplitter::writeOneRun(const Level &At) {
   return One;
 }
 
+void DigitWriter::RunSplitter::writeWholeRuns(const Level &At, Value *Runs,
+                                              Value *Length) {
+  // LLVM only makes addresses affine in an induction variable that has the
+  // type of the subscripts and does not overflow.
+  for (const LoopPlan::Replacement &Each : Plan.Replaced) {
+    if (!Each.IsSignedCoordinate)
+      continue;
+    AtomId Atom = Each.Form.atoms().front();
+    Type *Ty = Each.Old->getType();
+    if (Plan.getDriver(Atom) == At.Pair.Quotient && !Narrow.contains({Atom, Ty}))
+      Narrow[{Atom, Ty}] = addVariable(loadAtom(Atom, Ty));
+  }
+  SaveAndRestore Marked(InWholeRuns, true);
+  repeat(Runs, [&](Value *) {
+    writeRun(At, Length);
+    for (auto [Key, Variable] : Narrow) {
+      Value *Step = ConstantInt::getSigned(Key.second, Plan.getStep(Key.first));
+      Builder.CreateStore(Builder.CreateNSWAdd(load(Variable), Step), Variable);
+    }
+    return One;
+  });
+  Narrow.clear();
+}
+
+Value *DigitWriter::RunSplitter::loadAtom(AtomId Atom, Type *Ty) {
+  if (AllocaInst *Variable = Narrow.lookup({Atom, Ty}))
+    return load(Variable);
+  return Writer.narrow(load(Atoms.lookup(Atom)), Atom, Ty);
+}
+
 /// Only the first and the last run can be partial. The others get a loop of
 /// their own around an invariant trip count, like a hand-written nest.
 Value *DigitWriter::RunSplitter::writeWholeRunsOrOne(const Level &At,
@@ -227,10 +265,7 @@ Value *DigitWriter::RunSplitter::writeWholeRunsOrOne(const Level &At,
                  Part, "runs.whole");
   if (std::abs(At.Step) == 1)
     rewind(At);
-  repeat(Runs, [&](Value *) {
-    writeRun(At, Whole);
-    return One;
-  });
+  writeWholeRuns(At, Runs, Whole);
   add(At.Left, Builder.CreateNeg(Builder.CreateMul(Runs, Whole)));
   Builder.CreateBr(Done);
 
@@ -256,31 +291,29 @@ Value *DigitWriter::RunSplitter::addInduction(const LoopCopy &Copy,
   return Phi;
 }
 
-static void requestUnrolling(Instruction &Latch) {
+static void addLoopAttribute(Instruction &Latch, StringRef Name) {
   LLVMContext &Context = Latch.getContext();
-  MDNode *Request =
-      MDNode::get(Context, MDString::get(Context, "llvm.loop.unroll.full"));
+  MDNode *Attribute = MDNode::get(Context, MDString::get(Context, Name));
   Latch.setMetadata(
       LLVMContext::MD_loop,
       makePostTransformationMetadata(
-          Context, Latch.getMetadata(LLVMContext::MD_loop), {}, Request));
+          Context, Latch.getMetadata(LLVMContext::MD_loop), {}, Attribute));
 }
 
 void DigitWriter::RunSplitter::writeBody(Value *Count) {
   LoopCopy Copy(Writer, ".run");
-  IRBuilder<> Before(Copy.Preheader->getTerminator());
-  auto Start = [&](AllocaInst *Variable) {
-    return Before.CreateLoad(Variable->getAllocatedType(), Variable);
-  };
+  Builder.SetInsertPoint(Copy.Preheader->getTerminator());
   for (auto [Phi, Variable] : zip(Plan.L.getHeader()->phis(), Carried))
-    Copy.of(&Phi)->setIncomingValueForBlock(Copy.Preheader, Start(Variable));
+    Copy.of(&Phi)->setIncomingValueForBlock(Copy.Preheader, load(Variable));
 
   DenseMap<std::pair<AtomId, Type *>, Value *> Written;
   Writer.replaceDivisions(Copy, [&](AtomId Atom, Type *Ty) {
     Value *&V = Written[{Atom, Ty}];
     if (V)
       return V;
-    V = Before.CreateTrunc(Start(Atoms.lookup(Atom)), Ty);
+    IRBuilderBase::InsertPointGuard Restore(Builder);
+    Builder.SetInsertPoint(Copy.Preheader->getTerminator());
+    V = loadAtom(Atom, Ty);
     if (Plan.getDriver(Atom) == Digits::Iteration)
       V = addInduction(Copy, V, Plan.getStep(Atom), Plan.fitsSigned(Atom, Ty));
     return V;
@@ -295,8 +328,9 @@ void DigitWriter::RunSplitter::writeBody(Value *Count) {
   Branch->setSuccessor(0, End);
   Branch->setSuccessor(1, Copy.Header);
   Branch->setMetadata(LLVMContext::MD_prof, nullptr);
-  if (Plan.UnrollsWholeRuns && isa<Constant>(Count))
-    requestUnrolling(*Branch);
+  if (InWholeRuns)
+    addLoopAttribute(*Branch, Plan.UnrollsWholeRuns ? "llvm.loop.unroll.full"
+                                                    : WholeRunAttribute);
   Builder.SetInsertPoint(End);
   writeRunEnd(Copy, Count);
 }

@@ -1,6 +1,7 @@
 //===- UnflattenPass.cpp - Take divisions out of flat loops ---------------===//
 
 #include "chainfold/Unflatten/UnflattenPass.h"
+#include "chainfold/Unflatten/Cleanup.h"
 #include "chainfold/Unflatten/DigitWriter.h"
 #include "llvm/Analysis/AssumptionCache.h"
 #include "llvm/Analysis/BlockFrequencyInfo.h"
@@ -8,19 +9,7 @@
 #include "llvm/Analysis/ProfileSummaryInfo.h"
 #include "llvm/IR/InstIterator.h"
 #include "llvm/Support/DebugCounter.h"
-#include "llvm/Transforms/InstCombine/InstCombine.h"
-#include "llvm/Transforms/Scalar/EarlyCSE.h"
-#include "llvm/Transforms/Scalar/IndVarSimplify.h"
-#include "llvm/Transforms/Scalar/LICM.h"
-#include "llvm/Transforms/Scalar/LoopDeletion.h"
-#include "llvm/Transforms/Scalar/LoopIdiomRecognize.h"
-#include "llvm/Transforms/Scalar/LoopPassManager.h"
-#include "llvm/Transforms/Scalar/LoopRotation.h"
-#include "llvm/Transforms/Scalar/LoopUnrollPass.h"
-#include "llvm/Transforms/Scalar/SimpleLoopUnswitch.h"
-#include "llvm/Transforms/Scalar/SimplifyCFG.h"
 #include "llvm/Transforms/Utils/LoopUtils.h"
-#include "llvm/Transforms/Utils/Mem2Reg.h"
 #include "llvm/Transforms/Utils/SizeOpts.h"
 
 using namespace llvm;
@@ -89,8 +78,6 @@ private:
   bool takeOutDigits();
   void report(const LoopPlan &Plan);
   void reportMissed(const Loop &L, StringRef Reason);
-  void normalizeLoops();
-  void cleanUp();
 
   template <typename AnalysisT> typename AnalysisT::Result &get() {
     return AM.getResult<AnalysisT>(F);
@@ -209,43 +196,6 @@ bool Unflattener::takeOutDigits() {
   return !Work.empty();
 }
 
-/// Simplified, rotated and in LCSSA form.
-void Unflattener::normalizeLoops() {
-  FunctionPassManager Passes;
-  Passes.addPass(createFunctionToLoopPassAdaptor(LoopRotatePass()));
-  Passes.run(F, AM);
-}
-
-/// The pipeline is past the passes that prepare a nest for the vectoriser.
-void Unflattener::cleanUp() {
-  get<AssumptionAnalysis>().clear();
-  AM.invalidate(F, PreservedAnalyses::none());
-  LoopPassManager Hoisting;
-  Hoisting.addPass(LICMPass(LICMOptions()));
-  Hoisting.addPass(SimpleLoopUnswitchPass(/*NonTrivial=*/true));
-  LoopPassManager Inductions;
-  Inductions.addPass(LoopIdiomRecognizePass());
-  Inductions.addPass(IndVarSimplifyPass());
-  Inductions.addPass(LoopDeletionPass());
-  Inductions.addPass(LoopFullUnrollPass(2, /*OnlyWhenForced=*/true));
-
-  FunctionPassManager Passes;
-  Passes.addPass(PromotePass());
-  Passes.addPass(EarlyCSEPass());
-  Passes.addPass(InstCombinePass());
-  Passes.addPass(createFunctionToLoopPassAdaptor(std::move(Hoisting),
-                                                 /*UseMemorySSA=*/true));
-  Passes.addPass(SimplifyCFGPass());
-  Passes.addPass(InstCombinePass());
-  Passes.addPass(createFunctionToLoopPassAdaptor(std::move(Inductions)));
-  Passes.addPass(SimplifyCFGPass());
-  Passes.addPass(EarlyCSEPass());
-  Passes.addPass(InstCombinePass());
-  Passes.addPass(createFunctionToLoopPassAdaptor(LICMPass(LICMOptions()),
-                                                 /*UseMemorySSA=*/true));
-  Passes.run(F, AM);
-}
-
 bool Unflattener::run() {
   // Nothing is touched, not even the form of the loops, for no gain.
   Quiet = true;
@@ -258,9 +208,12 @@ bool Unflattener::run() {
         plan(*L);
     return false;
   }
-  normalizeLoops();
-  if (takeOutDigits())
-    cleanUp();
+  normalizeLoops(F, AM);
+  if (takeOutDigits()) {
+    get<AssumptionAnalysis>().clear();
+    AM.invalidate(F, PreservedAnalyses::none());
+    cleanUpNests(F, AM);
+  }
   return true;
 }
 

@@ -31,7 +31,11 @@ private:
   llvm::Value *evaluate(const Polynomial &P) {
     return evaluate(P, Plan.WorkTy);
   }
+  /// The divisor of \p Pair, in a form that is visibly not zero.
+  llvm::Value *getExtent(const DigitPair &Pair);
   llvm::Value *constant(int64_t Value) const;
+  /// \p V, a value of \p Atom, in the type \p Ty.
+  llvm::Value *narrow(llvm::Value *V, AtomId Atom, llvm::Type *Ty);
   /// Makes the digits' users in \p Copy read them from \p Moving.
   void replaceDivisions(const LoopCopy &Copy, AtomReader Moving);
 

@@ -36,7 +36,7 @@ public:
   struct Replacement {
     llvm::Instruction *Old;
     Polynomial Form;
-    /// A remainder plus a constant, and neither overflows. That lets LLVM widen
+    /// A digit plus a constant, and neither overflows. That lets LLVM widen
     /// the subscripts that it is part of.
     bool IsSignedCoordinate = false;
   };

@@ -1,0 +1,22 @@
+//===- Cleanup.h - Prepares rebuilt nests for the vectoriser ----*- C++ -*-===//
+
+#ifndef CHAINFOLD_UNFLATTEN_CLEANUP_H
+#define CHAINFOLD_UNFLATTEN_CLEANUP_H
+
+#include "llvm/IR/PassManager.h"
+
+namespace chainfold {
+
+/// In the metadata of a loop over one whole run.
+constexpr const char *WholeRunAttribute = "chainfold.whole.run";
+
+/// Gives the loops of \p F simplified, rotated and LCSSA form.
+void normalizeLoops(llvm::Function &F, llvm::FunctionAnalysisManager &AM);
+
+/// Runs the passes that a hand-written nest has been through by the time that
+/// the vectoriser sees it.
+void cleanUpNests(llvm::Function &F, llvm::FunctionAnalysisManager &AM);
+
+} // namespace chainfold
+
+#endif // CHAINFOLD_UNFLATTEN_CLEANUP_H

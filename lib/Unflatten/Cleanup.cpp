@@ -1,0 +1,143 @@
+//===- Cleanup.cpp - Prepares rebuilt nests for the vectoriser ------------===//
+
+#include "chainfold/Unflatten/Cleanup.h"
+#include "chainfold/Support/Compat.h"
+#include "chainfold/Unflatten/LoopPlan.h"
+#include "llvm/Analysis/ScalarEvolutionExpressions.h"
+#include "llvm/Analysis/TargetTransformInfo.h"
+#include "llvm/Transforms/InstCombine/InstCombine.h"
+#include "llvm/Transforms/Scalar/ADCE.h"
+#include "llvm/Transforms/Scalar/EarlyCSE.h"
+#include "llvm/Transforms/Scalar/IndVarSimplify.h"
+#include "llvm/Transforms/Scalar/LICM.h"
+#include "llvm/Transforms/Scalar/LoopDeletion.h"
+#include "llvm/Transforms/Scalar/LoopIdiomRecognize.h"
+#include "llvm/Transforms/Scalar/LoopPassManager.h"
+#include "llvm/Transforms/Scalar/LoopRotation.h"
+#include "llvm/Transforms/Scalar/LoopUnrollPass.h"
+#include "llvm/Transforms/Scalar/SimpleLoopUnswitch.h"
+#include "llvm/Transforms/Scalar/SimplifyCFG.h"
+#include "llvm/Transforms/Utils/LoopUtils.h"
+#include "llvm/Transforms/Utils/Mem2Reg.h"
+
+using namespace llvm;
+
+namespace chainfold {
+
+/// More pointers than this would not stay in registers.
+constexpr unsigned MaxSteppedPointers = 4;
+
+/// Gives each address that moves by an unknown stride in \p L a pointer of its
+/// own, which saves the multiplications.
+static bool stepAddresses(Loop &L, const LoopInfo &LI, ScalarEvolution &SE) {
+  if (!L.isLoopSimplifyForm())
+    return false;
+  SCEVExpander Expander = makeExpander(SE, "stride");
+  SmallVector<std::pair<Instruction *, const SCEVAddRecExpr *>> Strided;
+  for (BasicBlock *Block : L.blocks())
+    for (Instruction &I : *Block) {
+      if (!isa<GetElementPtrInst>(I) || !I.getType()->isPointerTy() ||
+          LI.getLoopFor(Block) != &L)
+        continue;
+      const auto *Address = dyn_cast<SCEVAddRecExpr>(SE.getSCEV(&I));
+      if (Address && Address->getLoop() == &L && Address->isAffine() &&
+          !isa<SCEVConstant>(Address->getOperand(1)) &&
+          Expander.isSafeToExpand(Address))
+        Strided.emplace_back(&I, Address);
+    }
+  if (Strided.size() > MaxSteppedPointers)
+    return false;
+
+  BasicBlock *Preheader = L.getLoopPreheader();
+  auto Expand = [&](const SCEV *S) {
+    return Expander.expandCodeFor(S, nullptr, Preheader->getTerminator());
+  };
+  for (auto &[Old, Address] : Strided) {
+    IRBuilder<> Builder(L.getHeader(), L.getHeader()->begin());
+    Value *Start = Expand(Address->getStart());
+    Value *Step = Expand(Address->getOperand(1));
+    PHINode *Pointer = Builder.CreatePHI(Start->getType(), 2, "stepped");
+    Pointer->addIncoming(Start, Preheader);
+    Builder.SetInsertPoint(L.getLoopLatch()->getTerminator());
+    Pointer->addIncoming(Builder.CreatePtrAdd(Pointer, Step), L.getLoopLatch());
+    SE.forgetValue(Old);
+    Old->replaceAllUsesWith(Pointer);
+  }
+  return !Strided.empty();
+}
+
+/// Whether \p L computes nothing from what it loads.
+static bool onlyMovesData(const Loop &L) {
+  return !anyInstruction(L, [](const Instruction &I) {
+    return isa<LoadInst>(I) && !all_of(I.users(), IsaPred<StoreInst>);
+  });
+}
+
+/// Whether the vectoriser would use gather instructions in \p L.
+static bool wouldGather(const Loop &L, const TargetTransformInfo &TTI) {
+  return anyInstruction(L, [&](const Instruction &I) {
+    const auto *Load = dyn_cast<LoadInst>(&I);
+    return Load && VectorType::isValidElementType(I.getType()) &&
+           TTI.isLegalMaskedGather(FixedVectorType::get(I.getType(), 8),
+                                   Load->getAlign());
+  });
+}
+
+/// LLVM's strength reduction only looks at innermost loops. In those a stepped
+/// pointer keeps the vectoriser away, which a plain copy is better for if it
+/// would otherwise gather.
+static void stepRunAddresses(Function &F, FunctionAnalysisManager &AM) {
+  LoopInfo &LI = AM.getResult<LoopAnalysis>(F);
+  ScalarEvolution &SE = AM.getResult<ScalarEvolutionAnalysis>(F);
+  bool Changed = false;
+  for (Loop *L : LI.getLoopsInPreorder()) {
+    if (!L->getParentLoop() || !getBooleanLoopAttribute(L, WholeRunAttribute))
+      continue;
+    if (onlyMovesData(*L) && hasVectorizeTransformation(L) == TM_Unspecified &&
+        wouldGather(*L, AM.getResult<TargetIRAnalysis>(F)))
+      Changed |= stepAddresses(*L, LI, SE);
+    Changed |= stepAddresses(*L->getParentLoop(), LI, SE);
+  }
+  if (Changed)
+    AM.invalidate(F, PreservedAnalyses::allInSet<CFGAnalyses>());
+}
+
+void normalizeLoops(Function &F, FunctionAnalysisManager &AM) {
+  FunctionPassManager Passes;
+  Passes.addPass(createFunctionToLoopPassAdaptor(LoopRotatePass()));
+  Passes.run(F, AM);
+}
+
+void cleanUpNests(Function &F, FunctionAnalysisManager &AM) {
+  LoopPassManager Hoisting;
+  Hoisting.addPass(LICMPass(LICMOptions()));
+  Hoisting.addPass(SimpleLoopUnswitchPass(/*NonTrivial=*/true));
+  LoopPassManager Inductions;
+  Inductions.addPass(LoopIdiomRecognizePass());
+  Inductions.addPass(IndVarSimplifyPass());
+  Inductions.addPass(LoopDeletionPass());
+  Inductions.addPass(LoopFullUnrollPass(2, /*OnlyWhenForced=*/true));
+
+  FunctionPassManager Passes;
+  Passes.addPass(PromotePass());
+  Passes.addPass(EarlyCSEPass());
+  Passes.addPass(InstCombinePass());
+  Passes.addPass(createFunctionToLoopPassAdaptor(std::move(Hoisting),
+                                                 /*UseMemorySSA=*/true));
+  Passes.addPass(SimplifyCFGPass());
+  Passes.addPass(InstCombinePass());
+  Passes.addPass(createFunctionToLoopPassAdaptor(std::move(Inductions)));
+  Passes.addPass(SimplifyCFGPass());
+  Passes.addPass(EarlyCSEPass());
+  Passes.addPass(InstCombinePass());
+  Passes.addPass(createFunctionToLoopPassAdaptor(LICMPass(LICMOptions()),
+                                                 /*UseMemorySSA=*/true));
+  Passes.run(F, AM);
+  stepRunAddresses(F, AM);
+
+  FunctionPassManager Last;
+  Last.addPass(ADCEPass());
+  Last.run(F, AM);
+}
+
+} // namespace chainfold
