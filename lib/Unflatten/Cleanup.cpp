@@ -26,6 +26,31 @@ namespace chainfold {
 
 /// More pointers than this would not stay in registers.
 constexpr unsigned MaxSteppedPointers = 4;
+constexpr unsigned MaxAddressSize = 32;
+
+/// Computes before \p L what \p V is in the first iteration, or returns null.
+/// ScalarEvolution would not: its form of \p V divides by extents.
+static Value *writeFirstValue(Value *V, const Loop &L, unsigned &Budget) {
+  if (L.isLoopInvariant(V))
+    return V;
+  auto *I = cast<Instruction>(V);
+  if (isa<PHINode>(I) && I->getParent() == L.getHeader())
+    return cast<PHINode>(I)->getIncomingValueForBlock(L.getLoopPreheader());
+  if (!isa<BinaryOperator, CastInst, GetElementPtrInst>(I) ||
+      I->isIntDivRem() || Budget == 0)
+    return nullptr;
+  --Budget;
+  SmallVector<Value *> Operands;
+  for (Value *Operand : I->operands())
+    if (!Operands.emplace_back(writeFirstValue(Operand, L, Budget)))
+      return nullptr;
+  Instruction *Copy = I->clone();
+  for (auto [Use, Operand] : zip(Copy->operands(), Operands))
+    Use.set(Operand);
+  Copy->dropPoisonGeneratingFlags();
+  Copy->insertBefore(L.getLoopPreheader()->getTerminator()->getIterator());
+  return Copy;
+}
 
 /// Gives each address that moves by an unknown stride in \p L a pointer of its
 /// own, which saves the multiplications.
@@ -42,20 +67,21 @@ static bool stepAddresses(Loop &L, const LoopInfo &LI, ScalarEvolution &SE) {
       const auto *Address = dyn_cast<SCEVAddRecExpr>(SE.getSCEV(&I));
       if (Address && Address->getLoop() == &L && Address->isAffine() &&
           !isa<SCEVConstant>(Address->getOperand(1)) &&
-          Expander.isSafeToExpand(Address))
+          Expander.isSafeToExpand(Address->getOperand(1)))
         Strided.emplace_back(&I, Address);
     }
   if (Strided.size() > MaxSteppedPointers)
     return false;
 
   BasicBlock *Preheader = L.getLoopPreheader();
-  auto Expand = [&](const SCEV *S) {
-    return Expander.expandCodeFor(S, nullptr, Preheader->getTerminator());
-  };
   for (auto &[Old, Address] : Strided) {
     IRBuilder<> Builder(L.getHeader(), L.getHeader()->begin());
-    Value *Start = Expand(Address->getStart());
-    Value *Step = Expand(Address->getOperand(1));
+    unsigned Budget = MaxAddressSize;
+    Value *Start = writeFirstValue(Old, L, Budget);
+    if (!Start)
+      continue;
+    Value *Step = Expander.expandCodeFor(Address->getOperand(1), nullptr,
+                                         Preheader->getTerminator());
     PHINode *Pointer = Builder.CreatePHI(Start->getType(), 2, "stepped");
     Pointer->addIncoming(Start, Preheader);
     Builder.SetInsertPoint(L.getLoopLatch()->getTerminator());

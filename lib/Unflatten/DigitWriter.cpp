@@ -49,25 +49,26 @@ static Constant *getCoefficient(const Term &T, Type *Ty) {
 }
 
 Value *DigitWriter::evaluate(const Polynomial &P, Type *Ty, AtomReader Moving) {
+  SmallVector<AtomId, 8> Atoms = Plan.Index.getMovingAtoms(P);
+  if (!Atoms.empty()) {
+    // What moves fastest is added last, so that the rest can be hoisted.
+    AtomId Atom = *min_element(Atoms, [&](AtomId A, AtomId B) {
+      return Plan.getDriver(A) < Plan.getDriver(B);
+    });
+    auto [Scale, Rest] = P.divide(Polynomial::atom(Atom));
+    Value *Sum = evaluate(Rest, Ty, Moving);
+    Value *Factor = evaluate(Scale, Ty, Moving);
+    return Builder.CreateAdd(Builder.CreateMul(Moving(Atom, Ty), Factor), Sum);
+  }
   Value *Sum = ConstantInt::get(Ty, 0);
   for (const Term &T : P.terms()) {
     Value *Product = getCoefficient(T, Ty);
-    for (AtomId Atom : T.Atoms) {
-      Value *Factor = Invariants.lookup(Atom);
+    for (AtomId Atom : T.Atoms)
       Product = Builder.CreateMul(
-          Builder.CreateSExtOrTrunc(Factor ? Factor : Moving(Atom, Ty), Ty),
-          Product);
-    }
+          Builder.CreateSExtOrTrunc(Invariants.lookup(Atom), Ty), Product);
     Sum = Builder.CreateAdd(Sum, Product);
   }
   return Sum;
-}
-
-Value *DigitWriter::getExtent(const DigitPair &Pair) {
-  Value *Extent = evaluate(Pair.Divisor);
-  return isa<Constant>(Extent) ? Extent
-                               : Builder.CreateBinaryIntrinsic(
-                                     Intrinsic::umax, Extent, constant(1));
 }
 
 Value *DigitWriter::narrow(Value *V, AtomId Atom, Type *Ty) {
@@ -126,42 +127,54 @@ Value *DigitWriter::evaluateExactly(const Polynomial &P) {
   return Sum;
 }
 
-DigitWriter::Ends DigitWriter::findEnds(const MovingIndex &Index) {
-  Type *Wide = Builder.getInt64Ty();
-  const DigitPair *Pair = Plan.Index.findPair(Index.Base);
-  if (!Pair) {
-    KnownEnds[Index.Base] = {Builder.getInt64(0),
-                             Builder.CreateZExt(Last, Wide)};
-  } else if (!KnownEnds.contains(Index.Base)) {
-    Value *Extent = getExtent(*Pair);
-    Ends Base = {constant(0), Builder.CreateSub(Extent, constant(1))};
-    if (Index.Base == Pair->Quotient)
-      for (auto [End, Dividend] : zip(Base, findEnds(Pair->Dividend)))
+DigitWriter::Bounds DigitWriter::findAtomBounds(AtomId Atom) {
+  if (auto Known = AtomBounds.find(Atom); Known != AtomBounds.end())
+    return Known->second;
+  Bounds Result = {constant(0), Last};
+  if (const DigitPair *Pair = Plan.Index.findPair(Atom)) {
+    Value *Extent = Builder.CreateBinaryIntrinsic(
+        Intrinsic::umax, evaluate(Pair->Divisor), constant(1));
+    Result[1] = Builder.CreateSub(Extent, constant(1));
+    if (Atom == Pair->Quotient)
+      for (auto [End, Dividend] : zip(Result, findBounds(Pair->Dividend.whole())))
         End = Builder.CreateUDiv(Builder.CreateTrunc(Dividend, Plan.WorkTy),
                                  Extent);
-    for (Value *&End : Base)
-      End = Builder.CreateZExt(End, Wide);
-    KnownEnds[Index.Base] = Base;
   }
-  Ends Result = KnownEnds.lookup(Index.Base);
-  Value *Scale = evaluateExactly(Index.Scale);
-  Value *Offset = evaluateExactly(Index.Offset);
   for (Value *&End : Result)
-    End = applyExactly(Intrinsic::sadd_with_overflow, Offset,
-                       applyExactly(Intrinsic::smul_with_overflow, End, Scale));
-  return Result;
+    End = Builder.CreateZExt(End, Builder.getInt64Ty());
+  return AtomBounds[Atom] = Result;
+}
+
+DigitWriter::Bounds DigitWriter::findBounds(Polynomial P) {
+  SmallVector<Bounds> Parts;
+  for (AtomId Atom : Plan.Index.getMovingAtoms(P)) {
+    auto [Scale, Rest] = P.divide(Polynomial::atom(Atom));
+    Value *Factor = evaluateExactly(Scale);
+    auto [Low, High] = findAtomBounds(Atom);
+    Low = applyExactly(Intrinsic::smul_with_overflow, Low, Factor);
+    High = applyExactly(Intrinsic::smul_with_overflow, High, Factor);
+    Value *Flipped = Builder.CreateIsNeg(Factor);
+    Parts.push_back({Builder.CreateSelect(Flipped, High, Low),
+                     Builder.CreateSelect(Flipped, Low, High)});
+    P = Rest;
+  }
+  Value *Offset = evaluateExactly(P);
+  Bounds Sum = {Offset, Offset};
+  for (const Bounds &Part : Parts)
+    for (auto [End, Amount] : zip(Sum, Part))
+      End = applyExactly(Intrinsic::sadd_with_overflow, End, Amount);
+  return Sum;
 }
 
 Value *DigitWriter::testRanges() {
   // The number of iterations is in range too.
-  InRange =
-      Builder.CreateICmpNE(Last, constant(maxIntN(Plan.WorkTy->getBitWidth())));
-  for (const RangeCheck &Check : Plan.Checks)
-    for (Value *End : findEnds(Check.Index)) {
-      Value *Above = Builder.CreateICmpSGE(End, Builder.getInt64(Check.Low));
-      Value *Below = Builder.CreateICmpSLE(End, Builder.getInt64(Check.High));
-      InRange = Builder.CreateAnd(InRange, Builder.CreateAnd(Above, Below));
-    }
+  InRange = Builder.CreateICmpNE(Last, constant(maxIntN(Plan.WorkTy->getBitWidth())));
+  for (const RangeCheck &Check : Plan.Checks) {
+    auto [Low, High] = findBounds(Check.Index);
+    Value *Above = Builder.CreateICmpSGE(Low, Builder.getInt64(Check.Low));
+    Value *Below = Builder.CreateICmpSLE(High, Builder.getInt64(Check.High));
+    InRange = Builder.CreateAnd(InRange, Builder.CreateAnd(Above, Below));
+  }
   return InRange;
 }
 

@@ -63,24 +63,17 @@ const DigitPair *Digits::findPair(AtomId Atom) const {
   return Found == Pairs.end() ? nullptr : Found;
 }
 
-static unsigned countMoving(const Polynomial &P, ArrayRef<Value *> Invariants) {
-  return count_if(P.atoms(), [&](AtomId Atom) { return !Invariants[Atom]; });
+SmallVector<AtomId, 8> Digits::getMovingAtoms(const Polynomial &P) const {
+  SmallVector<AtomId, 8> Moving = P.atoms();
+  erase_if(Moving, [&](AtomId Atom) { return Invariants[Atom]; });
+  return Moving;
 }
 
-std::optional<MovingIndex> Digits::asMovingIndex(const Polynomial &P) const {
-  if (P.isTooLarge() || countMoving(P, Invariants) > 1 ||
-      any_of(P.terms(), [](const Term &T) {
-        return magnitude(T.Coefficient) > INT64_MAX;
-      }))
-    return std::nullopt;
-  AtomId Base = Iteration;
-  for (AtomId Atom : P.atoms())
-    if (!Invariants[Atom])
-      Base = Atom;
-  auto [Scale, Offset] = P.divide(Polynomial::atom(Base));
-  if (Scale.mentions(Base))
-    return std::nullopt;
-  return MovingIndex{Base, Scale, Offset};
+bool Digits::isLinear(const Polynomial &P) const {
+  return !P.isTooLarge() && all_of(P.terms(), [&](const Term &T) {
+    return magnitude(T.Coefficient) <= INT64_MAX &&
+           count_if(T.Atoms, [&](AtomId A) { return !Invariants[A]; }) <= 1;
+  });
 }
 
 /// Finds x % d in x - x/d*d.
@@ -93,20 +86,19 @@ Polynomial Digits::recompose(Polynomial P) const {
     Polynomial Other = Rest + Times * (Pair.Dividend.whole() -
                                        Polynomial::atom(Pair.Remainder));
     if (!Other.isTooLarge() &&
-        countMoving(Other, Invariants) < countMoving(P, Invariants))
+        getMovingAtoms(Other).size() < getMovingAtoms(P).size())
       P = Other;
   }
   return P;
 }
 
 bool Digits::require(const Polynomial &P, int64_t Low, int64_t High) {
-  std::optional<MovingIndex> Index = asMovingIndex(P);
-  if (!Index)
+  // The first iteration may be known to fail.
+  Polynomial First = P.divide(Polynomial::atom(Iteration)).second;
+  Integer Value = First.asConstant().value_or(Low);
+  if (!isLinear(P) || Value < Low || Value > High)
     return false;
-  std::optional<Integer> First = Index->Offset.asConstant();
-  if (Index->Base == Iteration && First && (*First < Low || *First > High))
-    return false;
-  Pending.push_back({*Index, Low, High});
+  Pending.push_back({P, Low, High});
   return true;
 }
 
@@ -233,15 +225,23 @@ std::optional<Polynomial> Digits::readDigit(Polynomial Dividend,
                                             Polynomial Divisor,
                                             bool IsRemainder, Instruction &I) {
   int64_t Limit = getOperandLimit(I);
-  if (countMoving(Divisor, Invariants) > 0 || !require(Dividend, 0, Limit) ||
+  if (Divisor.isZero() || !isLinear(Dividend) || !getMovingAtoms(Divisor).empty() ||
       !require(Divisor, 1, Limit))
     return std::nullopt;
-  // InstCombine turns x / 2 * 4 into 2x & -4.
+  // InstCombine turns x / 2 * 4 into 2x & -4, and an extension into two shifts.
   Integer Factor = findCommonFactor(Dividend, Divisor);
+  bool IsExtension = Divisor == Factor && I.getOpcode() == Instruction::AShr;
+  if (!require(Dividend, IsExtension ? -Limit : 0, Limit))
+    return std::nullopt;
   Dividend = Dividend.divide(Factor).first;
   Divisor = Divisor.divide(Factor).first;
-  MovingIndex Index = *asMovingIndex(Dividend);
-  if (Index.Scale.isZero() || (Index.Base != Iteration && Index.Scale != 1))
+  if (Divisor == 1)
+    return IsRemainder ? 0 : Dividend;
+  SmallVector<AtomId, 8> Moving = getMovingAtoms(Dividend);
+  if (Moving.size() != 1)
+    return std::nullopt;
+  auto [Scale, Offset] = Dividend.divide(Polynomial::atom(Moving.front()));
+  if (Moving.front() != Iteration && Scale != 1)
     return std::nullopt;
 
   const DigitPair *Pair = find_if(Pairs, [&](const DigitPair &Known) {
@@ -250,7 +250,7 @@ std::optional<Polynomial> Digits::readDigit(Polynomial Dividend,
   if (Pair == Pairs.end()) {
     if (Pairs.size() == MaxPairs)
       return std::nullopt;
-    Pairs.push_back({Index, Divisor, addAtom(), addAtom(), &I});
+    Pairs.push_back({{Moving.front(), Scale, Offset}, Divisor, addAtom(), addAtom(), &I});
     Pair = &Pairs.back();
   }
   return IsRemainder ? Polynomial::atom(Pair->Remainder) * Factor

@@ -58,13 +58,14 @@ LoopPlan::LoopPlan(Loop &L, FunctionAnalysisManager &AM)
   findLastIteration(SE);
   if (any_of(Pairs, hasUnknownExtent) && !findSplitObstacle(SE).empty())
     choosePairs(SE, /*ForRuns=*/false);
+  DominatorTree &DT = AM.getResult<DominatorTreeAnalysis>(F);
   unsigned MostTrips = SE.getSmallConstantMaxTripCount(&L);
-  if (!collectReplacements())
+  if (!collectReplacements(DT))
     Obstacle = "an index is frozen together with a division that stays";
   else if (MostTrips && MostTrips < MinTrips)
     Obstacle = "it has too few iterations";
   else
-    chooseCopies(AM.getResult<DominatorTreeAnalysis>(F), SE);
+    chooseCopies(DT, SE);
   if (MinRun)
     chooseWholeRuns();
 }
@@ -99,21 +100,38 @@ bool LoopPlan::fitsSigned(AtomId Atom, const Type *Ty) const {
   });
 }
 
-void LoopPlan::addCheck(const RangeCheck &Check) {
+/// Puts q * d + r for each dividend that occurs beside other digits. What is
+/// left varies independently, so that its range is the sum of their ranges.
+Polynomial LoopPlan::separate(Polynomial P) const {
+  for (const DigitPair *Pair : Pairs) {
+    const auto &[Base, Scale, Offset] = Pair->Dividend;
+    if (Scale != 1 || Index.getMovingAtoms(P).size() < 2)
+      continue;
+    auto [Times, Rest] = P.divide(Polynomial::atom(Base));
+    Polynomial Other =
+        Rest + Times * (Polynomial::atom(Pair->Quotient) * Pair->Divisor +
+                        Polynomial::atom(Pair->Remainder) - Offset);
+    if (Index.isLinear(Other))
+      P = Other;
+  }
+  return P;
+}
+
+void LoopPlan::addCheck(RangeCheck Check) {
   // A digit is no larger than the index that it is a digit of.
-  const DigitPair *Pair = Index.findPair(Check.Index.Base);
-  if (Pair && Check.Index.whole().asAtom() && Check.Low <= 0 &&
-      is_contained(Pairs, Pair) &&
-      Check.High >=
-          getIndexLimit(Pair->Origin->getType()->getIntegerBitWidth()))
+  std::optional<AtomId> Atom = Check.Index.asAtom();
+  const DigitPair *Pair = Atom ? Index.findPair(*Atom) : nullptr;
+  if (is_contained(Pairs, Pair) && Check.Low <= 0 &&
+      Check.High >= getIndexLimit(Pair->Origin->getType()->getIntegerBitWidth()))
     return;
+  Check.Index = separate(Check.Index);
   for (RangeCheck &Known : Checks)
-    if (Known.Index.whole() == Check.Index.whole()) {
+    if (Known.Index == Check.Index) {
       Known.Low = std::max(Known.Low, Check.Low);
       Known.High = std::min(Known.High, Check.High);
       return;
     }
-  Checks.push_back(Check);
+  Checks.push_back(std::move(Check));
 }
 
 AtomId LoopPlan::getDriver(AtomId Atom) const {
@@ -183,23 +201,71 @@ bool LoopPlan::isTakenOut(const Polynomial &Form) const {
   });
 }
 
-bool LoopPlan::collectReplacements() {
+/// Whether LLVM has no promise that the narrow arithmetic under the extension
+/// \p I does not wrap, and so cannot see how the result moves.
+bool LoopPlan::mayWrap(Instruction &I) const {
+  if (!isa<CastInst>(I))
+    return true;
+  bool Signed = isa<SExtInst>(I) || I.hasNonNeg();
+  SmallSetVector<Value *, 16> Narrow;
+  Narrow.insert(I.getOperand(0));
+  for (size_t Next = 0; Next < Narrow.size(); ++Next) {
+    auto *Step = dyn_cast<Instruction>(Narrow[Next]);
+    if (!Step || !L.contains(Step) ||
+        !isa<OverflowingBinaryOperator, TruncInst>(Step) ||
+        any_of(Replaced, [&](auto &Each) { return Each.Old == Step; }))
+      continue;
+    if (!(Signed && Step->hasNoSignedWrap()) &&
+        !(isa<ZExtInst>(I) && Step->hasNoUnsignedWrap()))
+      return true;
+    Narrow.insert(Step->value_op_begin(), Step->value_op_end());
+  }
+  return false;
+}
+
+/// Whether \p I widens a subscript that every iteration uses. Only then is it
+/// likely to be in range in all of them.
+bool LoopPlan::isWidenedSubscript(Instruction &I, const Polynomial &Form,
+                                  const DominatorTree &DT) const {
+  if (!isa<SExtInst, ZExtInst>(I) && !isDivisionLike(I))
+    return false;
+  // From a start in mid-run, the lower bound is too low to show it is unsigned.
+  bool Signed = isa<SExtInst>(I) || I.getOpcode() == Instruction::AShr;
+  if (!Signed && separate(Form) != Form &&
+      !Pairs.front()->Dividend.Offset.asConstant())
+    return false;
+  return any_of(I.users(), [&](User *Address) {
+    return isa<GetElementPtrInst>(Address) &&
+           any_of(Address->users(), [&](User *U) {
+             auto *Access = cast<Instruction>(U);
+             return L.contains(Access) &&
+                    DT.dominates(Access->getParent(), L.getLoopLatch());
+           });
+  });
+}
+
+bool LoopPlan::collectReplacements(const DominatorTree &DT) {
   SmallVector<Instruction *> Needed;
   for (const DigitPair *Pair : Pairs)
     Needed.push_back(Pair->Origin);
   for (const auto &[I, Reading] : Index.readings()) {
     const Polynomial &Form = Reading.Form;
+    if (!isTakenOut(Form))
+      continue;
     std::optional<AtomId> Atom = (Form - Form.constantTerm()).asAtom();
     bool IsCoordinate =
         Atom && Index.findPair(*Atom) && magnitude(Form.constantTerm()) < 1024;
-    if (!isTakenOut(Form) || !(IsCoordinate || isDivisionLike(*I)))
+    bool IsDigit = isDivisionLike(*I) && Form.size() == 1 &&
+                   any_of(Form.atoms(), [&](AtomId A) { return Index.findPair(A); });
+    if (!IsCoordinate && !IsDigit &&
+        !(isWidenedSubscript(*I, Form, DT) && mayWrap(*I)))
       continue;
     unsigned Width = I->getType()->getIntegerBitWidth();
-    Replaced.push_back({I, Form, IsCoordinate && Width >= 32});
+    Replaced.push_back({I, separate(Form), IsCoordinate && Width >= 32});
     Needed.push_back(I);
     if (Replaced.back().IsSignedCoordinate)
       for (const Polynomial &P : {Form, Polynomial::atom(*Atom)})
-        addCheck({*Index.asMovingIndex(P), minIntN(Width), maxIntN(Width)});
+        addCheck({P, minIntN(Width), maxIntN(Width)});
   }
   return addChecks(std::move(Needed));
 }
@@ -296,31 +362,44 @@ bool LoopPlan::mayVectorise(DominatorTree &DT, ScalarEvolution &SE) const {
   });
 }
 
-/// Whether a digit makes the lanes of some access scatter. A quotient does not
-/// if it changes only between vectors.
+/// Adds the arithmetic in \p L that \p Values flow into. Runs do not help a
+/// digit that goes on through a division that stays.
+static void addArithmetic(SmallSetVector<Value *, 16> &Values, const Loop &L) {
+  for (size_t Next = 0; Next < Values.size(); ++Next)
+    for (User *U : Values[Next]->users())
+      if (auto *I = cast<Instruction>(U);
+          isa<BinaryOperator, CastInst, GetElementPtrInst>(I) &&
+          L.contains(I) && !isDivisionLike(*I))
+        Values.insert(I);
+}
+
+/// Whether a digit makes the lanes of some access scatter. A quotient alone
+/// does not, if it changes only between vectors.
 bool LoopPlan::scattersAccesses() const {
-  auto Scatters = [&](AtomId Atom) {
+  auto IsUniform = [&](AtomId Atom) {
     const DigitPair *Pair = Index.findPair(Atom);
-    return Pair && (Atom == Pair->Remainder || *getRunLength(*Pair) % 8 != 0 ||
-                    Pair->Dividend.Offset.asConstant().value_or(1) % 8 != 0);
+    return Pair && Atom == Pair->Quotient && *getRunLength(*Pair) % 8 == 0 &&
+           Pair->Dividend.Offset.asConstant().value_or(1) % 8 == 0;
   };
-  SmallSetVector<const Instruction *, 16> Scattered;
-  for (const Replacement &Each : Replaced)
-    if (any_of(Each.Form.atoms(), Scatters))
+  SmallSetVector<Value *, 16> Uniform, Scattered;
+  for (const Replacement &Each : Replaced) {
+    SmallVector<AtomId, 8> Moving = Index.getMovingAtoms(Each.Form);
+    if (all_of(Moving, IsUniform))
+      Uniform.insert(Each.Old);
+    else if (any_of(Moving, [&](AtomId A) { return Index.findPair(A); }))
       Scattered.insert(Each.Old);
-  for (size_t Next = 0; Next < Scattered.size(); ++Next)
-    for (const User *U : Scattered[Next]->users()) {
-      const auto *I = cast<Instruction>(U);
-      if (!L.contains(I))
-        continue;
-      if (getLoadStorePointerOperand(I) == Scattered[Next])
-        return true;
-      // Runs do not help a digit that goes on through a division that stays.
-      if (isa<BinaryOperator, CastInst, GetElementPtrInst>(I) &&
-          !isDivisionLike(*I))
-        Scattered.insert(I);
-    }
-  return false;
+  }
+  size_t Quotients = Uniform.size();
+  addArithmetic(Uniform, L);
+  for (Value *V : drop_begin(Uniform, Quotients))
+    if (any_of(cast<User>(V)->operands(), [&](Value *Operand) {
+          return !L.isLoopInvariant(Operand) && !Uniform.contains(Operand);
+        }))
+      Scattered.insert(V);
+  addArithmetic(Scattered, L);
+  return anyInstruction(L, [&](const Instruction &I) {
+    return is_contained(Scattered, getLoadStorePointerOperand(&I));
+  });
 }
 
 void LoopPlan::chooseWholeRuns() {

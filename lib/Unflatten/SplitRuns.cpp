@@ -150,8 +150,7 @@ void DigitWriter::RunSplitter::split(ArrayRef<const DigitPair *> Pairs,
     return Inner(Count);
   const DigitPair &Pair = *Pairs.front();
   int64_t Step = Plan.getStep(Pair.Remainder);
-  // ScalarEvolution gives up on addresses that divide by what may be zero.
-  Value *Extent = Writer.getExtent(Pair);
+  Value *Extent = Writer.evaluate(Pair.Divisor);
   auto WriteRest = [&](Value *Length) {
     split(Pairs.drop_front(), Length, Inner);
   };

@@ -1,10 +1,13 @@
 //===- UnflattenPass.cpp - Take divisions out of flat loops ---------------===//
 
 #include "chainfold/Unflatten/UnflattenPass.h"
+#include "chainfold/Index/IndexSimplifier.h"
+#include "chainfold/Index/Preconditions.h"
 #include "chainfold/Unflatten/Cleanup.h"
 #include "chainfold/Unflatten/DigitWriter.h"
 #include "llvm/Analysis/AssumptionCache.h"
 #include "llvm/Analysis/BlockFrequencyInfo.h"
+#include "llvm/Analysis/LoopIterator.h"
 #include "llvm/Analysis/OptimizationRemarkEmitter.h"
 #include "llvm/Analysis/ProfileSummaryInfo.h"
 #include "llvm/IR/InstIterator.h"
@@ -24,6 +27,7 @@ constexpr const char *DoneAttribute = "chainfold.unflattened";
 constexpr unsigned MaxLoopSize = 500;
 /// Instructions that copies may add to one function.
 constexpr unsigned MaxGrowth = 4000;
+constexpr unsigned MaxTestedLoops = 32;
 /// A loop is cold if it makes one iteration in this many calls.
 constexpr unsigned ColdRatio = 32;
 
@@ -63,6 +67,12 @@ static const Instruction *findDivision(const Loop &L) {
 
 namespace {
 
+/// A plan, or why a loop stays as it is. Neither, if it has nothing to lose.
+struct Decision {
+  std::unique_ptr<LoopPlan> Plan;
+  StringRef Obstacle;
+};
+
 class Unflattener {
 public:
   Unflattener(Function &F, FunctionAnalysisManager &AM, bool SavesSize)
@@ -72,21 +82,30 @@ public:
 
 private:
   SmallVector<Loop *> findCandidates();
-  std::unique_ptr<LoopPlan> plan(Loop &L);
-  StringRef findCopyObstacle(Loop &L);
   bool isCold(Loop &L);
+  StringRef findCopyObstacle(Loop &L);
+  bool lacksFacts(Loop &L);
+  bool testFacts();
+  Decision decide(Loop &L);
   bool takeOutDigits();
+  void forgetAnalyses();
   void report(const LoopPlan &Plan);
   void reportMissed(const Loop &L, StringRef Reason);
 
   template <typename AnalysisT> typename AnalysisT::Result &get() {
     return AM.getResult<AnalysisT>(F);
   }
+  IndexAnalyses getIndexAnalyses() {
+    return {get<DominatorTreeAnalysis>(), get<LoopAnalysis>(),
+            get<AssumptionAnalysis>()};
+  }
+  bool isNormal(const Loop &L) {
+    return L.isLoopSimplifyForm() && L.isLCSSAForm(get<DominatorTreeAnalysis>());
+  }
 
   Function &F;
   FunctionAnalysisManager &AM;
   bool SavesSize;
-  bool Quiet = false;
   unsigned Growth = 0;
 };
 
@@ -113,6 +132,10 @@ bool Unflattener::isCold(Loop &L) {
 }
 
 StringRef Unflattener::findCopyObstacle(Loop &L) {
+  if (!L.getLoopLatch())
+    return "it has several back edges";
+  if (countInstructions(L) > MaxLoopSize)
+    return "it has too many instructions";
   if (SavesSize)
     return "the function is optimised for size";
   if (hasDisableAllTransformsHint(&L))
@@ -124,31 +147,80 @@ StringRef Unflattener::findCopyObstacle(Loop &L) {
   return isCold(L) ? "it is cold" : "";
 }
 
-/// Returns null, after saying why, if the loop is to stay as it is.
-std::unique_ptr<LoopPlan> Unflattener::plan(Loop &L) {
-  if (!L.getLoopLatch() || countInstructions(L) > MaxLoopSize) {
-    if (findDivision(L))
-      reportMissed(L, L.getLoopLatch() ? "it has too many instructions"
-                                       : "it has several back edges");
-    return nullptr;
+/// Whether a division in \p L would cancel, given facts that can be tested.
+bool Unflattener::lacksFacts(Loop &L) {
+  if (!findDivision(L) || !findCopyObstacle(L).empty())
+    return false;
+  IndexAnalyses Analyses = getIndexAnalyses();
+  return findPreconditions(L, Analyses).Simplifies;
+}
+
+/// Gives each loop that lacks facts a copy that has them, and simplifies that.
+bool Unflattener::testFacts() {
+  bool Changed = false;
+  // A test freezes its operands for all users, so loops go one at a time.
+  SmallVector<BasicBlock *> Headers;
+  for (Loop *L : findCandidates())
+    Headers.push_back(L->getHeader());
+  for (BasicBlock *Header : Headers) {
+    Loop &L = *get<LoopAnalysis>().getLoopFor(Header);
+    if (!isNormal(L) || !lacksFacts(L) ||
+        !DebugCounter::shouldExecute(RewriteCounter))
+      continue;
+    IndexAnalyses Before = getIndexAnalyses();
+    SmallVector<Precondition> Facts = findPreconditions(L, Before).Facts;
+    get<OptimizationRemarkEmitterAnalysis>().emit([&] {
+      return OptimizationRemark(DEBUG_TYPE, "Versioned", L.getStartLoc(), Header)
+             << "tested " << ore::NV("Facts", Facts.size())
+             << (Facts.size() == 1 ? " fact" : " facts")
+             << " about extents before the loop, so that its indices simplify";
+    });
+    // Each copy also costs a new set of analyses.
+    Growth += std::max(countInstructions(L), MaxGrowth / MaxTestedLoops);
+    IRBuilder<> Builder(L.getLoopPreheader()->getTerminator());
+    Value *Holds = emitTest(Facts, Builder);
+    LoopVersions Versions(L);
+    Versions.require(Holds, Versions.Fallback, "facts.hold");
+    BasicBlock *Fast = LoopCopy(Versions, ".known").Header;
+    addStringMetadataToLoop(&L, DoneAttribute, 1);
+    forgetAnalyses();
+
+    LoopBlocksRPO Blocks(get<LoopAnalysis>().getLoopFor(Fast));
+    Blocks.perform(&get<LoopAnalysis>());
+    IndexAnalyses After = getIndexAnalyses();
+    simplifyIndices(to_vector(Blocks), After,
+                    get<OptimizationRemarkEmitterAnalysis>());
+    AM.invalidate(F, PreservedAnalyses::allInSet<CFGAnalyses>());
+    Changed = true;
   }
+  return Changed;
+}
+
+Decision Unflattener::decide(Loop &L) {
+  const Instruction *Division = findDivision(L);
+  if (!L.getLoopLatch() || countInstructions(L) > MaxLoopSize)
+    return {nullptr, Division ? findCopyObstacle(L) : ""};
   auto Plan = std::make_unique<LoopPlan>(L, AM);
-  StringRef Obstacle = Plan->hasCopies() ? findCopyObstacle(L) : Plan->Obstacle;
-  if (Plan->hasCopies() && Obstacle.empty())
-    return Plan;
-  if (!Obstacle.empty())
-    reportMissed(L, Obstacle);
-  else if (const Instruction *Division = findDivision(L))
-    reportMissed(L,
-                 L.isLoopInvariant(Division->getOperand(1))
-                     ? "a dividend is not a non-negative loop counter, or a "
-                       "digit of one, plus an invariant"
-                     : "a divisor is computed or reloaded in each iteration");
-  return nullptr;
+  if (Plan->hasCopies()) {
+    StringRef Obstacle = findCopyObstacle(L);
+    return {Obstacle.empty() ? std::move(Plan) : nullptr, Obstacle};
+  }
+  if (!Division || !Plan->Pairs.empty())
+    return {nullptr, Plan->Obstacle};
+  return {nullptr,
+          L.isLoopInvariant(Division->getOperand(1))
+              ? "a dividend is not a non-negative loop counter, or a digit of "
+                "one, plus an invariant"
+              : "a divisor is computed or reloaded in each iteration"};
+}
+
+void Unflattener::forgetAnalyses() {
+  get<AssumptionAnalysis>().clear();
+  AM.invalidate(F, PreservedAnalyses::none());
 }
 
 void Unflattener::reportMissed(const Loop &L, StringRef Reason) {
-  if (Quiet)
+  if (Reason.empty())
     return;
   get<OptimizationRemarkEmitterAnalysis>().emit([&] {
     return OptimizationRemarkMissed(DEBUG_TYPE, "NotUnflattened",
@@ -179,10 +251,9 @@ bool Unflattener::takeOutDigits() {
   // Copying updates no analysis, so all loops are read first.
   SmallVector<std::pair<std::unique_ptr<LoopPlan>, Value *>> Work;
   for (Loop *L : findCandidates()) {
-    std::unique_ptr<LoopPlan> Plan = plan(*L);
-    if (!Plan || !L->isLoopSimplifyForm() ||
-        !L->isLCSSAForm(get<DominatorTreeAnalysis>()) ||
-        !DebugCounter::shouldExecute(RewriteCounter))
+    auto [Plan, Obstacle] = decide(*L);
+    reportMissed(*L, Obstacle);
+    if (!Plan || !isNormal(*L) || !DebugCounter::shouldExecute(RewriteCounter))
       continue;
     report(*Plan);
     Growth += countInstructions(*L) * Plan->countCopies();
@@ -193,27 +264,29 @@ bool Unflattener::takeOutDigits() {
     addStringMetadataToLoop(&Plan->L, DoneAttribute, 1);
     DigitWriter(*Plan, Last).write();
   }
+  if (!Work.empty())
+    forgetAnalyses();
   return !Work.empty();
 }
 
 bool Unflattener::run() {
   // Nothing is touched, not even the form of the loops, for no gain.
-  Quiet = true;
-  bool Worthwhile =
-      any_of(findCandidates(), [&](Loop *L) { return plan(*L) != nullptr; });
-  Quiet = false;
-  if (!Worthwhile) {
-    if (get<OptimizationRemarkEmitterAnalysis>().allowExtraAnalysis(DEBUG_TYPE))
-      for (Loop *L : findCandidates())
-        plan(*L);
+  SmallVector<std::pair<Loop *, StringRef>> Missed;
+  if (none_of(findCandidates(), [&](Loop *L) {
+        Decision Made = decide(*L);
+        Missed.emplace_back(L, Made.Obstacle);
+        return Made.Plan || lacksFacts(*L);
+      })) {
+    for (auto [L, Obstacle] : Missed)
+      reportMissed(*L, Obstacle);
     return false;
   }
   normalizeLoops(F, AM);
-  if (takeOutDigits()) {
-    get<AssumptionAnalysis>().clear();
-    AM.invalidate(F, PreservedAnalyses::none());
+  bool Tested = testFacts();
+  if (Tested)
+    normalizeLoops(F, AM);
+  if (takeOutDigits() || Tested)
     cleanUpNests(F, AM);
-  }
   return true;
 }
 

@@ -20,8 +20,8 @@ public:
 private:
   /// Gives the value of a moving atom in some integer type.
   using AtomReader = llvm::function_ref<llvm::Value *(AtomId, llvm::Type *)>;
-  /// An expression's values when its moving atom is at either end of its range.
-  using Ends = std::array<llvm::Value *, 2>;
+  /// The least and the greatest value in any iteration, in 64 bits.
+  using Bounds = std::array<llvm::Value *, 2>;
   class RunSplitter;
   class CounterCarrier;
 
@@ -31,8 +31,6 @@ private:
   llvm::Value *evaluate(const Polynomial &P) {
     return evaluate(P, Plan.WorkTy);
   }
-  /// The divisor of \p Pair, in a form that is visibly not zero.
-  llvm::Value *getExtent(const DigitPair &Pair);
   llvm::Value *constant(int64_t Value) const;
   /// \p V, a value of \p Atom, in the type \p Ty.
   llvm::Value *narrow(llvm::Value *V, AtomId Atom, llvm::Type *Ty);
@@ -41,7 +39,8 @@ private:
 
   llvm::Value *chooseLastIteration();
   llvm::Value *testRanges();
-  Ends findEnds(const MovingIndex &Index);
+  Bounds findAtomBounds(AtomId Atom);
+  Bounds findBounds(Polynomial P);
   llvm::Value *evaluateExactly(const Polynomial &P);
   llvm::Value *applyExactly(llvm::Intrinsic::ID Operation, llvm::Value *Left,
                             llvm::Value *Right);
@@ -53,7 +52,7 @@ private:
   /// No iteration of a copy has a higher number.
   llvm::Value *Last;
   llvm::DenseMap<AtomId, llvm::Value *> Invariants;
-  llvm::DenseMap<AtomId, Ends> KnownEnds;
+  llvm::DenseMap<AtomId, Bounds> AtomBounds;
   llvm::Value *InRange = nullptr;
 };
 

@@ -25,9 +25,9 @@ struct MovingIndex {
   Polynomial whole() const { return Scale * Polynomial::atom(Base) + Offset; }
 };
 
-/// Low <= Index <= High in every iteration.
+/// Low <= Index <= High in every iteration. Index is linear in what moves.
 struct RangeCheck {
-  MovingIndex Index;
+  Polynomial Index;
   int64_t Low, High;
 };
 
@@ -74,7 +74,9 @@ public:
   AtomId countAtoms() const { return Invariants.size(); }
   /// The value whose signed reading \p Atom is, or null if it moves.
   llvm::Value *getInvariant(AtomId Atom) const { return Invariants[Atom]; }
-  std::optional<MovingIndex> asMovingIndex(const Polynomial &P) const;
+  llvm::SmallVector<AtomId, 8> getMovingAtoms(const Polynomial &P) const;
+  /// Whether no term has two factors that move, or more than 64 bits.
+  bool isLinear(const Polynomial &P) const;
 
 private:
   std::optional<Polynomial> read(llvm::Instruction &I);

@@ -74,7 +74,10 @@ public:
 
 private:
   void findLastIteration(llvm::ScalarEvolution &SE);
-  void addCheck(const RangeCheck &Check);
+  void addCheck(RangeCheck Check);
+  Polynomial separate(Polynomial P) const;
+  bool mayWrap(llvm::Instruction &I) const;
+  bool isWidenedSubscript(llvm::Instruction &I, const Polynomial &Form, const llvm::DominatorTree &DT) const;
   void choosePairs(llvm::ScalarEvolution &SE, bool ForRuns);
   void chooseCopies(llvm::DominatorTree &DT, llvm::ScalarEvolution &SE);
   llvm::StringRef findSplitObstacle(llvm::ScalarEvolution &SE) const;
@@ -87,7 +90,7 @@ private:
   llvm::StringRef findCounterObstacle(llvm::ScalarEvolution &SE,
                                       const llvm::DominatorTree &DT) const;
   bool isTakenOut(const Polynomial &Form) const;
-  bool collectReplacements();
+  bool collectReplacements(const llvm::DominatorTree &DT);
   bool addChecks(llvm::SmallVector<llvm::Instruction *> Needed);
 };
 
