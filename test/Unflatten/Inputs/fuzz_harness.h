@@ -10,11 +10,10 @@ typedef struct {
   int64_t Begin, End, Step, Extents[4];
 } Input;
 typedef uint64_t Loop(const Input *In, uint64_t *restrict Trace);
-enum { MaxTrips = 2000, TraceSize = 16 * MaxTrips, TableSize = 1 << 17 };
+enum { MaxTrips = 2000, TraceSize = 16 * MaxTrips, TableSize = 512 };
 extern uint32_t Table[TableSize];
 
 #define ACCESS(X) (*Trace++ = (X))
-#define TABLE(X) Table[TableSize / 2 + (int64_t)(X)]
 #define INPUTS(T)                                                              \
   T begin = In->Begin, end = In->End, step = In->Step, e0 = In->Extents[0],    \
     e1 = In->Extents[1], e2 = In->Extents[2], e3 = In->Extents[3]
@@ -24,6 +23,7 @@ extern uint32_t Table[TableSize];
 #ifndef CHECKED
 #define LOOP(Name) uint64_t Name(const Input *In, uint64_t *restrict Trace)
 #define LIMIT(Trips)
+#define TABLE(X) Table[TableSize / 2 + (int64_t)(X)]
 #define ADD(A, B) ((A) + (B))
 #define SUB(A, B) ((A) - (B))
 #define MUL(A, B) ((A) * (B))
@@ -33,6 +33,7 @@ extern uint32_t Table[TableSize];
 #define LOOP(Name)                                                             \
   uint64_t checked_##Name(const Input *In, uint64_t *restrict Trace)
 #define LIMIT(Trips) require((Trips) < MaxTrips)
+#define TABLE(X) (require((uint64_t)(X) + 128 < 384), Table[TableSize / 2 + (int64_t)(X)])
 #define OPERATE(Check, A, B)                                                   \
   ({                                                                           \
     __auto_type Left = (A);                                                    \
