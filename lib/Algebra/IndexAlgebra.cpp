@@ -30,7 +30,7 @@ Polynomial IndexAlgebra::reduce(const Polynomial &P, unsigned Width) const {
 /// that is congruent to x. Choosing one y lets signed and unsigned shifts meet.
 Polynomial IndexAlgebra::alignShifts(const Polynomial &Expanded) {
   Polynomial Result = Expanded;
-  for (const Monomial &T : Expanded.terms()) {
+  for (const Term &T : Expanded.terms()) {
     for (AtomId Id : T.Atoms) {
       const Atom &A = atom(Id);
       if (A.Kind != Atom::Quotient || A.Mode != Rounding::Down)
@@ -39,7 +39,7 @@ Polynomial IndexAlgebra::alignShifts(const Polynomial &Expanded) {
           exactLog2(A.Divisor.asConstant().value_or(0));
       if (!Bits || !*Bits)
         continue;
-      std::optional<Monomial> Scale = T.dividedBy({powerOfTwo(*Bits), {Id}});
+      std::optional<Term> Scale = T.dividedBy({powerOfTwo(*Bits), {Id}});
       if (!Scale)
         continue;
       Polynomial X = expand(A.Operand), Y = expand(reduce(X, *Bits));
@@ -86,7 +86,7 @@ Polynomial IndexAlgebra::recompose(Polynomial Expanded, unsigned Width) {
         continue;
     }
     std::optional<Polynomial> Best;
-    for (const Monomial &Pivot : Pattern.terms()) {
+    for (const Term &Pivot : Pattern.terms()) {
       if (Pivot.isConstant() || !budget().spend(1))
         continue;
       Polynomial Next = Expanded + Expanded.divide(Pivot).first *

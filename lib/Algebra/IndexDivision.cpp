@@ -97,7 +97,7 @@ IndexAlgebra::divideByFactors(const Polynomial &Dividend,
         !is_contained(Factors, Factor))
       Factors.push_back(Factor);
   };
-  for (const Monomial &T : Dividend.terms()) {
+  for (const Term &T : Dividend.terms()) {
     if (T.isConstant())
       continue;
     if (Divisor.size() == 1) {
@@ -156,7 +156,7 @@ Polynomial IndexAlgebra::canonicalAtom(const Polynomial &Dividend,
 /// The greatest common divisor of the coefficients.
 static Integer contentOf(const Polynomial &P) {
   Integer Content = 0;
-  for (const Monomial &T : P.terms())
+  for (const Term &T : P.terms())
     Content = greatestCommonDivisor(Content, T.Coefficient);
   return Content;
 }
@@ -196,7 +196,7 @@ Polynomial IndexAlgebra::canonicalFloor(const Polynomial &Dividend,
                           Divisor.divide(Common).first);
 
   // (x/a + y)/d is (x + a*y)/(a*d).
-  for (const Monomial &T : Rest.terms()) {
+  for (const Term &T : Rest.terms()) {
     const Atom *Inner = asAtom(T);
     if (!Inner || Inner->Kind != Atom::Quotient)
       continue;

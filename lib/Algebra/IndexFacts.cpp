@@ -135,7 +135,7 @@ Interval IndexFacts::rangeOf(AtomId Id) {
   return Known[Id].Range;
 }
 
-Interval IndexFacts::rangeOf(const Monomial &T) {
+Interval IndexFacts::rangeOf(const Term &T) {
   Interval Range{T.Coefficient, T.Coefficient};
   for (AtomId Id : T.Atoms)
     Range = spanCorners(Range, rangeOf(Id), saturatingProduct);
@@ -146,18 +146,18 @@ Interval IndexFacts::rangeOf(const Polynomial &P) {
   if (P.isTooLarge())
     return {};
   Interval Range{0, 0};
-  for (const Monomial &T : P.terms())
+  for (const Term &T : P.terms())
     Range = addRanges(Range, rangeOf(T));
   return Range;
 }
 
 /// From c*a + Rest >= 0 follows c*a >= -max(Rest).
 void IndexFacts::tightenWith(const Polynomial &Fact) {
-  for (const Monomial &T : Fact.terms()) {
+  for (const Term &T : Fact.terms()) {
     if (T.Atoms.size() != 1)
       continue;
     Interval Rest{0, 0};
-    for (const Monomial &Other : Fact.terms())
+    for (const Term &Other : Fact.terms())
       if (&Other != &T)
         Rest = addRanges(Rest, rangeOf(Other));
     if (Rest.High == Unbounded)
@@ -172,7 +172,7 @@ void IndexFacts::assumeNonNegative(const Polynomial &P) {
   if (P.isTooLarge() || P.asConstant() || rangeOf(P).Low >= 0 ||
       is_contained(Relations, P))
     return;
-  const Monomial &First = P.terms().front();
+  const Term &First = P.terms().front();
   bool IsOneTerm = P.size() == 1 + size_t(P.constantTerm() != 0);
   // A positive product has no zero factor.
   if (IsOneTerm && P.constantTerm() < 0)
@@ -225,13 +225,13 @@ struct IndexFacts::Search {
   using GoalList = SmallVector<Polynomial, 4>;
 
   /// The terms of which a proof must remove one.
-  SmallVector<const Monomial *> findPivots(const Polynomial &Goal) {
-    const Monomial *Worst = find_if(Goal.terms(), [&](const Monomial &T) {
+  SmallVector<const Term *> findPivots(const Polynomial &Goal) {
+    const Term *Worst = find_if(Goal.terms(), [&](const Term &T) {
       return !T.isConstant() && Facts.rangeOf(T).Low < 0;
     });
     bool HasWorst = Worst != Goal.terms().end();
-    SmallVector<const Monomial *> Pivots;
-    for (const Monomial &T : Goal.terms())
+    SmallVector<const Term *> Pivots;
+    for (const Term &T : Goal.terms())
       if (!T.isConstant() &&
           (!HasWorst || &T == Worst ||
            (Facts.rangeOf(T).Low >= 0 && !T.commonFactor(*Worst).isConstant())))
@@ -241,16 +241,16 @@ struct IndexFacts::Search {
 
   /// Adds the goals that remain once \p Fact cancels \p Pivot in \p Goal.
   /// Among integers, G >= 0 follows from S*G + S - 1 >= 0 for any positive S.
-  void cancel(const Polynomial &Goal, const Monomial &Pivot, const Polynomial &Fact,
+  void cancel(const Polynomial &Goal, const Term &Pivot, const Polynomial &Fact,
               GoalList &Remaining) {
-    for (const Monomial &T : Fact.terms()) {
+    for (const Term &T : Fact.terms()) {
       if ((T.Coefficient < 0) != (Pivot.Coefficient < 0) ||
           none_of(T.Atoms, [&](AtomId Id) { return Pivot.mentions(Id); }))
         continue;
-      Monomial Common = T.commonFactor(Pivot);
+      Term Common = T.commonFactor(Pivot);
       if (T.Coefficient < 0)
         Common.Coefficient = -Common.Coefficient;
-      Monomial Scale = *T.dividedBy(Common), Multiple = *Pivot.dividedBy(Common);
+      Term Scale = *T.dividedBy(Common), Multiple = *Pivot.dividedBy(Common);
       if (Facts.rangeOf(Scale).Low < 1 || Facts.rangeOf(Multiple).Low < 0)
         continue;
       Facts.Budget->spend(1);
@@ -262,7 +262,7 @@ struct IndexFacts::Search {
 
   GoalList reduce(const Polynomial &Goal) {
     GoalList Remaining;
-    for (const Monomial *Pivot : findPivots(Goal)) {
+    for (const Term *Pivot : findPivots(Goal)) {
       for (const Polynomial &Fact : Facts.Relations)
         cancel(Goal, *Pivot, Fact, Remaining);
       if (UseLimits)

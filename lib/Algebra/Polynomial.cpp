@@ -44,32 +44,32 @@ Integer chainfold::toInteger(const APInt &Value, bool Signed) {
   return Signed ? Integer(Value.getSExtValue()) : Integer(Value.getZExtValue());
 }
 
-bool Monomial::mentions(AtomId Atom) const { return is_contained(Atoms, Atom); }
+bool Term::mentions(AtomId Atom) const { return is_contained(Atoms, Atom); }
 
-std::optional<Monomial> Monomial::dividedBy(const Monomial &Divisor) const {
+std::optional<Term> Term::dividedBy(const Term &Divisor) const {
   if (!std::includes(Atoms.begin(), Atoms.end(), Divisor.Atoms.begin(),
                      Divisor.Atoms.end(), std::greater<>()) ||
       (Divisor.Coefficient != 1 && Coefficient % Divisor.Coefficient))
     return std::nullopt;
-  Monomial Quotient{Divisor.Coefficient == 1 ? Coefficient : Coefficient / Divisor.Coefficient, {}};
+  Term Quotient{Divisor.Coefficient == 1 ? Coefficient : Coefficient / Divisor.Coefficient, {}};
   std::set_difference(Atoms.begin(), Atoms.end(), Divisor.Atoms.begin(),
                       Divisor.Atoms.end(), std::back_inserter(Quotient.Atoms),
                       std::greater<>());
   return Quotient;
 }
 
-Monomial Monomial::commonFactor(const Monomial &Other) const {
-  Monomial Factor{greatestCommonDivisor(Coefficient, Other.Coefficient), {}};
+Term Term::commonFactor(const Term &Other) const {
+  Term Factor{greatestCommonDivisor(Coefficient, Other.Coefficient), {}};
   std::set_intersection(Atoms.begin(), Atoms.end(), Other.Atoms.begin(),
                         Other.Atoms.end(), std::back_inserter(Factor.Atoms),
                         std::greater<>());
   return Factor;
 }
 
-static Monomial multiply(const Monomial &Left, const Monomial &Right) {
-  if (Left.Atoms.size() + Right.Atoms.size() > AtomProduct::MaxDegree)
+static Term multiply(const Term &Left, const Term &Right) {
+  if (Left.Atoms.size() + Right.Atoms.size() > Monomial::MaxDegree)
     return {Unbounded, {}};
-  Monomial Product{saturatingProduct(Right.Coefficient, Left.Coefficient), {}};
+  Term Product{saturatingProduct(Right.Coefficient, Left.Coefficient), {}};
   if (Left.isConstant()) {
     Product.Atoms = Right.Atoms;
     return Product;
@@ -88,7 +88,7 @@ Polynomial Polynomial::tooLarge() {
   return Result;
 }
 
-void Polynomial::append(const Monomial &Next) {
+void Polynomial::append(const Term &Next) {
   if (TooLarge || !Next.Coefficient)
     return;
   if (magnitude(Next.Coefficient) >= Unbounded ||
@@ -99,7 +99,7 @@ void Polynomial::append(const Monomial &Next) {
 }
 
 size_t Polynomial::countSubtracted() const {
-  return count_if(Terms, [](const Monomial &T) { return T.Coefficient < 0 && !T.isConstant(); });
+  return count_if(Terms, [](const Term &T) { return T.Coefficient < 0 && !T.isConstant(); });
 }
 
 Integer Polynomial::constantTerm() const {
@@ -120,12 +120,12 @@ std::optional<AtomId> Polynomial::asAtom() const {
 }
 
 bool Polynomial::mentions(AtomId Atom) const {
-  return any_of(Terms, [&](const Monomial &T) { return T.mentions(Atom); });
+  return any_of(Terms, [&](const Term &T) { return T.mentions(Atom); });
 }
 
 SmallVector<AtomId, 8> Polynomial::atoms() const {
   SmallVector<AtomId, 8> Atoms;
-  for (const Monomial &T : Terms)
+  for (const Term &T : Terms)
     append_range(Atoms, T.Atoms);
   sort(Atoms, std::greater<>());
   Atoms.erase(llvm::unique(Atoms), Atoms.end());
@@ -139,7 +139,7 @@ Polynomial::divide(const Polynomial &Divisor) const {
   Polynomial Quotient, Rest = *this;
   // Each step replaces a term by later ones, so the earlier ones are final.
   for (size_t I = 0; I < Rest.size() && !Quotient.TooLarge;) {
-    if (std::optional<Monomial> Step = Rest.Terms[I].dividedBy(Divisor.Terms[0])) {
+    if (std::optional<Term> Step = Rest.Terms[I].dividedBy(Divisor.Terms[0])) {
       Quotient.append(*Step);
       Step->Coefficient = -Step->Coefficient;
       Rest = addMultiple(Rest, *Step, Divisor);
@@ -155,8 +155,8 @@ Polynomial::divide(const Polynomial &Divisor) const {
 Polynomial Polynomial::substitute(
     function_ref<std::optional<Polynomial>(AtomId)> Replacement) const {
   Polynomial Untouched = TooLarge ? tooLarge() : 0, Replaced;
-  for (const Monomial &T : Terms) {
-    Monomial Kept{T.Coefficient, {}};
+  for (const Term &T : Terms) {
+    Term Kept{T.Coefficient, {}};
     std::optional<Polynomial> Factor;
     for (AtomId Atom : T.Atoms) {
       if (std::optional<Polynomial> Value = Replacement(Atom))
@@ -174,7 +174,7 @@ Polynomial Polynomial::substitute(
 
 Polynomial Polynomial::residues(Integer Modulus) const {
   Polynomial Result = TooLarge ? tooLarge() : 0;
-  for (Monomial T : Terms) {
+  for (Term T : Terms) {
     if (2 * magnitude(T.Coefficient) >= Modulus)
       T.Coefficient -=
           Modulus * floorQuotient(T.Coefficient + (Modulus - 1) / 2, Modulus);
@@ -193,7 +193,7 @@ std::string Polynomial::str(function_ref<std::string(AtomId)> NameOf) const {
   if (Terms.empty())
     return TooLarge ? "..." : "0";
   std::string Text;
-  for (const Monomial &T : Terms) {
+  for (const Term &T : Terms) {
     if (!Text.empty())
       Text += T.Coefficient < 0 ? " - " : " + ";
     else if (T.Coefficient < 0)
@@ -207,14 +207,14 @@ std::string Polynomial::str(function_ref<std::string(AtomId)> NameOf) const {
   return Text;
 }
 
-Polynomial Polynomial::addMultiple(const Polynomial &Left, const Monomial &Factor,
+Polynomial Polynomial::addMultiple(const Polynomial &Left, const Term &Factor,
                                    const Polynomial &Right) {
   // Multiplying by one term keeps the order, so this is a merge.
   Polynomial Sum;
   Sum.TooLarge = Left.TooLarge || Right.TooLarge;
-  const Monomial *Pending = Left.Terms.begin(), *End = Left.Terms.end();
-  for (const Monomial &T : Right.Terms) {
-    Monomial Next = multiply(Factor, T);
+  const Term *Pending = Left.Terms.begin(), *End = Left.Terms.end();
+  for (const Term &T : Right.Terms) {
+    Term Next = multiply(Factor, T);
     for (; Pending != End && Next.Atoms < Pending->Atoms; ++Pending)
       Sum.append(*Pending);
     if (Pending != End && Pending->Atoms == Next.Atoms &&
@@ -236,7 +236,7 @@ Polynomial chainfold::operator-(const Polynomial &Left, const Polynomial &Right)
 }
 
 Polynomial chainfold::operator-(Polynomial Operand) {
-  for (Monomial &T : Operand.Terms)
+  for (Term &T : Operand.Terms)
     T.Coefficient = -T.Coefficient;
   return Operand;
 }
@@ -248,7 +248,7 @@ Polynomial chainfold::operator*(const Polynomial &Left,
   if (Left.size() > Right.size())
     return Right * Left;
   Polynomial Product;
-  for (const Monomial &Factor : Left.Terms)
+  for (const Term &Factor : Left.Terms)
     Product = Polynomial::addMultiple(Product, Factor, Right);
   return Product;
 }

@@ -62,7 +62,7 @@ private:
   void writeSummands(const Polynomial &P, unsigned Width,
                      SmallVectorImpl<Summand> &Sum);
   Summand writeMultiple(unsigned Step, Polynomial Factor);
-  unsigned writeTerm(const Monomial &T, unsigned Width);
+  unsigned writeTerm(const Term &T, unsigned Width);
   unsigned writeAtom(AtomId Id, unsigned Width);
   unsigned writeDivision(AtomId Id, unsigned Width);
 
@@ -200,7 +200,7 @@ std::optional<unsigned> Planner::findExisting(const Polynomial &P,
 unsigned Planner::weigh(const Polynomial &P, unsigned Width) {
   constexpr unsigned NewDivision = 8;
   unsigned Weight = 0;
-  for (const Monomial &T : P.terms())
+  for (const Term &T : P.terms())
     Weight += T.Atoms.size() + (T.isConstant() || magnitude(T.Coefficient) > 1);
   for (AtomId Id : P.atoms())
     if (Algebra.atom(Id).isDivision() &&
@@ -257,17 +257,17 @@ bool Planner::reuseProduct(const Polynomial &P, unsigned Width,
 }
 
 /// The atom or number that divides the most terms, if it divides several.
-static std::optional<Monomial> findCommonFactor(const Polynomial &P) {
-  SmallVector<Monomial> Factors;
+static std::optional<Term> findCommonFactor(const Polynomial &P) {
+  SmallVector<Term> Factors;
   for (AtomId Id : P.atoms())
     Factors.insert(Factors.begin(), {1, {Id}});
-  for (const Monomial &T : P.terms())
+  for (const Term &T : P.terms())
     if (!T.isConstant() && magnitude(T.Coefficient) > 1)
       Factors.push_back({magnitude(T.Coefficient), {}});
-  std::optional<Monomial> Best;
+  std::optional<Term> Best;
   size_t Most = 1;
-  for (const Monomial &Factor : Factors) {
-    size_t Count = count_if(P.terms(), [&](const Monomial &T) {
+  for (const Term &Factor : Factors) {
+    size_t Count = count_if(P.terms(), [&](const Term &T) {
       return !T.isConstant() && T.dividedBy(Factor);
     });
     if (Count > Most) {
@@ -282,12 +282,12 @@ void Planner::writeSummands(const Polynomial &P, unsigned Width,
                             SmallVectorImpl<Summand> &Sum) {
   if (P.isZero() || (ReusesParts && reuseProduct(P, Width, Sum)))
     return;
-  if (std::optional<Monomial> Factor = findCommonFactor(P)) {
+  if (std::optional<Term> Factor = findCommonFactor(P)) {
     auto [Multiple, Rest] = P.divide(*Factor);
     Sum.push_back(writeMultiple(write(*Factor, Width), Multiple));
     return writeSummands(Rest, Width, Sum);
   }
-  for (Monomial T : P.terms()) {
+  for (Term T : P.terms()) {
     bool IsNegative = T.Coefficient < 0 && !T.isConstant() &&
                       (P.size() > 1 || T.Coefficient == -1);
     if (IsNegative)
@@ -297,7 +297,7 @@ void Planner::writeSummands(const Polynomial &P, unsigned Width,
 }
 
 /// What changes least often is combined first, so that it can leave a loop.
-unsigned Planner::writeTerm(const Monomial &T, unsigned Width) {
+unsigned Planner::writeTerm(const Term &T, unsigned Width) {
   SmallVector<unsigned> Factors;
   if (T.Coefficient != 1 || T.isConstant())
     Factors.push_back(addConstant(T.Coefficient, Width));
@@ -491,7 +491,7 @@ Address Planner::readAddress(GetElementPtrInst &Last, unsigned Width) {
 unsigned Planner::writeAddress(const Address &Chain, const Polynomial &Offset,
                                unsigned Width) {
   Integer Size = 0;
-  for (const Monomial &T : Offset.terms())
+  for (const Term &T : Offset.terms())
     if (!T.isConstant())
       Size = greatestCommonDivisor(Size, T.Coefficient);
   if (!Size || Size >= powerOfTwo(std::min(Width - 1, 32U)))
@@ -532,7 +532,7 @@ unsigned Planner::writeComparison(const Condition &C, unsigned Width) {
   bool IsOrdered = C.Test == Condition::NonNegative;
   bool IsStrict = IsOrdered && C.Subject.constantTerm() < 0;
   Polynomial Difference = C.Subject + Integer(IsStrict), Left;
-  for (const Monomial &T : Difference.terms())
+  for (const Term &T : Difference.terms())
     if (T.Coefficient > 0)
       Left += T;
   Polynomial Right = Left - Difference;

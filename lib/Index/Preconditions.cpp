@@ -92,7 +92,7 @@ void PreconditionFinder::requireNoWraps(const Polynomial &P) {
     if (Bound.size() != 1 || Bound.terms()[0].Coefficient < 0 ||
         Bound.terms()[0].Coefficient > Interval::ofType(A.Width, true).High)
       continue;
-    const Monomial &Product = Bound.terms()[0];
+    const Term &Product = Bound.terms()[0];
     Precondition Fact{A.Signed ? Precondition::SignedProductFits
                                : Precondition::UnsignedProductFits,
                       {}};

@@ -98,7 +98,7 @@ private:
   struct Search;
 
   bool prove(const Polynomial &Goal, bool UseLimits);
-  Interval rangeOf(const Monomial &T);
+  Interval rangeOf(const Term &T);
   Interval rangeOf(AtomId Id);
   void deriveDivision(AtomId Id);
   void deriveWrapped(AtomId Id);

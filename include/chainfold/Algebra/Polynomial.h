@@ -39,14 +39,14 @@ using AtomId = unsigned;
 
 /// A product of atoms, in descending order; a square repeats its atom. It is
 /// plain bytes because polynomials are copied all the time.
-class AtomProduct {
+class Monomial {
 public:
   using value_type = uint16_t;
   static constexpr unsigned MaxDegree = 15;
   static constexpr AtomId MaxAtom = UINT16_MAX;
 
-  AtomProduct() = default;
-  AtomProduct(std::initializer_list<AtomId> Atoms) {
+  Monomial() = default;
+  Monomial(std::initializer_list<AtomId> Atoms) {
     for (AtomId Atom : Atoms)
       push_back(Atom);
   }
@@ -59,10 +59,10 @@ public:
   size_t size() const { return Degree; }
   bool empty() const { return !Degree; }
   AtomId operator[](size_t Index) const { return Ids[Index]; }
-  bool operator==(const AtomProduct &Other) const {
-    return !std::memcmp(this, &Other, sizeof(AtomProduct));
+  bool operator==(const Monomial &Other) const {
+    return !std::memcmp(this, &Other, sizeof(Monomial));
   }
-  bool operator<(const AtomProduct &Other) const {
+  bool operator<(const Monomial &Other) const {
     return std::lexicographical_compare(begin(), end(), Other.begin(), Other.end());
   }
 
@@ -71,17 +71,17 @@ private:
 };
 
 /// A coefficient times a product of atoms.
-struct Monomial {
+struct Term {
   Integer Coefficient = 1;
-  AtomProduct Atoms;
+  Monomial Atoms;
 
   bool isConstant() const { return Atoms.empty(); }
   bool mentions(AtomId Atom) const;
   /// This term divided by \p Divisor, if that leaves nothing over.
-  std::optional<Monomial> dividedBy(const Monomial &Divisor) const;
+  std::optional<Term> dividedBy(const Term &Divisor) const;
   /// The largest positive term that divides both.
-  Monomial commonFactor(const Monomial &Other) const;
-  bool operator==(const Monomial &Other) const {
+  Term commonFactor(const Term &Other) const;
+  bool operator==(const Term &Other) const {
     return Coefficient == Other.Coefficient && Atoms == Other.Atoms;
   }
 };
@@ -96,9 +96,9 @@ public:
 
   Polynomial() = default;
   Polynomial(Integer Constant) { append({Constant, {}}); }
-  Polynomial(const Monomial &Only) { append(Only); }
+  Polynomial(const Term &Only) { append(Only); }
   static Polynomial atom(AtomId Atom) {
-    return Atom <= AtomProduct::MaxAtom ? Monomial{1, {Atom}} : tooLarge();
+    return Atom <= Monomial::MaxAtom ? Term{1, {Atom}} : tooLarge();
   }
   static Polynomial tooLarge();
 
@@ -106,7 +106,7 @@ public:
   bool isZero() const { return !TooLarge && Terms.empty(); }
   /// In descending lexicographic order: those with the highest atom come first
   /// and the constant last. Empty for zero, and for a too large polynomial.
-  llvm::ArrayRef<Monomial> terms() const { return Terms; }
+  llvm::ArrayRef<Term> terms() const { return Terms; }
   size_t size() const { return Terms.size(); }
   /// The terms with a negative coefficient, apart from the constant.
  size_t countSubtracted() const;
@@ -137,11 +137,11 @@ friend Polynomial operator-(Polynomial Operand);
 
 private:
   /// Appends a term that comes after all present ones.
-  void append(const Monomial &Next);
+  void append(const Term &Next);
   /// Left + Factor * Right.
-  static Polynomial addMultiple(const Polynomial &Left, const Monomial &Factor, const Polynomial &Right);
+  static Polynomial addMultiple(const Polynomial &Left, const Term &Factor, const Polynomial &Right);
 
-  llvm::SmallVector<Monomial, 4> Terms;
+  llvm::SmallVector<Term, 4> Terms;
   bool TooLarge = false;
 };
 
