@@ -32,6 +32,12 @@ NEAR_MISSES = [
 ]
 # These compute a product in part, so only their results are checked.
 ODDITIES = ["short fill", "fills with one", "every second", "late start", "scales afterwards"]
+CHECKS = [
+    "",
+    "assert(row < rows && column < columns);",
+    "if (row >= rows || column >= columns) throw (long)column;",
+    "if (row >= 19) throw (long)row; if (column > 19) throw -(long)column;",
+]
 MATRIX = """
 struct Matrix {{
   I rows, columns, stride;
@@ -245,7 +251,7 @@ class Style:
 
     def case(self, index: int) -> Case:
         offset = "column * stride + row" if self.by_columns["A"] else "row * stride + column"
-        check = self.rng.choice(["", "assert(row < rows && column < columns);"])
+        check = self.rng.choice(CHECKS)
         parts = [
             f"namespace case{index} {{\ntypedef {self.element} T;\ntypedef {self.index} I;",
             "T trace[24];",
@@ -260,9 +266,10 @@ class Style:
 
 def generate(rng: Random, count: int) -> Batch:
     strict = rng.random() < 0.25
-    flags = [rng.choice(["-O2", "-O3"]), "-Wno-c++11-narrowing"]
+    flags = [rng.choice(["-O2", "-O3"]), "-Wno-c++11-narrowing", "-fverify-intermediate-code"]
     flags += [] if strict else ["-ffast-math"]
     flags += [flag for flag in ("-march=native", "-g") if rng.random() < 0.5]
+    flags += [flag for flag in ("-fno-strict-aliasing", "-fwrapv") if rng.random() < 0.15]
     styles = [Style(rng, strict) for _ in range(count)]
     runs = []
     for index, style in enumerate(styles):

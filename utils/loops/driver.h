@@ -50,11 +50,16 @@ drive(int index, void (*function)(Call<T> *), Shape shape, bool whole) {
                       1 - call.m * call.n, below(2 * Room) - Room};
       call.out = inputs[below(3)] + shifts[below(5)];
     }
-    function(&call);
+    long thrown = 0;
+    try {
+      function(&call);
+    } catch (long index) {
+      thrown = index;
+    }
 
     // A result that feeds back into itself may outgrow the whole numbers.
     bool exact = true;
-    uint64_t hash = 0;
+    uint64_t hash = thrown;
     for (T element : memory) {
       double value = (double)element, limit = sizeof(T) > 4 ? 1e6 : 500;
       uint64_t bits = 0;

@@ -7,6 +7,7 @@
 #include "llvm/IR/InstIterator.h"
 #include "llvm/IR/IntrinsicInst.h"
 #include "llvm/IR/PatternMatch.h"
+#include "llvm/Transforms/Scalar/EarlyCSE.h"
 
 using namespace llvm;
 using namespace llvm::PatternMatch;
@@ -96,12 +97,17 @@ private:
   using ProductHandler =
       function_ref<void(const NestRegion &, ArrayRef<NestProduct>)>;
 
+  struct Survey {
+    bool HasProduct = false, MayOverwriteSizes = false;
+  };
+
   bool mayChange(const Function &F) const;
   NestRefusal readRegion(Instruction &Start, Loop &Nest, ProductHandler Handle);
   NestRefusal readNest(Loop &Nest, ProductHandler Handle);
   void readNests(Function &F, ProductHandler Handle, Function *RemarksIn);
   bool flattenLoops(Function &F);
   bool hidesProduct(Function &F);
+  Survey survey(Function &F, Function &RemarksIn);
   void raise(Function &F);
   void findCallersOfLoops(Function &F);
 
@@ -144,9 +150,6 @@ NestRefusal NestRaiser::readRegion(Instruction &Start, Loop &Nest,
   NestRefusal Refusal = findPaths(Region, Paths);
   if (!Refusal)
     Refusal = readProducts(Region, Paths, Versions);
-  if (Refusal && Region.mayOverwriteInvariants())
-    return "its stores may change its own sizes, pointers or scalars; copy "
-           "those to local variables";
   if (!Refusal && !(Refusal = checkWorthwhile(Versions)))
     Handle(Region, Versions);
   return Refusal;
@@ -258,7 +261,6 @@ bool NestRaiser::hidesProduct(Function &F) {
       return any_of(*Block, isAccumulation);
     });
     SmallVector<CallBase *> Calls = callsIn(Accumulates ? *L->getParentLoop() : *L);
-    erase_if(Calls, [](CallBase *Call) { return Call->doesNotReturn(); });
     Accumulates |= any_of(Calls, [&](CallBase *Call) {
       return LoopHelpers.contains(Call->getCalledFunction());
     });
@@ -276,28 +278,40 @@ static void reportProduct(CallInst &Call) {
   });
 }
 
+NestRaiser::Survey NestRaiser::survey(Function &F, Function &RemarksIn) {
+  Survey Found;
+  auto Note = [&](const NestRegion &Region, ArrayRef<NestProduct>) {
+    Found.HasProduct = true;
+    Found.MayOverwriteSizes |= !Region.overwritableLoads().empty();
+  };
+  readNests(F, Note, &RemarksIn);
+  return Found;
+}
+
 void NestRaiser::raise(Function &F) {
-  bool ReportsMisses = true;
+  // Only a function that turns out to have a product may change.
+  Survey Found;
   if (hidesProduct(F)) {
-    // Only a function that turns out to have a product may change.
-    bool HasProduct = false;
-    {
-      ScratchClone Copy(F, AM);
-      flattenLoops(*Copy);
-      readNests(*Copy, [&](auto &, auto) { HasProduct = true; }, &F);
-    }
-    if (!HasProduct)
-      return;
-    ReportsMisses = false;
-    if (flattenLoops(F))
-      Changed.insert(&F);
+    ScratchClone Copy(F, AM);
+    flattenLoops(*Copy);
+    if ((Found = survey(*Copy, F)).HasProduct)
+      flattenLoops(F);
+  } else {
+    Found = survey(F, F);
+  }
+  if (!Found.HasProduct)
+    return;
+  Changed.insert(&F);
+  // Once its constructor is inlined, a new result is seen to overlap nothing.
+  if (Found.MayOverwriteSizes && F.getInstructionCount() <= MaxHelperSize) {
+    flatten(findCalls(F, isAccessorCall), isAccessorCall, AM);
+    runPass(EarlyCSEPass(/*UseMemorySSA=*/true), F, AM);
   }
   auto Outline = [&](const NestRegion &Region, ArrayRef<NestProduct> Versions) {
     reportProduct(outlineNest(Region, Versions));
     AM.invalidate(F, PreservedAnalyses::none());
-    Changed.insert(&F);
   };
-  readNests(F, Outline, ReportsMisses ? &F : nullptr);
+  readNests(F, Outline, nullptr);
 }
 
 /// A product's innermost loop may be a function of its own.

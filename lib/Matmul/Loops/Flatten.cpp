@@ -14,8 +14,6 @@ using namespace llvm;
 using namespace chainfold;
 
 static constexpr unsigned MaxInlinedCalls = 400;
-/// In instructions.
-static constexpr unsigned MaxHelperSize = 400;
 
 bool chainfold::isAccessorCall(CallBase &Call) {
   Function *Callee = Call.getCalledFunction();
@@ -76,8 +74,8 @@ bool chainfold::flatten(ArrayRef<CallBase *> Calls,
   return true;
 }
 
-static SmallVector<CallBase *>
-findCalls(Function &F, function_ref<bool(CallBase &)> IsWanted) {
+SmallVector<CallBase *>
+chainfold::findCalls(Function &F, function_ref<bool(CallBase &)> IsWanted) {
   SmallVector<CallBase *> Calls;
   for (Instruction &I : instructions(F))
     if (auto *Call = dyn_cast<CallBase>(&I); Call && IsWanted(*Call))

@@ -123,7 +123,8 @@ bool NestIndices::requireAlways(Value *Flag, bool Holds, Instruction &User,
            requireAlways(Right, Holds, User, Depth + 1);
   auto *Compare = dyn_cast<ICmpInst>(Flag);
   if (!Compare || Compare->isEquality() ||
-      Region.loopFor(Compare->getParent()) != Region.loopFor(User.getParent()))
+      !is_contained(Region.loopsAround(User.getParent()),
+ Region.loopFor(Compare->getParent())))
     return false;
   Sides Tested = readSides(*Compare, Holds);
   Ranges.push_back({Tested.Smaller, User.getParent(),
@@ -134,9 +135,8 @@ bool NestIndices::requireAlways(Value *Flag, bool Holds, Instruction &User,
 }
 
 bool NestIndices::requireCheckPasses(BranchInst &Check) {
-  BasicBlock *Taken = Check.getSuccessor(0);
   return requireAlways(Check.getCondition(),
-                       Taken == Region.exit() || !isFailure(Taken), Check);
+                       Region.isSideExit(Check.getSuccessor(1)), Check);
 }
 
 bool NestIndices::requireRange(const Range &Bounds) {

@@ -59,32 +59,67 @@ SmallVector<Value *> chainfold::listArguments(NestDescription Description) {
   return Arguments;
 }
 
-/// Moves the body of \p Fixed into a variadic function.
+/// Moves the body of \p Fixed into a variadic function, which stores any result
+/// through one more parameter.
 static Function &makeVariadic(Function &Fixed) {
-  auto *Ty = FunctionType::get(Fixed.getReturnType(),
-                               Fixed.getFunctionType()->params(),
-                               /*isVarArg=*/true);
-  Function *Nest = Function::Create(Ty, Fixed.getLinkage(),
-                                    Fixed.getAddressSpace(), "", Fixed.getParent());
+  IRBuilder<> Builder(Fixed.getContext());
+  SmallVector<Type *> Parameters(Fixed.getFunctionType()->params());
+  if (!Fixed.getReturnType()->isVoidTy())
+    Parameters.push_back(Builder.getPtrTy(Fixed.getDataLayout().getAllocaAddrSpace()));
+  Function *Nest = Function::Create(
+      FunctionType::get(Builder.getVoidTy(), Parameters, /*isVarArg=*/true),
+      Fixed.getLinkage(), Fixed.getAddressSpace(), "", Fixed.getParent());
   Nest->copyAttributesFrom(&Fixed);
   Nest->copyMetadata(&Fixed, 0);
   Nest->takeName(&Fixed);
   Nest->splice(Nest->end(), &Fixed);
   for (auto [Old, New] : zip(Fixed.args(), Nest->args()))
     Old.replaceAllUsesWith(&New);
+  for (BasicBlock &Block : *Nest) {
+    auto *Return = dyn_cast<ReturnInst>(Block.getTerminator());
+    if (!Return || !Return->getReturnValue())
+      continue;
+    Builder.SetInsertPoint(Return);
+    Builder.CreateStore(Return->getReturnValue(), Nest->getArg(Fixed.arg_size()));
+    Builder.CreateRetVoid();
+    Return->eraseFromParent();
+  }
   return *Nest;
 }
 
-CallInst &chainfold::describeNest(CallInst &Call, ArrayRef<Value *> Arguments) {
+/// A nest with side exits returns which exit it took. This moves the answer to a
+/// variable that says \p Exit unless the nest runs, and returns that variable.
+static Value *redirectResult(CallInst &Call, BasicBlock &Exit) {
+  Instruction *Dispatch = Call.getParent()->getTerminator();
+  Constant *Usual = Constant::getAllOnesValue(Call.getType());
+  if (auto *Switch = dyn_cast<SwitchInst>(Dispatch)) {
+    if (ConstantInt *Case = Switch->findCaseDest(&Exit))
+      Usual = Case;
+  } else if (Dispatch->getSuccessor(0) != &Exit) {
+    Usual = ConstantInt::getFalse(Call.getType());
+  }
+  IRBuilder<> Builder(&Call.getFunction()->front().front());
+  Value *Taken = Builder.CreateAlloca(Call.getType(), nullptr, "nest.exit");
+  Builder.SetInsertPoint(&Call);
+  Builder.CreateStore(Usual, Taken);
+  Builder.SetInsertPoint(Dispatch);
+  Call.replaceAllUsesWith(Builder.CreateLoad(Call.getType(), Taken));
+  return Taken;
+}
+
+CallInst &chainfold::describeNest(CallInst &Call, BasicBlock &Exit,
+                                  ArrayRef<Value *> Arguments) {
   Function &Fixed = *Call.getCalledFunction();
   Function &Nest = makeVariadic(Fixed);
   Nest.removeFnAttr(Attribute::AlwaysInline);
   Nest.addFnAttr(Attribute::NoInline);
   Nest.addFnAttr(NestAttribute);
 
-  // Passing the nest its own address keeps LLVM from changing its signature.
   SmallVector<Value *> All(Call.args());
+  if (!Call.getType()->isVoidTy())
+    All.push_back(redirectResult(Call, Exit));
   append_range(All, Arguments);
+  // Passing the nest its own address keeps LLVM from changing its signature.
   All.push_back(&Nest);
   CallInst &Described = *IRBuilder<>(&Call).CreateCall(&Nest, All);
   for (unsigned Index : seq<unsigned>(Nest.arg_size(), All.size())) {

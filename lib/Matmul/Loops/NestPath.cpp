@@ -30,6 +30,7 @@ private:
 
   bool decide(Value *Flag);
   void noteWork();
+  void noteInvariantLoad(LoadInst &Load);
   void visit(Instruction &I);
   void enterBlock();
   NestRefusal followBranch();
@@ -39,6 +40,8 @@ private:
   BasicBlock *Previous = nullptr, *Block = nullptr;
   SmallVector<OpenLoop, MaxNestDepth> Open;
   DenseMap<const Value *, Value *> FirstOnPath;
+  SmallPtrSet<const Value *, 4> ReadObjects;
+  bool LoadsTooLate = false;
 };
 } // namespace
 
@@ -58,9 +61,22 @@ void PathWalker::noteWork() {
                             : Inner.HasWorkBeforeTest) = true;
 }
 
+/// Had a store changed a size, the nest might never have come to \p Load. It is
+/// then safe to load early only from an object that was read before any store.
+void PathWalker::noteInvariantLoad(LoadInst &Load) {
+  const Value *Object = Region.firstLike(
+      Load.getPointerOperand()->stripInBoundsConstantOffsets());
+  if (all_of(Path.Accesses, IsaPred<LoadInst>))
+    ReadObjects.insert(Object);
+  else if (Region.isTentative(&Load) && Region.needsGuard(Load))
+    LoadsTooLate |= !ReadObjects.contains(Object);
+}
+
 void PathWalker::visit(Instruction &I) {
   Value *Chosen = nullptr;
   if (Region.isInvariant(&I)) {
+    if (isa<LoadInst>(I))
+      noteInvariantLoad(cast<LoadInst>(I));
     Chosen = FirstOnPath.try_emplace(Region.firstLike(&I), &I).first->second;
   } else if (isa<LoadInst, StoreInst, MemSetInst>(I)) {
     Path.Accesses.push_back(&I);
@@ -96,13 +112,10 @@ NestRefusal PathWalker::followBranch() {
   if (Branch->isUnconditional())
     return nullptr;
   BasicBlock *Other = Branch->getSuccessor(1);
-  auto Fails = [&](BasicBlock *To) {
-    return To != Region.exit() && isFailure(To);
-  };
   bool Takes = true;
-  if (Fails(Block) || Fails(Other)) {
+  if (Region.isSideExit(Block) || Region.isSideExit(Other)) {
     Path.Checks.push_back(Branch);
-    Takes = Fails(Other);
+    Takes = Region.isSideExit(Other);
   } else if (Region.loopLeftBy(Previous, Block) ||
              Region.loopLeftBy(Previous, Other)) {
     const Loop *L = Region.loopFor(Previous);
@@ -138,9 +151,10 @@ NestRefusal PathWalker::closeLoop() {
 NestRefusal PathWalker::walk() {
   Block = Region.start().getParent();
   while (Block != Region.exit()) {
-    if (isFailure(Block))
-      return "it has an early exit";
     enterBlock();
+    if (LoadsTooLate)
+      return "its stores may change its own sizes or pointers; copy those to "
+             "local variables";
     if (NestRefusal Refusal = followBranch())
       return Refusal;
     while (!Open.empty() && Block == Open.back().L->getHeader())

@@ -10,11 +10,6 @@ using namespace llvm;
 using namespace chainfold;
 
 static constexpr unsigned MaxInstructions = 1000;
-static constexpr const char *EarlyExit = "it has an early exit";
-
-bool chainfold::isFailure(const BasicBlock *Block) {
-  return isa<UnreachableInst>(Block->getTerminator());
-}
 
 Value *chainfold::initialValue(const PHINode &Phi, const Loop &L) {
   Value *Initial = nullptr;
@@ -28,56 +23,70 @@ Value *chainfold::initialValue(const PHINode &Phi, const Loop &L) {
   return Initial;
 }
 
-/// The one block that runs after \p Nest, failures aside.
+/// Where \p Nest goes when its own test fails.
 static BasicBlock *findExit(const Loop &Nest) {
-  SmallVector<BasicBlock *> Exits;
-  Nest.getExitBlocks(Exits);
-  if (Exits.size() > 1)
-    erase_if(Exits, isFailure);
-  return Exits.size() == 1 ? Exits.front() : nullptr;
+  for (BasicBlock *Block : {Nest.getLoopLatch(), Nest.getHeader()})
+    if (Block)
+      for (BasicBlock *Next : successors(Block))
+        if (!Nest.contains(Next))
+          return Next;
+  return nullptr;
 }
 
 NestRegion::NestRegion(Instruction &Start, const Loop &Nest, DominatorTree &DT,
                        LoopInfo &LI, AAResults &AA)
     : Start(Start), Nest(Nest), LI(LI), Exit(findExit(Nest)) {
   SmallVector<Instruction *, 4> Writes;
-  if ((Refusal = findBlocks(DT)) || (Refusal = findWrites(Writes)))
+  if ((Refusal = findBlocks()) || (Refusal = findWrites(Writes)))
     return;
   findInvariants(Writes, AA);
-  if (leaksValues())
+  findTentative();
+  if (leaksValues(DT))
     Refusal = "it computes a value that is used after it";
 }
 
-NestRefusal NestRegion::findBlocks(DominatorTree &DT) {
+NestRefusal NestRegion::findBlocks() {
   if (!Exit)
-    return EarlyExit;
+    return "it has an early exit";
+  // The region is whatever leads from its start to the header of the nest.
   BasicBlock *Entry = Start.getParent();
-  SmallPtrSet<BasicBlock *, 16> Seen{Exit};
-  SmallVector<BasicBlock *, 16> PostOrder;
+  SmallSetVector<BasicBlock *, 16> Members;
+  Members.insert(Nest.getHeader());
   size_t Size = 0;
-  for (BasicBlock *Block : post_order_ext(Entry, Seen)) {
-    if (!DT.dominates(Entry, Block) || Block->hasAddressTaken() ||
-        !(isa<BranchInst>(Block->getTerminator()) || isFailure(Block)))
-      return EarlyExit;
+  for (size_t Next = 0; Next < Members.size(); ++Next) {
+    BasicBlock *Block = Members[Next];
     if (Block != Entry && (Size += Block->sizeWithoutDebug()) > MaxInstructions)
       return "it has over 1000 instructions";
+    if (!isa<BranchInst>(Block->getTerminator()) || Block->hasAddressTaken() ||
+        Block->isEHPad())
+      return "it has a switch, or a call that may throw";
+    for (BasicBlock *From : predecessors(Block))
+      if (Block != Entry ||
+          (isa<PHINode>(Start) && LI.getLoopFor(Entry)->contains(From)))
+        Members.insert(From);
+  }
+
+  SmallPtrSet<BasicBlock *, 16> Seen;
+  for (BasicBlock *Block : Members)
+    for (BasicBlock *Next : successors(Block))
+      if (!Members.contains(Next))
+        Seen.insert(Next);
+  SmallVector<BasicBlock *, 16> PostOrder;
+  for (BasicBlock *Block : post_order_ext(Entry, Seen))
     PostOrder.push_back(Block);
-  }
   Blocks.insert(PostOrder.rbegin(), PostOrder.rend());
-  for (BasicBlock *Block : Blocks) {
-    if (loopsAround(Block).size() > MaxNestDepth)
-      return "it has more than three levels of loops";
-    if (Block == Entry)
-      continue;
-    // Nothing enters from the side, and each cycle is a loop.
-    for (BasicBlock *From : forwardPredecessors(Block))
-      if (find(Blocks, From) >= find(Blocks, Block))
-        return "it is entered in the middle";
-  }
-  if (!isa<PHINode>(Start) && any_of(predecessors(Entry), [&](BasicBlock *From) {
-        return Blocks.contains(From);
+  auto GoesBackTo = [&](BasicBlock *Block) {
+    return any_of(forwardPredecessors(Block), [&](BasicBlock *From) {
+      return Blocks.contains(From) && find(Blocks, From) >= find(Blocks, Block);
+    });
+  };
+  if (Blocks.size() != Members.size() || Blocks.contains(Exit) ||
+      any_of(Blocks, GoesBackTo))
+    return "it is entered in the middle";
+  if (any_of(Blocks, [&](BasicBlock *Block) {
+        return loopsAround(Block).size() > MaxNestDepth;
       }))
-    return EarlyExit;
+    return "it has more than three levels of loops";
   return nullptr;
 }
 
@@ -145,8 +154,6 @@ bool chainfold::isUnreadCopy(const Instruction &I) {
 
 NestRefusal NestRegion::findWrites(SmallVectorImpl<Instruction *> &Writes) {
   for (BasicBlock *Block : Blocks) {
-    if (isFailure(Block))
-      continue;
     for (Instruction &I : instructionsOf(*Block)) {
       if (I.isVolatile() || I.isAtomic())
         return "it has a volatile or atomic access";
@@ -168,16 +175,18 @@ bool NestRegion::isSpeculatable(const Instruction &I) const {
          isSafeToSpeculativelyExecute(&I);
 }
 
-bool NestRegion::isKnownOnEntry(const Value *V, const Loop &L,
+/// Whether \p V is invariant in the first iteration of \p L, or of all loops if
+/// that is null.
+bool NestRegion::isKnownOnEntry(const Value *V, const Loop *L,
                                 unsigned Depth) const {
   if (isInvariant(V))
     return true;
-  if (carrierOf(V) == &L) {
-    const Value *Initial = initialValue(*cast<PHINode>(V), L);
-    return Initial && isInvariant(Initial);
+  if (const Loop *Carrier = carrierOf(V)) {
+    const Value *Initial = initialValue(*cast<PHINode>(V), *Carrier);
+    return (!L || L == Carrier) && Initial && isInvariant(Initial);
   }
   const auto *I = cast<Instruction>(V);
-  return Depth < 4 && isa<CmpInst, CastInst, BinaryOperator>(I) &&
+  return Depth < 4 && isa<CmpInst, CastInst, BinaryOperator, SelectInst>(I) &&
          isSpeculatable(*I) && all_of(I->operands(), [&](const Value *Operand) {
            return isKnownOnEntry(Operand, L, Depth + 1);
          });
@@ -191,10 +200,13 @@ bool NestRegion::isPredictable(BasicBlock *From, BasicBlock *To) const {
   auto *Branch = cast<BranchInst>(From->getTerminator());
   if (Branch->isUnconditional() || isInvariant(Branch->getCondition()))
     return true;
-  // What follows a loop's test runs if and only if it passes the first time.
+  // What follows a loop's test, or a check that can end the whole nest, runs if
+  // and only if that passes the first time.
+  bool IsCheck = any_of(successors(From),
+                        [&](BasicBlock *Next) { return isSideExit(Next); });
   const Loop *L = loopFor(From);
   return L && L->isLoopExiting(From) &&
-         isKnownOnEntry(Branch->getCondition(), *L);
+         isKnownOnEntry(Branch->getCondition(), IsCheck ? nullptr : L);
 }
 
 void NestRegion::addInvariant(const Instruction &I) {
@@ -216,8 +228,6 @@ void NestRegion::findInvariants(ArrayRef<Instruction *> Writes, AAResults &AA) {
     });
   };
   for (BasicBlock *Block : Blocks) {
-    if (isFailure(Block))
-      continue;
     if (Block == Start.getParent() ||
         all_of(forwardPredecessors(Block),
                [&](BasicBlock *From) { return isPredictable(From, Block); }))
@@ -226,28 +236,55 @@ void NestRegion::findInvariants(ArrayRef<Instruction *> Writes, AAResults &AA) {
       if (isa<PHINode>(I) || I.getType()->isVoidTy() ||
           !all_of(I.operands(), [&](Value *V) { return isInvariant(V); }))
         continue;
-      if (auto *Load = dyn_cast<LoadInst>(&I); Load && IsOverwritten(*Load)) {
-        MayOverwriteInvariants = true;
-        continue;
-      }
       if (!isSpeculatable(I)) {
         if (!Predictable.contains(Block) || !canGuard(I))
           continue;
         Guarded.insert(&I);
       }
       addInvariant(I);
+      if (auto *Load = dyn_cast<LoadInst>(&I); Load && IsOverwritten(*Load))
+        Overwritable.push_back(Load);
     }
   }
 }
 
-bool NestRegion::leaksValues() const {
+void NestRegion::findTentative() {
+  if (Overwritable.empty())
+    return;
+  // A guard may itself be tentative.
+  Tentative = Guarded;
+  Tentative.insert(Overwritable.begin(), Overwritable.end());
+  for (const Value *V : make_first_range(Invariants))
+    if (any_of(cast<User>(V)->operands(),
+               [&](const Value *Operand) { return isTentative(Operand); }))
+      Tentative.insert(V);
+}
+
+bool NestRegion::leaksValues(DominatorTree &DT) const {
+  SmallVector<BasicBlockEdge, 4> SideExits;
+  unsigned Exits = 0;
+  for (BasicBlock *Block : Blocks) {
+    for (BasicBlock *Next : successors(Block)) {
+      Exits += Next == Exit;
+      if (isSideExit(Next))
+        SideExits.emplace_back(Block, Next);
+    }
+  }
+  auto Leaks = [&](const Use &U) {
+    return !contains(U.getUser()) &&
+           none_of(SideExits, [&](const BasicBlockEdge &Edge) {
+             auto *Side = const_cast<BasicBlock *>(Edge.getEnd());
+             return DT.dominates(Edge, U) ||
+                    (DT.dominates(Side, U) &&
+                     all_of(predecessors(Side), [&](BasicBlock *From) {
+                       return Blocks.contains(From);
+                     }));
+           });
+  };
   for (BasicBlock *Block : Blocks)
     for (Instruction &I : instructionsOf(*Block))
-      if (!isInvariant(&I) &&
-          !all_of(I.users(), [&](User *U) { return contains(U); }))
+      if ((!isInvariant(&I) || isTentative(&I)) && any_of(I.uses(), Leaks))
         return true;
-  // Which way the region is left is such a value too.
-  return !Exit->phis().empty() &&
-         count_if(predecessors(Exit),
-                  [&](BasicBlock *From) { return Blocks.contains(From); }) > 1;
+  // Which way the exit is reached is such a value too.
+  return Exits > 1 && !Exit->phis().empty();
 }

@@ -28,12 +28,16 @@ private:
   Value *willRun(BasicBlock *Block);
   Value *isTaken(const NestPath &Path);
   Value *emitScale(const NestScale &Scale, Type *Element);
+  Value *missesInvariants(const NestPath &Path, const MatrixView &Result,
+ Type *Element);
   NestDescription describe(const NestProduct &Version);
 
   const NestRegion &Region;
   IRBuilder<InstSimplifyFolder> Builder;
   DenseMap<BasicBlock *, Value *> WillRun;
   MapVector<Value *, Value *> GuardOf;
+  /// The tentative invariants, and the copies that stay in the nest.
+  SmallVector<std::pair<Instruction *, Instruction *>> Repeats;
 };
 } // namespace
 
@@ -100,6 +104,8 @@ void Outliner::hoistInvariants() {
       else if (Region.isInvariant(&I))
         Invariants.push_back(&I);
   for (Instruction *I : Invariants) {
+    if (Region.isTentative(I))
+      Repeats.emplace_back(I, IRBuilder<>(I).Insert(I->clone()));
     if (Region.needsGuard(*I))
       guard(*I, GuardOf[I] = willRun(I->getParent()), Builder);
     else
@@ -123,6 +129,36 @@ Value *Outliner::emitScale(const NestScale &Scale, Type *Element) {
   return Product;
 }
 
+/// Whether the overwritable loads on \p Path lie outside \p Result, whose strides
+/// are known to be positive by the time that this matters.
+Value *Outliner::missesInvariants(const NestPath &Path, const MatrixView &Result,
+                                  Type *Element) {
+  const DataLayout &DL = Region.start().getDataLayout();
+  auto Address = [&](Value *Pointer) {
+    return Builder.CreatePtrToInt(Pointer, Builder.getInt64Ty());
+  };
+  Value *All = Builder.getTrue(), *Count = Builder.getInt64(1);
+  if (Region.overwritableLoads().empty())
+    return All;
+  for (const MatrixView &View : {Result, Result.transposed()})
+    Count = Builder.CreateAdd(
+        Count, Builder.CreateMul(Builder.CreateSub(View.Rows, Builder.getInt64(1)),
+                                 View.RowStride));
+  Value *Bytes =
+      Builder.CreateMul(Count, Builder.getInt64(DL.getTypeAllocSize(Element)));
+  for (LoadInst *Load : Region.overwritableLoads()) {
+    if (!Path.Same.contains(Load))
+      continue;
+    Value *Last = Builder.getInt64(DL.getTypeStoreSize(Load->getType()).getKnownMinValue() - 1);
+    Value *Distance = Builder.CreateSub(
+        Builder.CreateAdd(Address(Load->getPointerOperand()), Last),
+        Address(Result.Base));
+    All = Builder.CreateAnd(
+        All, Builder.CreateICmpUGE(Distance, Builder.CreateAdd(Bytes, Last)));
+  }
+  return All;
+}
+
 NestDescription Outliner::describe(const NestProduct &Version) {
   auto Emit = [&](const Polynomial &P) {
     return Version.Indices.emit(P, Builder);
@@ -142,6 +178,9 @@ NestDescription Outliner::describe(const NestProduct &Version) {
                                {emitScale(Version.Alpha, Arithmetic.Element)},
                                {emitScale(Version.Beta, Arithmetic.Element)}},
                               Arithmetic};
+  Description.Condition = Builder.CreateLogicalAnd(
+      Description.Condition,
+      missesInvariants(Version.Path, Description.Product.Result, Arithmetic.Element));
   // A Beta of zero ignores the old result, but 0 * NaN is NaN.
   Value *Beta = Description.Product.Beta.Real;
   if (!Version.Beta.IsZero &&
@@ -181,6 +220,10 @@ SmallVector<Value *> Outliner::describe(ArrayRef<NestProduct> Versions) {
 }
 
 CallInst &Outliner::extract(ArrayRef<Value *> Arguments) {
+  for (auto [Hoisted, Repeat] : Repeats)
+    Hoisted->replaceUsesWithIf(Repeat, [&](Use &U) {
+      return cast<Instruction>(U.getUser())->getParent() != Builder.GetInsertBlock();
+    });
   // This use keeps the extractor from taking the nest's allocas along.
   CallInst *Anchor = Builder.CreateCall(
       FunctionType::get(Builder.getVoidTy(), /*isVarArg=*/true),
@@ -192,7 +235,7 @@ CallInst &Outliner::extract(ArrayRef<Value *> Arguments) {
                     /*AllowVarArgs=*/false, /*AllowAlloca=*/true,
                     /*AllocationBlock=*/nullptr, "nest")
           .extractCodeRegion(Cache);
-  CallInst &Call = describeNest(*cast<CallInst>(Nest->user_back()), Arguments);
+  CallInst &Call = describeNest(*cast<CallInst>(Nest->user_back()), *Region.exit(), Arguments);
   if (Anchor->getDebugLoc())
     Call.setDebugLoc(Anchor->getDebugLoc());
   Anchor->eraseFromParent();

@@ -36,8 +36,8 @@ llvm::CallInst &outlineNest(const NestRegion &Region,
                             llvm::ArrayRef<NestProduct> Versions);
 
 /// Replaces the plain call of a freshly outlined function with one that carries
-/// the description that \p Arguments list.
-llvm::CallInst &describeNest(llvm::CallInst &Call,
+/// the description that \p Arguments list. A product goes on to \p Exit.
+llvm::CallInst &describeNest(llvm::CallInst &Call, llvm::BasicBlock &Exit,
                              llvm::ArrayRef<llvm::Value *> Arguments);
 llvm::SmallVector<llvm::Value *> listArguments(NestDescription Description);
 

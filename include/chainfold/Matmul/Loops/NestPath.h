@@ -29,7 +29,7 @@ struct NestPath {
   llvm::MapVector<const llvm::Loop *, LoopControl> Loops;
   /// Loads that are not invariant, stores and memsets, in program order.
   llvm::SmallVector<llvm::Instruction *, 8> Accesses;
-  /// Branches that lead to a failure in some iterations.
+  /// Branches with a side exit.
   llvm::SmallVector<llvm::BranchInst *, 2> Checks;
   /// Blocks that run only once their loop's test has passed.
   llvm::SmallPtrSet<const llvm::BasicBlock *, 8> AfterTest;

@@ -17,9 +17,6 @@ using NestRefusal = const char *;
 /// A product has three loops.
 constexpr unsigned MaxNestDepth = 3;
 
-/// Whether \p Block ends the program or throws, as a failed assertion does.
-bool isFailure(const llvm::BasicBlock *Block);
-
 /// Whether \p I fills a variable that nothing reads. flang copies the descriptor
 /// of an allocatable array for each element.
 bool isUnreadCopy(const llvm::Instruction &I);
@@ -27,8 +24,9 @@ bool isUnreadCopy(const llvm::Instruction &I);
 /// What a phi in a loop's header starts as, or null if that varies.
 llvm::Value *initialValue(const llvm::PHINode &Phi, const llvm::Loop &L);
 
-/// Code with one entry and one exit that ends with a loop nest, and what stays
-/// the same throughout it.
+/// Code with one entry that ends with a loop nest, and what stays the same
+/// throughout it. Besides its exit it may have side exits, such as those of
+/// failed bounds checks.
 class NestRegion {
 public:
   /// \p Start dominates \p Nest. A loop starts at its header's first phi.
@@ -48,6 +46,10 @@ public:
   llvm::iterator_range<llvm::BasicBlock::iterator>
   instructionsOf(llvm::BasicBlock &Block) const;
   bool contains(const llvm::Value *V) const;
+  /// Whether going from the region to \p Block is a side exit.
+  bool isSideExit(llvm::BasicBlock *Block) const {
+    return Block != Exit && !Blocks.contains(Block);
+  }
 
   /// The innermost of the region's loops around \p Block, or null.
   const llvm::Loop *loopFor(const llvm::BasicBlock *Block) const;
@@ -76,20 +78,26 @@ public:
   bool needsGuard(const llvm::Instruction &I) const {
     return Guarded.contains(&I);
   }
-  /// Whether some load would be invariant but for the region's stores.
-  bool mayOverwriteInvariants() const { return MayOverwriteInvariants; }
+  /// The loads that are invariant only if a test shows that no store hits them.
+  llvm::ArrayRef<llvm::LoadInst *> overwritableLoads() const {
+    return Overwritable;
+  }
+  /// Whether an invariant rests on such a test, so that the nest must still
+  /// compute it for itself.
+  bool isTentative(const llvm::Value *V) const { return Tentative.contains(V); }
 
 private:
-  NestRefusal findBlocks(llvm::DominatorTree &DT);
+  NestRefusal findBlocks();
   NestRefusal findWrites(llvm::SmallVectorImpl<llvm::Instruction *> &Writes);
   void findInvariants(llvm::ArrayRef<llvm::Instruction *> Writes,
                       llvm::AAResults &AA);
   void addInvariant(const llvm::Instruction &I);
   bool isSpeculatable(const llvm::Instruction &I) const;
-  bool isKnownOnEntry(const llvm::Value *V, const llvm::Loop &L,
+  bool isKnownOnEntry(const llvm::Value *V, const llvm::Loop *L,
                       unsigned Depth = 0) const;
   bool isPredictable(llvm::BasicBlock *From, llvm::BasicBlock *To) const;
-  bool leaksValues() const;
+  void findTentative();
+  bool leaksValues(llvm::DominatorTree &DT) const;
 
   llvm::Instruction &Start;
   const llvm::Loop &Nest;
@@ -97,10 +105,10 @@ private:
   llvm::BasicBlock *Exit = nullptr;
   llvm::SmallSetVector<llvm::BasicBlock *, 16> Blocks;
   llvm::MapVector<const llvm::Value *, const llvm::Instruction *> Invariants;
-  llvm::SmallPtrSet<const llvm::Value *, 16> Guarded;
+  llvm::SmallPtrSet<const llvm::Value *, 16> Guarded, Tentative;
   /// Whether these blocks will run can be told before start().
   llvm::SmallPtrSet<const llvm::BasicBlock *, 16> Predictable;
-  bool MayOverwriteInvariants = false;
+  llvm::SmallVector<llvm::LoadInst *, 4> Overwritable;
   NestRefusal Refusal = nullptr;
 };
 
