@@ -61,7 +61,7 @@ class LoopWriter:
             case 0:
                 self.define(f"SUB({x}, MUL({self.define(f'DIV({x}, {d})')}, {d}))")
             case 1:
-                self.define(f"FLOOR_DIV({x}, {d})")
+                self.define(f"{rng.choice(('FLOOR_DIV', 'AFFINE_DIV'))}({x}, {d})")
                 self.define(f"FLOOR_MOD({x}, {d})")
             case 2:
                 self.define(f"ADD(MUL(FLOOR_DIV({x}, {d}), {d}), FLOOR_MOD({x}, {d}))")
@@ -79,6 +79,11 @@ class LoopWriter:
         effects = rng.choice(("ACCESS({});", "sum = sum * 31 + {};", "sum += 3ul * {};"))
         self.lines += [effects.format(v) for v in used]
         self.lines += [f"sum += TABLE({v});" for v in self.bounded]
+        if rng.random() < 0.4:
+            row, column = rng.choice(self.values), rng.choice(self.values)
+            self.lines.append(f"sum += FAR(ADD(MUL({row}, e2), {column}));")
+        if rng.random() < 0.1:
+            self.lines.append(f"for (int k = 0; k < (e1 & 3); ++k) sum = sum * 7 + {used[-1]};")
         if rng.random() < 0.5:
             self.lines.append(f"last = {rng.choice(self.values)};")
         if rng.random() < 0.2:

@@ -21,8 +21,12 @@ DigitWriter::DigitWriter(const LoopPlan &Plan, Value *Last)
 
 void DigitWriter::write() {
   for (AtomId Atom = 0; Atom < Plan.Index.countAtoms(); ++Atom)
-    if (Value *V = Plan.Index.getInvariant(Atom))
+    if (Value *V = Plan.Index.getInvariant(Atom)) {
+      if (V->getType()->isPointerTy())
+        V = Builder.CreatePtrToInt(
+            V, Fallback->getDataLayout().getIntPtrType(V->getType()));
       Invariants[Atom] = Builder.CreateFreeze(V);
+    }
   Last = Last ? Builder.CreateZExt(Builder.CreateFreeze(Last), Plan.WorkTy)
               : chooseLastIteration();
   unsigned Trips = std::max(LoopPlan::MinTrips, Plan.MinRun);

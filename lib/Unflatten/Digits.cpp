@@ -16,6 +16,15 @@ static bool isIndexType(const Type *Ty) {
          Ty->getIntegerBitWidth() <= 64;
 }
 
+/// Whether \p Pointer is no more than an integer of at most 64 bits.
+static bool isPlainAddress(const Value &Pointer, const Loop &L) {
+  const DataLayout &DL = L.getHeader()->getDataLayout();
+  Type *Ty = Pointer.getType();
+  return !DL.isNonIntegralPointerType(Ty) &&
+         DL.getPointerTypeSizeInBits(Ty) <= 64 &&
+         DL.getPointerTypeSizeInBits(Ty) == DL.getIndexTypeSizeInBits(Ty);
+}
+
 bool isDivisionLike(const Instruction &I) {
   if (!isa<BinaryOperator>(I) || !isIndexType(I.getType()))
     return false;
@@ -45,9 +54,15 @@ Digits::Digits(Loop &L, const LoopInfo &LI) : L(&L) {
   for (BasicBlock *Block : Blocks)
     for (Instruction &I : *Block) {
       Pending.clear();
-      std::optional<Polynomial> Form = read(I);
+      std::optional<Polynomial> Form =
+          isIndexType(I.getType()) ? readCorrection(&I) : std::nullopt;
+      bool IsCorrection = Form.has_value();
+      if (!IsCorrection) {
+        Pending.clear();
+        Form = read(I);
+      }
       if (Form && !Form->isTooLarge())
-        Readings[&I] = {recompose(*Form), Pending};
+        Readings[&I] = {recompose(*Form), Pending, IsCorrection};
     }
 }
 
@@ -103,6 +118,13 @@ bool Digits::require(const Polynomial &P, int64_t Low, int64_t High) {
 }
 
 std::optional<Polynomial> Digits::readOperand(Value *V) {
+  if (isIndexType(V->getType()) && L->isLoopInvariant(V))
+    if (std::optional<Polynomial> Correction = readCorrection(V))
+      return Correction;
+  return readPlainOperand(V);
+}
+
+std::optional<Polynomial> Digits::readPlainOperand(Value *V) {
   if (!isIndexType(V->getType()))
     return std::nullopt;
   if (!L->isLoopInvariant(V)) {
@@ -121,10 +143,34 @@ std::optional<Polynomial> Digits::readOperand(Value *V) {
     V = Inner;
   if (auto *Constant = dyn_cast<ConstantInt>(V))
     return Polynomial(Sign * Constant->getSExtValue());
-  auto [Known, IsNew] = Atoms.try_emplace(V);
+  if (match(V, m_PtrToIntSameSize(L->getHeader()->getDataLayout(), m_Value(Inner))) &&
+      isPlainAddress(*Inner, *L))
+    V = Inner;
+  return Polynomial(Sign) * getAtom(V);
+}
+
+Polynomial Digits::getAtom(Value *Invariant) {
+  auto [Known, IsNew] = Atoms.try_emplace(Invariant);
   if (IsNew)
-    Known->second = addAtom(V);
-  return Polynomial(Sign) * Polynomial::atom(Known->second);
+    Known->second = addAtom(Invariant);
+  return Polynomial::atom(Known->second);
+}
+
+/// The address in a pointer that moves by a constant, as in p - begin.
+std::optional<Polynomial> Digits::readAddress(Value *Pointer) {
+  auto *Phi = dyn_cast<PHINode>(Pointer);
+  if (!Phi || Phi->getParent() != L->getHeader() ||
+      Phi->getNumIncomingValues() != 2 || !isPlainAddress(*Phi, *L))
+    return std::nullopt;
+  int Back = Phi->getBasicBlockIndex(L->getLoopLatch());
+  auto *Next = dyn_cast<GEPOperator>(Phi->getIncomingValue(Back));
+  const DataLayout &DL = Phi->getDataLayout();
+  APInt Step(DL.getIndexTypeSizeInBits(Phi->getType()), 0);
+  if (!Next || Next->getPointerOperand() != Phi ||
+      !Next->accumulateConstantOffset(DL, Step))
+    return std::nullopt;
+  return getAtom(Phi->getIncomingValue(1 - Back)) +
+         Polynomial::atom(Iteration) * Step.getSExtValue();
 }
 
 std::optional<Polynomial> Digits::read(Instruction &I) {
@@ -132,6 +178,8 @@ std::optional<Polynomial> Digits::read(Instruction &I) {
     return std::nullopt;
   if (auto *Phi = dyn_cast<PHINode>(&I))
     return readInduction(*Phi);
+  if (Value *Pointer; match(&I, m_PtrToIntSameSize(I.getDataLayout(), m_Value(Pointer))))
+    return readAddress(Pointer);
   if (isDivisionLike(I))
     return readDivision(I);
   if (isa<BinaryOperator>(I))
@@ -174,6 +222,9 @@ std::optional<Polynomial> Digits::readArithmetic(Instruction &I) {
     return *Left - *Right;
   if (I.getOpcode() == Instruction::Mul)
     return *Left * *Right;
+  // With a correction that is zero.
+  if (I.isBitwiseLogicOp() && (Left->isZero() || Right->isZero()))
+    return I.getOpcode() == Instruction::And ? 0 : *Left + *Right;
   if (match(&I, m_Xor(m_Value(), m_AllOnes())))
     return -*Left - 1;
   const APInt *Amount;

@@ -194,6 +194,10 @@ void LoopPlan::choosePairs(ScalarEvolution &SE, bool ForRuns) {
   stable_sort(Pairs, [&](auto *A, auto *B) { return Rank(A) < Rank(B); });
 }
 
+bool LoopPlan::isReplaced(const Instruction *I) const {
+  return any_of(Replaced, [&](const Replacement &Each) { return Each.Old == I; });
+}
+
 bool LoopPlan::isTakenOut(const Polynomial &Form) const {
   return all_of(Form.atoms(), [&](AtomId Atom) {
     const DigitPair *Pair = Index.findPair(Atom);
@@ -213,7 +217,7 @@ bool LoopPlan::mayWrap(Instruction &I) const {
     auto *Step = dyn_cast<Instruction>(Narrow[Next]);
     if (!Step || !L.contains(Step) ||
         !isa<OverflowingBinaryOperator, TruncInst>(Step) ||
-        any_of(Replaced, [&](auto &Each) { return Each.Old == Step; }))
+        isReplaced(Step))
       continue;
     if (!(Signed && Step->hasNoSignedWrap()) &&
         !(isa<ZExtInst>(I) && Step->hasNoUnsignedWrap()))
@@ -257,7 +261,7 @@ bool LoopPlan::collectReplacements(const DominatorTree &DT) {
         Atom && Index.findPair(*Atom) && magnitude(Form.constantTerm()) < 1024;
     bool IsDigit = isDivisionLike(*I) && Form.size() == 1 &&
                    any_of(Form.atoms(), [&](AtomId A) { return Index.findPair(A); });
-    if (!IsCoordinate && !IsDigit &&
+    if (!IsCoordinate && !IsDigit && !Reading.IsCorrection &&
         !(isWidenedSubscript(*I, Form, DT) && mayWrap(*I)))
       continue;
     unsigned Width = I->getType()->getIntegerBitWidth();
@@ -278,8 +282,16 @@ bool LoopPlan::addChecks(SmallVector<Instruction *> Needed) {
   SmallPtrSet<Instruction *, 16> Seen;
   while (!Needed.empty()) {
     Instruction *I = Needed.pop_back_val();
+    if (!L.contains(I) || !Seen.insert(I).second)
+      continue;
+    // Tests of signs have no reading, but what they test has.
+    if (isa<BinaryOperator, CastInst, CmpInst, SelectInst, FreezeInst,
+            MinMaxIntrinsic>(I))
+      for (Value *Operand : I->operands())
+        if (auto *Definition = dyn_cast<Instruction>(Operand))
+          Needed.push_back(Definition);
     const auto *Found = Index.readings().find(I);
-    if (Found == Index.readings().end() || !Seen.insert(I).second)
+    if (Found == Index.readings().end())
       continue;
     const Digits::Reading &Reading = Found->second;
     for (const RangeCheck &Check : Reading.Checks)
@@ -287,22 +299,20 @@ bool LoopPlan::addChecks(SmallVector<Instruction *> Needed) {
     if (I->getType()->getIntegerBitWidth() > 32)
       Width = 64;
     // All users of a freeze must see the value that the digits stand for.
-    if (isa<FreezeInst>(I)) {
-      if (!isTakenOut(Reading.Form))
-        return false;
-      if (none_of(Replaced, [&](auto &Each) { return Each.Old == I; }))
-        Replaced.push_back({I, Reading.Form});
-    }
-    if (!isa<PHINode>(I))
-      for (Value *Operand : I->operands())
-        if (auto *Definition = dyn_cast<Instruction>(Operand))
-          Needed.push_back(Definition);
+    if (!isa<FreezeInst>(I))
+      continue;
+    if (!isTakenOut(Reading.Form))
+      return false;
+    if (!isReplaced(I))
+      Replaced.push_back({I, Reading.Form});
   }
   WorkTy = Type::getIntNTy(L.getHeader()->getContext(), Width);
   return true;
 }
 
 StringRef LoopPlan::findSplitObstacle(ScalarEvolution &SE) const {
+  if (!L.isInnermost())
+    return "it holds another loop";
   if (L.getExitingBlock() != L.getLoopLatch())
     return "it can exit early";
   if (!LastIteration || !isa<BranchInst>(L.getLoopLatch()->getTerminator()) ||
@@ -416,7 +426,7 @@ void LoopPlan::chooseWholeRuns() {
 StringRef LoopPlan::findCounterObstacle(ScalarEvolution &SE,
                                         const DominatorTree &DT) const {
   // Counters cost something in every iteration, and cannot be vectorised.
-  if (none_of(Replaced, [&](const Replacement &Each) {
+  if (L.isInnermost() && none_of(Replaced, [&](const Replacement &Each) {
         Instruction *I = Each.Old;
         return I->isIntDivRem() && !isa<Constant>(I->getOperand(1)) &&
                DT.dominates(I->getParent(), L.getLoopLatch());

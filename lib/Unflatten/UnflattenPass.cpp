@@ -31,10 +31,25 @@ constexpr unsigned MaxTestedLoops = 32;
 /// A loop is cold if it makes one iteration in this many calls.
 constexpr unsigned ColdRatio = 32;
 
+/// A call of C's div or a relative, which returns both digits.
+static bool isLibraryDivision(const Instruction &I) {
+  const auto *Call = dyn_cast<CallInst>(&I);
+  const Function *Callee = Call ? Call->getCalledFunction() : nullptr;
+  return Callee && Callee->arg_size() == 2 &&
+         Callee->getFunctionType()->getParamType(0)->isIntegerTy() &&
+         is_contained({"div", "ldiv", "lldiv", "imaxdiv"}, Callee->getName());
+}
+
+/// One that the back end cannot turn into a multiplication.
+static bool isRealDivision(const Instruction &I) {
+  return (I.isIntDivRem() && !isa<Constant>(I.getOperand(1))) ||
+         isLibraryDivision(I);
+}
+
 /// Whether \p I divides something that an induction variable may lead to.
 static bool mayDivideInduction(const Instruction &I) {
   if (!isDivisionLike(I))
-    return false;
+    return isLibraryDivision(I);
   if (I.isIntDivRem())
     return true;
   // Shifts and masks are common, so look at what they apply to.
@@ -59,8 +74,7 @@ static bool cannotBeCopied(const Instruction &I) {
 static const Instruction *findDivision(const Loop &L) {
   for (const BasicBlock *Block : L.blocks())
     for (const Instruction &I : *Block)
-      if (I.isIntDivRem() && !L.hasLoopInvariantOperands(&I) &&
-          !isa<Constant>(I.getOperand(1)))
+      if (isRealDivision(I) && !L.hasLoopInvariantOperands(&I))
         return &I;
   return nullptr;
 }
@@ -111,12 +125,28 @@ private:
 
 } // namespace
 
+/// The loops that divide, and hold no loop that does or did. Around inner loops,
+/// only a real division is worth taking out.
 SmallVector<Loop *> Unflattener::findCandidates() {
+  LoopInfo &LI = get<LoopAnalysis>();
+  SmallPtrSet<const Loop *, 8> Dividing;
+  for (Instruction &I : instructions(F))
+    if (mayDivideInduction(I))
+      if (Loop *L = LI.getLoopFor(I.getParent());
+          L && (L->isInnermost() || isRealDivision(I)))
+        Dividing.insert(L);
+
   SmallVector<Loop *> Found;
-  for (Loop *L : get<LoopAnalysis>().getLoopsInPreorder())
-    if (L->isInnermost() && anyInstruction(*L, mayDivideInduction) &&
-        !getBooleanLoopAttribute(L, DoneAttribute))
+  SmallPtrSet<const Loop *, 8> Enclosing;
+  SmallVector<Loop *, 4> Loops = LI.getLoopsInPreorder();
+  for (Loop *L : reverse(Loops)) {
+    bool Done = getBooleanLoopAttribute(L, DoneAttribute);
+    if (Done || Dividing.contains(L) || Enclosing.contains(L))
+      Enclosing.insert(L->getParentLoop());
+    if (!Done && Dividing.contains(L) && !Enclosing.contains(L))
       Found.push_back(L);
+  }
+  std::reverse(Found.begin(), Found.end());
   return Found;
 }
 
@@ -149,7 +179,7 @@ StringRef Unflattener::findCopyObstacle(Loop &L) {
 
 /// Whether a division in \p L would cancel, given facts that can be tested.
 bool Unflattener::lacksFacts(Loop &L) {
-  if (!findDivision(L) || !findCopyObstacle(L).empty())
+  if (!L.isInnermost() || !findDivision(L) || !findCopyObstacle(L).empty())
     return false;
   IndexAnalyses Analyses = getIndexAnalyses();
   return findPreconditions(L, Analyses).Simplifies;
@@ -207,6 +237,8 @@ Decision Unflattener::decide(Loop &L) {
   }
   if (!Division || !Plan->Pairs.empty())
     return {nullptr, Plan->Obstacle};
+  if (isLibraryDivision(*Division))
+    return {nullptr, "it calls the library to divide; write / and %"};
   return {nullptr,
           L.isLoopInvariant(Division->getOperand(1))
               ? "a dividend is not a non-negative loop counter, or a digit of "

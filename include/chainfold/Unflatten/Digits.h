@@ -61,6 +61,8 @@ public:
     /// its operands hold.
     Polynomial Form;
     llvm::SmallVector<RangeCheck, 0> Checks;
+    /// Corrects a division for negative operands, which the checks rule out.
+    bool IsCorrection = false;
   };
 
   /// Definitions come before their users.
@@ -72,7 +74,7 @@ public:
   /// The pair that \p Atom is a digit of, or null.
   const DigitPair *findPair(AtomId Atom) const;
   AtomId countAtoms() const { return Invariants.size(); }
-  /// The value whose signed reading \p Atom is, or null if it moves.
+  /// The integer or address whose signed reading \p Atom is; null if it moves.
   llvm::Value *getInvariant(AtomId Atom) const { return Invariants[Atom]; }
   llvm::SmallVector<AtomId, 8> getMovingAtoms(const Polynomial &P) const;
   /// Whether no term has two factors that move, or more than 64 bits.
@@ -84,10 +86,16 @@ private:
   std::optional<Polynomial> readArithmetic(llvm::Instruction &I);
   std::optional<Polynomial> readDivision(llvm::Instruction &I);
   std::optional<Polynomial> readOperand(llvm::Value *V);
+  std::optional<Polynomial> readPlainOperand(llvm::Value *V);
+  std::optional<Polynomial> readCorrection(llvm::Value *V);
+  std::optional<bool> decide(llvm::Value *Condition, unsigned Depth);
+  bool assumeNonNegative(llvm::Value *V, unsigned Depth);
   std::optional<Polynomial> readDigit(Polynomial Dividend, Polynomial Divisor,
                                       bool IsRemainder, llvm::Instruction &I);
   bool require(const Polynomial &P, int64_t Low, int64_t High);
   Polynomial recompose(Polynomial P) const;
+  std::optional<Polynomial> readAddress(llvm::Value *Pointer);
+  Polynomial getAtom(llvm::Value *Invariant);
   AtomId addAtom(llvm::Value *Invariant = nullptr);
 
   llvm::Loop *L;

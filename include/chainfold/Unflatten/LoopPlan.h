@@ -89,6 +89,7 @@ private:
   bool scattersAccesses() const;
   llvm::StringRef findCounterObstacle(llvm::ScalarEvolution &SE,
                                       const llvm::DominatorTree &DT) const;
+  bool isReplaced(const llvm::Instruction *I) const;
   bool isTakenOut(const Polynomial &Form) const;
   bool collectReplacements(const llvm::DominatorTree &DT);
   bool addChecks(llvm::SmallVector<llvm::Instruction *> Needed);

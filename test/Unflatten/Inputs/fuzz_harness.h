@@ -4,6 +4,7 @@
 #include <stdint.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 typedef struct {
@@ -12,17 +13,21 @@ typedef struct {
 typedef uint64_t Loop(const Input *In, uint64_t *restrict Trace);
 enum { MaxTrips = 2000, TraceSize = 16 * MaxTrips, TableSize = 512 };
 extern uint32_t Table[TableSize];
+// Takes any 32-bit subscript. It holds zeros, except near where types wrap.
+extern uint8_t *Far;
 
 #define ACCESS(X) (*Trace++ = (X))
 #define INPUTS(T)                                                              \
   T begin = In->Begin, end = In->End, step = In->Step, e0 = In->Extents[0],    \
     e1 = In->Extents[1], e2 = In->Extents[2], e3 = In->Extents[3]
 #define FLOOR_DIV(X, D) (DIV(X, D) - (REM(X, D) != 0 && ((X) < 0) != ((D) < 0)))
+#define AFFINE_DIV(X, D) ((X) < 0 ? ~DIV(~(X), D) : DIV(X, D))
 #define FLOOR_MOD(X, D) (REM(X, D) < 0 ? ADD(REM(X, D), D) : REM(X, D))
 
 #ifndef CHECKED
 #define LOOP(Name) uint64_t Name(const Input *In, uint64_t *restrict Trace)
 #define LIMIT(Trips)
+#define FAR(X) Far[X]
 #define TABLE(X) Table[TableSize / 2 + (int64_t)(X)]
 #define ADD(A, B) ((A) + (B))
 #define SUB(A, B) ((A) - (B))
@@ -34,6 +39,7 @@ extern uint32_t Table[TableSize];
   uint64_t checked_##Name(const Input *In, uint64_t *restrict Trace)
 #define LIMIT(Trips) require((Trips) < MaxTrips)
 #define TABLE(X) (require((uint64_t)(X) + 128 < 384), Table[TableSize / 2 + (int64_t)(X)])
+#define FAR(X) readFar(X)
 #define OPERATE(Check, A, B)                                                   \
   ({                                                                           \
     __auto_type Left = (A);                                                    \
@@ -54,6 +60,7 @@ extern uint32_t Table[TableSize];
 #define REM(A, B) OPERATE(DIVIDE(%), A, B)
 
 uint32_t Table[TableSize];
+uint8_t *Far;
 static jmp_buf Abandon;
 static uint64_t State;
 
@@ -62,9 +69,28 @@ static void require(int Condition) {
     longjmp(Abandon, 1);
 }
 
+static uint8_t readFar(int64_t Subscript) {
+  require(Subscript >= INT32_MIN && Subscript <= UINT32_MAX);
+  return Far[Subscript];
+}
+
 static uint64_t below(uint64_t Bound) {
   State = State * 6364136223846793005u + 1442695040888963407u;
   return (State >> 33) % Bound;
+}
+
+static void mapFar(void) {
+  const int64_t Marks[] = {INT32_MIN, 0, INT32_MAX, UINT32_MAX}, Margin = 1 << 18;
+  Far = mmap(NULL, (size_t)1 << 33, PROT_READ | PROT_WRITE,
+             MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  if (Far == MAP_FAILED) {
+    perror("mmap");
+    _exit(1);
+  }
+  Far += Margin - (int64_t)INT32_MIN;
+  for (int Mark = 0; Mark < 4; ++Mark)
+    for (int64_t Offset = -Margin; Offset < Margin; ++Offset)
+      Far[Marks[Mark] + Offset] = below(256);
 }
 
 // A power of two at which some type wraps, or a half or root of one.
@@ -126,6 +152,7 @@ int main(void) {
     Loop *Checked, *Optimised;
   } Loops[] = {ALL_LOOPS(LIST)};
   long Compared = 0;
+  mapFar();
   alarm(300); // A wrong trip count may never end.
   for (size_t I = 0; I < sizeof Loops / sizeof *Loops; ++I) {
     State = 0;
