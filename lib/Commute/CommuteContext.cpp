@@ -42,7 +42,7 @@ static void remark(CommuteContext &Context, const Instruction &At,
       .emit(RemarkT(DEBUG_TYPE, Name, &At) << Message.str());
 }
 
-static bool wantsRemarks(const Function &F) {
+bool CommuteContext::wantsRemarks() const {
   return OptimizationRemarkEmitter::allowExtraAnalysis(F, DEBUG_TYPE);
 }
 
@@ -56,14 +56,14 @@ bool CommuteContext::beginRewrite(const Instruction &At, StringRef Name,
                                   const Twine &Message) {
   if (!beginRewrite())
     return false;
-  if (wantsRemarks(F))
+  if (wantsRemarks())
     remark<OptimizationRemark>(*this, At, Name, Message);
   return true;
 }
 
 void CommuteContext::decline(const Instruction &At, StringRef Name,
                              const Twine &Message) {
-  if (wantsRemarks(F) && Declined.insert(&At).second)
+  if (wantsRemarks() && Declined.insert(&At).second)
     remark<OptimizationRemarkMissed>(*this, At, Name, Message);
 }
 

@@ -19,15 +19,23 @@ using namespace chainfold::commute;
 /// One rewrite can enable another, so the steps repeat up to this many times.
 static constexpr unsigned MaxRounds = 32;
 
-/// Whether \p I takes the result of an operation of its own kind.
-static bool isNested(const Instruction &I) {
-  std::optional<TreeOperation> Op = TreeOperation::of(&I);
-  return Op && (TreeOperation::of(I.getOperand(0)) == Op ||
-                TreeOperation::of(I.getOperand(1)) == Op);
-}
-
 static bool isCandidate(const Instruction &I) {
   return canSwapOperands(I) || TreeOperation::of(&I);
+}
+
+/// Names the floating-point chains that lack the permission to be regrouped.
+static void explainStrictChains(CommuteContext &Context) {
+  for (const Instruction &I : instructions(Context.F)) {
+    auto IsLink = [&](const Value *V) {
+      return Operator::getOpcode(V) == I.getOpcode();
+    };
+    if ((I.getOpcode() == Instruction::FAdd ||
+         I.getOpcode() == Instruction::FMul) &&
+        !TreeOperation::of(&I) && any_of(I.operands(), IsLink) &&
+        none_of(I.users(), IsLink))
+      Context.decline(I, "Strict",
+                      "not regrouped: needs the flags reassoc and nsz");
+  }
 }
 
 static void sortAllOperands(CommuteContext &Context) {
@@ -40,7 +48,7 @@ static void sortAllOperands(CommuteContext &Context) {
 static void rewriteUntilSettled(CommuteContext &Context) {
   for (unsigned Round = 0; Round < MaxRounds; ++Round) {
     ValueOrder Order;
-    std::optional<std::vector<Tree>> Trees = sweepTrees(Context, Order);
+    std::optional<Forest> Trees = sweepTrees(Context, Order);
     if (Trees && !hoistInvariants(*Trees, Context) &&
         !shareParts(*Trees, Order, Context))
       return;
@@ -52,12 +60,12 @@ static void rewriteUntilSettled(CommuteContext &Context) {
 }
 
 /// The trees in loops that have no wrap flag, which the vectoriser might need.
-static std::vector<Tree> readUnflaggedLoopTrees(CommuteContext &Context) {
+static Forest readUnflaggedLoopTrees(CommuteContext &Context) {
   auto HasWrapFlag = [](const Instruction *Node) {
     return isa<OverflowingBinaryOperator>(Node) &&
            Node->hasPoisonGeneratingFlags();
   };
-  std::vector<Tree> Trees;
+  Forest Trees;
   for (BasicBlock *Block : Context.Blocks) {
     if (!Context.getLoops().getLoopFor(Block))
       continue;
@@ -76,7 +84,7 @@ static std::vector<Tree> readUnflaggedLoopTrees(CommuteContext &Context) {
 
 static void hoistBeforeVectorizing(CommuteContext &Context) {
   for (unsigned Round = 0; Round < MaxRounds; ++Round) {
-    std::vector<Tree> Trees = readUnflaggedLoopTrees(Context);
+    Forest Trees = readUnflaggedLoopTrees(Context);
     if (!hoistInvariants(Trees, Context))
       return;
   }
@@ -90,6 +98,8 @@ PreservedAnalyses CommutePass::run(Function &F, FunctionAnalysisManager &AM) {
     return PreservedAnalyses::all();
 
   CommuteContext Context(F, AM, IsCanonical, Slot.savesSize(F));
+  if (!IsEarly && Context.wantsRemarks())
+    explainStrictChains(Context);
   if (IsEarly)
     hoistBeforeVectorizing(Context);
   else if (IsCanonical || any_of(instructions(F), isNested))

@@ -34,7 +34,9 @@ static Invariants findInvariants(const Tree &T, CommuteContext &Context) {
     return {};
 
   Found.Before = L->getLoopPredecessor();
-  if (!Found.Before || !isa<BranchInst, SwitchInst>(Found.Before->back()))
+  // The block before may be in a loop that has just ended.
+  if (!Found.Before || !isa<BranchInst, SwitchInst>(Found.Before->back()) ||
+      Context.getLoops().getLoopFor(Found.Before) != L->getParentLoop())
     return {};
   // A tree that some iterations skip may run less often than the loop starts.
   const BasicBlock *Latch = L->getLoopLatch();
@@ -84,7 +86,7 @@ bool commute::hoistInvariants(MutableArrayRef<Tree> Trees,
                                 CommuteContext &Context) {
   if (Context.getLoops().empty())
     return false;
-  std::vector<Invariants> Found;
+  SmallVector<Invariants, 0> Found;
   for (const Tree &T : Trees)
     Found.push_back(findInvariants(T, Context));
 

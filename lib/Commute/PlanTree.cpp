@@ -74,8 +74,9 @@ bool commute::planFasterTree(Tree &T, CommuteContext &Context,
   bool IsRecurrence = any_of(
       T.Terms, [&](Term Each) { return Times.isCarried(Each.V, Root); });
   // Iterations of a loop overlap, so there only a recurrence is waited for.
-  if (!IsRecurrence && (Context.getLoops().getLoopFor(Root.getParent()) ||
-                        (T.Nodes.size() - 1) * Latency < MinCyclesSaved))
+  if (Context.getLoops().getLoopFor(Root.getParent())
+          ? !IsRecurrence || !Times.mayLimitLoop(Root)
+          : (T.Nodes.size() - 1) * Latency < MinCyclesSaved)
     return false;
 
   ShapeCost Old =

@@ -49,7 +49,7 @@ private:
   const ValueOrder &Order;
   Timing &Times;
   TreeWriter &Writer;
-  std::vector<Candidate> Candidates;
+  SmallVector<Candidate, 0> Candidates;
   std::vector<Value *> Numbered;
 };
 

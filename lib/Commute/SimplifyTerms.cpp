@@ -26,9 +26,12 @@ static Constant *getAbsorber(const TreeOperation &Op) {
                    : ConstantExpr::getBinOpAbsorber(Op.Opcode, Op.Ty);
 }
 
+/// Whether \p V is a number, or a vector of nothing but numbers.
 static bool isLiteral(Value *V) {
-  return V && match(V, m_ImmConstant()) && !isa<UndefValue>(V) &&
-         !cast<Constant>(V)->containsUndefOrPoisonElement();
+  if (auto *Vector = dyn_cast_or_null<ConstantVector>(V))
+    return all_of(Vector->operands(), IsaPred<ConstantInt, ConstantFP>);
+  return isa_and_nonnull<ConstantInt, ConstantFP, ConstantDataVector,
+                         ConstantAggregateZero>(V);
 }
 
 static Constant *negate(const Tree &T, Constant *C) {

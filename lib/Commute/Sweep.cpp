@@ -50,10 +50,22 @@ void commute::sortOperands(Instruction &I, ValueOrder &Order,
   Order.insert(I);
 }
 
+/// Whether \p Root heads more than one operation, or may be a part of a tree
+/// that does. LLVM's own passes have dealt with the rest.
+static bool mayGain(const Instruction &Root, const TreeOperation &Op) {
+  auto IsShared = [&](unsigned Side) {
+    const Value *V = Root.getOperand(Side);
+    return !isa<Constant>(V) && !V->hasOneUse();
+  };
+  return isNested(Root) || (IsShared(0) && IsShared(1)) ||
+         any_of(Root.users(),
+                [&](const User *U) { return TreeOperation::of(U) == Op; });
+}
+
 static SmallVector<Term, 2> getSortedTerms(const Tree &T) {
   SmallVector<Term, 2> Terms;
   copy_if(T.Terms, std::back_inserter(Terms), [](Term Each) { return Each.V; });
-  sort(Terms);
+  sort(Terms, std::less<>());
   return Terms;
 }
 
@@ -73,14 +85,15 @@ public:
       : Context(Context), Order(Order), Pinned(Context),
         Times(Context.getLoops()) {}
 
-  std::optional<std::vector<Tree>> run();
+  std::optional<Forest> run();
 
 private:
   void visitOther(Instruction &I);
   void visitTree(Tree T);
   Expansion expand(const Tree &T) const;
-  Expansion rewrite(Tree &T);
-  void write(Tree &T, const TreeFlags &Flags, StringRef Name,
+  bool simplifyThroughParts(Tree &T, Expansion &Whole, TreeFlags &Flags);
+  bool rewrite(Tree &T, Expansion &Whole);
+  bool write(Tree &T, const TreeFlags &Flags, StringRef Name,
              const Twine &Message);
   bool mergeIntoEqual(Instruction &I, hash_code Hash,
                       function_ref<bool(Instruction &)> IsEqual,
@@ -93,11 +106,11 @@ private:
   PinnedTrees Pinned;
   Timing Times;
   TreeWriter Writer;
-  std::vector<Tree> Trees;
-  std::vector<Expansion> Expansions;
+  Forest Trees;
+  SmallVector<Expansion, 0> Expansions;
   DenseMap<const Value *, unsigned> TreeAt;
   DenseMap<hash_code, TinyPtrVector<Instruction *>> Available;
-  bool HasRegrouped = false;
+  bool NeedsAnother = false;
 };
 
 } // namespace
@@ -120,7 +133,7 @@ bool Sweep::mergeIntoEqual(Instruction &I, hash_code Hash,
         Context.beginRewrite(I, "Merged", "reused an equal value")) {
       Weaken(*Rival);
       Writer.replace(I, *Rival);
-      return HasRegrouped = true;
+      return NeedsAnother = true;
     }
   Rivals.push_back(&I);
   return false;
@@ -163,61 +176,73 @@ Expansion Sweep::expand(const Tree &T) const {
     append_range(Whole.PartNodes, Inner->PartNodes);
     append_range(Whole.PartNodes, Trees[Part->second].Nodes);
   }
-  sort(Whole.Terms);
+  sort(Whole.Terms, std::less<>());
   return Whole;
 }
 
-void Sweep::write(Tree &T, const TreeFlags &Flags, StringRef Name,
+/// Returns whether the IR is then as planned.
+bool Sweep::write(Tree &T, const TreeFlags &Flags, StringRef Name,
                   const Twine &Message) {
   Instruction &OldRoot = *T.getRoot();
-  bool WasTree = T.Nodes.size() > 1;
-  if (!isAsPlanned(T) && Context.beginRewrite(OldRoot, Name, Message)) {
+  const size_t OldSize = T.Nodes.size();
+  if (!isAsPlanned(T)) {
+    if (!Context.beginRewrite(OldRoot, Name, Message))
+      return false;
     Writer.write(T, Flags);
     for (Instruction *Node : T.Nodes)
       Times.inheritRecurrence(*Node, OldRoot);
-    HasRegrouped = true;
+    // Another shape for the same terms enables nothing further, but only a
+    // second sweep confirms that a form is canonical.
+    NeedsAnother |= Context.IsCanonical || T.Nodes.size() != OldSize;
   }
   // Flags that hold in just one bracketing would tell spellings apart.
-  if (Context.IsCanonical && WasTree)
-    for (Instruction *Node : T.Nodes)
-      if (Flags.restrict(*Node))
-        Context.noteChange();
+  auto Exceeds = [&](Instruction *Node) { return Flags.isExceededBy(*Node); };
+  if (Context.IsCanonical && OldSize > 1 && any_of(T.Nodes, Exceeds) &&
+      Context.beginRewrite())
+    Flags.restrict(T.Nodes);
+  return true;
 }
 
-/// Gives \p T its terms and shape, and returns its expansion.
-Expansion Sweep::rewrite(Tree &T) {
+/// With t = a + b, t - a is b even though t has other users. Gives \p T such
+/// terms if they are fewer, and returns whether it did.
+bool Sweep::simplifyThroughParts(Tree &T, Expansion &Whole, TreeFlags &Flags) {
+  if (Whole.PartNodes.empty())
+    return false;
+  Tree Flat{T.Op, Whole.Terms, {}, {T.getRoot()}};
+  simplifyTerms(Flat, Order);
+  size_t Count = Flat.countTerms();
+  if (Count == Whole.Terms.size())
+    return false;
+  bool IsBetter =
+      Context.IsCanonical ? Count <= T.countTerms() : Count < T.countTerms();
+  if (IsBetter) {
+    Flags.add(Whole.PartNodes);
+    T.Terms = Flat.Terms;
+  }
+  // A term that cancels can still be poison, so a tree that keeps one does not
+  // equal a tree without it.
+  Whole = {getSortedTerms(T), {}};
+  return IsBetter;
+}
+
+/// Gives \p T its terms and shape, and \p Whole its expansion. Returns false
+/// if the debug counter forbade that.
+bool Sweep::rewrite(Tree &T, Expansion &Whole) {
   const size_t WrittenTerms = T.Terms.size();
   TreeFlags Flags(T.Nodes);
   simplifyTerms(T, Order);
-  Expansion Whole = expand(T);
-
-  bool NeedsShape = Context.IsCanonical;
-  if (!Whole.PartNodes.empty()) {
-    // With t = a + b, t - a is b even though t has other users.
-    Tree Flat{T.Op, Whole.Terms, {}, {T.getRoot()}};
-    simplifyTerms(Flat, Order);
-    if (size_t Count = Flat.countTerms(); Count < Whole.Terms.size()) {
-      if (Count < T.countTerms() + Context.IsCanonical) {
-        Flags.add(Whole.PartNodes);
-        T.Terms = Flat.Terms;
-        NeedsShape = true;
-      }
-      // A term that cancels can still be poison, so it stays in the identity.
-      Whole = {getSortedTerms(T), {}};
-    }
-  }
-
-  if (NeedsShape)
+  Whole = expand(T);
+  if (simplifyThroughParts(T, Whole, Flags) || Context.IsCanonical)
     planTree(T, Context, Order, Times, Writer);
+
   if (size_t Count = T.countTerms(); Count < WrittenTerms)
-    write(T, Flags, "Simplified",
-          "reduced a tree from " + Twine(WrittenTerms) + " terms to " +
-              Twine(Count));
-  else if (Context.IsCanonical)
-    write(T, Flags, "Regrouped", "put a tree in canonical form");
-  else if (planFasterTree(T, Context, Order, Times, Writer))
-    write(T, Flags, "Shortened", "shortened the critical path of a tree");
-  return Whole;
+    return write(T, Flags, "Simplified",
+                 "reduced a tree from " + Twine(WrittenTerms) + " terms to " +
+                     Twine(Count));
+  if (Context.IsCanonical)
+    return write(T, Flags, "Regrouped", "put a tree in canonical form");
+  return !planFasterTree(T, Context, Order, Times, Writer) ||
+         write(T, Flags, "Shortened", "shortened the critical path of a tree");
 }
 
 /// Prepares the tree numbered \p Kept to stand for \p T.
@@ -236,20 +261,22 @@ void Sweep::weakenToMatch(unsigned Kept, const Tree &T,
     if (Context.IsCanonical && KeptRoot.getParent() == T.getRoot()->getParent())
       OfKept.IsAmbiguous = true;
     else
-      for (Instruction *Node : OfKept.PartNodes)
-        Flags.restrict(*Node);
+      Flags.restrict(OfKept.PartNodes);
   }
-  for (Instruction *Node : Trees[Kept].Nodes)
-    Flags.restrict(*Node);
+  Flags.restrict(Trees[Kept].Nodes);
 }
 
 void Sweep::visitTree(Tree T) {
   bool IsPinned = Pinned.contains(*T.getRoot());
-  Expansion Whole = IsPinned ? Expansion() : rewrite(T);
+  if (IsPinned && T.Nodes.size() > 1)
+    Context.decline(*T.getRoot(), "Pinned",
+                    "not regrouped: it computes an address or a condition");
+  Expansion Whole;
+  bool IsRewritten = !IsPinned && rewrite(T, Whole);
   Writer.sortNodes(T);
   for (Instruction *Node : T.Nodes)
     sortOperands(*Node, Order, Context);
-  if (IsPinned || T.Nodes.empty())
+  if (!IsRewritten || T.Nodes.empty())
     return;
 
   hash_code Hash = hash_combine(T.Op.Opcode, T.Op.Callee);
@@ -279,22 +306,24 @@ void Sweep::rebuildAmbiguous() {
     }
 }
 
-std::optional<std::vector<Tree>> Sweep::run() {
+std::optional<Forest> Sweep::run() {
   for (BasicBlock *Block : Context.Blocks)
     for (Instruction &I : *Block) {
       std::optional<TreeOperation> Op = TreeOperation::of(&I);
-      if (!Op)
-        visitOther(I);
-      else if (!isInnerNode(I, *Op))
+      if (Op && isInnerNode(I, *Op))
+        continue;
+      if (Op && (Context.IsCanonical || mayGain(I, *Op)))
         visitTree(readTree(I, *Op));
+      else
+        visitOther(I);
     }
   rebuildAmbiguous();
-  if (HasRegrouped)
+  if (NeedsAnother)
     return std::nullopt;
   return std::move(Trees);
 }
 
-std::optional<std::vector<Tree>> commute::sweepTrees(CommuteContext &Context,
+std::optional<Forest> commute::sweepTrees(CommuteContext &Context,
                                                        ValueOrder &Order) {
   return Sweep(Context, Order).run();
 }

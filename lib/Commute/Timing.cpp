@@ -8,6 +8,9 @@ using namespace llvm;
 using namespace chainfold;
 using namespace chainfold::commute;
 
+/// What a wide processor can issue.
+static constexpr size_t InstructionsPerCycle = 6;
+
 unsigned commute::getLatency(const Instruction &I) {
   if (isa<PHINode, TruncInst, BitCastInst, FreezeInst, GetElementPtrInst>(I))
     return 0;
@@ -56,8 +59,11 @@ void Timing::findRecurrences(const Instruction &Start) {
       Path.back().Lowest = std::min(Path.back().Lowest, Done.Lowest);
       continue;
     }
-    for (unsigned Number = Components.size() + 1; Open.size() > Done.Depth;)
-      Components[Open.pop_back_val()] = Number;
+    Cycles.push_back(0);
+    while (Open.size() > Done.Depth) {
+      Cycles.back() += getLatency(*Open.back());
+      Components[Open.pop_back_val()] = Cycles.size();
+    }
   }
 }
 
@@ -65,6 +71,14 @@ bool Timing::isCarried(const Value *V, const Instruction &User) {
   findRecurrences(User);
   unsigned Component = Components.lookup(&User);
   return Component && Component == Components.lookup(V);
+}
+
+bool Timing::mayLimitLoop(const Instruction &I) {
+  findRecurrences(I);
+  size_t &Size = BlockSizes[I.getParent()];
+  if (!Size)
+    Size = I.getParent()->size();
+  return Cycles[Components.lookup(&I) - 1] * InstructionsPerCycle >= Size;
 }
 
 void Timing::inheritRecurrence(const Instruction &Node, const Instruction &Old) {

@@ -1,6 +1,7 @@
 //===- Tree.cpp - Trees of one associative operation ----------------------===//
 
 #include "chainfold/Commute/Tree.h"
+#include "llvm/ADT/DenseSet.h"
 #include "llvm/IR/IntrinsicInst.h"
 #include "llvm/IR/Operator.h"
 
@@ -76,21 +77,32 @@ void TreeFlags::setOn(Instruction &Node) const {
   }
 }
 
-bool TreeFlags::restrict(Instruction &Node) const {
-  auto GetState = [&] {
-    auto *Call = dyn_cast<CallInst>(&Node);
-    return std::tuple(Node.getRawSubclassOptionalData(),
-                      Node.hasMetadataOtherThanDebugLoc(),
-                      Call ? Call->getAttributes() : AttributeList());
-  };
-  auto Before = GetState();
-  TreeFlags Common = *this;
-  Common.add(&Node);
-  Common.setOn(Node);
-  Node.dropUnknownNonDebugMetadata();
-  if (auto *Call = dyn_cast<CallInst>(&Node))
-    Call->setAttributes({});
-  return GetState() != Before;
+bool TreeFlags::isExceededBy(const Instruction &Node) const {
+  const auto *Call = dyn_cast<CallInst>(&Node);
+  if (Node.hasMetadataOtherThanDebugLoc() ||
+      (Call && !Call->getAttributes().isEmpty()))
+    return true;
+  if (isa<FPMathOperator>(Node)) {
+    FastMathFlags Common = FastMath;
+    Common &= Node.getFastMathFlags();
+    return Common != Node.getFastMathFlags();
+  }
+  if (const auto *Or = dyn_cast<PossiblyDisjointInst>(&Node))
+    return Or->isDisjoint() && !IsDisjoint;
+  return isa<OverflowingBinaryOperator>(Node) &&
+         ((Node.hasNoUnsignedWrap() && !NoUnsignedWrap) ||
+          (Node.hasNoSignedWrap() && !NoSignedWrap));
+}
+
+void TreeFlags::restrict(ArrayRef<Instruction *> Nodes) const {
+  for (Instruction *Node : Nodes) {
+    TreeFlags Common = *this;
+    Common.add(Node);
+    Common.setOn(*Node);
+    Node->dropUnknownNonDebugMetadata();
+    if (auto *Call = dyn_cast<CallInst>(Node))
+      Call->setAttributes({});
+  }
 }
 
 size_t Tree::countTerms() const {
@@ -100,10 +112,19 @@ size_t Tree::countTerms() const {
 unsigned Tree::replaceTerms(ArrayRef<unsigned> Slots, Term Joined) {
   for (unsigned Slot : Slots)
     Terms[Slot] = {};
-  // Terms are read from the root down.
-  unsigned Lowest = *max_element(Slots);
-  Terms[Lowest] = Joined;
-  return Lowest;
+  SmallDenseSet<unsigned> Vacant(Slots.begin(), Slots.end());
+  Join First = *find_if(Shape, [&](Join J) {
+    return Vacant.contains(J.Left) || Vacant.contains(J.Right);
+  });
+  unsigned Slot = Vacant.contains(First.Left) ? First.Left : First.Right;
+  Terms[Slot] = Joined;
+  return Slot;
+}
+
+bool commute::isNested(const Instruction &I) {
+  std::optional<TreeOperation> Op = TreeOperation::of(&I);
+  return Op && (TreeOperation::of(I.getOperand(0)) == Op ||
+                TreeOperation::of(I.getOperand(1)) == Op);
 }
 
 bool commute::isInnerNode(const Instruction &I, const TreeOperation &Op) {

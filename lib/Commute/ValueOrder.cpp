@@ -87,12 +87,16 @@ static uint64_t describe(const Value *V) {
   return Hash;
 }
 
-/// The text that identifies a symbol, an intrinsic or constant data.
+/// Intrinsics are numbered in the order of their names.
+static Intrinsic::ID getIntrinsic(const Value *V) {
+  const auto *Call = dyn_cast<IntrinsicInst>(V);
+  return Call ? Call->getIntrinsicID() : Intrinsic::not_intrinsic;
+}
+
+/// The text that identifies a symbol or constant data.
 static StringRef getText(const Value *V) {
   if (isa<GlobalValue>(V))
     return V->getName();
-  if (const auto *Call = dyn_cast<IntrinsicInst>(V))
-    return Call->getCalledOperand()->getName();
   if (const auto *Data = dyn_cast<ConstantDataSequential>(V))
     return Data->getRawDataValues();
   return {};
@@ -136,6 +140,8 @@ static int compareLabels(const Value *A, const Value *B) {
                          cast<Instruction>(B)->getOpcodeName());
     return compareWithLess(A->getValueID(), B->getValueID());
   }
+  if (int Sign = compareWithLess(getIntrinsic(A), getIntrinsic(B)))
+    return Sign;
   if (int Sign = getText(A).compare(getText(B)))
     return Sign;
   if (int Sign = compareWithLess(std::pair(getAncestors(A).size(), describe(A)),
@@ -176,6 +182,10 @@ int ValueOrder::compare(const Value *A, const Value *B) const {
 }
 
 ValueOrder::Record ValueOrder::getRecord(const Value *V) const {
+  Records.reserve(Records.size() + Unrecorded.size());
+  for (const Instruction *I : Unrecorded)
+    record(*I);
+  Unrecorded.clear();
   if (auto It = Records.find(V); It != Records.end())
     return It->second;
   Record New{hashOperand(V, ConstantDepth), Records.size()};
@@ -187,6 +197,8 @@ uint64_t ValueOrder::hashOperand(const Value *V, unsigned Depth) const {
     return Records.lookup(V).Hash;
   if (const auto *Arg = dyn_cast<Argument>(V))
     return Arg->getArgNo();
+  if (const auto *Int = dyn_cast<ConstantInt>(V); Int && Int->getBitWidth() <= 64)
+    return mix(Int->getBitWidth(), Int->getZExtValue());
   uint64_t Hash = mix(V->getValueID(), describe(V));
   if (std::optional<APInt> Bits = getBits(V)) {
     for (uint64_t Word : ArrayRef(Bits->getRawData(), Bits->getNumWords()))
@@ -199,10 +211,8 @@ uint64_t ValueOrder::hashOperand(const Value *V, unsigned Depth) const {
   return mix(Hash, xxh3_64bits(getText(V)));
 }
 
-void ValueOrder::insert(const Instruction &I) {
-  Record New{mix(I.getOpcode(), describe(&I)), Records.size()};
-  if (isa<IntrinsicInst>(I))
-    New.Hash = mix(New.Hash, xxh3_64bits(getText(&I)));
+void ValueOrder::record(const Instruction &I) const {
+  Record New{mix(I.getOpcode() | getIntrinsic(&I) << 8, describe(&I)), Records.size()};
   for (const Value *Operand : getAncestors(&I))
     New.Hash = mix(New.Hash, hashOperand(Operand, ConstantDepth));
   // Twins may differ in value. Telling them apart here orders what is computed
@@ -216,14 +226,15 @@ void ValueOrder::insert(const Instruction &I) {
 }
 
 const Instruction *ValueOrder::getTwin(const Instruction &I) const {
-  return Records.lookup(&I).Twin;
+  return getRecord(&I).Twin;
 }
 
 ValueOrder::ValueOrder(const Function &F) {
   if (F.isDeclaration())
     return;
+  SmallPtrSet<const BasicBlock *, 16> Seen;
   auto InsertBlock = [&](const BasicBlock &Block) {
-    if (!Records.contains(&Block.back()))
+    if (Seen.insert(&Block).second)
       for (const Instruction &I : Block)
         insert(I);
   };

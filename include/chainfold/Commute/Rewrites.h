@@ -34,7 +34,7 @@ public:
   void decline(const llvm::Instruction &At, llvm::StringRef Name,
                const llvm::Twine &Message);
   bool hasChanged() const { return HasChanged; }
-  void noteChange() { HasChanged = true; }
+  bool wantsRemarks() const;
 
   llvm::Function &F;
   llvm::FunctionAnalysisManager &AM;
@@ -71,9 +71,9 @@ void sortOperands(llvm::Instruction &I, ValueOrder &Order,
                   CommuteContext &Context);
 
 /// Simplifies and shapes each tree, computes equal values once, sorts operands
-/// and fills \p Order. If only operands moved, returns the trees that may be
-/// regrouped, each after those that it uses.
-std::optional<std::vector<Tree>> sweepTrees(CommuteContext &Context,
+/// and fills \p Order. Returns the trees that may be regrouped, or nothing if
+/// terms changed and so another sweep is due.
+std::optional<Forest> sweepTrees(CommuteContext &Context,
                                             ValueOrder &Order);
 
 /// Plans for the terms of \p T the shape with the shortest path.

@@ -8,8 +8,10 @@
 #define CHAINFOLD_COMMUTE_TIMING_H
 
 #include "llvm/ADT/DenseMap.h"
+#include "llvm/ADT/SmallVector.h"
 
 namespace llvm {
+class BasicBlock;
 class Instruction;
 class LoopInfo;
 class Value;
@@ -29,6 +31,10 @@ public:
   /// gave in an earlier iteration of its innermost loop.
   bool isCarried(const llvm::Value *V, const llvm::Instruction &User);
 
+  /// Whether the recurrence through \p I, which is in a loop, may take longer
+  /// than it takes to issue the instructions of its block.
+  bool mayLimitLoop(const llvm::Instruction &I);
+
   /// Cycles from the start of the block of \p User until \p V is known. For a
   /// value on a recurrence, only the recurrence counts.
   unsigned getReady(const llvm::Value *V, const llvm::Instruction &User);
@@ -44,7 +50,10 @@ private:
   const llvm::LoopInfo &Loops;
   /// Numbers the strongly connected components of each loop's values, from 1.
   llvm::DenseMap<const llvm::Value *, unsigned> Components;
+  /// The sum of the latencies in each component.
+  llvm::SmallVector<size_t> Cycles;
   llvm::DenseMap<const llvm::Value *, unsigned> ReadyAt;
+  llvm::DenseMap<const llvm::BasicBlock *, size_t> BlockSizes;
 };
 
 } // namespace chainfold::commute

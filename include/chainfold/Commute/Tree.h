@@ -41,9 +41,10 @@ public:
   void add(llvm::ArrayRef<llvm::Instruction *> Nodes);
   /// Gives a new node these flags.
   void setOn(llvm::Instruction &Node) const;
-  /// Takes from \p Node all other flags, attributes and metadata. Returns
-  /// whether it had any.
-  bool restrict(llvm::Instruction &Node) const;
+  /// Whether \p Node has other flags, or any attributes or metadata.
+  bool isExceededBy(const llvm::Instruction &Node) const;
+  /// Takes those from \p Nodes.
+  void restrict(llvm::ArrayRef<llvm::Instruction *> Nodes) const;
 
 private:
   llvm::FastMathFlags FastMath = llvm::FastMathFlags::getFast();
@@ -76,9 +77,15 @@ struct Tree {
   size_t countTerms() const;
 
   /// Puts \p Joined in place of the terms at \p Slots, and keeps the shape of
-  /// the rest. Returns its slot, the lowest of them in the tree.
+  /// the rest. Returns its slot, the one of them that is joined first.
   unsigned replaceTerms(llvm::ArrayRef<unsigned> Slots, Term Joined);
 };
+
+/// Trees, each after those that it uses.
+using Forest = llvm::SmallVector<Tree, 0>;
+
+/// Whether \p I is an operation that takes the result of one of its own kind.
+bool isNested(const llvm::Instruction &I);
 
 /// Whether \p I, an operation of kind \p Op, is in a tree and not its root.
 bool isInnerNode(const llvm::Instruction &I, const TreeOperation &Op);

@@ -14,6 +14,7 @@
 #define CHAINFOLD_COMMUTE_VALUEORDER_H
 
 #include "llvm/ADT/DenseMap.h"
+#include "llvm/ADT/SmallVector.h"
 
 namespace llvm {
 class Function;
@@ -24,7 +25,7 @@ class Value;
 
 namespace chainfold {
 
-/// Orders the values of one function, in constant time for each comparison:
+/// Orders the values of one function, in amortised constant time:
 ///
 ///   ValueOrder Order(F);
 ///   llvm::sort(Values, Order.less());
@@ -40,7 +41,7 @@ public:
   ValueOrder &operator=(const ValueOrder &) = delete;
 
   /// Adds \p I, which comes after its operands unless it is a phi.
-  void insert(const llvm::Instruction &I);
+  void insert(const llvm::Instruction &I) { Unrecorded.push_back(&I); }
 
   /// Negative if \p A comes before \p B, and zero only if they are one value.
   int compare(const llvm::Value *A, const llvm::Value *B) const;
@@ -62,13 +63,15 @@ private:
     const llvm::Instruction *Twin = nullptr;
   };
 
+  void record(const llvm::Instruction &I) const;
   Record getRecord(const llvm::Value *V) const;
   uint64_t hashOperand(const llvm::Value *V, unsigned Depth) const;
   int compareAncestry(const llvm::Value *A, const llvm::Value *B) const;
 
-  /// Constants are entered when first compared.
+  /// Most comparisons need no record, so none is made until one does.
+  mutable llvm::SmallVector<const llvm::Instruction *, 64> Unrecorded;
   mutable llvm::DenseMap<const llvm::Value *, Record> Records;
-  llvm::DenseMap<uint64_t, const llvm::Instruction *> LastWithHash;
+  mutable llvm::DenseMap<uint64_t, const llvm::Instruction *> LastWithHash;
 };
 
 /// Whether \p I is a function of its operands alone, so that it may be computed
