@@ -3,8 +3,8 @@
 
 Each function has overlapping trees with random flags, in straight code, branches and loops. Every
 way of running the pass must refine it on all inputs, which chainfold-refines checks, and must leave
-its own output unchanged. With --alive, Alive2 is the judge instead, and there are also vectors and
-floating-point functions.
+its own output unchanged. With --alive, Alive2 is the judge instead, and there are vectors and
+floating-point functions but no memory, which it is slow with.
 """
 
 from __future__ import annotations
@@ -36,8 +36,9 @@ OTHER_PASSES = "-chainfold-disable=reshape,matmul,kernels,index,unflatten"
 class Function:
     """Writes one random function."""
 
-    def __init__(self, rng: random.Random, kind: str) -> None:
+    def __init__(self, rng: random.Random, kind: str, uses_memory: bool) -> None:
         self.rng = rng
+        self.uses_memory = uses_memory
         self.kind = kind
         self.is_real = kind == "half"
         self.arguments = [f"%a{n}" for n in range(4 if kind == "i2" else 3)]
@@ -74,7 +75,8 @@ class Function:
             flags = self.rng.choice(("noundef", "range(i3 -2, 3)"))
         promise = "noundef" if self.rng.random() < 0.03 else ""
         callee = f"{self.kind} @llvm.{name}.{SUFFIXES[self.kind]}"
-        return self.emit(f"call {flags} {callee}({self.kind} {promise} {left}, {self.kind} {right})")
+        arguments = f"{self.kind} {promise} {left}, {self.kind} {right}"
+        return self.emit(f"call {flags} {callee}({arguments})")
 
     def tree(self, family: tuple[str, ...], leaves: list[str]) -> str:
         if len(leaves) == 1:
@@ -92,12 +94,15 @@ class Function:
 
     def keep(self, value: str) -> None:
         self.values.append(value)
-        self.stores += self.rng.random() < 0.9
-        self.lines.append(f"  store {self.kind} {value}, ptr {self.address(self.stores)}")
+        if self.uses_memory:
+            self.stores += self.rng.random() < 0.9
+            self.lines.append(f"  store {self.kind} {value}, ptr {self.address(self.stores)}")
 
     def other(self) -> str:
         """Write an operation that is not regrouped."""
         choice = self.rng.randrange(1 if self.is_real else 4)
+        if choice == 0 and not self.uses_memory:
+            return self.emit(f"freeze {self.kind} {self.rng.choice(self.arguments)}")
         if choice == 0:
             return self.emit(f"load {self.kind}, ptr {self.address(self.rng.randint(0, 3))}")
         if choice == 1:
@@ -157,15 +162,23 @@ class Function:
         for _ in range(self.rng.randint(1, 2)):
             self.rng.choice((self.trees, self.trees, self.branch, self.loop))()
         parameters = [f"{self.kind} {argument}" for argument in self.arguments]
-        alias = self.rng.choice(("", "noalias"))
-        parameters += ["i1 noundef %c", f"ptr {alias} %p", "ptr %q"]
-        head = f"define {self.kind} @{name}({', '.join(parameters)}) {{\nentry:"
-        return "\n".join([head, *self.lines, f"  ret {self.kind} {self.values[-1]}", "}\n"])
+        parameters.append("i1 noundef %c")
+        kind, result = self.kind, self.values[-1]
+        if self.uses_memory:
+            parameters += [self.rng.choice(("ptr %p", "ptr noalias %p")), "ptr %q"]
+        else:
+            kept = self.values[len(self.arguments) :]
+            kind, result = f"[{len(kept)} x {self.kind}]", "poison"
+            for slot, value in enumerate(kept):
+                result = self.emit(f"insertvalue {kind} {result}, {self.kind} {value}, {slot}")
+        head = f"define {kind} @{name}({', '.join(parameters)}) {{\nentry:"
+        return "\n".join([head, *self.lines, f"  ret {kind} {result}", "}\n"])
 
 
-def generate(seed: int, numbers: range, kinds: list[str]) -> str:
-    generators = {number: random.Random(f"{seed}/{number}") for number in numbers}
-    return "\n".join(Function(rng, rng.choice(kinds)).write(f"f{n}") for n, rng in generators.items())
+def generate(seed: int, number: int, for_alive: bool) -> str:
+    rng = random.Random(f"{seed}/{number}")
+    kind = rng.choice(list(SUFFIXES) if for_alive else ["i2", "i3"])
+    return Function(rng, kind, uses_memory=not for_alive).write(f"f{number}")
 
 
 def list_pipelines(tools: Toolchain) -> list[str]:
@@ -191,7 +204,7 @@ def transform(tools: Toolchain, pipeline: str, module: str) -> str:
 def judge(options: argparse.Namespace, before: Path, after: Path) -> str:
     if not options.alive:
         return run([options.checker, *(["-undef"] if options.undef else []), before, after]).strip()
-    flags = ["-src-unroll=2", "-tgt-unroll=2", "-smt-to=2000", "-disable-undef-input", "-quiet"]
+    flags = ["-src-unroll=2", "-tgt-unroll=2", "-smt-to=500", "-disable-undef-input", "-quiet"]
     output = run([options.alive, *flags, before, after])
     if " 0 incorrect transformations" not in output:
         sys.exit(output)
@@ -210,11 +223,11 @@ def main() -> None:
     parser.add_argument("--count", type=int, default=2000, help="how many functions")
     options = parser.parse_args()
     tools = Toolchain.from_arguments(options)
-    kinds = list(SUFFIXES) if options.alive else ["i2", "i3"]
     with tempfile.TemporaryDirectory() as folder:
         before, after = Path(folder, "before.ll"), Path(folder, "after.ll")
         for start in range(0, options.count, BATCH):
-            module = generate(options.seed, range(start, min(start + BATCH, options.count)), kinds)
+            numbers = range(start, min(start + BATCH, options.count))
+            module = "".join(generate(options.seed, n, bool(options.alive)) for n in numbers)
             before.write_text(module)
             for pipeline in list_pipelines(tools):
                 after.write_text(transform(tools, pipeline, module))

@@ -38,8 +38,8 @@ const LoopInfo &CommuteContext::getLoops() {
 template <typename RemarkT>
 static void remark(CommuteContext &Context, const Instruction &At,
                    StringRef Name, const Twine &Message) {
-  Context.AM.getResult<OptimizationRemarkEmitterAnalysis>(Context.F)
-      .emit(RemarkT(DEBUG_TYPE, Name, &At) << Message.str());
+  Context.AM.getResult<OptimizationRemarkEmitterAnalysis>(Context.F).emit(
+      RemarkT(DEBUG_TYPE, Name, &At) << Message.str());
 }
 
 bool CommuteContext::wantsRemarks() const {

@@ -1,8 +1,8 @@
 //===- CommutePass.cpp - Canonical commutative trees ----------------------===//
 //
-// Named in -passes, the pass gives every tree its canonical form. In the default
-// pipelines it hoists invariant terms before the vectoriser, and at the end it
-// sorts operands and makes the regroupings that gain something.
+// Named in -passes, the pass gives every tree its canonical form. In the
+// default pipelines it hoists invariant terms before the vectoriser, and at the
+// end it sorts operands and makes the regroupings that gain something.
 //
 //===----------------------------------------------------------------------===//
 
@@ -77,7 +77,8 @@ static Forest readUnflaggedLoopTrees(CommuteContext &Context) {
   }
   if (!Trees.empty()) {
     PinnedTrees Pinned(Context);
-    erase_if(Trees, [&](const Tree &T) { return Pinned.contains(*T.getRoot()); });
+    erase_if(Trees,
+             [&](const Tree &T) { return Pinned.contains(*T.getRoot()); });
   }
   return Trees;
 }

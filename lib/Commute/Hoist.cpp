@@ -66,9 +66,11 @@ static bool splitSharedParts(ArrayRef<Tree> Trees, ArrayRef<Invariants> Found,
   for (auto [T, Of] : zip(Trees, Found)) {
     Instruction *Part = T.getRoot();
     unsigned Uses = AbsorbingUses.lookup(Part);
-    // A part that was just copied into its users no longer has the uses counted.
+    // A part that was just copied into its users no longer has the uses
+    // counted.
     if (T.Nodes.size() != 1 || !hasVariable(T, Of) || Uses < 2 ||
-        any_of(T.Terms, [&](Term Each) { return AbsorbingUses.count(Each.V); }) ||
+        any_of(
+            T.Terms, [&](Term Each) { return AbsorbingUses.count(Each.V); }) ||
         !Part->hasNUses(Uses) || !Context.beginRewrite())
       continue;
     SmallVector<Use *> Users(make_pointer_range(Part->uses()));
@@ -83,7 +85,7 @@ static bool splitSharedParts(ArrayRef<Tree> Trees, ArrayRef<Invariants> Found,
 }
 
 bool commute::hoistInvariants(MutableArrayRef<Tree> Trees,
-                                CommuteContext &Context) {
+                              CommuteContext &Context) {
   if (Context.getLoops().empty())
     return false;
   SmallVector<Invariants, 0> Found;

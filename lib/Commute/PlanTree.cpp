@@ -55,8 +55,8 @@ static ShapeCost planShortest(Tree &T, const CommuteContext &Context,
 }
 
 void commute::planTree(Tree &T, const CommuteContext &Context,
-                         const ValueOrder &Order, Timing &Times,
-                         TreeWriter &Writer) {
+                       const ValueOrder &Order, Timing &Times,
+                       TreeWriter &Writer) {
   erase_if(T.Terms, [](Term Each) { return !Each.V; });
   if (T.Terms.size() > 2)
     planShortest(T, Context, Order, Times, Writer);
@@ -65,14 +65,14 @@ void commute::planTree(Tree &T, const CommuteContext &Context,
 }
 
 bool commute::planFasterTree(Tree &T, CommuteContext &Context,
-                               const ValueOrder &Order, Timing &Times,
-                               TreeWriter &Writer) {
+                             const ValueOrder &Order, Timing &Times,
+                             TreeWriter &Writer) {
   if (T.Terms.size() < 3 || Context.SavesSize)
     return false;
   const Instruction &Root = *T.getRoot();
   unsigned Latency = getLatency(Root);
-  bool IsRecurrence = any_of(
-      T.Terms, [&](Term Each) { return Times.isCarried(Each.V, Root); });
+  bool IsRecurrence =
+      any_of(T.Terms, [&](Term Each) { return Times.isCarried(Each.V, Root); });
   // Iterations of a loop overlap, so there only a recurrence is waited for.
   if (Context.getLoops().getLoopFor(Root.getParent())
           ? !IsRecurrence || !Times.mayLimitLoop(Root)

@@ -80,7 +80,8 @@ void BlockScheduler::emit(Value *V) {
       continue;
     }
     Next -= I->getNumOperands();
-    if (auto It = Follows.find(I); It != Follows.end() && Next < It->second.size())
+    if (auto It = Follows.find(I);
+        It != Follows.end() && Next < It->second.size())
       Enter(It->second[Next]);
     else
       Emitted.push_back(Path.pop_back_val().first);

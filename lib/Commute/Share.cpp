@@ -134,7 +134,8 @@ Value *Sharer::share(const CommonPair &Pair) {
   for (unsigned Sum : Pair.Sums)
     Flags.add(Candidates[Sum].T->Nodes);
   Value *Part =
-      Writer.joinWithin(Home, {First}, {Second, Pair.Second.IsNegated}, Flags).V;
+      Writer.joinWithin(Home, {First}, {Second, Pair.Second.IsNegated}, Flags)
+          .V;
   for (unsigned Sum : Pair.Sums) {
     Candidate &C = Candidates[Sum];
     unsigned Slots[] = {C.getSlot(First), C.getSlot(Second)};
@@ -150,7 +151,8 @@ void Sharer::run(ArrayRef<Tree *> Trees, SmallVectorImpl<Tree *> &Edited) {
   if (Candidates.size() < 2)
     return;
   std::vector<TermSum> Sums = describeCandidates();
-  for (const CommonPair &Pair : findCommonPairs(std::move(Sums), Numbered.size()))
+  for (const CommonPair &Pair :
+       findCommonPairs(std::move(Sums), Numbered.size()))
     Numbered.push_back(share(Pair));
   for (const Candidate &C : Candidates)
     if (C.IsChanged)
@@ -158,7 +160,7 @@ void Sharer::run(ArrayRef<Tree *> Trees, SmallVectorImpl<Tree *> &Edited) {
 }
 
 bool commute::shareParts(MutableArrayRef<Tree> Trees, const ValueOrder &Order,
-                           CommuteContext &Context) {
+                         CommuteContext &Context) {
   // Trees of two terms that have both in common are equal, and already merged.
   MapVector<decltype(TreeOperation().key()), SmallVector<Tree *>> ByOperation;
   for (Tree &T : Trees)

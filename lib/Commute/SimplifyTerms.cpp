@@ -49,8 +49,8 @@ static Constant *fold(const Tree &T, Constant *A, Constant *B) {
   if (auto *Call = dyn_cast<CallInst>(Root))
     Result = ConstantFoldCall(Call, Call->getCalledFunction(), {A, B});
   else if (T.Op.Ty->isIntOrIntVectorTy())
-    Result = ConstantFoldBinaryOpOperands(T.Op.Opcode, A, B,
-                                          Root->getDataLayout());
+    Result =
+        ConstantFoldBinaryOpOperands(T.Op.Opcode, A, B, Root->getDataLayout());
   else
     Result = ConstantFoldFPInstOperands(T.Op.Opcode, A, B,
                                         Root->getDataLayout(), Root);
@@ -74,7 +74,8 @@ static void foldConstants(Tree &T, const ValueOrder &Order) {
   if (Literals.empty())
     return;
 
-  // The result stays nearest the root. Rounding depends on the order of folding.
+  // The result stays nearest the root. Rounding depends on the order of
+  // folding.
   Term &Kept = *Literals.front();
   if (T.Op.Ty->isFPOrFPVectorTy())
     sort(Literals, [&](Term *A, Term *B) { return Order.less()(A->V, B->V); });
@@ -87,7 +88,8 @@ static void foldConstants(Tree &T, const ValueOrder &Order) {
     *Each = {};
   if (Total == getAbsorber(T.Op))
     std::fill(T.Terms.begin(), T.Terms.end(), Term());
-  if (Total != getIdentity(T.Op) && !(T.Op.isSum() && match(Total, m_AnyZeroFP())))
+  if (Total != getIdentity(T.Op) &&
+      !(T.Op.isSum() && match(Total, m_AnyZeroFP())))
     Kept = {Total};
 }
 
@@ -102,8 +104,9 @@ static void dropRepeats(Tree &T) {
   for (Term &Each : T.Terms)
     if (Each.V)
       Sorted.push_back(&Each);
-  sort(Sorted,
-       [](Term *A, Term *B) { return std::pair(A->V, A) < std::pair(B->V, B); });
+  sort(Sorted, [](Term *A, Term *B) {
+    return std::pair(A->V, A) < std::pair(B->V, B);
+  });
 
   SmallVector<Term *, 8> Kept;
   for (Term *Each : Sorted) {

@@ -44,7 +44,7 @@ static void swapOperands(Instruction &I) {
 }
 
 void commute::sortOperands(Instruction &I, ValueOrder &Order,
-                             CommuteContext &Context) {
+                           CommuteContext &Context) {
   if (canSwapOperands(I) && isOutOfOrder(I, Order) && Context.beginRewrite())
     swapOperands(I);
   Order.insert(I);
@@ -127,7 +127,8 @@ bool Sweep::mergeIntoEqual(Instruction &I, hash_code Hash,
                            function_ref<bool(Instruction &)> IsEqual,
                            function_ref<void(Instruction &)> Weaken) {
   TinyPtrVector<Instruction *> &Rivals = Available[Hash];
-  for (Instruction *Rival : ArrayRef<Instruction *>(Rivals).take_back(MaxRivals))
+  for (Instruction *Rival :
+       ArrayRef<Instruction *>(Rivals).take_back(MaxRivals))
     if (IsEqual(*Rival) &&
         Context.getDominators().dominates(Rival->getParent(), I.getParent()) &&
         Context.beginRewrite(I, "Merged", "reused an equal value")) {
@@ -160,8 +161,8 @@ Expansion Sweep::expand(const Tree &T) const {
   for (Term Each : T.Terms) {
     if (!Each.V)
       continue;
-    auto Part = TreeOperation::of(Each.V) == T.Op ? TreeAt.find(Each.V)
-                                                  : TreeAt.end();
+    auto Part =
+        TreeOperation::of(Each.V) == T.Op ? TreeAt.find(Each.V) : TreeAt.end();
     const Expansion *Inner =
         Part == TreeAt.end() ? nullptr : &Expansions[Part->second];
     if (Whole.Terms.size() + (Inner ? Inner->Terms.size() : 1) >
@@ -324,6 +325,6 @@ std::optional<Forest> Sweep::run() {
 }
 
 std::optional<Forest> commute::sweepTrees(CommuteContext &Context,
-                                                       ValueOrder &Order) {
+                                          ValueOrder &Order) {
   return Sweep(Context, Order).run();
 }

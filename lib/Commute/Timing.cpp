@@ -81,7 +81,8 @@ bool Timing::mayLimitLoop(const Instruction &I) {
   return Cycles[Components.lookup(&I) - 1] * InstructionsPerCycle >= Size;
 }
 
-void Timing::inheritRecurrence(const Instruction &Node, const Instruction &Old) {
+void Timing::inheritRecurrence(const Instruction &Node,
+                               const Instruction &Old) {
   unsigned Component = Components.lookup(&Old);
   if (Component && any_of(Node.operands(), [&](const Value *Operand) {
         return Components.lookup(Operand) == Component;

@@ -154,8 +154,9 @@ Tree commute::readTree(Instruction &Root, const TreeOperation &Op) {
       T.Terms.push_back({V, Negated != Subtracts});
       return unsigned(T.Terms.size() - 1);
     };
-    T.Shape.push_back({Read(Node->getOperand(0), false),
-                       Read(Node->getOperand(1), Node->getOpcode() != Op.Opcode)});
+    T.Shape.push_back(
+        {Read(Node->getOperand(0), false),
+         Read(Node->getOperand(1), Node->getOpcode() != Op.Opcode)});
   }
   std::reverse(T.Nodes.begin(), T.Nodes.end());
   std::reverse(T.Shape.begin(), T.Shape.end());

@@ -46,7 +46,8 @@ public:
   }
 
 private:
-  SmallDenseMap<std::pair<PointerIntPair<Value *, 1>, Value *>, Instruction *, 8>
+  SmallDenseMap<std::pair<PointerIntPair<Value *, 1>, Value *>, Instruction *,
+                8>
       Nodes;
 };
 } // namespace
@@ -73,7 +74,8 @@ static Instruction *create(const Tree &T, bool Subtracts, Value *A, Value *B,
   } else {
     auto Opcode = Instruction::BinaryOps(T.Op.Opcode);
     if (Subtracts)
-      Opcode = Opcode == Instruction::Add ? Instruction::Sub : Instruction::FSub;
+      Opcode =
+          Opcode == Instruction::Add ? Instruction::Sub : Instruction::FSub;
     Node = BinaryOperator::Create(Opcode, A, B, "", Before.getIterator());
   }
   Flags.setOn(*Node);
@@ -125,10 +127,10 @@ Term TreeWriter::joinWithin(Tree &T, Term A, Term B, const TreeFlags &Flags) {
   });
 }
 
-Term TreeWriter::joinAtEnd(BasicBlock &Block, const Tree &T, Term A, Term B, const TreeFlags &Flags) {
+Term TreeWriter::joinAtEnd(BasicBlock &Block, const Tree &T, Term A, Term B,
+                           const TreeFlags &Flags) {
   return join(A, B, [&](bool Subtracts, Value *X, Value *Y) {
-    Instruction *Node =
-        create(T, Subtracts, X, Y, Flags, Block.back());
+    Instruction *Node = create(T, Subtracts, X, Y, Flags, Block.back());
     Node->updateLocationAfterHoist();
     return Node;
   });

@@ -144,8 +144,9 @@ static int compareLabels(const Value *A, const Value *B) {
     return Sign;
   if (int Sign = getText(A).compare(getText(B)))
     return Sign;
-  if (int Sign = compareWithLess(std::pair(getAncestors(A).size(), describe(A)),
-                                 std::pair(getAncestors(B).size(), describe(B))))
+  if (int Sign =
+          compareWithLess(std::pair(getAncestors(A).size(), describe(A)),
+                          std::pair(getAncestors(B).size(), describe(B))))
     return Sign;
   std::optional<APInt> BitsA = getBits(A), BitsB = getBits(B);
   if (!BitsA)
@@ -197,7 +198,8 @@ uint64_t ValueOrder::hashOperand(const Value *V, unsigned Depth) const {
     return Records.lookup(V).Hash;
   if (const auto *Arg = dyn_cast<Argument>(V))
     return Arg->getArgNo();
-  if (const auto *Int = dyn_cast<ConstantInt>(V); Int && Int->getBitWidth() <= 64)
+  if (const auto *Int = dyn_cast<ConstantInt>(V);
+      Int && Int->getBitWidth() <= 64)
     return mix(Int->getBitWidth(), Int->getZExtValue());
   uint64_t Hash = mix(V->getValueID(), describe(V));
   if (std::optional<APInt> Bits = getBits(V)) {
@@ -212,7 +214,8 @@ uint64_t ValueOrder::hashOperand(const Value *V, unsigned Depth) const {
 }
 
 void ValueOrder::record(const Instruction &I) const {
-  Record New{mix(I.getOpcode() | getIntrinsic(&I) << 8, describe(&I)), Records.size()};
+  Record New{mix(I.getOpcode() | getIntrinsic(&I) << 8, describe(&I)),
+             Records.size()};
   for (const Value *Operand : getAncestors(&I))
     New.Hash = mix(New.Hash, hashOperand(Operand, ConstantDepth));
   // Twins may differ in value. Telling them apart here orders what is computed

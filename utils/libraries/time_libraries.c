@@ -52,8 +52,8 @@ static void write_jpeg(void) {
 
 static void decode(File *file) {
   int width, height, channels;
-  unsigned char *pixels =
-      stbi_load_from_memory(file->data, file->size, &width, &height, &channels, 4);
+  unsigned char *pixels = stbi_load_from_memory(file->data, file->size, &width,
+                                                &height, &channels, 4);
   append(&result, pixels, BYTES);
   stbi_image_free(pixels);
 }
@@ -79,8 +79,9 @@ static void perlin(void) {
 
 static void format(void) {
   for (int i = 0; i < 2000; i++)
-    result.size += stbsp_sprintf((char *)result.data + result.size,
-                                 "%d %x %.6f %g", i * 977, i, i * 0.37, i * 1e9);
+    result.size +=
+        stbsp_sprintf((char *)result.data + result.size, "%d %x %.6f %g",
+                      i * 977, i, i * 0.37, i * 1e9);
 }
 
 static void measure(const char *name, void (*task)(void)) {
@@ -103,7 +104,8 @@ static void measure(const char *name, void (*task)(void)) {
 int main(void) {
   unsigned state = 1;
   for (int i = 0; i < BYTES; i++)
-    image[i] = i / 4 % SIDE + i / (4 * SIDE) * (i % 4) + 16 * next_value(&state);
+    image[i] =
+        i / 4 % SIDE + i / (4 * SIDE) * (i % 4) + 16 * next_value(&state);
   stbi_write_png_to_func(append, &png, SIDE, SIDE, 4, image, 0);
   stbi_write_jpg_to_func(append, &jpeg, SIDE, SIDE, 4, image, 85);
   TIME(xxh32_short);

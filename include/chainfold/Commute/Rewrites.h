@@ -25,7 +25,8 @@ public:
   const llvm::DominatorTree &getDominators();
   const llvm::LoopInfo &getLoops();
 
-  /// Whether the debug counter allows the next rewrite, which must then be made.
+  /// Whether the debug counter allows the next rewrite, which must then be
+  /// made.
   bool beginRewrite();
   /// The same, with a remark.
   bool beginRewrite(const llvm::Instruction &At, llvm::StringRef Name,
@@ -73,8 +74,7 @@ void sortOperands(llvm::Instruction &I, ValueOrder &Order,
 /// Simplifies and shapes each tree, computes equal values once, sorts operands
 /// and fills \p Order. Returns the trees that may be regrouped, or nothing if
 /// terms changed and so another sweep is due.
-std::optional<Forest> sweepTrees(CommuteContext &Context,
-                                            ValueOrder &Order);
+std::optional<Forest> sweepTrees(CommuteContext &Context, ValueOrder &Order);
 
 /// Plans for the terms of \p T the shape with the shortest path.
 void planTree(Tree &T, const CommuteContext &Context, const ValueOrder &Order,
@@ -86,7 +86,8 @@ bool planFasterTree(Tree &T, CommuteContext &Context, const ValueOrder &Order,
 
 /// Joins the loop-invariant terms of each tree before its loop. Returns whether
 /// anything changed, which leaves \p Trees out of date.
-bool hoistInvariants(llvm::MutableArrayRef<Tree> Trees, CommuteContext &Context);
+bool hoistInvariants(llvm::MutableArrayRef<Tree> Trees,
+                     CommuteContext &Context);
 
 /// Computes the parts that trees have in common once. Returns as above.
 bool shareParts(llvm::MutableArrayRef<Tree> Trees, const ValueOrder &Order,

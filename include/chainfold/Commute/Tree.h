@@ -65,7 +65,8 @@ struct Term {
 };
 
 /// Operations of one kind in one block, each but the root used only by another.
-/// Terms and Shape start as what Nodes compute, and are edited to plan a change.
+/// Terms and Shape start as what Nodes compute, and are edited to plan a
+/// change.
 struct Tree {
   TreeOperation Op;
   llvm::SmallVector<Term, 2> Terms;

@@ -26,14 +26,15 @@ public:
   /// Joins two terms as early as it can among the nodes of \p T.
   Term joinWithin(Tree &T, Term A, Term B, const TreeFlags &Flags);
   /// Joins two terms of \p T at the end of \p Block.
-  Term joinAtEnd(llvm::BasicBlock &Block, const Tree &T, Term A, Term B, const TreeFlags &Flags);
+  Term joinAtEnd(llvm::BasicBlock &Block, const Tree &T, Term A, Term B,
+                 const TreeFlags &Flags);
 
   void replace(llvm::Instruction &Old, llvm::Value &New);
 
   /// Rises through \p Block, and is 0 for a value from elsewhere.
   unsigned getPosition(const llvm::Value *V, const llvm::BasicBlock &Block);
 
-/// Lists the nodes of \p T in the order of their block.
+  /// Lists the nodes of \p T in the order of their block.
   void sortNodes(Tree &T);
 
 private:
