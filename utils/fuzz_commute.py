@@ -15,14 +15,16 @@ import re
 import sys
 import tempfile
 from pathlib import Path
+from typing import Callable
 
 from toolchain import ROOT, Toolchain, run
 
 BATCH = 2000
 MIN_MAX = ("smin", "smax", "umin", "umax")
-FAMILIES = [("add",), ("add", "add", "sub"), ("add", "sub"), ("mul",), ("and",), ("or",), ("xor",)]
-FAMILIES += [(name,) for name in MIN_MAX]
-REAL_FAMILIES = [("minimum",), ("maximum",), ("fadd",), ("fmul",)]
+# The operations that may appear together in one tree.
+FAMILIES = [["add", "add", "sub"], ["add", "sub"]]
+FAMILIES += [[name] for name in ("add", "mul", "and", "or", "xor", *MIN_MAX)]
+REAL_FAMILIES = [["minimum"], ["maximum"], ["fadd"], ["fmul"]]
 INTRINSICS = (*MIN_MAX, "minimum", "maximum", "sadd.sat", "uadd.sat")
 WRAP_FLAGS = ("", "nsw", "nuw", "nuw nsw")
 FLAGS = {"add": WRAP_FLAGS, "sub": WRAP_FLAGS, "mul": WRAP_FLAGS, "or": ("", "disjoint")}
@@ -78,7 +80,7 @@ class Function:
         arguments = f"{self.kind} {promise} {left}, {self.kind} {right}"
         return self.emit(f"call {flags} {callee}({arguments})")
 
-    def tree(self, family: tuple[str, ...], leaves: list[str]) -> str:
+    def tree(self, family: list[str], leaves: list[str]) -> str:
         if len(leaves) == 1:
             return leaves[0]
         cut = self.rng.choice((len(leaves) - 1, self.rng.randrange(1, len(leaves))))
@@ -160,7 +162,8 @@ class Function:
 
     def write(self, name: str) -> str:
         for _ in range(self.rng.randint(1, 2)):
-            self.rng.choice((self.trees, self.trees, self.branch, self.loop))()
+            parts: list[Callable[[], object]] = [self.trees, self.trees, self.branch, self.loop]
+            self.rng.choice(parts)()
         parameters = [f"{self.kind} {argument}" for argument in self.arguments]
         parameters.append("i1 noundef %c")
         kind, result = self.kind, self.values[-1]
