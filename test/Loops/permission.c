@@ -1,0 +1,48 @@
+// Without reassociation the order stays, and only exact kernels are used.
+//
+// RUN: %clang -O2 -Rpass=chainfold-matmul -Rpass-missed=chainfold-matmul \
+// RUN:   -fno-caret-diagnostics -S -emit-llvm %s -o %t.ll 2>&1 | \
+// RUN:   FileCheck %s --implicit-check-not=remark
+// RUN: FileCheck %s --check-prefix=IR < %t.ll
+// RUN: %clang -O2 -ffp-model=strict -DREAL_ONLY -S -emit-llvm %s -o - | \
+// RUN:   not grep chainfold
+
+#define PRODUCT(name, type, result)                                            \
+  static void name(int m, int k, int n, type *a, type *b, type *c) {           \
+    for (int i = 0; i < m; i++)                                                \
+      for (int j = 0; j < n; j++) {                                            \
+        type sum = 0;                                                          \
+        for (int l = 0; l < k; l++)                                            \
+          sum += a[i * k + l] * b[l * n + j];                                  \
+        c[i * n + j] = result;                                                 \
+      }                                                                        \
+  }
+
+PRODUCT(reals, double, sum)
+// CHECK-DAG: :[[#@LINE+1]]:1: remark: {{.*}} would round differently
+PRODUCT(halved, double, sum * 0.3)
+
+// IR-LABEL: define {{.*}} @real_chain(
+// IR-COUNT-2: call {{.*}} @chainfold.kernel
+void real_chain(double *a, double *b, double *x, double *y) {
+  double t[20 * 20];
+  reals(20, 6, 20, a, b, t);
+  // CHECK-DAG: :[[#@LINE+1]]:3: remark: {{.*}}could compute (A*B)*C as A*(B*C){{.*}}-ffast-math
+  reals(20, 20, 2, t, x, y);
+  halved(20, 6, 20, a, b, x);
+}
+
+#ifndef REAL_ONLY
+PRODUCT(integers, int, sum)
+
+// Integers need no permission, and their new sums may wrap.
+// IR-LABEL: define {{.*}} @integer_chain(
+// IR: define internal {{.*}} @chainfold.kernel
+// IR-NOT: {{(add|mul) nsw <}}
+void integer_chain(int *a, int *b, int *x, int *y) {
+  int t[20 * 20];
+  integers(20, 6, 20, a, b, t);
+  // CHECK-DAG: :[[#@LINE+1]]:3: remark: computed (A*B)*C as A*(B*C)
+  integers(20, 20, 2, t, x, y);
+}
+#endif
