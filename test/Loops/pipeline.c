@@ -10,7 +10,7 @@
 // RUN: %opt -passes='print<chainfold-matmul>' -S < %t.ll 2>&1 > %t.printed.ll \
 // RUN:   | FileCheck %s --check-prefix=PRINT
 // RUN: opt -S < %t.ll | diff - %t.printed.ll
-// PRINT: chain: (A*B)*C as A*(B*C): 300 multiplications instead of 5400
+// PRINT: chain: (A*B)*C as A*(B*C): 600 multiplications instead of 21600
 //
 // RUN: %opt -passes=chainfold-matmul -debug-counter=chainfold-matmul=99 -S \
 // RUN:   < %t.ll | not grep -E 'nest|kernel'
@@ -37,7 +37,7 @@ __attribute__((noinline)) void multiply(int m, int k, int n, const float *a,
 // CHECK-NOT: @multiply
 // CHECK: ret void
 void chain(const float *a, const float *b, const float *x, float *restrict y) {
-  float t[30 * 30];
-  multiply(30, 5, 30, a, b, t);
-  multiply(30, 30, 1, t, x, y);
+  float t[60 * 60];
+  multiply(60, 5, 60, a, b, t);
+  multiply(60, 60, 1, t, x, y);
 }

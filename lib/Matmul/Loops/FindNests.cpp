@@ -18,9 +18,11 @@ static constexpr Integer MaxUnrolledSize = 4;
 /// How many blocks before a nest its fill is looked for.
 static constexpr unsigned MaxFillDistance = 4;
 
-/// How many of the factors of \p V come from memory or from an accessor.
+/// How many of the factors of \p V come from memory, from an accessor or, as in
+/// axpy, from the caller.
 static unsigned countReadFactors(const Value *V, unsigned Depth = 0) {
-  if (isa<LoadInst>(V) || (isa<CallBase>(V) && !isa<IntrinsicInst>(V)))
+  if (isa<LoadInst>(V) || (isa<CallBase>(V) && !isa<IntrinsicInst>(V)) ||
+      (isa<Argument>(V) && V->getType()->isFloatingPointTy()))
     return 1;
   const auto *I = dyn_cast<Instruction>(V);
   if (!I || Depth == 3 ||

@@ -24,7 +24,7 @@ Polynomial NestAddress::strideOf(const Loop *L) const {
 
 bool chainfold::looksNegative(const Polynomial &P) {
   return P.size() &&
-         all_of(P.terms(), [](const Monomial &T) { return T.Coefficient < 0; });
+         all_of(P.terms(), [](const Term &T) { return T.Coefficient < 0; });
 }
 
 Polynomial NestIndices::atom(const Atom &New) {
@@ -297,14 +297,14 @@ Polynomial NestIndices::length(Value *V, Instruction &User) {
 Polynomial NestIndices::shiftRight(const Polynomial &P, unsigned Shift) {
   Polynomial Result = P.isTooLarge() ? P : 0;
   Integer Divisor = powerOfTwo(Shift);
-  for (const Monomial &T : P.terms()) {
-    if (std::optional<Monomial> Quotient = T.dividedBy({Divisor, {}})) {
+  for (const Term &T : P.terms()) {
+    if (std::optional<Term> Quotient = T.dividedBy({Divisor, {}})) {
       Result += *Quotient;
       continue;
     }
     // The invariant factors are divided, and the others follow.
-    Monomial Fixed{magnitude(T.Coefficient), {}};
-    Monomial Moving{T.Coefficient < 0 ? -1 : 1, {}};
+    Term Fixed{magnitude(T.Coefficient), {}};
+    Term Moving{T.Coefficient < 0 ? -1 : 1, {}};
     for (AtomId Id : T.Atoms)
       (isNumber(Polynomial::atom(Id)) ? Fixed : Moving).Atoms.push_back(Id);
     Polynomial Quotient = atom(
@@ -324,7 +324,7 @@ Value *NestIndices::emit(const Polynomial &P, IRBuilderBase &Builder) const {
                                  A.Extension == Sign::Signed);
   };
   Value *Sum = Builder.getInt64(0);
-  for (const Monomial &T : P.terms()) {
+  for (const Term &T : P.terms()) {
     Value *Product = Builder.getInt64(uint64_t(T.Coefficient));
     for (AtomId Id : T.Atoms)
       Product = Builder.CreateMul(EmitAtom(Atoms[Id]), Product);

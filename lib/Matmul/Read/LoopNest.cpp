@@ -98,14 +98,13 @@ static Value *pointerOf(Instruction &Access) {
 NestRefusal ProductReader::readAddresses() {
   const DataLayout &DL = Region.start().getDataLayout();
   Type *&Ty = Product.Arithmetic.Element;
+  if (any_of(Path.Accesses, [](Instruction *I) { return I->getType()->isPointerTy(); }))
+    return "it reaches rows through an array of pointers";
   for (Instruction *Access : Path.Accesses) {
     std::optional<NestAddress> Address =
         Indices.address(pointerOf(*Access), *Access);
     if (!Address)
-      return any_of(Path.Accesses,
-                    [](Instruction *I) { return I->getType()->isPointerTy(); })
-                 ? "it reaches rows through an array of pointers"
-                 : NotStrided;
+      return NotStrided;
     Addresses[Access] = *Address;
     if (isa<MemSetInst>(Access))
       continue;
