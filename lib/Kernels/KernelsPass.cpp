@@ -56,15 +56,6 @@ static double estimateSlots(const MatrixTree &Tree, const VectorUnit &Unit) {
   return Cycles;
 }
 
-/// An invoke's value has no one place after it at which to store it.
-static bool hasStorableLeaves(const MatrixTree &Tree) {
-  return none_of(Tree.Leaves, [](const TreeLeaf &Leaf) {
-    auto *Definition = dyn_cast<Instruction>(Leaf.Matrix);
-    return Definition && (Definition->isTerminator() ||
-                          !Definition->getInsertionPointAfterDef());
-  });
-}
-
 static bool shouldGenerate(const MatrixTree &Tree, const Function &F,
                            const TargetTransformInfo &TTI, bool SavesSize,
                            OptimizationRemarkEmitter &ORE) {
@@ -83,8 +74,6 @@ static bool shouldGenerate(const MatrixTree &Tree, const Function &F,
   KernelGenerator Generator(F, TTI, Tree.Rules);
   if (Generator.unit().Lanes == 1)
     return Decline("NoVectors", "the target has no vectors of this type");
-  if (!hasStorableLeaves(Tree))
-    return Decline("Invoke", "an operand comes from a call that may throw");
   std::optional<double> Cycles = Generator.estimate(Tree.Request);
   if (!Cycles)
     return Decline("TooLarge", "an intermediate result exceeds 1 MiB");

@@ -12,7 +12,10 @@ using namespace chainfold;
 /// A tile with no more multiply-adds than this has no loop over its depth.
 static constexpr unsigned MaxUnrolledTerms = 96;
 /// A loop over the depth has at least this many in its body.
-static constexpr unsigned MinLoopTerms = 16;
+static constexpr unsigned MinLoopTerms = 32;
+/// SROA keeps a temporary in registers unless a loop reads it. That saves
+/// latency, but turns each broadcast load into a shuffle.
+static constexpr unsigned MaxPromotedBroadcasts = 32;
 
 namespace {
 
@@ -43,6 +46,7 @@ private:
   bool startsFromAddend() const;
   Pieces layOutVectors(const Tile &At, unsigned Depth) const;
   Pieces startSums(const Tile &At) const;
+  unsigned countUnrolled(const Tile &At, uint64_t Steps, unsigned Sums, unsigned Copies) const;
   Pieces multiply(const Tile &At);
   void addTerms(const Tile &At, Value *Start, unsigned Depth, Value *Mask,
                 MutableArrayRef<Value *> Sums);
@@ -312,6 +316,18 @@ Pieces StepWriter::addLanes(Pieces Sums) const {
   return Sums;
 }
 
+/// How many of \p Steps to write out, for \p Copies of \p Sums accumulators.
+unsigned StepWriter::countUnrolled(const Tile &At, uint64_t Steps,
+                                   unsigned Sums, unsigned Copies) const {
+  uint64_t Unrolled = Steps <= MaxUnrolledTerms / Sums
+                          ? Steps
+                          : alignTo(divideCeil(MinLoopTerms, Sums), Copies);
+  if (Step.Right.Producer && isa<Constant>(At.Column) &&
+      Steps * At.Columns > MaxPromotedBroadcasts && Steps >= 2 * uint64_t(Copies))
+    return std::min(Unrolled, alignDown(Steps / 2, Copies));
+  return Unrolled;
+}
+
 /// Returns the accumulators after the last term.
 Pieces StepWriter::multiply(const Tile &At) {
   Pieces Result = startSums(At);
@@ -325,11 +341,7 @@ Pieces StepWriter::multiply(const Tile &At) {
     for (const Piece &Part : Result)
       Sums.push_back(Part.Vector);
 
-  unsigned Unroll = Copies;
-  if (FixedDepth)
-    Unroll = Steps <= MaxUnrolledTerms / Count
-                 ? Steps
-                 : alignTo(divideCeil(MinLoopTerms, Count), Copies);
+  unsigned Unroll = FixedDepth ? countUnrolled(At, Steps, Count, Copies) : Copies;
   SmallVector<unsigned, 2> Sizes{Unroll * Vector.Columns};
   if (Unroll > 1)
     Sizes.push_back(Vector.Columns);

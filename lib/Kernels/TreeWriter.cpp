@@ -61,6 +61,13 @@ static StoreInst *asPlainStore(User *U) {
   return Store && Store->isSimple() ? Store : nullptr;
 }
 
+/// As for an invoke. Such a value is stored through a copy beside its user.
+static bool lacksPlaceAfter(Value *Matrix) {
+  auto *Definition = dyn_cast<Instruction>(Matrix);
+  return Definition && (Definition->isTerminator() ||
+                        !Definition->getInsertionPointAfterDef());
+}
+
 static LoadInst *getFrozenLoad(Value *Matrix) {
   auto *Freeze = dyn_cast<FreezeInst>(Matrix);
   auto *Load = Freeze ? dyn_cast<LoadInst>(Freeze->getOperand(0)) : nullptr;
@@ -237,9 +244,13 @@ void TreeWriter::replaceResult(Instruction &Root) {
 
 void TreeWriter::write(ArrayRef<std::unique_ptr<MatrixTree>> Trees) {
   for (const auto &Tree : Trees) {
-    for (const TreeLeaf &Leaf : Tree->Leaves)
-      if (!Leaf.IsInMemory)
-        Slots[Leaf.Matrix].Readers.push_back(Tree->Site);
+    for (TreeLeaf &Leaf : Tree->Leaves) {
+      if (Leaf.IsInMemory)
+        continue;
+      if (lacksPlaceAfter(Leaf.Matrix))
+        Leaf.Matrix = new BitCastInst(Leaf.Matrix, Leaf.Matrix->getType(), "", Tree->Root->getIterator());
+      Slots[Leaf.Matrix].Readers.push_back(Tree->Site);
+    }
     if (Tree->isStored()) {
       ReplacedStores.push_back(Tree->Site);
       continue;
