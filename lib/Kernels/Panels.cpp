@@ -14,11 +14,14 @@ static constexpr unsigned PanelDepth = 256;
 /// With fewer columns to use it on, a copy does not pay. The left operand is
 /// then read in place, in as many streams as a prefetcher can follow.
 static constexpr unsigned MinColumnsToCopy = 16;
-static constexpr unsigned StreamedDepth = 16;
+static constexpr unsigned StreamedDepth = 8;
 /// The size of the left operand from which panels pay. It is far less for a
 /// transposed one, which the copy turns into one that suits vectors.
 static constexpr unsigned MinBytes = 4 * 1024 * 1024;
 static constexpr unsigned MinTransposedBytes = 1024;
+/// A few columns do too little work to hide the misses of a strided walk.
+static constexpr unsigned FewColumns = 3;
+static constexpr unsigned MinBytesForFewColumns = 512 * 1024;
 
 std::optional<PanelProduct> PanelProduct::match(const KernelRequest &Request,
                                                 const KernelRules &Rules,
@@ -63,7 +66,7 @@ std::optional<PanelProduct> PanelProduct::match(const KernelRequest &Request,
   Result.Left = Terms.view(Terms.left(Rest));
   Result.Right = Terms.view(Terms.right(Rest));
 
-  // Each test is true of any larger product.
+  // Leave out panels that constant sizes rule out.
   auto Largest = [](Value *Size) {
     return isa<Constant>(Size) ? Size
                                : ConstantInt::get(Size->getType(), 1U << 30);
@@ -88,12 +91,20 @@ static Value *isAtLeast(IRBuilderBase &Builder, Value *Size, unsigned Limit) {
 }
 
 Value *PanelProduct::testSizes(IRBuilderBase &Builder) const {
-  unsigned Bytes = isOne(Left.RowStride) ? MinBytes : MinTransposedBytes;
-  Value *Pays = isAtLeast(Builder, Builder.CreateMul(Left.Rows, Left.Columns),
-                          Bytes * 8 / Rules.Element->getScalarSizeInBits());
-  if (!isOne(Left.RowStride))
+  Value *Bytes = Builder.CreateMul(
+      Builder.CreateMul(Left.Rows, Left.Columns),
+      Builder.getInt64(Rules.Element->getScalarSizeInBits() / 8));
+  Value *Pays = nullptr;
+  if (isOne(Left.RowStride)) {
+    Value *Limit = Builder.CreateSelect(
+        isAtLeast(Builder, Right.Columns, FewColumns + 1),
+        Builder.getInt64(MinBytes), Builder.getInt64(MinBytesForFewColumns));
+    Pays = Builder.CreateICmpUGE(Bytes, Limit);
+  } else {
+    Pays = isAtLeast(Builder, Bytes, MinTransposedBytes);
     Pays = Builder.CreateAnd(
         Pays, isAtLeast(Builder, Right.Columns, MinColumnsToCopy));
+  }
   return Builder.CreateAnd(Pays, isAtLeast(Builder, Left.Rows, panelRows()));
 }
 

@@ -13,6 +13,8 @@ using namespace chainfold;
 
 /// More lanes would only lengthen the transposes of narrow integers.
 static constexpr unsigned MaxLanes = 16;
+static constexpr unsigned MaxTinyDepth = 3;
+static constexpr unsigned MaxTinySums = 25;
 
 bool KernelGenerator::supports(const Type *Element) {
   return Element->isFloatTy() || Element->isDoubleTy() ||
@@ -188,6 +190,25 @@ static void writeVersions(const KernelContext &Context,
       [&](Carried &) { writeVersions(Context, Rules, Versions.drop_front()); });
 }
 
+/// Adding up lanes takes longer than a plain loop over a handful of terms.
+static Value *testTinyDots(IRBuilderBase &Builder, ArrayRef<Version> Versions,
+                           const KernelRules &Rules, const VectorUnit &Unit) {
+  for (const Version &Each : Versions) {
+    KernelExpression Terms(Each.Request);
+    auto Last = planKernel(Each.Request, Rules, Unit);
+    if (Last->Tiles.Vector.Columns == 1 ||
+        isa<Constant>(Terms.depth(*Last->Product)))
+      continue;
+    const KernelRequest &Any = Versions.back().Request;
+    Value *IsShallow = Builder.CreateICmpULE(
+        KernelExpression(Any).depth(*Last->Product), Builder.getInt64(MaxTinyDepth));
+    Value *Sums = Builder.CreateMul(Any.Output.Rows, Any.Output.Columns);
+    return Builder.CreateAnd(
+        IsShallow, Builder.CreateICmpULE(Sums, Builder.getInt64(MaxTinySums)));
+  }
+  return Builder.getFalse();
+}
+
 void KernelGenerator::generate(IRBuilderBase &Builder,
                                const KernelRequest &Request) const {
   Function &F = *Builder.GetInsertBlock()->getParent();
@@ -207,6 +228,16 @@ void KernelGenerator::generate(IRBuilderBase &Builder,
       commonAlignment(F.getDataLayout().getValueOrABITypeAlignment(
                           Request.Alignment, Rules.Element),
                       ElementBits / 8);
-  writeVersions({Builder, Unit, Rules.Element, Alignment}, Rules,
-                listVersions(Request, Rules, Unit));
+  SmallVector<Version, 3> Versions = listVersions(Request, Rules, Unit);
+  VectorUnit Scalars;
+  Scalars.Registers = 2;
+  Carried None;
+  writeBranch(
+      Builder, testTinyDots(Builder, Versions, Rules, Unit), None,
+      [&](Carried &) {
+        writeRequest({Builder, Scalars, Rules.Element, Alignment}, Rules, Request);
+      },
+      [&](Carried &) {
+        writeVersions({Builder, Unit, Rules.Element, Alignment}, Rules, Versions);
+      });
 }

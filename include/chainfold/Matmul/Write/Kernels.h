@@ -80,7 +80,7 @@ public:
   std::optional<double> estimate(const KernelRequest &Request) const;
 
   /// The leaves that may still be read after part of the output is written.
-  /// The others are free to overlap it.
+  /// The others are free to overlap it. For constant sizes only.
   llvm::SmallVector<unsigned> findLateReads(const KernelRequest &Request) const;
 
   /// Writes the code for a request that has an estimate, and leaves \p Builder
