@@ -23,7 +23,7 @@ config.environment["PYTHONDONTWRITEBYTECODE"] = "1"
 
 load = f"-fpass-plugin={config.plugin} -fplugin={config.plugin}"
 config.substitutions += [
-    ("%opt", f"opt -load-pass-plugin={config.plugin}"),
+    ("%opt", f"opt -load-pass-plugin={config.plugin} -verify-analysis-invalidation"),
     ("%clangxx", f"clang++ {load}"),
     ("%clang", f"clang {load}"),
     ("%flang", f"flang -fpass-plugin={config.plugin}"),

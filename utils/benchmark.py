@@ -37,6 +37,7 @@ SECTIONS = (
     Section("Small matrix classes", "glm_* small_*"),
     Section("Fortran", "fortran_*", peer="gfortran"),
     Section("Fortran for any x86-64", "fortran_*", "-O3 -ffast-math", "gfortran", charted=False),
+    Section("Commutative trees", "commute_*"),
     Section("Index arithmetic", "index_*"),
     Section("Index arithmetic at -O2", "index_*", "-O2 -march=native -ffast-math", charted=False),
     Section("Index arithmetic beyond the caches", "index_*", f"{NATIVE} -DSCALE=256", charted=False),

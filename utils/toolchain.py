@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import argparse
 import os
+import re
 import shlex
 import subprocess
 import sys
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
@@ -62,6 +64,16 @@ class Toolchain:
         """Return the flags that load the plugin into clang and pass it these options."""
         passed = [word for option in options for word in ("-mllvm", option)]
         return [f"-fpass-plugin={self.plugin}", f"-fplugin={self.plugin}", *passed]
+
+    @staticmethod
+    def record_flags(record: Path) -> list[str]:
+        """Return the flags that make clang write the plugin's remarks to a file."""
+        return [f"-foptimization-record-file={record}", "-foptimization-record-passes=chainfold"]
+
+
+def count_rewrites(record: Path) -> Counter[str]:
+    """Return how often each pass reported a rewrite."""
+    return Counter(sorted(re.findall(r"^--- !Passed\nPass: +(\S+)", record.read_text(), re.M)))
 
 
 def interleave(programs: Mapping[str, Command], rounds: int) -> dict[str, list[str]]:

@@ -1,4 +1,4 @@
-; RUN: %opt -passes='chainfold-matmul<cost=flops>' -verify-analysis-invalidation -S %s | FileCheck %s
+; RUN: %opt -passes='chainfold-matmul<cost=flops>' -S %s | FileCheck %s
 
 ; CHECK-LABEL: @one_strict_product(
 ; CHECK-NEXT: %ab = call <16 x float> {{.*}} %a, {{.*}} %b,
