@@ -84,7 +84,10 @@ class Function:
         if len(leaves) == 1:
             return leaves[0]
         cut = self.rng.choice((len(leaves) - 1, self.rng.randrange(1, len(leaves))))
-        left, right = self.tree(family, leaves[:cut]), self.tree(family, leaves[cut:])
+        left = self.tree(family, leaves[:cut])
+        if self.rng.random() < 0.05:
+            self.keep(self.tree(family, [*self.rng.sample(leaves, 2), self.leaf()]))
+        right = self.tree(family, leaves[cut:])
         value = self.apply(self.rng.choice(family), left, right)
         if self.rng.random() < 0.15:
             self.keep(value)

@@ -104,6 +104,12 @@ void TreeWriter::sortNodes(Tree &T) {
   });
 }
 
+void TreeWriter::placeBefore(Instruction &Node, Instruction &Next) {
+  unsigned Position = (getPosition(&Next, *Next.getParent()) - 1) | 1;
+  Node.moveBefore(*Next.getParent(), Next.getIterator());
+  Positions[&Node] = Position;
+}
+
 /// A new node takes the place of the first old one after its operands, so that
 /// terms wait no longer than they must.
 Instruction *TreeWriter::createWithin(const Tree &T, bool Subtracts, Value *A,
@@ -115,8 +121,7 @@ Instruction *TreeWriter::createWithin(const Tree &T, bool Subtracts, Value *A,
         return getPosition(Old, Block) <= Last;
       });
   Instruction *Node = create(T, Subtracts, A, B, Flags, *Before);
-  unsigned Position = (getPosition(Before, Block) - 1) | 1;
-  Positions[Node] = Position;
+  placeBefore(*Node, *Before);
   return Node;
 }
 
@@ -150,7 +155,9 @@ void TreeWriter::write(Tree &T, const TreeFlags &Flags) {
   });
 
   Instruction *OldRoot = T.getRoot();
+  // The root keeps its place, so that trees keep their order.
   if (Result == LastMade) {
+    placeBefore(*LastMade, *OldRoot);
     LastMade->takeName(OldRoot);
     LastMade->setDebugLoc(OldRoot->getDebugLoc());
   }

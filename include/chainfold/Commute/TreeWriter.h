@@ -38,6 +38,7 @@ public:
   void sortNodes(Tree &T);
 
 private:
+  void placeBefore(llvm::Instruction &Node, llvm::Instruction &Next);
   llvm::Instruction *createWithin(const Tree &T, bool Subtracts, llvm::Value *A,
                                   llvm::Value *B, const TreeFlags &Flags);
 
