@@ -6,6 +6,8 @@ project(Chainfold VERSION 0.1.0 LANGUAGES C CXX
 option(CHAINFOLD_TESTS "Add the check-chainfold target" ${PROJECT_IS_TOP_LEVEL})
 option(CHAINFOLD_WERROR "Fail the build on compiler warnings" OFF)
 
+option(CHAINFOLD_SANITIZE "Build with clang's address and undefined-behaviour sanitizers" OFF)
+
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
 endif()
@@ -33,6 +35,13 @@ target_include_directories(ChainfoldOptions SYSTEM INTERFACE ${LLVM_INCLUDE_DIRS
 target_compile_options(ChainfoldOptions INTERFACE
   -fno-rtti -fno-exceptions -fno-fast-math -Wall -Wextra -Wno-deprecated-declarations
   $<$<BOOL:${CHAINFOLD_WERROR}>:-Werror>)
+if(CHAINFOLD_SANITIZE)
+  execute_process(OUTPUT_VARIABLE SanitizerRuntime OUTPUT_STRIP_TRAILING_WHITESPACE
+    COMMAND ${CMAKE_CXX_COMPILER} -print-file-name=libclang_rt.asan-${CMAKE_SYSTEM_PROCESSOR}.so)
+  set(Sanitize -fsanitize=address,undefined -fno-sanitize-recover=all)
+  target_compile_options(ChainfoldOptions INTERFACE ${Sanitize} -O1 -gline-tables-only)
+  target_link_options(ChainfoldOptions INTERFACE ${Sanitize})
+endif()
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)

@@ -28,6 +28,7 @@ file(CONFIGURE OUTPUT unit/lit.site.cfg.py @ONLY CONTENT [[
 import lit.formats
 config.name = "Chainfold-@LLVM_VERSION_MAJOR@-unit"
 config.test_source_root = config.test_exec_root = r"@CMAKE_CURRENT_BINARY_DIR@"
+config.environment["ASAN_OPTIONS"] = "allow_user_poisoning=0"
 config.test_format = lit.formats.GoogleTest(".", "-unit-tests")
 ]])
 

@@ -1,6 +1,7 @@
 """Tools are called by their plain names: opt, clang, flang, llc, FileCheck."""
 
 import os
+import shlex
 import shutil
 import sys
 from pathlib import Path
@@ -9,6 +10,29 @@ import lit.formats
 
 config = globals()["config"]
 root = Path(__file__).resolve().parent.parent
+
+
+def preload_into_hosts(runtime):
+    """Return a copy of LLVM's tools in which those that load plugins get the sanitizer first."""
+    folder = Path(config.test_exec_root).parent / "sanitized-tools"
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir()
+    for tool in Path(config.llvm_tools).iterdir():
+        if tool.name in ("opt", "clang", "clang++", "flang"):
+            # These tools free nothing at exit.
+            settings = f"ASAN_OPTIONS=$ASAN_OPTIONS:detect_leaks=0 LD_PRELOAD={shlex.quote(runtime)}"
+            (folder / tool.name).write_text(f'#!/bin/sh\n{settings} exec {tool} "$@"\n')
+            (folder / tool.name).chmod(0o755)
+        else:
+            (folder / tool.name).symlink_to(tool)
+    return str(folder)
+
+
+if config.sanitizer_runtime:
+    config.available_features.add("sanitized")
+    config.llvm_tools = preload_into_hosts(config.sanitizer_runtime)
+    # LLVM's own code would not undo what its inline allocators poison in ours.
+    config.environment["ASAN_OPTIONS"] = "allow_user_poisoning=0"
 
 config.name = f"Chainfold-{config.llvm_major}"
 config.test_format = lit.formats.ShTest(execute_external=True)
@@ -48,6 +72,6 @@ for tool in ("qemu-aarch64", "csmith", "ccache", "dot", "pkg-config", "dpkg-shli
 config.available_features |= {"avx2", "avx512f"} & set(Path("/proc/cpuinfo").read_text().split())
 
 other_opt = shutil.which("opt-19" if config.llvm_major == "22" else "opt-22")
-if other_opt:
+if other_opt and not config.sanitizer_runtime:
     config.available_features.add("other-llvm")
     config.substitutions.append(("%other_opt", other_opt))
