@@ -293,16 +293,18 @@ NestRaiser::Survey NestRaiser::survey(Function &F, Function &RemarksIn) {
 void NestRaiser::raise(Function &F) {
   // Only a function that turns out to have a product may change.
   Survey Found;
-  if (hidesProduct(F)) {
+  bool IsHidden = hidesProduct(F);
+  if (IsHidden) {
     ScratchClone Copy(F, AM);
     flattenLoops(*Copy);
-    if ((Found = survey(*Copy, F)).HasProduct)
-      flattenLoops(F);
+    Found = survey(*Copy, F);
   } else {
     Found = survey(F, F);
   }
-  if (!Found.HasProduct)
+  if (!Found.HasProduct || (!Options.PrintTo && !mayRewriteChain()))
     return;
+  if (IsHidden)
+    flattenLoops(F);
   Changed.insert(&F);
   // Once its constructor is inlined, a new result is seen to overlap nothing.
   if (Found.MayOverwriteSizes && F.getInstructionCount() <= MaxHelperSize) {
@@ -347,7 +349,7 @@ bool NestRaiser::run(Module &M) {
     return false;
   joinHelpers(
       Changed.getArrayRef(),
-      [](CallBase &Call) { return readDescription(Call).has_value(); },
+      hasDescription,
       [&](Function &F) { return mayChange(F); }, AM);
   return true;
 }

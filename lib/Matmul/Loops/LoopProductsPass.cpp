@@ -8,13 +8,13 @@
 
 #include "chainfold/Matmul/Loops/LoopProductsPass.h"
 #include "chainfold/Matmul/Loops/FindNests.h"
+#include "chainfold/Matmul/Loops/Flatten.h"
 #include "chainfold/Matmul/Loops/GuardedLoad.h"
 #include "chainfold/Matmul/Loops/NestCall.h"
 #include "chainfold/Matmul/Memory/MemoryChains.h"
 #include "chainfold/Matmul/Memory/ReorderSteps.h"
 #include "chainfold/Matmul/Write/KernelWriter.h"
 #include "llvm/ADT/PostOrderIterator.h"
-#include "llvm/IR/InstIterator.h"
 #include "llvm/IR/PatternMatch.h"
 #include "llvm/Transforms/Utils/Cloning.h"
 
@@ -78,6 +78,16 @@ static void rewriteNests(Function &F, KernelWriter &Writer,
   reorderSteps(Steps, Writer, Facts, AM, Options);
 }
 
+/// A fallback stays out of line. A nest that got no kernel goes back in place.
+static void keepRemainingNests(Function &F) {
+  for (CallBase *Call : findCalls(F, hasDescription)) {
+    bool IsFallback = Call->hasFnAttr(OrderedCallAttribute);
+    CallBase &Plain = dropDescription(*Call);
+    if (InlineFunctionInfo Info; !IsFallback)
+      InlineFunction(Plain, Info);
+  }
+}
+
 /// Replaces the described calls in \p M. Returns whether there were any.
 static bool lowerNests(Module &M, FunctionAnalysisManager &AM,
                        const MatmulOptions &Options) {
@@ -87,8 +97,8 @@ static bool lowerNests(Module &M, FunctionAnalysisManager &AM,
     if (!isNest(F))
       continue;
     Nests.push_back(&F);
-    for (User *U : F.users())
-      if (auto *Call = dyn_cast<CallBase>(U); Call && readDescription(*Call))
+    for (CallBase *Call : callsOf(F))
+      if (hasDescription(*Call))
         Callers.insert(Call->getFunction());
   }
   if (Callers.empty())
@@ -100,9 +110,7 @@ static bool lowerNests(Module &M, FunctionAnalysisManager &AM,
       continue;
     if (!F->hasOptNone())
       rewriteNests(*F, Writer, AM, Options);
-    for (Instruction &I : make_early_inc_range(instructions(*F)))
-      if (readDescription(I))
-        dropDescription(cast<CallBase>(I));
+    keepRemainingNests(*F);
     AM.invalidate(*F, PreservedAnalyses::none());
   }
   Writer.inlineSmallKernels();

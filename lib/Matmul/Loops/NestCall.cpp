@@ -174,15 +174,17 @@ chainfold::readDescription(const Instruction &I) {
                                        : std::nullopt;
 }
 
-void chainfold::dropDescription(CallBase &Call) {
+CallBase &chainfold::dropDescription(CallBase &Call) {
   Function &Nest = *Call.getCalledFunction();
   SmallVector<Value *> Arguments(Call.arg_begin(),
                                  Call.arg_begin() + Nest.arg_size());
   IRBuilder<> Builder(&Call);
+  CallBase *Plain;
   if (auto *Invoke = dyn_cast<InvokeInst>(&Call))
-    Builder.CreateInvoke(&Nest, Invoke->getNormalDest(),
+    Plain = Builder.CreateInvoke(&Nest, Invoke->getNormalDest(),
                          Invoke->getUnwindDest(), Arguments);
   else
-    Builder.CreateCall(&Nest, Arguments);
+    Plain = Builder.CreateCall(&Nest, Arguments);
   Call.eraseFromParent();
+  return *Plain;
 }

@@ -42,9 +42,12 @@ llvm::CallInst &describeNest(llvm::CallInst &Call, llvm::BasicBlock &Exit,
 llvm::SmallVector<llvm::Value *> listArguments(NestDescription Description);
 
 std::optional<NestDescription> readDescription(const llvm::Instruction &I);
+inline bool hasDescription(llvm::CallBase &Call) {
+  return readDescription(Call).has_value();
+}
 
 /// Replaces \p Call with an ordinary call of its nest.
-void dropDescription(llvm::CallBase &Call);
+llvm::CallBase &dropDescription(llvm::CallBase &Call);
 
 } // namespace chainfold
 
