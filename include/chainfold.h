@@ -27,7 +27,7 @@
  *   alpha, beta    c = alpha * a * b + beta * c, as in BLAS
  *   transa, transb a CBLAS_TRANSPOSE, or the char 'N', 'T' or 'C'
  *   layout         a CBLAS_ORDER, which overrides the declared layout
- *   _              anything else, which is passed on unchanged
+ *   _              anything else: not written, and independent of the sizes
  *
  * The function may be called with any positive sizes and any matrices. It must
  * keep no pointer, and read no element when a size is not positive. */

@@ -18,6 +18,8 @@ using namespace llvm;
 using namespace llvm::PatternMatch;
 using namespace chainfold;
 
+/// Each link looks at pairs of them.
+constexpr size_t MaxTemporaryUses = 256;
 constexpr unsigned MaxInvarianceDepth = 64;
 
 void StepTree::unlink(StepTree &Producer) {
@@ -364,6 +366,10 @@ Expected<const Temporary &> Linker::temporaryAt(Value *Pointer) {
     return refuse("the temporary may be read by " + describe(*Escape), Escape);
   if (Escape)
     return refuse("the temporary's address escapes", Escape);
+  if (Known->second->Accesses.size() + Known->second->Fills.size() >
+      MaxTemporaryUses)
+    return refuse("the temporary has more than " + Twine(MaxTemporaryUses) +
+                  " uses");
   return *Known->second;
 }
 

@@ -1,12 +1,10 @@
 //===- ReorderSteps.cpp - Reorder any steps -------------------------------===//
 
 #include "chainfold/Matmul/Memory/ReorderSteps.h"
-#include "chainfold/Algebra/CandidateOrders.h"
+#include "chainfold/Matmul/Memory/ChainReport.h"
 #include "chainfold/Matmul/Memory/RewriteChains.h"
-#include "llvm/Analysis/OptimizationRemarkEmitter.h"
 #include "llvm/IR/EHPersonalities.h"
 #include "llvm/IR/Module.h"
-#include "llvm/Support/FormatVariadic.h"
 #include "llvm/TargetParser/Triple.h"
 
 using namespace llvm;
@@ -14,53 +12,6 @@ using namespace chainfold;
 
 /// Linking takes quadratic time.
 constexpr size_t MaxStepsPerFunction = 512;
-
-/// The factors are called A, B, C and so on, in the order of the chain.
-static std::string formula(const ProductGraph &Graph, NodeId Id,
-                           bool IsOperand = false) {
-  ProductNode Node = Graph[Id];
-  if (Node.Kind == NodeKind::Leaf)
-    return std::string(Node.Input / 26 + 1, char('A' + Node.Input % 26));
-  std::string Text =
-      formula(Graph, Node.Left, true) + "*" + formula(Graph, Node.Right, true);
-  return IsOperand ? "(" + Text + ")" : Text;
-}
-
-/// "(A*B)*C as A*(B*C): 8192 multiplications instead of 2359296 (288.0x)"
-static std::string describe(const ChainPlan &Plan) {
-  std::string Text = formula(Plan.Graph, Plan.Written);
-  if (!Plan.regroups())
-    return Text + " as written";
-  if (!Plan.Sizes.empty()) {
-    if (Plan.Orders.size() > 2)
-      return formatv("{0} as the cheapest of {1} orders, by its run-time sizes",
-                     Text, Plan.Orders.size() + !Plan.AlwaysReplace);
-    Text += " as ";
-    ListSeparator Or(" or ");
-    for (const PlannedOrder &Order : drop_begin(Plan.Orders, Plan.AlwaysReplace))
-      Text += StringRef(Or).str() + formula(Plan.Graph, Order.Root);
-    return Text + " where its run-time sizes make that cheaper";
-  }
-  NodeId Best = Plan.Orders.front().Root;
-  double Old = orderCost(Plan.Graph, Plan.Written, 0);
-  double New = orderCost(Plan.Graph, Best, 0);
-  return formatv("{0} as {1}: {2:f0} multiplications instead of {3:f0} "
-                 "({4:f1}x)",
-                 Text, formula(Plan.Graph, Best), New, Old, Old / New);
-}
-
-void chainfold::reportRefusal(Error Why, CallBase &Call,
-                              FunctionAnalysisManager &AM,
-                              const MatmulOptions &Options) {
-  Function &F = *Call.getFunction();
-  std::string Message = "calls kept: " + toString(std::move(Why));
-  if (Options.PrintTo)
-    *Options.PrintTo << F.getName() << ": " << Message << '\n';
-  AM.getResult<OptimizationRemarkEmitterAnalysis>(F).emit([&] {
-    return OptimizationRemarkMissed(MatmulPassName, "CallsKept", &Call)
-           << Message;
-  });
-}
 
 /// What rules out new blocks and cleanups in all of \p F.
 static Error checkFunction(const Function &F, size_t Steps) {
@@ -95,7 +46,6 @@ private:
   StepTree *findProducer(StepTree &Consumer, const MatrixOperand &Operand);
   void link(StepTree &Consumer);
   Expected<ChainPlan> plan(const StepTree &Tree);
-  bool accept(const ChainPlan &Plan);
   void miss(const MemoryStep &Step, Error Why) {
     reportRefusal(std::move(Why), *Step.Call, AM, Options);
   }
@@ -166,23 +116,6 @@ Expected<ChainPlan> ChainFinder::plan(const StepTree &Tree) {
   return Plan;
 }
 
-/// Reports \p Plan, and says whether to carry it out.
-bool ChainFinder::accept(const ChainPlan &Plan) {
-  const MemoryStep &Last = Plan.last();
-  if (Options.PrintTo) {
-    *Options.PrintTo << Facts.F.getName() << ": " << describe(Plan) << '\n';
-    return false;
-  }
-  if (Plan.Orders.empty() || !mayRewriteChain())
-    return false;
-  if (Plan.regroups())
-    AM.getResult<OptimizationRemarkEmitterAnalysis>(Facts.F).emit([&] {
-      return OptimizationRemark(MatmulPassName, "CallsReordered", Last.Call)
-             << "computed " << describe(Plan);
-    });
-  return true;
-}
-
 static void dissolve(StepTree &Tree) {
   for (StepTree *Producer : Tree.Producers)
     if (Producer) {
@@ -212,12 +145,14 @@ std::vector<ChainPlan> ChainFinder::run() {
           break;
         Tree.unlink(*Producer);
       } else if (Plan->Steps.size() > 1 && !Tree.Step->Refusal.empty()) {
-        if (Plan->regroups())
-          miss(*Tree.Step, refuse("could compute " + describe(*Plan) + "; " +
-                                  Tree.Step->Refusal));
+        reportPlan(*Plan, AM, Options);
         dissolve(Tree);
       } else {
-        if (accept(*Plan))
+        bool Rewrites =
+            !Options.PrintTo && !Plan->Orders.empty() && mayRewriteChain();
+        if (Rewrites || Options.PrintTo)
+          reportPlan(*Plan, AM, Options);
+        if (Rewrites)
           Plans.push_back(std::move(*Plan));
         break;
       }

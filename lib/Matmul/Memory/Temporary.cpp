@@ -10,11 +10,15 @@ using namespace llvm;
 using namespace llvm::PatternMatch;
 using namespace chainfold;
 
-static bool isPosixMemalign(const Value *V, const TargetLibraryInfo &TLI) {
+static bool isCallOf(const Value *V, LibFunc Wanted, const TargetLibraryInfo &TLI) {
   const auto *Call = dyn_cast<CallBase>(V);
   LibFunc Function;
   return Call && TLI.getLibFunc(*Call, Function) &&
-         Function == LibFunc_posix_memalign;
+         Function == Wanted;
+}
+
+static bool isPosixMemalign(const Value *V, const TargetLibraryInfo &TLI) {
+  return isCallOf(V, LibFunc_posix_memalign, TLI);
 }
 
 bool chainfold::isHeapAllocation(const Value *V, const TargetLibraryInfo &TLI) {
@@ -140,11 +144,15 @@ bool UseFollower::followCall(CallBase &Call, Use &U) {
   auto *Copy = dyn_cast<MemIntrinsic>(&Call);
   if (Call.isLifetimeStartOrEnd())
     Found.LifetimeMarkers.insert(&Call);
+  else if (Call.getIntrinsicID() == Intrinsic::objectsize)
+    return true;
   else if (isa<AssumeInst>(Call))
     Found.Assumptions.insert(&Call);
   else if (getFreedOperand(&Call, &TLI) == U.get())
     Found.Frees.insert(&Call);
-  else if (Copy && !Copy->isVolatile() && &U == &Copy->getRawDestUse())
+  else if (U.getOperandNo() == 0 &&
+           ((Copy && !Copy->isVolatile()) ||
+            (isCallOf(&Call, LibFunc_memset_chk, TLI) && Call.use_empty())))
     Found.Fills.insert(&Call);
   else if (Call.isArgOperand(&U) && Call.doesNotCapture(U.getOperandNo()))
     Found.Accesses.insert(&Call);

@@ -140,14 +140,13 @@ CallWriter::bind(const MemoryProduct &Product, WrittenSteps Steps) const {
 }
 
 /// Whether the arguments without a role are the same in all calls of a
-/// function, so that one call's can stand for another's.
+/// function, and still valid when another function is called.
 static bool shareOtherArguments(const CallBase &A, const CallBase &B,
                                 const Routine &Of) {
-  if (A.getCalledOperand() != B.getCalledOperand())
-    return true;
+  bool IsSameFunction = A.getCalledOperand() == B.getCalledOperand();
   return all_of(seq(Of.Parameters), [&](unsigned Position) {
     return is_contained(Of.Positions, Position) ||
-           A.getArgOperand(Position) == B.getArgOperand(Position);
+           (IsSameFunction ? A.getArgOperand(Position) == B.getArgOperand(Position) : isa<Constant, Argument>(A.getArgOperand(Position)));
   });
 }
 

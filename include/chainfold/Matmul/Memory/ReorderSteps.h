@@ -18,11 +18,6 @@ bool reorderSteps(llvm::ArrayRef<MemoryStep> Steps, ProductWriter &Writer,
                   MemoryFacts &Facts, llvm::FunctionAnalysisManager &AM,
                   const MatmulOptions &Options);
 
-/// Says in a missed remark, and to the printer, why \p Call stays as it is.
-void reportRefusal(llvm::Error Why, llvm::CallBase &Call,
-                   llvm::FunctionAnalysisManager &AM,
-                   const MatmulOptions &Options);
-
 } // namespace chainfold
 
 #endif // CHAINFOLD_MATMUL_MEMORY_REORDERSTEPS_H
