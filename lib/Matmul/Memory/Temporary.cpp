@@ -97,6 +97,7 @@ public:
       : Found(Found), TLI(TLI) {}
   /// Files the use, or returns false if the address escapes through it.
   bool follow(Use &U);
+  Instruction *findNumberEscape();
 
 private:
   bool followCall(CallBase &Call, Use &U);
@@ -107,37 +108,30 @@ private:
 
   Temporary &Found;
   const TargetLibraryInfo &TLI;
+  SmallSetVector<Value *, 8> Numbers;
 };
 } // namespace
 
-/// std::vector keeps its bounds as integers in phis of ptrtoint and zero.
-static bool isAddressNumber(Value *V, Temporary &Found,
-                            const TargetLibraryInfo &TLI) {
-  auto IsOwnNumber = [&](Value *Number) {
-    Value *Pointer = nullptr;
-    return match(Number, m_PtrToInt(m_Value(Pointer))) &&
-           soleObject(Pointer, TLI) == Found.Object;
-  };
-  auto *Phi = dyn_cast<PHINode>(V);
-  if (!Phi)
-    return IsOwnNumber(V);
-  return all_of(Phi->incoming_values(), [&](Value *Incoming) {
-    return match(Incoming, m_Zero()) || IsOwnNumber(Incoming);
-  });
-}
-
-/// Whether the address \p Number serves only in End - Begin, which is the same
-/// wherever the object lies.
-static bool onlyMeasures(Instruction &Number, Temporary &Found,
-                         const TargetLibraryInfo &TLI) {
-  auto IsDistance = [&](User *U) {
-    return match(U, m_Sub(m_Value(), m_Value())) &&
-           isAddressNumber(U->getOperand(0), Found, TLI) &&
-           isAddressNumber(U->getOperand(1), Found, TLI);
-  };
-  return all_of(Number.users(), [&](User *U) {
-    return isa<PHINode>(U) ? all_of(U->users(), IsDistance) : IsDistance(U);
-  });
+/// Returns a use of the object's addresses as numbers other than End - Begin,
+/// which is the same wherever the object lies.
+Instruction *UseFollower::findNumberEscape() {
+  for (size_t Next = 0; Next < Numbers.size(); ++Next)
+    for (User *U : Numbers[Next]->users())
+      if (isa<PHINode>(U) || match(U, m_Add(m_Value(), m_ConstantInt())))
+        Numbers.insert(U);
+  auto IsNumber = [&](Value *V) { return Numbers.contains(V); };
+  for (Value *Number : Numbers) {
+    auto *Phi = dyn_cast<PHINode>(Number);
+    if (Phi && !all_of(Phi->incoming_values(), [&](Value *Incoming) {
+          return IsNumber(Incoming) || match(Incoming, m_Zero());
+        }))
+      return Phi;
+    for (User *U : make_filter_range(Number->users(), std::not_fn(IsNumber)))
+      if (!match(U, m_Sub(m_Value(), m_Value())) ||
+          !all_of(U->operands(), IsNumber))
+        return cast<Instruction>(U);
+  }
+  return nullptr;
 }
 
 bool UseFollower::followCall(CallBase &Call, Use &U) {
@@ -192,8 +186,10 @@ bool UseFollower::follow(Use &U) {
     Found.AddressMatters |= !isNowhere(Other) && !isOwn(Other);
     return true;
   }
-  if (isa<PtrToIntInst>(I))
-    return onlyMeasures(*I, Found, TLI);
+  if (isa<PtrToIntInst>(I)) {
+    Numbers.insert(I);
+    return true;
+  }
   Found.Accesses.insert(I);
   return isa<LoadInst>(I);
 }
@@ -238,6 +234,8 @@ std::optional<Temporary> Temporary::find(Value *Object, const DominatorTree &DT,
       Found.Escape = I;
       return Found;
     }
+
+  Found.Escape = Follower.findNumberEscape();
 
   // A pointer that is live across the allocation leads to an older buffer.
   for (Value *Pointer : Found.Pointers) {
