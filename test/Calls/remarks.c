@@ -1,0 +1,154 @@
+// Every refusal names its reason.
+//
+// RUN: %clang -O2 -c %s -o /dev/null -mllvm -chainfold-reorder-calls \
+// RUN:   -Rpass=chainfold-matmul -Rpass-missed=chainfold-matmul \
+// RUN:   -fverify-intermediate-code -Xclang -verify
+
+#include <cblas.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { N = 64, R = 4 };
+void observe(double *Data);
+
+#define GEMM(Rows, Columns, Inner, Alpha, A, B, Beta, C)                       \
+  cblas_dgemm(CblasRowMajor, CblasNoTrans, CblasNoTrans, Rows, Columns, Inner, \
+              Alpha, A, Inner, B, Columns, Beta, C, Columns)
+#define FIRST(T) GEMM(N, N, R, 1, A, B, 0, T)
+#define SECOND(T) GEMM(N, R, N, 1, T, C, 0, D)
+#define MATRICES double *A, double *B, double *C, double *D
+
+// clang-format off
+void plain(MATRICES) {
+  double T[N * N];
+  FIRST(T);
+  SECOND(T); // expected-remark {{computed (A*B)*C as A*(B*C): 2048 multiplications instead of 32768 (16.0x)}}
+}
+
+void alreadyBest(MATRICES) {
+  double T[R * R];
+  GEMM(R, R, N, 1, B, C, 0, T);
+  GEMM(N, R, R, 1, A, T, 0, D);
+}
+
+void runTime(int M, int K, MATRICES) {
+  double *T = malloc(sizeof(double) * M * M);
+  GEMM(M, M, K, 1, A, B, 0, T);
+  GEMM(M, K, M, 1 / sqrt(K), T, C, 0, D); // expected-remark {{as A*(B*C) where its run-time sizes make that cheaper}}
+  free(T);
+}
+
+void squareSizesTie(int M, MATRICES) {
+  double T[M * M];
+  GEMM(M, M, M, 1, A, B, 0, T);
+  GEMM(M, M, M, 1, T, C, 0, D);
+}
+
+void resultPreparedBetween(int M, MATRICES, const double *Bias) {
+  double T[N * N];
+  FIRST(T);
+  for (int I = 0; I < M; I++)
+    D[I] = Bias[I];
+  cblas_dscal(M, 2, D, 1);
+  GEMM(N, R, N, 1, T, C, 1, D); // expected-remark {{computed (A*B)*C as A*(B*C)}}
+}
+
+double readLater(MATRICES) {
+  double T[N * N];
+  FIRST(T);
+  SECOND(T); // expected-remark {{the temporary is read at line 61}}
+  return T[1];
+}
+
+void passedOn(MATRICES) {
+  double T[N * N];
+  FIRST(T);
+  SECOND(T); // expected-remark {{the temporary may be read by the call of observe at line 68}}
+  observe(T);
+}
+
+void callersBuffer(MATRICES, double *T) {
+  FIRST(T);
+  SECOND(T); // expected-remark {{memory that this function does not own}}
+}
+
+void temporaryChanged(MATRICES) {
+  double T[N * N];
+  FIRST(T);
+  T[3] = 1;
+  SECOND(T); // expected-remark {{the temporary is changed at line 79}}
+}
+
+void inputChanged(MATRICES) {
+  double T[N * N];
+  FIRST(T);
+  A[3] = 1;
+  SECOND(T); // expected-remark {{the code at line 86 may change an input between the steps}}
+}
+
+void inputFreed(MATRICES) {
+  double T[N * N];
+  FIRST(T);
+  free(B);
+  SECOND(T); // expected-remark {{the call of free at line 93 may change an input}}
+}
+
+void inPlace(MATRICES) {
+  double T[N * N];
+  FIRST(T);
+  GEMM(N, R, N, 1, T, C, 0, A); // expected-remark {{the result overwrites an input of an earlier step}}
+}
+
+void partlyRead(MATRICES) {
+  double T[N * N];
+  FIRST(T);
+  GEMM(N / 2, R, N, 1, T, C, 0, D); // expected-remark {{read with another shape}}
+}
+
+void partlyCleared(MATRICES) {
+  double T[N * N];
+  memset(T, 0, sizeof(T) - 1);
+  GEMM(N, N, R, 1, A, B, 1, T);
+  SECOND(T); // expected-remark {{adds to a temporary that is not known to hold zeros}}
+}
+
+void zeroAlpha(MATRICES) {
+  double T[N * N];
+  GEMM(N, N, R, 0, A, B, 0, T);
+  SECOND(T); // expected-remark {{has an alpha of zero}}
+}
+
+void paidOnce(int Count, MATRICES) {
+  double T[N * N];
+  FIRST(T);
+#pragma clang loop unroll(disable)
+  for (int I = 0; I < Count; I++, C += N * R, D += N * R)
+    SECOND(T); // expected-remark {{a loop uses the product more than once}}
+}
+
+// With a negative K, the second call would read the previous call's product.
+void staleProduct(int K, MATRICES) {
+  static double T[N * N];
+  GEMM(N, N, K, 1, A, B, 0, T);
+  SECOND(T); // expected-remark {{its sizes may differ next time}}
+}
+
+void chosenTranspose(enum CBLAS_TRANSPOSE Op, MATRICES) {
+  double T[N * N];
+  FIRST(T);
+  cblas_dgemm(CblasRowMajor, Op, CblasNoTrans, N, R, N, 1, T, N, C, R, 0, D, R); // expected-remark {{a transposition is not a standard constant}}
+}
+
+__attribute__((minsize)) void small(MATRICES) {
+  double T[N * N];
+  FIRST(T);
+  SECOND(T); // expected-remark {{would grow a function optimised for size}}
+}
+
+void strict(MATRICES) {
+#pragma STDC FENV_ACCESS ON
+  double T[N * N];
+  FIRST(T); // expected-remark {{strict floating point}}
+  SECOND(T);
+}
