@@ -13,7 +13,7 @@
 ! WIDE: call void @dgemv_(
 ! WIDE-NOT: store i32
 ! WIDE: call void @dgemv_(
-! WIDE-LABEL: define void @allocated_(
+! WIDE-LABEL: define void @on_heap_(
 
 subroutine automatic(m, k, a, b, x, y)
   integer :: m, k
@@ -23,7 +23,7 @@ subroutine automatic(m, k, a, b, x, y)
   call dgemv('N', m, m, 2d0, t, m, x, 1, 0d0, y, 1)
 end subroutine
 
-subroutine allocated(m, k, a, b, c, d)
+subroutine on_heap(m, k, a, b, c, d)
   integer :: m, k
   complex(8) :: a(m, k), b(m, k), c(m, k), d(m, k)
   complex(8), allocatable :: t(:, :)
@@ -35,14 +35,15 @@ subroutine allocated(m, k, a, b, c, d)
 end subroutine
 
 program main
-  integer, volatile :: m = 90, k = 20
-  real(8) :: a(90, 20), y(90)
+  integer :: m = 90, k = 20
+  real(8) :: a(90, 20), b(20, 90), y(90)
   complex(8) :: z(90, 20), w(90, 20), d(90, 20)
   a = reshape([(mod(i * i, 7), i = 1, 1800)], shape(a))
   z = cmplx(a, 3 - a, 8)
   w = cmplx(1, a, 8)
-  call automatic(m, k, a, transpose(a), a(:, 2), y)
-  call allocated(m, k, z, w, z, d)
+  b = transpose(a)
+  call automatic(m, k, a, b, a(:, 2), y)
+  call on_heap(m, k, z, w, z, d)
   ! RESULT: T T
   print *, all(y == 2 * matmul(matmul(a, transpose(a)), a(:, 2))), &
            all(d == (0d0, -1d0) * matmul(matmul(w, conjg(transpose(z))), z))

@@ -48,8 +48,8 @@ void squareSizesTie(int M, MATRICES) {
 void resultPreparedBetween(int M, MATRICES, const double *Bias) {
   double T[N * N];
   FIRST(T);
-  for (int I = 0; I < M; I++)
-    D[I] = Bias[I];
+  for (int J = 0; J < M; J++)
+    D[J] = Bias[J];
   cblas_dscal(M, 2, D, 1);
   GEMM(N, R, N, 1, T, C, 1, D); // expected-remark {{computed (A*B)*C as A*(B*C)}}
 }
@@ -123,7 +123,7 @@ void paidOnce(int Count, MATRICES) {
   double T[N * N];
   FIRST(T);
 #pragma clang loop unroll(disable)
-  for (int I = 0; I < Count; I++, C += N * R, D += N * R)
+  for (int J = 0; J < Count; J++, C += N * R, D += N * R)
     SECOND(T); // expected-remark {{a loop uses the product more than once}}
 }
 

@@ -36,7 +36,7 @@ define void @proved(ptr %a, ptr %b, ptr %x, ptr noalias %y) {
 ; CHECK: alloca float, i64 [[COUNT]]
 ; CHECK-DAG: call void @cblas_sgemm64_(i32 101, i32 112, i32 111, i64 %d, i64 %d, i64 %n, float 1.0{{.*}}, ptr %k, i64 %d, ptr %v,
 ; CHECK-DAG: call void @free(
-define void @wide_sizes(i64 %n, i64 %d, ptr %q, ptr %k, ptr %v, ptr %out) nounwind {
+define void @wide_sizes(i64 noundef %n, i64 noundef %d, ptr %q, ptr %k, ptr %v, ptr %out) nounwind {
   %count = mul i64 %n, %n
   %t = alloca float, i64 %count
   call void @cblas_sgemm64_(i32 101, i32 111, i32 112, i64 %n, i64 %n, i64 %d, float 1.0, ptr %q, i64 %d, ptr %k, i64 %d, float 0.0, ptr %t, i64 %n)

@@ -13,6 +13,7 @@
 #include <cstdlib>
 #include <memory>
 #include <stdexcept>
+#include <valarray>
 #include <vector>
 
 struct Matrix {
@@ -45,7 +46,8 @@ void operators(Input A, Input B, Input C, Matrix &D) { D = A * B * C; }
 void resized(Input A, Input B, Input C, Matrix &D) {
   std::vector<double> T;
   T.resize(area(A, B));
-  through(T.data(), A, B, C, D);
+  multiply(A.Rows, A.Columns, B.Columns, A.At.data(), B.At.data(), T.data());
+  multiply(A.Rows, B.Columns, C.Columns, T.data(), C.At.data(), D.At.data());
 }
 
 void filled(Input A, Input B, Input C, Matrix &D) {
@@ -57,6 +59,12 @@ void filled(Input A, Input B, Input C, Matrix &D) {
 void unique(Input A, Input B, Input C, Matrix &D) {
   auto T = std::make_unique<double[]>(area(A, B));
   through(T.get(), A, B, C, D);
+}
+
+// It calls operator new directly, and such a call must stay.
+void numeric(Input A, Input B, Input C, Matrix &D) {
+  std::valarray<double> T(area(A, B));
+  through(&T[0], A, B, C, D);
 }
 
 // It has no cleanup of its own to which the new temporary could be added.
@@ -108,6 +116,7 @@ int main() {
   report("resized", resized); // CHECK: resized: 240000 multiplications, 4864 bytes, 0 leaked, 0 leaked, sum 383859056
   report("filled", filled); // CHECK: filled: 240000 multiplications, 4864 bytes, 0 leaked, 0 leaked, sum 383859056
   report("unique", unique); // CHECK: unique: 240000 multiplications, 4864 bytes, 0 leaked, 0 leaked, sum 383859056
+  report("numeric", numeric); // CHECK: numeric: 240000 multiplications, 320000 bytes, 0 leaked, 0 leaked, sum 383859056
   report("stack", stack); // CHECK: stack: 240000 multiplications, 4864 bytes, 0 leaked, 0 leaked, sum 383859056
   // As written: 27900 multiplications and 7200 bytes.
   report("squares", squares); // CHECK: squares: 1800 multiplications, 0 bytes, 0 leaked, 0 leaked, sum 412043

@@ -28,12 +28,12 @@ bool chainfold::isUnneeded(const Temporary &Temp,
     for (const MemoryStep *Step : Plan->Steps)
       Replaced.insert(Step->Call);
   }
-  return !Temp.AddressMatters && set_is_subset(Temp.Accesses, Replaced);
+  return set_is_subset(Temp.Accesses, Replaced);
 }
 
 Instruction *chainfold::costlyAllocation(const Temporary &Temp) {
   auto *Variable = dyn_cast<AllocaInst>(Temp.Object);
-  return Variable && Variable->isStaticAlloca()
+  return Temp.MustExist || (Variable && Variable->isStaticAlloca())
              ? nullptr
              : dyn_cast<Instruction>(Temp.Object);
 }

@@ -1,6 +1,7 @@
 //===- Temporary.cpp - A buffer and all its uses --------------------------===//
 
 #include "chainfold/Matmul/Memory/Temporary.h"
+#include "llvm/Analysis/AliasAnalysis.h"
 #include "llvm/Analysis/MemoryBuiltins.h"
 #include "llvm/Analysis/ValueTracking.h"
 #include "llvm/IR/IntrinsicInst.h"
@@ -126,12 +127,20 @@ Instruction *UseFollower::findNumberEscape() {
           return IsNumber(Incoming) || match(Incoming, m_Zero());
         }))
       return Phi;
-    for (User *U : make_filter_range(Number->users(), std::not_fn(IsNumber)))
-      if (!match(U, m_Sub(m_Value(), m_Value())) ||
-          !all_of(U->operands(), IsNumber))
+    for (User *U : Number->users())
+      if (!IsNumber(U) && (!match(U, m_Sub(m_Value(), m_Value())) ||
+          !all_of(U->operands(), IsNumber)))
         return cast<Instruction>(U);
   }
   return nullptr;
+}
+
+/// A direct call of operator delete, which LLVM does not treat as built in.
+static bool isPlainDelete(const CallBase &Call, const TargetLibraryInfo &TLI) {
+  const Function *Callee = Call.getCalledFunction();
+  LibFunc Known;
+  return Callee && TLI.getLibFunc(*Callee, Known) &&
+         isLibFreeFunction(Callee, Known);
 }
 
 bool UseFollower::followCall(CallBase &Call, Use &U) {
@@ -142,7 +151,8 @@ bool UseFollower::followCall(CallBase &Call, Use &U) {
     return true;
   else if (isa<AssumeInst>(Call))
     Found.Assumptions.insert(&Call);
-  else if (getFreedOperand(&Call, &TLI) == U.get())
+  else if (getFreedOperand(&Call, &TLI) == U.get() ||
+ (Found.MustExist && U.getOperandNo() == 0 && isPlainDelete(Call, TLI)))
     Found.Frees.insert(&Call);
   else if (U.getOperandNo() == 0 &&
            ((Copy && !Copy->isVolatile()) ||
@@ -183,7 +193,7 @@ bool UseFollower::follow(Use &U) {
   }
   if (isa<ICmpInst>(I)) {
     Value *Other = I->getOperand(1 - U.getOperandNo());
-    Found.AddressMatters |= !isNowhere(Other) && !isOwn(Other);
+    Found.MustExist |= !isNowhere(Other) && !isOwn(Other);
     return true;
   }
   if (isa<PtrToIntInst>(I)) {
@@ -204,7 +214,7 @@ static SmallVector<Value *> firstPointers(Value *Object,
     return Loads;
   }
   auto *Variable = dyn_cast<GlobalVariable>(Object);
-  if (isa<AllocaInst>(Object) || isHeapAllocation(Object, TLI) ||
+  if (isa<AllocaInst>(Object) || isHeapAllocation(Object, TLI) || isNoAliasCall(Object) ||
       (Variable && Variable->hasLocalLinkage() && !Variable->hasSection() &&
        !Variable->isExternallyInitialized()))
     return {Object};
@@ -216,6 +226,7 @@ std::optional<Temporary> Temporary::find(Value *Object, const DominatorTree &DT,
   Temporary Found;
   Found.Object = Object;
   Found.Birth = dyn_cast<Instruction>(Object);
+  Found.MustExist = isa<CallBase>(Object) && !isHeapAllocation(Object, TLI);
   for (Value *Pointer : firstPointers(Object, TLI))
     Found.Pointers.insert(Pointer);
   if (Found.Pointers.empty())

@@ -11,7 +11,7 @@ namespace chainfold {
 bool isUnneeded(const Temporary &Temp, llvm::ArrayRef<const ChainPlan *> Plans,
                 const llvm::TargetLibraryInfo &TLI);
 
-/// The allocation of \p Temp, unless it is static or part of the frame.
+/// The allocation of \p Temp, if there is one that can be left out.
 llvm::Instruction *costlyAllocation(const Temporary &Temp);
 
 /// Whether the fills of \p Temp, and its allocation if that is not older, all

@@ -36,8 +36,8 @@ struct Temporary {
   llvm::Instruction *Birth = nullptr;
   /// If set, a use that could not be followed, so the lists are incomplete.
   llvm::Instruction *Escape = nullptr;
-  /// Whether its address is compared with another object's.
-  bool AddressMatters = false;
+  /// Its allocator has effects, or its address is compared with another.
+  bool MustExist = false;
 
   llvm::SmallSetVector<llvm::Value *, 8> Pointers;
   /// Plain stores, fills and copies into it.
