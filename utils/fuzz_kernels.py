@@ -82,7 +82,7 @@ def expression_case(rng: random.Random, largest: int) -> Case:
         stride: Number = rows
         if rng.random() < 0.2:
             padded = rows + rng.randint(0, 3)
-            stride = rng.choice([padded, case.add_number(padded)])
+            stride = padded if rng.random() < 0.5 else case.add_number(padded)
         case.views.append((rows, columns, 1, stride))
 
     def grow(rows: int, columns: int, leaves: int) -> str:
@@ -112,7 +112,9 @@ def expression_case(rng: random.Random, largest: int) -> Case:
 def view_case(rng: random.Random, largest: int) -> Case:
     """Return one product whose sizes are $0 to $2, unless they are constant."""
     case = Case(rng.choice(["strict", "muladd", "fast", "fast"]), start=rng.randrange(3))
-    sizes: list[Number] = [f"${i}" if rng.random() < 0.7 else random_size(rng, 70) for i in range(3)]
+    sizes: list[Number] = [
+        f"${index}" if rng.random() < 0.7 else random_size(rng, 70) for index in range(3)
+    ]
     case.runs = [[random_size(rng, largest) for _ in range(3)] for _ in range(24)]
     if largest > 100:
         # Enough for panels that are copied, or streamed.
@@ -213,7 +215,8 @@ class IntrinsicWriter:
 
     def operate(self, name: str, left: str, right: str) -> str:
         kind = left.rpartition(" ")[0]
-        return self.emit(kind, f"{'f' * self.is_float}{name} {self.flags} {left}, {right.split()[-1]}")
+        opcode = "f" * self.is_float + name
+        return self.emit(kind, f"{opcode} {self.flags} {left}, {right.split()[-1]}")
 
     def splat(self, rows: int, columns: int) -> str:
         kind = self.vector(rows, columns)
@@ -314,21 +317,22 @@ class Batch:
                     f"{last if case.shared is None else case.shared}, {data}}},"
                 )
         names = (f"void kernel{i}(T **, const long *, const T *);" for i in range(len(self.cases)))
-        return "\n".join([*names, "static const Case cases[] = {", *entries, "{0}};"])
+        checker = f'#include "{ROOT}/utils/kernels/check.c"'
+        return "\n".join([checker, *names, "const Case cases[] = {", *entries, "{0}};"])
 
     def check(self, tools: Toolchain, module: str) -> None:
         machine, cpu = TARGETS[self.target]
         is_foreign = machine != platform.machine()
         with tempfile.TemporaryDirectory() as name:
             folder = Path(name)
-            (folder / "cases.h").write_text(self.table())
+            (folder / "cases.c").write_text(self.table())
             (folder / "kernels.ll").write_text(module)
             clang = [tools.tool("clang"), f"--target={self.triple()}", "-w", "-fenable-matrix"]
             clang += [f"-march={cpu}"] * (machine == "x86_64")
             run([*clang, "-O2", "-c", folder / "kernels.ll", "-o", folder / "kernels.o"])
             flags = ["-O1", "-ffreestanding", "-ffp-contract=off", "-static", "-nostdlib"]
-            flags += ["-fuse-ld=lld"] * is_foreign + [f"-DT={C_TYPES[self.element]}", f"-I{name}"]
-            sources = [ROOT / "utils/kernels/check.c", folder / "kernels.o"]
+            flags += ["-fuse-ld=lld"] * is_foreign + [f"-DT={C_TYPES[self.element]}"]
+            sources = [folder / "cases.c", folder / "kernels.o"]
             run([*clang, *flags, *sources, "-o", folder / "check"])
             run([*[f"qemu-{machine}"] * is_foreign, folder / "check"])
 
@@ -339,7 +343,7 @@ def make_cases(options: argparse.Namespace, rng: random.Random) -> list[Case]:
         return [make(rng, options.largest) for _ in range(options.count or 100)]
     shapes = list(itertools.product(range(1, options.largest + 1), repeat=3))
     sample = rng.sample(shapes, min(options.count or len(shapes), len(shapes)))
-    return [shape_case(*shape, rng.choice(["strict", "fast"])) for shape in sample]
+    return [shape_case(m, k, n, rng.choice(["strict", "fast"])) for m, k, n in sample]
 
 
 def main() -> None:
@@ -360,8 +364,8 @@ def main() -> None:
     cases = make_cases(options, random.Random(options.seed))
     setups = itertools.cycle(itertools.product(options.elements, options.targets))
     batches = [
-        Batch(cases[first:][: options.batch], *next(setups), options.seed + first)
-        for first in range(0, len(cases), options.batch)
+        Batch(cases[first:][: options.batch], element, target, options.seed + first)
+        for first, (element, target) in zip(range(0, len(cases), options.batch), setups)
     ]
     write = Batch.from_views if options.mode == "views" else Batch.from_intrinsics
     in_parallel(lambda batch: batch.check(tools, write(batch, tools)), batches)

@@ -141,15 +141,15 @@ def build_program(chains: list[Chain], options: argparse.Namespace, folder: Path
     ]
     objects = in_parallel(compile_once, jobs)
 
-    lines = ["void prepare_libxsmm(void);"]
+    lines = [f'#include "{ROOT}/utils/kernels/sweep.c"']
     lines += [f"Product {chain.name(build)};" for chain in chains for build in BUILDS]
-    lines.append("static const Chain chains[] = {")
+    lines.append("const Chain chains[] = {")
     for chain in chains:
         builds = ", ".join(map(chain.name, BUILDS))
         results = chain.sizes[0] * chain.sizes[-1]
         lines.append(f"{{{chain.element == 'float':d}, {results}, {{{builds}}}}},")
-    (folder / "chains.h").write_text("\n".join([*lines, "{0}};"]))
-    driver: list[str | Path] = [ROOT / "utils/kernels/sweep.c", f"-I{folder}", f"-I{WORKLOADS}"]
+    (folder / "chains.c").write_text("\n".join([*lines, "{0}};"]))
+    driver: list[str | Path] = [folder / "chains.c", f"-I{WORKLOADS}"]
     libraries = ["-lxsmm", "-lxsmmnoblas", "-lstdc++", "-lm", "-ldl", "-lpthread"]
     run([*clang, *driver, *objects, *libraries, "-o", folder / "sweep"])
     return folder / "sweep"
@@ -163,13 +163,14 @@ def report(chains: list[Chain], outputs: list[str]) -> None:
     print("|---" * (len(peers) + 3) + "|")
     table = []
     for chain, *samples in zip(chains, *(lines[1:] for lines in rounds)):
-        own, *others = map(min, zip(*samples))
+        own, *others = (float(min(times)) for times in zip(*samples))
         rate = peak * (2 if chain.element == "float" else 1)
         table.append([other / own for other in others])
         table[-1].append(best_order(chain.sizes).terms / own / rate)
         print_row(f"{chain.element} {'x'.join(map(str, chain.sizes))} | {own:.1f}", table[-1])
-    for label, summarise in [("Geometric mean", geometric_mean), ("Worst", min), ("Best", max)]:
-        print_row(f"{label} |", [summarise(column) for column in zip(*table)])
+    print_row("Geometric mean |", [geometric_mean(column) for column in zip(*table)])
+    print_row("Worst |", [min(column) for column in zip(*table)])
+    print_row("Best |", [max(column) for column in zip(*table)])
 
 
 def print_row(label: str, figures: list[float]) -> None:

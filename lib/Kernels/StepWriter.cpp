@@ -46,7 +46,8 @@ private:
   bool startsFromAddend() const;
   Pieces layOutVectors(const Tile &At, unsigned Depth) const;
   Pieces startSums(const Tile &At) const;
-  unsigned countUnrolled(const Tile &At, uint64_t Steps, unsigned Sums, unsigned Copies) const;
+  unsigned countUnrolled(const Tile &At, uint64_t Steps, unsigned Sums,
+                         unsigned Copies) const;
   Pieces multiply(const Tile &At);
   void addTerms(const Tile &At, Value *Start, unsigned Depth, Value *Mask,
                 MutableArrayRef<Value *> Sums);
@@ -323,7 +324,8 @@ unsigned StepWriter::countUnrolled(const Tile &At, uint64_t Steps,
                           ? Steps
                           : alignTo(divideCeil(MinLoopTerms, Sums), Copies);
   if (Step.Right.Producer && isa<Constant>(At.Column) &&
-      Steps * At.Columns > MaxPromotedBroadcasts && Steps >= 2 * uint64_t(Copies))
+      Steps * At.Columns > MaxPromotedBroadcasts &&
+      Steps >= 2 * uint64_t(Copies))
     return std::min(Unrolled, alignDown(Steps / 2, Copies));
   return Unrolled;
 }
@@ -341,7 +343,8 @@ Pieces StepWriter::multiply(const Tile &At) {
     for (const Piece &Part : Result)
       Sums.push_back(Part.Vector);
 
-  unsigned Unroll = FixedDepth ? countUnrolled(At, Steps, Count, Copies) : Copies;
+  unsigned Unroll =
+      FixedDepth ? countUnrolled(At, Steps, Count, Copies) : Copies;
   SmallVector<unsigned, 2> Sizes{Unroll * Vector.Columns};
   if (Unroll > 1)
     Sizes.push_back(Vector.Columns);

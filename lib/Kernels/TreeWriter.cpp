@@ -20,9 +20,17 @@ struct Slot {
   Value *Memory = nullptr;
   /// Whether a kernel computes the value here.
   bool IsResult = false;
-  SmallVector<Instruction *, 2> Readers;
+  /// The last instruction to need the slot, if all are in one block.
+  Instruction *LastReader = nullptr;
+  bool SpansBlocks = false;
   /// For a frozen load, the load from the slot that replaces it.
   LoadInst *Reload = nullptr;
+
+  void addReader(Instruction *Reader) {
+    SpansBlocks |= LastReader && LastReader->getParent() != Reader->getParent();
+    if (!LastReader || (!SpansBlocks && LastReader->comesBefore(Reader)))
+      LastReader = Reader;
+  }
 };
 
 class TreeWriter {
@@ -110,9 +118,8 @@ void TreeWriter::createSlot(Value *Matrix, Slot &Home) {
     Builder.SetInsertPoint(*Definition->getInsertionPointAfterDef());
 
   // Slots that live within one block can share stack space.
-  bool IsLocal = Definition && all_of(Home.Readers, [&](Instruction *Reader) {
-                   return Reader->getParent() == Definition->getParent();
-                 });
+  bool IsLocal = Definition && !Home.SpansBlocks &&
+                 Home.LastReader->getParent() == Definition->getParent();
   if (IsLocal)
     Builder.CreateLifetimeStart(Memory);
   if (Frozen)
@@ -124,11 +131,7 @@ void TreeWriter::createSlot(Value *Matrix, Slot &Home) {
   else if (!Home.IsResult)
     Builder.CreateAlignedStore(Matrix, Memory, Memory->getAlign());
   if (IsLocal) {
-    Instruction *Last =
-        *max_element(Home.Readers, [](Instruction *X, Instruction *Y) {
-          return X->comesBefore(Y);
-        });
-    Builder.SetInsertPoint(Last->getNextNode());
+    Builder.SetInsertPoint(Home.LastReader->getNextNode());
     Builder.CreateLifetimeEnd(Memory);
   }
 }
@@ -248,8 +251,9 @@ void TreeWriter::write(ArrayRef<std::unique_ptr<MatrixTree>> Trees) {
       if (Leaf.IsInMemory)
         continue;
       if (lacksPlaceAfter(Leaf.Matrix))
-        Leaf.Matrix = new BitCastInst(Leaf.Matrix, Leaf.Matrix->getType(), "", Tree->Root->getIterator());
-      Slots[Leaf.Matrix].Readers.push_back(Tree->Site);
+        Leaf.Matrix = new BitCastInst(Leaf.Matrix, Leaf.Matrix->getType(), "",
+                                      Tree->Root->getIterator());
+      Slots[Leaf.Matrix].addReader(Tree->Site);
     }
     if (Tree->isStored()) {
       ReplacedStores.push_back(Tree->Site);
@@ -257,20 +261,21 @@ void TreeWriter::write(ArrayRef<std::unique_ptr<MatrixTree>> Trees) {
     }
     Slot &Result = Slots[Tree->Root];
     Result.IsResult = true;
-    Result.Readers.push_back(Tree->Root);
+    Result.addReader(Tree->Root);
     for (User *U : Tree->Root->users())
       if (StoreInst *Store = asPlainStore(U))
-        Result.Readers.push_back(Store);
+        Result.addReader(Store);
   }
   for (auto &[Matrix, Home] : Slots)
     createSlot(Matrix, Home);
+  // Backwards, splitting a block moves few instructions.
   SmallVector<WeakTrackingVH> Dead;
-  for (auto &[Matrix, Home] : Slots)
+  for (auto &[Matrix, Home] : reverse(Slots))
     if (Home.Reload) {
       copyFrozen(Matrix, Home);
       Dead.push_back(Matrix);
     }
-  for (const auto &Tree : Trees)
+  for (const auto &Tree : reverse(Trees))
     writeKernel(*Tree);
   for (const auto &Tree : Trees) {
     if (!Tree->isStored()) {

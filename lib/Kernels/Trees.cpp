@@ -14,8 +14,8 @@ using namespace chainfold;
 static constexpr unsigned MaxOperations = (MaxKernelNodes - 1) / 4;
 /// How many of them may follow the last product.
 static constexpr unsigned MaxTrailingOperations = 8;
-/// How many writes after a load are checked before it is copied instead.
-static constexpr unsigned MaxCheckedWrites = 64;
+/// A load that is further from the kernel is copied, not checked for writes.
+static constexpr unsigned MaxLoadDistance = 512;
 
 namespace {
 
@@ -131,12 +131,13 @@ static MemoryLocation getLocation(Instruction &Access) {
 }
 
 bool TreeReader::isUnchangedAtSite(Instruction &Load) const {
-  unsigned Writes = 0;
+  unsigned Distance = 0;
   return none_of(make_range(Load.getIterator(), Tree->Site->getIterator()),
                  [&](Instruction &I) {
-                   return I.mayWriteToMemory() &&
-                          (++Writes > MaxCheckedWrites ||
-                           isModSet(AA.getModRefInfo(&I, getLocation(Load))));
+                   return !I.isDebugOrPseudoInst() &&
+                          (++Distance > MaxLoadDistance ||
+                           (I.mayWriteToMemory() &&
+                            isModSet(AA.getModRefInfo(&I, getLocation(Load)))));
                  });
 }
 

@@ -31,10 +31,12 @@ TEST(Tiling, NeverPromisesMoreThanThePeakRate) {
     for (uint64_t Depth : Sizes)
       for (uint64_t Columns : Sizes)
         for (int Transposes = 0; Transposes < 4; ++Transposes) {
-          double Cycles = estimateQuickly(wideFloats(true), {Rows, Depth, Columns},
-                                          Transposes & 1, Transposes & 2);
+          double Cycles =
+              estimateQuickly(wideFloats(true), {Rows, Depth, Columns},
+                              Transposes & 1, Transposes & 2);
           EXPECT_TRUE(std::isfinite(Cycles));
-          EXPECT_GE(Cycles, double(Rows) * double(Depth) * double(Columns) / 32);
+          EXPECT_GE(Cycles,
+                    double(Rows) * double(Depth) * double(Columns) / 32);
         }
 }
 

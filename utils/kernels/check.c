@@ -2,6 +2,10 @@
 // with a plain evaluation of their postfix expressions. T is the element type.
 // No C library is used, so that any target can be linked without a sysroot.
 
+#ifndef T
+#define T float
+#endif
+
 typedef struct {
   long rows, columns, row_stride, column_stride;
 } View;
@@ -21,7 +25,8 @@ typedef struct {
 
 #define INFINITE (is_integer ? 0 : __builtin_inf())
 
-#include "cases.h"
+// Ends with a case that has no name.
+extern const Case cases[];
 
 static long system_call(long x86_number, long arm_number, long a, long b,
                         long c) {

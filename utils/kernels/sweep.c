@@ -19,7 +19,9 @@ typedef struct {
   Product *builds[BUILDS];
 } Chain;
 
-#include "chains.h"
+// Ends with a chain that has no results.
+extern const Chain chains[];
+void prepare_libxsmm(void);
 
 // The gaps keep the matrices from sharing cache sets.
 static _Alignas(64) double matrices[FACTORS + 1][ELEMENTS + 104];

@@ -200,8 +200,9 @@ static Value *testTinyDots(IRBuilderBase &Builder, ArrayRef<Version> Versions,
         isa<Constant>(Terms.depth(*Last->Product)))
       continue;
     const KernelRequest &Any = Versions.back().Request;
-    Value *IsShallow = Builder.CreateICmpULE(
-        KernelExpression(Any).depth(*Last->Product), Builder.getInt64(MaxTinyDepth));
+    Value *IsShallow =
+        Builder.CreateICmpULE(KernelExpression(Any).depth(*Last->Product),
+                              Builder.getInt64(MaxTinyDepth));
     Value *Sums = Builder.CreateMul(Any.Output.Rows, Any.Output.Columns);
     return Builder.CreateAnd(
         IsShallow, Builder.CreateICmpULE(Sums, Builder.getInt64(MaxTinySums)));
@@ -235,9 +236,11 @@ void KernelGenerator::generate(IRBuilderBase &Builder,
   writeBranch(
       Builder, testTinyDots(Builder, Versions, Rules, Unit), None,
       [&](Carried &) {
-        writeRequest({Builder, Scalars, Rules.Element, Alignment}, Rules, Request);
+        writeRequest({Builder, Scalars, Rules.Element, Alignment}, Rules,
+                     Request);
       },
       [&](Carried &) {
-        writeVersions({Builder, Unit, Rules.Element, Alignment}, Rules, Versions);
+        writeVersions({Builder, Unit, Rules.Element, Alignment}, Rules,
+                      Versions);
       });
 }
