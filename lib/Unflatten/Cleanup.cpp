@@ -27,6 +27,7 @@ namespace chainfold {
 /// More pointers than this would not stay in registers.
 constexpr unsigned MaxSteppedPointers = 4;
 constexpr unsigned MaxAddressSize = 32;
+constexpr unsigned MaxScalarTrips = 16;
 
 /// Computes before \p L what \p V is in the first iteration, or returns null.
 /// ScalarEvolution would not: its form of \p V divides by extents.
@@ -128,6 +129,21 @@ static void stepRunAddresses(Function &F, FunctionAnalysisManager &AM) {
     AM.invalidate(F, PreservedAnalyses::allInSet<CFGAnalyses>());
 }
 
+/// A loop that is left with only the short cases would get masked vector code,
+/// which is slower than the scalar code that those cases had before.
+static void keepShortLoopsScalar(Function &F, FunctionAnalysisManager &AM) {
+  ScalarEvolution &SE = AM.getResult<ScalarEvolutionAnalysis>(F);
+  for (Loop *L : AM.getResult<LoopAnalysis>(F).getLoopsInPreorder()) {
+    if (!getBooleanLoopAttribute(L, DoneAttribute) ||
+        getBooleanLoopAttribute(L, WholeRunAttribute) ||
+        hasVectorizeTransformation(L) != TM_Unspecified)
+      continue;
+    unsigned MostTrips = SE.getSmallConstantMaxTripCount(L);
+    if (MostTrips > 0 && MostTrips <= MaxScalarTrips)
+      addStringMetadataToLoop(L, "llvm.loop.isvectorized", 1);
+  }
+}
+
 void normalizeLoops(Function &F, FunctionAnalysisManager &AM) {
   FunctionPassManager Passes;
   Passes.addPass(createFunctionToLoopPassAdaptor(LoopRotatePass()));
@@ -159,6 +175,7 @@ void cleanUpNests(Function &F, FunctionAnalysisManager &AM) {
   Passes.addPass(createFunctionToLoopPassAdaptor(LICMPass(LICMOptions()),
                                                  /*UseMemorySSA=*/true));
   Passes.run(F, AM);
+  keepShortLoopsScalar(F, AM);
   stepRunAddresses(F, AM);
 
   FunctionPassManager Last;

@@ -16,10 +16,7 @@ using namespace llvm;
 
 namespace chainfold {
 
-DigitWriter::DigitWriter(const LoopPlan &Plan, Value *Last)
-    : LoopVersions(Plan.L), Plan(Plan), Last(Last) {}
-
-void DigitWriter::write() {
+void DigitWriter::write(const TripCount &Count) {
   for (AtomId Atom = 0; Atom < Plan.Index.countAtoms(); ++Atom)
     if (Value *V = Plan.Index.getInvariant(Atom)) {
       if (V->getType()->isPointerTy())
@@ -27,9 +24,15 @@ void DigitWriter::write() {
             V, Fallback->getDataLayout().getIntPtrType(V->getType()));
       Invariants[Atom] = Builder.CreateFreeze(V);
     }
-  Last = Last ? Builder.CreateZExt(Builder.CreateFreeze(Last), Plan.WorkTy)
-              : chooseLastIteration();
   unsigned Trips = std::max(LoopPlan::MinTrips, Plan.MinRun);
+  if (Count.Step && Count.Step->getType()->getIntegerBitWidth() >= 8) {
+    Value *Share = Builder.CreateLShr(Count.Distance, Log2_32(Trips - 1));
+    require(Builder.CreateFreeze(Builder.CreateICmpUGE(Share, Count.Step)),
+            Fallback, "flat.count");
+  }
+  Last = Count.Last
+             ? Builder.CreateZExt(Builder.CreateFreeze(Count.Last), Plan.WorkTy)
+             : chooseLastIteration();
   require(Builder.CreateICmpSGE(Last, constant(Trips - 1)), Fallback,
           "flat.test");
   require(testRanges(), Fallback, "flat.in.range");

@@ -85,12 +85,25 @@ void LoopPlan::findLastIteration(ScalarEvolution &SE) {
     LastIteration = Last;
 }
 
-Value *LoopPlan::writeLastIteration(ScalarEvolution &SE) const {
+TripCount LoopPlan::writeTripCount(ScalarEvolution &SE) const {
   if (!LastIteration)
-    return nullptr;
-  return makeExpander(SE, "last")
-      .expandCodeFor(LastIteration, nullptr,
-                     L.getLoopPreheader()->getTerminator());
+    return {};
+  SCEVExpander Expander = makeExpander(SE, "last");
+  auto Expand = [&](const SCEV *S) {
+    return Expander.expandCodeFor(S, nullptr,
+                                  L.getLoopPreheader()->getTerminator());
+  };
+  TripCount Count{Expand(LastIteration)};
+  ArrayRef<const SCEV *> Terms = isa<SCEVAddExpr>(LastIteration)
+                                     ? LastIteration->operands()
+                                     : ArrayRef(LastIteration);
+  const auto *Found = find_if(Terms, IsaPred<SCEVUDivExpr>);
+  if (Found != Terms.end()) {
+    const auto *Division = cast<SCEVUDivExpr>(*Found);
+    Count.Distance = Expand(Division->getLHS());
+    Count.Step = Expand(Division->getRHS());
+  }
+  return Count;
 }
 
 bool LoopPlan::fitsSigned(AtomId Atom, const Type *Ty) const {
@@ -259,8 +272,7 @@ bool LoopPlan::collectReplacements(const DominatorTree &DT) {
     std::optional<AtomId> Atom = (Form - Form.constantTerm()).asAtom();
     bool IsCoordinate =
         Atom && Index.findPair(*Atom) && magnitude(Form.constantTerm()) < 1024;
-    bool IsDigit = isDivisionLike(*I) && Form.size() == 1 &&
-                   any_of(Form.atoms(), [&](AtomId A) { return Index.findPair(A); });
+    bool IsDigit = isDivisionLike(*I) && Form.size() == 1 && mentionsDigit(Form);
     if (!IsCoordinate && !IsDigit && !Reading.IsCorrection &&
         !(isWidenedSubscript(*I, Form, DT) && mayWrap(*I)))
       continue;
@@ -440,7 +452,40 @@ StringRef LoopPlan::findCounterObstacle(ScalarEvolution &SE,
   return {};
 }
 
+bool LoopPlan::mentionsDigit(const Polynomial &Form) const {
+  return any_of(Form.atoms(), [&](AtomId A) { return Index.findPair(A); });
+}
+
+/// Whether an effect or a result of the loop depends on a digit, once the
+/// replacements are made.
+bool LoopPlan::usesDigits() const {
+  SmallSetVector<Value *, 32> Tainted;
+  SmallPtrSet<const Value *, 8> Clean;
+  for (const Replacement &Each : Replaced)
+    if (mentionsDigit(Each.Form))
+      Tainted.insert(Each.Old);
+    else
+      Clean.insert(Each.Old);
+  for (size_t Next = 0; Next < Tainted.size(); ++Next)
+    for (User *U : Tainted[Next]->users()) {
+      auto *I = cast<Instruction>(U);
+      if (!L.contains(I) || I->isTerminator() || I->mayHaveSideEffects() ||
+          isa<FreezeInst>(Tainted[Next]))
+        return true;
+      if (!Clean.contains(I))
+        Tainted.insert(I);
+    }
+  return false;
+}
+
 void LoopPlan::chooseCopies(DominatorTree &DT, ScalarEvolution &SE) {
+  if (LastIteration && any_of(Pairs, hasUnknownExtent) && !usesDigits()) {
+    // Only the corrections go, and the divisions die with them.
+    erase_if(Replaced, [&](auto &Each) { return mentionsDigit(Each.Form); });
+    Pairs.clear();
+    CarriesCounters = true;
+    return;
+  }
   Obstacle = findSplitObstacle(SE);
   if (none_of(Pairs, hasUnknownExtent)) {
     if (!Obstacle.empty() || !scattersAccesses() || !mayVectorise(DT, SE))

@@ -22,8 +22,6 @@ using namespace chainfold;
 
 DEBUG_COUNTER(RewriteCounter, DEBUG_TYPE, "Controls which loops are copied");
 
-/// On a loop and its copies, so that they are not copied again.
-constexpr const char *DoneAttribute = "chainfold.unflattened";
 constexpr unsigned MaxLoopSize = 500;
 /// Instructions that copies may add to one function.
 constexpr unsigned MaxGrowth = 4000;
@@ -265,6 +263,8 @@ void Unflattener::report(const LoopPlan &Plan) {
   get<OptimizationRemarkEmitterAnalysis>().emit([&] {
     OptimizationRemark Remark(DEBUG_TYPE, Plan.MinRun ? "Split" : "Counters",
                               Plan.L.getStartLoc(), Plan.L.getHeader());
+    if (Plan.Pairs.empty())
+      return Remark << "tested signs before the loop, so that its divisions cancel";
     Remark << "took " << ore::NV("Extents", Plan.Pairs.size())
            << (Plan.Pairs.size() == 1 ? " extent" : " extents")
            << " out of the loop by ";
@@ -281,7 +281,7 @@ void Unflattener::report(const LoopPlan &Plan) {
 
 bool Unflattener::takeOutDigits() {
   // Copying updates no analysis, so all loops are read first.
-  SmallVector<std::pair<std::unique_ptr<LoopPlan>, Value *>> Work;
+  SmallVector<std::pair<std::unique_ptr<LoopPlan>, TripCount>> Work;
   for (Loop *L : findCandidates()) {
     auto [Plan, Obstacle] = decide(*L);
     reportMissed(*L, Obstacle);
@@ -289,12 +289,12 @@ bool Unflattener::takeOutDigits() {
       continue;
     report(*Plan);
     Growth += countInstructions(*L) * Plan->countCopies();
-    Value *Last = Plan->writeLastIteration(get<ScalarEvolutionAnalysis>());
-    Work.emplace_back(std::move(Plan), Last);
+    TripCount Count = Plan->writeTripCount(get<ScalarEvolutionAnalysis>());
+    Work.emplace_back(std::move(Plan), Count);
   }
-  for (auto &[Plan, Last] : Work) {
+  for (auto &[Plan, Count] : Work) {
     addStringMetadataToLoop(&Plan->L, DoneAttribute, 1);
-    DigitWriter(*Plan, Last).write();
+    DigitWriter(*Plan).write(Count);
   }
   if (!Work.empty())
     forgetAnalyses();

@@ -7,6 +7,8 @@
 
 namespace chainfold {
 
+/// In the metadata of a loop and its copies, so that none is copied again.
+constexpr const char *DoneAttribute = "chainfold.unflattened";
 /// In the metadata of a loop over one whole run.
 constexpr const char *WholeRunAttribute = "chainfold.whole.run";
 

@@ -12,10 +12,9 @@ namespace chainfold {
 /// their polynomials.
 class DigitWriter : public LoopVersions {
 public:
-  /// \p Last is the value of the plan's last iteration, if it has one.
-  DigitWriter(const LoopPlan &Plan, llvm::Value *Last);
+  explicit DigitWriter(const LoopPlan &Plan) : LoopVersions(Plan.L), Plan(Plan) {}
 
-  void write();
+  void write(const TripCount &Count);
 
 private:
   /// Gives the value of a moving atom in some integer type.
@@ -50,7 +49,7 @@ private:
 
   const LoopPlan &Plan;
   /// No iteration of a copy has a higher number.
-  llvm::Value *Last;
+  llvm::Value *Last = nullptr;
   llvm::DenseMap<AtomId, llvm::Value *> Invariants;
   llvm::DenseMap<AtomId, Bounds> AtomBounds;
   llvm::Value *InRange = nullptr;

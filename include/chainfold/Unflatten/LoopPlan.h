@@ -17,6 +17,14 @@ unsigned countInstructions(const llvm::Loop &L);
 bool anyInstruction(const llvm::Loop &L,
                     llvm::function_ref<bool(const llvm::Instruction &)> Test);
 
+/// Values in a loop's preheader. All are null if its trip count is unknown.
+struct TripCount {
+  llvm::Value *Last = nullptr;
+  /// Set if Last is about Distance / Step, which a short loop had better not
+  /// wait for.
+  llvm::Value *Distance = nullptr, *Step = nullptr;
+};
+
 /// The faster copies that a loop gets. The loop itself stays as the fallback.
 class LoopPlan {
 public:
@@ -70,7 +78,7 @@ public:
   /// Whether the checks keep \p Atom in the signed range of \p Ty.
   bool fitsSigned(AtomId Atom, const llvm::Type *Ty) const;
   /// Computes LastIteration in the preheader, if there is one.
-  llvm::Value *writeLastIteration(llvm::ScalarEvolution &SE) const;
+  TripCount writeTripCount(llvm::ScalarEvolution &SE) const;
 
 private:
   void findLastIteration(llvm::ScalarEvolution &SE);
@@ -90,6 +98,8 @@ private:
   llvm::StringRef findCounterObstacle(llvm::ScalarEvolution &SE,
                                       const llvm::DominatorTree &DT) const;
   bool isReplaced(const llvm::Instruction *I) const;
+  bool mentionsDigit(const Polynomial &Form) const;
+  bool usesDigits() const;
   bool isTakenOut(const Polynomial &Form) const;
   bool collectReplacements(const llvm::DominatorTree &DT);
   bool addChecks(llvm::SmallVector<llvm::Instruction *> Needed);
