@@ -1,18 +1,20 @@
-// Loops over a flat index at many run lengths, for run_lengths.py. Prints one line for each:
-// the loop, the kind of extent, the run length, a checksum and the time.
+// Loops over a flat index at many run lengths, for run_lengths.py. Prints one
+// line for each: the loop, the kind of extent, the run length, a checksum and
+// the time.
 #include "workloads/index_harness.h"
 #include <type_traits>
 
 enum { Total = 16384, Space = 4 * Total };
-#define LOOP(name)                                                                                 \
-  struct name {                                                                                    \
-    static constexpr const char *title = #name;                                                    \
-    template <typename Extent>                                                                     \
-    KERNEL static void run(int total, Extent n, int other, const float *__restrict x,              \
-                           const float *__restrict y, float *__restrict out);                      \
-  };                                                                                               \
-  template <typename Extent>                                                                       \
-  void name::run(int total, Extent n, int other, const float *__restrict x,                        \
+#define LOOP(name)                                                             \
+  struct name {                                                                \
+    static constexpr const char *title = #name;                                \
+    template <typename Extent>                                                 \
+    KERNEL static void run(int total, Extent n, int other,                     \
+                           const float *__restrict x,                          \
+                           const float *__restrict y, float *__restrict out);  \
+  };                                                                           \
+  template <typename Extent>                                                   \
+  void name::run(int total, Extent n, int other, const float *__restrict x,    \
                  const float *__restrict y, float *__restrict out)
 
 LOOP(row_bias) {
@@ -57,8 +59,10 @@ LOOP(large_step) {
     out[i] = y[i / n] + y[i % n];
 }
 
-template <typename Loop, typename Extent> static void measure(Extent n, const char *kind) {
-  static float *x = make_data(Space, 1), *y = make_data(Space, 2), *out = make_data(Space, 3);
+template <typename Loop, typename Extent>
+static void measure(Extent n, const char *kind) {
+  static float *x = make_data(Space, 1), *y = make_data(Space, 2),
+               *out = make_data(Space, 3);
   int total = opaque(Total), other = opaque(21);
   printf("%s %s %d\n", Loop::title, kind, int(n));
   MEASURE(3, out, Space, Loop::run(total, n, other, x, y, out));
@@ -74,6 +78,6 @@ template <typename... Loops> static void sweepAll() {
 }
 
 int main() {
-  sweepAll<row_bias, column_bias, plane_bias, pitched, permute, weighted_sum, early_exit,
-           large_step>();
+  sweepAll<row_bias, column_bias, plane_bias, pitched, permute, weighted_sum,
+           early_exit, large_step>();
 }

@@ -31,7 +31,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         remarks = Path(folder, "remarks.yaml")
         record = [f"-foptimization-record-file={remarks}", "-foptimization-record-passes=unflatten"]
-        builds = {"stock": [], "plugin": [*tools.clang_flags(), *record]}
+        builds: dict[str, list[str]] = {"stock": [], "plugin": [*tools.clang_flags(), *record]}
         in_parallel(lambda name: run([*compiler, *builds[name], "-o", Path(folder, name)]), builds)
         outputs = interleave({name: [Path(folder, name)] for name in builds}, options.rounds)
         changed = " ".join(re.findall(r"!Passed.*?Function: +(\S+)", remarks.read_text(), re.S))

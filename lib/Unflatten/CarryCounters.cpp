@@ -108,8 +108,9 @@ void DigitWriter::CounterCarrier::write() {
     C.Phi = Builder.CreatePHI(Plan.WorkTy, 2, "digit");
     C.Phi->addIncoming(C.Start, Copy.Preheader);
   }
-  Writer.replaceDivisions(
-      Copy, [&](AtomId Atom, Type *Ty) { return Writer.narrow(Counters[Atom].Phi, Atom, Ty); });
+  Writer.replaceDivisions(Copy, [&](AtomId Atom, Type *Ty) {
+    return Writer.narrow(Counters[Atom].Phi, Atom, Ty);
+  });
 
   Builder.SetInsertPoint(Copy.Latch->getTerminator());
   for (const DigitPair *Pair : Plan.Pairs)

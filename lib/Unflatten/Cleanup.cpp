@@ -27,7 +27,7 @@ namespace chainfold {
 /// More pointers than this would not stay in registers.
 constexpr unsigned MaxSteppedPointers = 4;
 constexpr unsigned MaxAddressSize = 32;
-constexpr unsigned MaxScalarTrips = 16;
+constexpr unsigned MaxScalarTrips = 8;
 
 /// Computes before \p L what \p V is in the first iteration, or returns null.
 /// ScalarEvolution would not: its form of \p V divides by extents.

@@ -6,8 +6,8 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "chainfold/Unflatten/Digits.h"
 #include "chainfold/Support/Compat.h"
+#include "chainfold/Unflatten/Digits.h"
 #include "llvm/Analysis/ValueTracking.h"
 #include "llvm/IR/PatternMatch.h"
 
@@ -36,11 +36,12 @@ bool Digits::assumeNonNegative(Value *V, unsigned Depth) {
   if (!Form)
     return false;
   std::optional<AtomId> Atom = Form->asAtom();
-  bool IsLikely = (Atom && findPair(*Atom)) || isDivided(V) ||
-                  (isa<PHINode>(V) && !L->isLoopInvariant(V)) ||
-                  any_of(Pairs, [&](const DigitPair &Pair) {
-                    return Pair.Divisor == *Form || Pair.Dividend.whole() == *Form;
-                  });
+  bool IsLikely =
+      (Atom && findPair(*Atom)) || isDivided(V) ||
+      (isa<PHINode>(V) && !L->isLoopInvariant(V)) ||
+      any_of(Pairs, [&](const DigitPair &Pair) {
+        return Pair.Divisor == *Form || Pair.Dividend.whole() == *Form;
+      });
   return IsLikely &&
          require(*Form, 0, maxIntN(V->getType()->getIntegerBitWidth()));
 }
@@ -57,7 +58,8 @@ std::optional<bool> Digits::decide(Value *Condition, unsigned Depth) {
   bool IsAnd = match(Condition, m_LogicalAnd(m_Value(A), m_Value(B)));
   bool IsXor = match(Condition, m_Xor(m_Value(A), m_Value(B)));
   if (Depth == MaxDepth ||
-      !(IsAnd || IsXor || match(Condition, m_LogicalOr(m_Value(A), m_Value(B)))))
+      !(IsAnd || IsXor ||
+        match(Condition, m_LogicalOr(m_Value(A), m_Value(B)))))
     return std::nullopt;
   std::optional<bool> Left = decide(A, Depth + 1);
   std::optional<bool> Right = decide(B, Depth + 1);
@@ -74,7 +76,8 @@ std::optional<Polynomial> Digits::readCorrection(Value *V) {
   unsigned SignBit = V->getType()->getIntegerBitWidth() - 1;
   if (match(V, m_Shr(m_Value(X), m_SpecificInt(SignBit))) ||
       match(V, m_SMin(m_Value(X), m_Zero())))
-    return assumeNonNegative(X, 0) ? std::optional<Polynomial>(0) : std::nullopt;
+    return assumeNonNegative(X, 0) ? std::optional<Polynomial>(0)
+                                   : std::nullopt;
   if (match(V, m_ZExtOrSExt(m_Value(X))) && X->getType()->isIntegerTy(1))
     return decide(X, 0) == false ? std::optional<Polynomial>(0) : std::nullopt;
   auto *Select = dyn_cast<SelectInst>(V);

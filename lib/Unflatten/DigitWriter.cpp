@@ -24,19 +24,19 @@ void DigitWriter::write(const TripCount &Count) {
             V, Fallback->getDataLayout().getIntPtrType(V->getType()));
       Invariants[Atom] = Builder.CreateFreeze(V);
     }
-  unsigned Trips = std::max(LoopPlan::MinTrips, Plan.MinRun);
   if (Count.Step && Count.Step->getType()->getIntegerBitWidth() >= 8) {
-    Value *Share = Builder.CreateLShr(Count.Distance, Log2_32(Trips - 1));
+    Value *Share =
+        Builder.CreateLShr(Count.Distance, Log2_32(LoopPlan::MinTrips - 1));
     require(Builder.CreateFreeze(Builder.CreateICmpUGE(Share, Count.Step)),
             Fallback, "flat.count");
   }
   Last = Count.Last
              ? Builder.CreateZExt(Builder.CreateFreeze(Count.Last), Plan.WorkTy)
              : chooseLastIteration();
-  require(Builder.CreateICmpSGE(Last, constant(Trips - 1)), Fallback,
-          "flat.test");
+  require(Builder.CreateICmpSGE(Last, constant(LoopPlan::MinTrips - 1)),
+          Fallback, "flat.test");
   require(testRanges(), Fallback, "flat.in.range");
-  if (Plan.MinRun) {
+  if (Plan.SplitsRuns) {
     BasicBlock *Short =
         Plan.CarriesCounters ? addBlock("flat.short") : Fallback;
     splitIntoRuns(Short);
@@ -108,8 +108,13 @@ Value *DigitWriter::chooseLastIteration() {
                                      constant(Limit / 2));
   Value *Stride =
       Builder.CreateBinaryIntrinsic(Intrinsic::abs, Step, Builder.getFalse());
-  return Builder.CreateUDiv(Room, Builder.CreateBinaryIntrinsic(
-                                      Intrinsic::umax, Stride, constant(1)));
+  // About Room / Stride, without a division. Any number is safe.
+  Value *Below =
+      Builder.CreateBinaryIntrinsic(Intrinsic::usub_sat, Stride, constant(1));
+  Value *Zeros =
+      Builder.CreateBinaryIntrinsic(Intrinsic::ctlz, Below, Builder.getFalse());
+  return Builder.CreateLShr(
+      Room, Builder.CreateSub(constant(Plan.WorkTy->getBitWidth()), Zeros));
 }
 
 /// The result in 64 bits. An overflow fails the test.
@@ -143,7 +148,8 @@ DigitWriter::Bounds DigitWriter::findAtomBounds(AtomId Atom) {
         Intrinsic::umax, evaluate(Pair->Divisor), constant(1));
     Result[1] = Builder.CreateSub(Extent, constant(1));
     if (Atom == Pair->Quotient)
-      for (auto [End, Dividend] : zip(Result, findBounds(Pair->Dividend.whole())))
+      for (auto [End, Dividend] :
+           zip(Result, findBounds(Pair->Dividend.whole())))
         End = Builder.CreateUDiv(Builder.CreateTrunc(Dividend, Plan.WorkTy),
                                  Extent);
   }
@@ -175,7 +181,8 @@ DigitWriter::Bounds DigitWriter::findBounds(Polynomial P) {
 
 Value *DigitWriter::testRanges() {
   // The number of iterations is in range too.
-  InRange = Builder.CreateICmpNE(Last, constant(maxIntN(Plan.WorkTy->getBitWidth())));
+  InRange =
+      Builder.CreateICmpNE(Last, constant(maxIntN(Plan.WorkTy->getBitWidth())));
   for (const RangeCheck &Check : Plan.Checks) {
     auto [Low, High] = findBounds(Check.Index);
     Value *Above = Builder.CreateICmpSGE(Low, Builder.getInt64(Check.Low));

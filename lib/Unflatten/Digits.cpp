@@ -143,7 +143,8 @@ std::optional<Polynomial> Digits::readPlainOperand(Value *V) {
     V = Inner;
   if (auto *Constant = dyn_cast<ConstantInt>(V))
     return Polynomial(Sign * Constant->getSExtValue());
-  if (match(V, m_PtrToIntSameSize(L->getHeader()->getDataLayout(), m_Value(Inner))) &&
+  if (match(V, m_PtrToIntSameSize(L->getHeader()->getDataLayout(),
+                                  m_Value(Inner))) &&
       isPlainAddress(*Inner, *L))
     V = Inner;
   return Polynomial(Sign) * getAtom(V);
@@ -178,7 +179,8 @@ std::optional<Polynomial> Digits::read(Instruction &I) {
     return std::nullopt;
   if (auto *Phi = dyn_cast<PHINode>(&I))
     return readInduction(*Phi);
-  if (Value *Pointer; match(&I, m_PtrToIntSameSize(I.getDataLayout(), m_Value(Pointer))))
+  if (Value *Pointer;
+      match(&I, m_PtrToIntSameSize(I.getDataLayout(), m_Value(Pointer))))
     return readAddress(Pointer);
   if (isDivisionLike(I))
     return readDivision(I);
@@ -276,8 +278,8 @@ std::optional<Polynomial> Digits::readDigit(Polynomial Dividend,
                                             Polynomial Divisor,
                                             bool IsRemainder, Instruction &I) {
   int64_t Limit = getOperandLimit(I);
-  if (Divisor.isZero() || !isLinear(Dividend) || !getMovingAtoms(Divisor).empty() ||
-      !require(Divisor, 1, Limit))
+  if (Divisor.isZero() || !isLinear(Dividend) ||
+      !getMovingAtoms(Divisor).empty() || !require(Divisor, 1, Limit))
     return std::nullopt;
   // InstCombine turns x / 2 * 4 into 2x & -4, and an extension into two shifts.
   Integer Factor = findCommonFactor(Dividend, Divisor);
@@ -301,7 +303,8 @@ std::optional<Polynomial> Digits::readDigit(Polynomial Dividend,
   if (Pair == Pairs.end()) {
     if (Pairs.size() == MaxPairs)
       return std::nullopt;
-    Pairs.push_back({{Moving.front(), Scale, Offset}, Divisor, addAtom(), addAtom(), &I});
+    Pairs.push_back(
+        {{Moving.front(), Scale, Offset}, Divisor, addAtom(), addAtom(), &I});
     Pair = &Pairs.back();
   }
   return IsRemainder ? Polynomial::atom(Pair->Remainder) * Factor

@@ -95,7 +95,7 @@ Value *DigitWriter::RunSplitter::testRunLengths() {
   for (const DigitPair *Pair : Plan.getPairsDrivenBy(Digits::Iteration)) {
     if (Pair->Divisor.asConstant())
       continue;
-    int64_t Least = Plan.MinRun * std::abs(Plan.getStep(Pair->Remainder));
+    int64_t Least = LoopPlan::MinRun * std::abs(Plan.getStep(Pair->Remainder));
     Long = Builder.CreateAnd(
         Long, Builder.CreateICmpUGE(Writer.evaluate(Pair->Divisor),
                                     Writer.constant(Least)));
@@ -226,7 +226,8 @@ void DigitWriter::RunSplitter::writeWholeRuns(const Level &At, Value *Runs,
       continue;
     AtomId Atom = Each.Form.atoms().front();
     Type *Ty = Each.Old->getType();
-    if (Plan.getDriver(Atom) == At.Pair.Quotient && !Narrow.contains({Atom, Ty}))
+    if (Plan.getDriver(Atom) == At.Pair.Quotient &&
+        !Narrow.contains({Atom, Ty}))
       Narrow[{Atom, Ty}] = addVariable(loadAtom(Atom, Ty));
   }
   SaveAndRestore Marked(InWholeRuns, true);

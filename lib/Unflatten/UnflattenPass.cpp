@@ -46,10 +46,10 @@ static bool isRealDivision(const Instruction &I) {
 
 /// Whether \p I divides something that an induction variable may lead to.
 static bool mayDivideInduction(const Instruction &I) {
+  if (I.isIntDivRem())
+    return I.getType()->isIntegerTy();
   if (!isDivisionLike(I))
     return isLibraryDivision(I);
-  if (I.isIntDivRem())
-    return true;
   // Shifts and masks are common, so look at what they apply to.
   const Value *V = I.getOperand(0);
   for (unsigned Depth = 0; Depth < 4 && isa<CastInst, BinaryOperator>(V);
@@ -112,7 +112,8 @@ private:
             get<AssumptionAnalysis>()};
   }
   bool isNormal(const Loop &L) {
-    return L.isLoopSimplifyForm() && L.isLCSSAForm(get<DominatorTreeAnalysis>());
+    return L.isLoopSimplifyForm() &&
+           L.isLCSSAForm(get<DominatorTreeAnalysis>());
   }
 
   Function &F;
@@ -123,8 +124,8 @@ private:
 
 } // namespace
 
-/// The loops that divide, and hold no loop that does or did. Around inner loops,
-/// only a real division is worth taking out.
+/// The loops that divide, and hold no loop that does or did. Around inner
+/// loops, only a real division is worth taking out.
 SmallVector<Loop *> Unflattener::findCandidates() {
   LoopInfo &LI = get<LoopAnalysis>();
   SmallPtrSet<const Loop *, 8> Dividing;
@@ -198,7 +199,8 @@ bool Unflattener::testFacts() {
     IndexAnalyses Before = getIndexAnalyses();
     SmallVector<Precondition> Facts = findPreconditions(L, Before).Facts;
     get<OptimizationRemarkEmitterAnalysis>().emit([&] {
-      return OptimizationRemark(DEBUG_TYPE, "Versioned", L.getStartLoc(), Header)
+      return OptimizationRemark(DEBUG_TYPE, "Versioned", L.getStartLoc(),
+                                Header)
              << "tested " << ore::NV("Facts", Facts.size())
              << (Facts.size() == 1 ? " fact" : " facts")
              << " about extents before the loop, so that its indices simplify";
@@ -237,6 +239,8 @@ Decision Unflattener::decide(Loop &L) {
     return {nullptr, Plan->Obstacle};
   if (isLibraryDivision(*Division))
     return {nullptr, "it calls the library to divide; write / and %"};
+  if (!isDivisionLike(*Division))
+    return {nullptr, "it divides vectors, or more than 64 bits"};
   return {nullptr,
           L.isLoopInvariant(Division->getOperand(1))
               ? "a dividend is not a non-negative loop counter, or a digit of "
@@ -261,14 +265,16 @@ void Unflattener::reportMissed(const Loop &L, StringRef Reason) {
 
 void Unflattener::report(const LoopPlan &Plan) {
   get<OptimizationRemarkEmitterAnalysis>().emit([&] {
-    OptimizationRemark Remark(DEBUG_TYPE, Plan.MinRun ? "Split" : "Counters",
+    OptimizationRemark Remark(DEBUG_TYPE,
+                              Plan.SplitsRuns ? "Split" : "Counters",
                               Plan.L.getStartLoc(), Plan.L.getHeader());
     if (Plan.Pairs.empty())
-      return Remark << "tested signs before the loop, so that its divisions cancel";
+      return Remark
+             << "tested signs before the loop, so that its divisions cancel";
     Remark << "took " << ore::NV("Extents", Plan.Pairs.size())
            << (Plan.Pairs.size() == 1 ? " extent" : " extents")
            << " out of the loop by ";
-    if (!Plan.MinRun)
+    if (!Plan.SplitsRuns)
       Remark << "carrying counters; not split because " << Plan.Obstacle;
     else if (Plan.CarriesCounters)
       Remark

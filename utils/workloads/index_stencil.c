@@ -4,8 +4,8 @@
 #include "index_harness.h"
 
 static inline float laplacian(const float *x, int cols, int r, int c) {
-  return x[(r - 1) * cols + c] + x[(r + 1) * cols + c] + x[r * cols + c - 1] +
-         x[r * cols + c + 1] - 4 * x[r * cols + c];
+  return x[(r - 1) * cols + c] + x[(r + 1) * cols + c] + x[r * cols + c - 1] + x[r * cols + c + 1] -
+         4 * x[r * cols + c];
 }
 
 KERNEL void relax(int rows, int cols, const float *restrict x, float *restrict out) {

@@ -12,7 +12,8 @@ namespace chainfold {
 /// their polynomials.
 class DigitWriter : public LoopVersions {
 public:
-  explicit DigitWriter(const LoopPlan &Plan) : LoopVersions(Plan.L), Plan(Plan) {}
+  explicit DigitWriter(const LoopPlan &Plan)
+      : LoopVersions(Plan.L), Plan(Plan) {}
 
   void write(const TripCount &Count);
 

@@ -30,6 +30,8 @@ class LoopPlan {
 public:
   /// Loops with fewer iterations run as written.
   static constexpr unsigned MinTrips = 8;
+  /// With a smaller extent at run time, the split copy is not taken.
+  static constexpr int64_t MinRun = 8;
 
   LoopPlan(llvm::Loop &L, llvm::FunctionAnalysisManager &AM);
   LoopPlan(const LoopPlan &) = delete;
@@ -55,10 +57,9 @@ public:
   /// At least the number of the last iteration; null if nothing is known.
   const llvm::SCEV *LastIteration = nullptr;
 
-  /// A copy that is split into runs with constant quotients, if nonzero. It is
-  /// taken when runs are at least this long.
-  unsigned MinRun = 0;
-  /// If runs of this pair's full length get a copy of their own.
+  /// A copy that is split into runs with constant quotients.
+  bool SplitsRuns = false;
+  /// The pair whose runs of full length get a copy of their own, if any.
   const DigitPair *WholeRuns = nullptr;
   bool UnrollsWholeRuns = false;
   /// A copy that updates the digits in each iteration.
@@ -68,7 +69,7 @@ public:
 
   bool hasCopies() const { return countCopies() > 0; }
   unsigned countCopies() const {
-    return (MinRun > 0) + (WholeRuns != nullptr) + CarriesCounters;
+    return SplitsRuns + (WholeRuns != nullptr) + CarriesCounters;
   }
   llvm::SmallVector<const DigitPair *> getPairsDrivenBy(AtomId Driver) const;
   /// The iteration or quotient that \p Atom moves in step with.
@@ -81,28 +82,32 @@ public:
   TripCount writeTripCount(llvm::ScalarEvolution &SE) const;
 
 private:
-  void findLastIteration(llvm::ScalarEvolution &SE);
-  void addCheck(RangeCheck Check);
-  Polynomial separate(Polynomial P) const;
-  bool mayWrap(llvm::Instruction &I) const;
-  bool isWidenedSubscript(llvm::Instruction &I, const Polynomial &Form, const llvm::DominatorTree &DT) const;
+  // Which pairs go, and which copies are made.
   void choosePairs(llvm::ScalarEvolution &SE, bool ForRuns);
   void chooseCopies(llvm::DominatorTree &DT, llvm::ScalarEvolution &SE);
-  llvm::StringRef findSplitObstacle(llvm::ScalarEvolution &SE) const;
   void chooseWholeRuns();
-  bool mayBeProbe(const DigitPair &Pair) const;
-  std::optional<Integer> getRunLength(const DigitPair &Pair) const;
-  bool hasEqualRuns(const DigitPair &Pair) const;
-  bool mayVectorise(llvm::DominatorTree &DT, llvm::ScalarEvolution &SE) const;
-  bool scattersAccesses() const;
+  void findLastIteration(llvm::ScalarEvolution &SE);
+  llvm::StringRef findSplitObstacle(llvm::ScalarEvolution &SE) const;
   llvm::StringRef findCounterObstacle(llvm::ScalarEvolution &SE,
                                       const llvm::DominatorTree &DT) const;
-  bool isReplaced(const llvm::Instruction *I) const;
-  bool mentionsDigit(const Polynomial &Form) const;
-  bool usesDigits() const;
-  bool isTakenOut(const Polynomial &Form) const;
+  std::optional<Integer> getRunLength(const DigitPair &Pair) const;
+  bool hasEqualRuns(const DigitPair &Pair) const;
+  bool mayBeProbe(const DigitPair &Pair) const;
+  bool mayVectorise(llvm::DominatorTree &DT, llvm::ScalarEvolution &SE) const;
+  bool scattersAccesses() const;
+
+  // What is replaced, and under which checks.
   bool collectReplacements(const llvm::DominatorTree &DT);
   bool addChecks(llvm::SmallVector<llvm::Instruction *> Needed);
+  void addCheck(RangeCheck Check);
+  Polynomial separate(Polynomial P) const;
+  bool isReplaced(const llvm::Instruction *I) const;
+  bool isTakenOut(const Polynomial &Form) const;
+  bool isWidenedSubscript(llvm::Instruction &I, const Polynomial &Form,
+                          const llvm::DominatorTree &DT) const;
+  bool mayWrap(llvm::Instruction &I) const;
+  bool mentionsDigit(const Polynomial &Form) const;
+  bool usesDigits() const;
 };
 
 } // namespace chainfold

@@ -38,7 +38,8 @@ extern uint8_t *Far;
 #define LOOP(Name)                                                             \
   uint64_t checked_##Name(const Input *In, uint64_t *restrict Trace)
 #define LIMIT(Trips) require((Trips) < MaxTrips)
-#define TABLE(X) (require((uint64_t)(X) + 128 < 384), Table[TableSize / 2 + (int64_t)(X)])
+#define TABLE(X)                                                               \
+  (require((uint64_t)(X) + 128 < 384), Table[TableSize / 2 + (int64_t)(X)])
 #define FAR(X) readFar(X)
 #define OPERATE(Check, A, B)                                                   \
   ({                                                                           \
@@ -80,7 +81,8 @@ static uint64_t below(uint64_t Bound) {
 }
 
 static void mapFar(void) {
-  const int64_t Marks[] = {INT32_MIN, 0, INT32_MAX, UINT32_MAX}, Margin = 1 << 18;
+  const int64_t Marks[] = {INT32_MIN, 0, INT32_MAX, UINT32_MAX},
+                Margin = 1 << 18;
   Far = mmap(NULL, (size_t)1 << 33, PROT_READ | PROT_WRITE,
              MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
   if (Far == MAP_FAILED) {
@@ -120,7 +122,8 @@ static Input drawInput(void) {
                              drawEdge() - below(400)};
   In.Begin = Starts[below(5)];
   In.Step = below(4) ? drawExtent() : drawEdge() >> below(8);
-  In.End = In.Begin + below(below(2) ? 40 : 600) * (below(4) ? 1u : (uint64_t)In.Step);
+  In.End = In.Begin +
+           below(below(2) ? 40 : 600) * (below(4) ? 1u : (uint64_t)In.Step);
   for (int I = 0; I < 4; ++I)
     In.Extents[I] = drawExtent();
   for (int I = 0; I < 256; ++I)
