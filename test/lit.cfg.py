@@ -20,8 +20,8 @@ def preload_into_hosts(runtime):
     for tool in Path(config.llvm_tools).iterdir():
         if tool.name in ("opt", "clang", "clang++", "flang"):
             # These tools free nothing at exit.
-            settings = f"ASAN_OPTIONS=$ASAN_OPTIONS:detect_leaks=0 LD_PRELOAD={shlex.quote(runtime)}"
-            (folder / tool.name).write_text(f'#!/bin/sh\n{settings} exec {tool} "$@"\n')
+            env = f"ASAN_OPTIONS=$ASAN_OPTIONS:detect_leaks=0 LD_PRELOAD={shlex.quote(runtime)}"
+            (folder / tool.name).write_text(f'#!/bin/sh\n{env} exec {tool} "$@"\n')
             (folder / tool.name).chmod(0o755)
         else:
             (folder / tool.name).symlink_to(tool)

@@ -40,7 +40,7 @@ SECTIONS = (
     Section("Commutative trees", "commute_*"),
     Section("Index arithmetic", "index_*"),
     Section("Index arithmetic at -O2", "index_*", "-O2 -march=native -ffast-math", charted=False),
-    Section("Index arithmetic beyond the caches", "index_*", f"{NATIVE} -DSCALE=256", charted=False),
+    Section("Index arithmetic out of cache", "index_*", f"{NATIVE} -DSCALE=256", charted=False),
 )
 
 
@@ -104,7 +104,9 @@ def agree(expected: str, got: str) -> bool:
 
 
 def table(section: Section, rows: list[Row]) -> str:
-    labels = {"stock": "stock", "hand": "by hand"} | ({"peer": section.peer} if section.peer else {})
+    labels = {"stock": "stock", "hand": "by hand"}
+    if section.peer:
+        labels["peer"] = section.peer
 
     def time(row: Row, build: str) -> str:
         nanoseconds = median(row.times[build])

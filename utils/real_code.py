@@ -62,8 +62,8 @@ class Builder:
 
     def command(self, build: str, file: str, arguments: list[str]) -> list[str]:
         plugin = self.tools.clang_flags(*self.plugin_options) if build == "plugin" else []
-        output = f"{self.folder}/{file}.{build}.o"
-        return [self.tools.tool("clang"), "-w", "-c", *self.flags, *plugin, *arguments, "-o", output]
+        output = ["-c", "-o", f"{self.folder}/{file}.{build}.o"]
+        return [self.tools.tool("clang"), "-w", *self.flags, *plugin, *arguments, *output]
 
     def link(self, build: str, files: dict[str, list[str]]) -> tuple[Path, int, Counter[str]]:
         """Return the program, the size of its own code, and the rewrites in it."""
@@ -145,7 +145,8 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         tools = Toolchain.from_arguments(options)
         builder = Builder(tools, Path(folder), options.flags.split(), disabled)
-        (report_results if options.what == "results" else report_compile_time)(builder, options.only)
+        report = report_results if options.what == "results" else report_compile_time
+        report(builder, options.only)
 
 
 if __name__ == "__main__":
