@@ -89,6 +89,27 @@ static void moveToCallSite(CallBase &Product) {
     Product.setDebugLoc(Product.getDebugLoc().getInlinedAt());
 }
 
+/// The members of std::vector that allocate, in libstdc++ and libc++.
+static bool sizesVector(StringRef Name) {
+  return (Name.starts_with("_ZNSt6vectorI") ||
+          Name.starts_with("_ZNSt3__16vectorI")) &&
+         any_of(ArrayRef<StringRef>{"EEC2", "EEC1", "resize", "append", "assign",
+                                    "fill_insert"},
+                [&](StringRef Member) { return Name.contains(Member); });
+}
+
+/// A local object's buffer can be followed only if no call gets the object's
+/// address, and LLVM does not always inline what sizes a std::vector.
+static bool hidesBuffer(CallBase &Call) {
+  Function *Callee = Call.getCalledFunction();
+  if (!Callee || Call.arg_empty())
+    return false;
+  Value *Object = Call.getArgOperand(0)->stripInBoundsConstantOffsets();
+  auto *Result = dyn_cast<Argument>(Object);
+  return (isa<AllocaInst>(Object) || (Result && Result->hasStructRetAttr())) &&
+         (sizesVector(Callee->getName()) || isAccessorCall(Call));
+}
+
 bool chainfold::joinHelpers(ArrayRef<Function *> WithProducts,
                             function_ref<bool(CallBase &)> IsProduct,
                             function_ref<bool(Function &)> MayChange,
@@ -121,11 +142,15 @@ bool chainfold::joinHelpers(ArrayRef<Function *> WithProducts,
     if (!Callers.contains(&F) || !MayChange(F))
       continue;
     SmallVector<CallBase *> Calls = findCalls(F, Multiplies);
-    if (Calls.size() < 2 || !flatten(Calls, IsHelperCall, AM))
+    if (Calls.size() < 2)
       continue;
-    Changed = true;
-    for (CallBase *Product : findCalls(F, IsProduct))
-      moveToCallSite(*Product);
+    if (flatten(Calls, IsHelperCall, AM)) {
+      Changed = true;
+      for (CallBase *Product : findCalls(F, IsProduct))
+        moveToCallSite(*Product);
+    }
+    auto Hides = [&](CallBase &Call) { return hidesBuffer(Call) && !IsProduct(Call); };
+    Changed |= flatten(findCalls(F, Hides), Hides, AM);
   }
   return Changed;
 }

@@ -13,68 +13,22 @@
 #include "chainfold/Matmul/Loops/NestCall.h"
 #include "chainfold/Matmul/Memory/MemoryChains.h"
 #include "chainfold/Matmul/Memory/ReorderSteps.h"
+#include "chainfold/Matmul/Read/NestSteps.h"
 #include "chainfold/Matmul/Write/KernelWriter.h"
-#include "llvm/ADT/PostOrderIterator.h"
-#include "llvm/IR/PatternMatch.h"
 #include "llvm/Transforms/Utils/Cloning.h"
 
 using namespace llvm;
-using namespace llvm::PatternMatch;
 using namespace chainfold;
-
-/// Whether each column of \p View ends before the next one starts.
-static Value *hasSeparateColumns(const MatrixView &View, IRBuilderBase &Builder) {
-  Value *Apart = Builder.CreateICmpSGE(
-      View.ColumnStride, Builder.CreateMul(View.RowStride, View.Rows));
-  Value *IsAlone = Builder.CreateICmpEQ(View.Columns, Builder.getInt64(1));
-  Value *Advances = Builder.CreateICmpSGT(View.RowStride, Builder.getInt64(0));
-  return Builder.CreateAnd(Advances, Builder.CreateOr(IsAlone, Apart));
-}
-
-static Value *hasDistinctElements(const MatrixView &View,
-                                  IRBuilderBase &Builder) {
-  if (match(View.ColumnStride, m_One()) && !match(View.RowStride, m_One()))
-    return hasSeparateColumns(View.transposed(), Builder);
-  Value *ByColumns = hasSeparateColumns(View, Builder);
-  if (match(View.RowStride, m_One()) || match(View.Columns, m_One()))
-    return ByColumns;
-  return Builder.CreateOr(ByColumns,
-                          hasSeparateColumns(View.transposed(), Builder));
-}
-
-static MemoryStep readStep(CallBase &Call, const NestDescription &Description,
-                           MemoryFacts &Facts) {
-  MemoryStep Step;
-  static_cast<MemoryProduct &>(Step) = Description.Product;
-  Step.Call = &Call;
-  Step.Element = Description.Arithmetic.Element;
-  Step.Flags = Description.Arithmetic.Flags;
-  if (!Description.Arithmetic.mayRegroup())
-    Step.Refusal = "allow reassociation, as with -ffast-math";
-  IRBuilderBase &Builder = Facts.scratchBefore(&Call);
-  for (Value *Holds :
-       {Description.Condition, hasDistinctElements(Step.Result, Builder)})
-    Step.Conditions.push_back({CmpInst::ICMP_NE, Holds, Builder.getFalse()});
-  return Step;
-}
 
 static void rewriteNests(Function &F, KernelWriter &Writer,
                          FunctionAnalysisManager &AM,
                          const MatmulOptions &Options) {
   forwardGuardedLoads(F, AM);
+  postponeFrees(F, AM);
   MemoryFacts Facts(F, AM);
-  SmallVector<std::pair<CallBase *, NestDescription>, 2> Nests;
-  for (BasicBlock *Block : ReversePostOrderTraversal(&F))
-    for (Instruction &I : *Block)
-      if (std::optional<NestDescription> Description = readDescription(I))
-        Nests.emplace_back(cast<CallBase>(&I), *Description);
-  for (auto &[Call, Description] : Nests) {
-    Facts.describeCall(*Call, Description.Product.Result.Base);
-    Writer.describe(*Call, Description.Arithmetic);
-  }
-  std::vector<MemoryStep> Steps;
-  for (auto &[Call, Description] : Nests)
-    Steps.push_back(readStep(*Call, Description, Facts));
+  std::vector<MemoryStep> Steps = readNestSteps(Facts);
+  for (const MemoryStep &Step : Steps)
+    Writer.describe(*Step.Call, readDescription(*Step.Call)->Arithmetic);
   reorderSteps(Steps, Writer, Facts, AM, Options);
 }
 

@@ -77,8 +77,19 @@ Polynomial NestIndices::solveTest(const Loop *L) {
   if (!Step || !*Step || (*Step < 0 && !Compare->isEquality()))
     return Polynomial::tooLarge();
   auto [Steps, Remainder] = Gap.divide(*Step);
-  if (!Remainder.isZero())
-    return Polynomial::tooLarge();
+  if (!Remainder.isZero()) {
+    // From begin() to end(), where only the two pointers know how far that is.
+    std::optional<unsigned> Shift = exactLog2(*Step);
+    if (!Shift || !Compare->getOperand(0)->getType()->isPointerTy())
+      return Polynomial::tooLarge();
+    Steps += shiftRight(Remainder.substitute([&](AtomId Id) {
+      return Atoms[Id].Kind == AtomKind::Pointer
+                 ? std::optional(atom({AtomKind::Number, Atoms[Id].V}))
+                 : std::nullopt;
+    }), *Shift);
+    if (!isNumber(Steps))
+      return Polynomial::tooLarge();
+  }
 
   // Nothing has ruled out yet that a 64-bit side wraps on its way.
   if (!Compare->isEquality() &&

@@ -43,7 +43,7 @@ static FastMathFlags decodeFlags(uint64_t Code) {
 
 /// The fields that are arguments, in order. Two more give the arithmetic.
 static SmallVector<Value **, 16> argumentsOf(NestDescription &Description) {
-  SmallVector<Value **, 16> Fields{&Description.Condition};
+  SmallVector<Value **, 16> Fields{&Description.Condition, &Description.ReadsInOrder};
   append_range(Fields, fieldsOf(Description.Product));
   return Fields;
 }
@@ -142,9 +142,9 @@ static bool hasExpectedTypes(NestDescription &Description) {
   };
   IRBuilder<> Builder(Element->getContext());
   return KernelGenerator::supports(Element) &&
-         AllAre(0, 1, Builder.getInt1Ty()) && AllAre(1, 3, Element) &&
-         AllAre(3, 6, Builder.getPtrTy()) &&
-         AllAre(6, Fields.size(), Builder.getInt64Ty());
+         AllAre(0, 2, Builder.getInt1Ty()) && AllAre(2, 4, Element) &&
+         AllAre(4, 7, Builder.getPtrTy()) &&
+         AllAre(7, Fields.size(), Builder.getInt64Ty());
 }
 
 std::optional<NestDescription>

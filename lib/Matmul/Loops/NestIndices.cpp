@@ -320,6 +320,8 @@ Value *NestIndices::emit(const Polynomial &P, IRBuilderBase &Builder) const {
   auto EmitAtom = [&](const Atom &A) {
     if (A.Kind == AtomKind::Quotient)
       return Builder.CreateAShr(emit(A.Dividend, Builder), A.Shift);
+    if (A.V->getType()->isPointerTy())
+      return Builder.CreatePtrToInt(A.V, Builder.getInt64Ty());
     return Builder.CreateIntCast(A.V, Builder.getInt64Ty(),
                                  A.Extension == Sign::Signed);
   };

@@ -1,6 +1,7 @@
 //===- NestPath.cpp - One version of a loop nest --------------------------===//
 
 #include "chainfold/Matmul/Loops/NestPath.h"
+#include "llvm/Analysis/ValueTracking.h"
 #include "llvm/IR/IntrinsicInst.h"
 
 using namespace llvm;
@@ -83,6 +84,9 @@ void PathWalker::visit(Instruction &I) {
     noteWork();
   } else if (auto *Phi = dyn_cast<PHINode>(&I); Phi && !Region.carrierOf(Phi)) {
     Chosen = Phi->getIncomingValueForBlock(Previous);
+  } else if (auto *Extract = dyn_cast<ExtractValueInst>(&I)) {
+    // flang packs a section into a descriptor, and takes it out again.
+    Chosen = FindInsertedValue(Extract->getAggregateOperand(), Extract->getIndices());
   } else if (auto *Select = dyn_cast<SelectInst>(&I)) {
     Value *Flag = Path.resolve(Select->getCondition());
     if (Region.isInvariant(Flag) && !Flag->getType()->isVectorTy())

@@ -177,7 +177,7 @@ NestDescription Outliner::describe(const NestProduct &Version) {
                                EmitView(Version.Result, Rows, Columns),
                                {emitScale(Version.Alpha, Arithmetic.Element)},
                                {emitScale(Version.Beta, Arithmetic.Element)}},
-                              Arithmetic};
+                              Arithmetic, Builder.getInt1(Version.ReadsInOrder)};
   Description.Condition = Builder.CreateLogicalAnd(
       Description.Condition,
       missesInvariants(Version.Path, Description.Product.Result, Arithmetic.Element));

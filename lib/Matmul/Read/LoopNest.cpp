@@ -446,6 +446,8 @@ NestRefusal ProductReader::readViews() {
   Product.Depth = Indices.count(SumLoop);
   Product.Columns = Across ? Indices.count(Across) : 1;
   Product.Left = viewOf(Operands[0], Down, SumLoop);
+  Product.ReadsInOrder =
+      Addresses.at(Operands[0]).Strides.front().second == powerOfTwo(ElementShift);
   Product.Right = viewOf(Operands[1], SumLoop, Across);
   Product.Result = viewOf(SumStore, Down, Across);
   for (const NestView *View : {&Product.Left, &Product.Right, &Product.Result}) {

@@ -20,6 +20,8 @@ struct NestDescription {
   llvm::Value *Condition = nullptr;
   MemoryProduct Product;
   NestArithmetic Arithmetic;
+  /// An i1: whether the nest reads Left in the order of its addresses.
+  llvm::Value *ReadsInOrder = nullptr;
 };
 
 /// The values that define a real product, with each size once.

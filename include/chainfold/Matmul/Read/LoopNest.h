@@ -48,6 +48,8 @@ struct NestProduct {
   Polynomial Rows = 1, Depth = 1, Columns = 1;
   NestView Left = {}, Right = {}, Result = {};
   NestScale Alpha = {}, Beta = {};
+  /// Whether the innermost loop reads adjacent elements of Left.
+  bool ReadsInOrder = false;
 };
 
 /// Reads those of \p Paths that are products, of which there is at least one
