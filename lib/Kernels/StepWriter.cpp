@@ -2,7 +2,7 @@
 
 #include "chainfold/Kernels/StepWriter.h"
 #include "chainfold/Kernels/Loops.h"
-#include "llvm/Analysis/VectorUtils.h"
+#include "llvm/ADT/SmallVectorExtras.h"
 #include "llvm/IR/PatternMatch.h"
 
 using namespace llvm;
@@ -288,29 +288,44 @@ void StepWriter::addTerms(const Tile &At, Value *Start, unsigned Depth,
   }
 }
 
-/// Adds up the lanes that have one cell. Each round adds the even lanes of two
-/// vectors to their odd lanes, so that no lane is idle.
+/// In each \p Segment of two vectors of \p Lanes: the even groups of \p Group
+/// lanes of the first, then those of the second.
+static SmallVector<int, 16> pickEvenGroups(unsigned Lanes, unsigned Segment,
+                                           unsigned Group) {
+  SmallVector<int, 16> Picks;
+  for (unsigned Start = 0; Start < Lanes; Start += Segment)
+    for (unsigned First : {Start, Start + Lanes})
+      for (unsigned Lane = 0; Lane < Segment; ++Lane)
+        if (!(Lane & Group))
+          Picks.push_back(int(First + Lane));
+  return Picks;
+}
+
+/// Adds up the lanes that have one cell. Each round makes one vector of two, so
+/// that no lane is idle. Shuffles are cheapest within 128 bits, or of 128 bits.
 Pieces StepWriter::addLanes(Pieces Sums) const {
-  for (unsigned Depth = Vector.Columns; Depth > 1; Depth /= 2) {
+  unsigned Lanes = Sums.front().Cells.size();
+  unsigned Near = std::min(Lanes, 128 / Context.Element->getScalarSizeInBits());
+  for (unsigned Added = 1; Added < Vector.Columns; Added *= 2) {
+    unsigned Group = Added < Near ? 1 : Near;
+    SmallVector<int, 16> Even =
+        pickEvenGroups(Lanes, Added < Near ? Near : Lanes, Group);
+    SmallVector<int, 16> Odd =
+        map_to_vector<16>(Even, [&](int Lane) { return Lane + int(Group); });
+    if (Sums.size() % 2)
+      Sums.push_back({SmallVector<Cell, 16>(Lanes),
+                      PoisonValue::get(Sums.front().Vector->getType())});
     Pieces Halved;
     for (size_t Index = 0; Index < Sums.size(); Index += 2) {
-      Piece Both = Sums[Index];
-      Value *Second = PoisonValue::get(Both.Vector->getType());
-      if (Index + 1 < Sums.size()) {
-        append_range(Both.Cells, Sums[Index + 1].Cells);
-        Second = Sums[Index + 1].Vector;
-      } else if (Index) {
-        Both.Cells.resize(2 * Both.Cells.size());
-      }
+      const Piece &First = Sums[Index], &Second = Sums[Index + 1];
       Piece &Sum = Halved.emplace_back();
-      for (size_t Lane = 0; Lane < Both.Cells.size(); Lane += 2)
-        Sum.Cells.push_back(Both.Cells[Lane]);
-      auto Pick = [&](unsigned First) {
-        return Builder.CreateShuffleVector(
-            Both.Vector, Second, createStrideMask(First, 2, Sum.Cells.size()));
-      };
-      Value *Even = Pick(0);
-      Sum.Vector = add(Even, Pick(1));
+      for (unsigned Lane : Even)
+        Sum.Cells.push_back(
+            (Lane < Lanes ? First : Second).Cells[Lane % Lanes]);
+      Value *Evens =
+          Builder.CreateShuffleVector(First.Vector, Second.Vector, Even);
+      Sum.Vector = add(
+          Evens, Builder.CreateShuffleVector(First.Vector, Second.Vector, Odd));
     }
     Sums = std::move(Halved);
   }
