@@ -43,8 +43,9 @@ KERNEL void iterate(square *X, const square *A, int count) {
 }
 
 KERNEL void with_constant(tall *K) {
+  static const square zero;
   // CHECK: same-as-stock.c:[[@LINE+1]]:{{.*}}generated a kernel
-  *K = ((square){} + 0.3f) * *K;
+  *K = (zero + 0.3f) * *K;
 }
 
 static void fill(void *matrix, int count) {
