@@ -296,6 +296,16 @@ std::optional<Polynomial> Digits::readDigit(Polynomial Dividend,
   auto [Scale, Offset] = Dividend.divide(Polynomial::atom(Moving.front()));
   if (Moving.front() != Iteration && Scale != 1)
     return std::nullopt;
+  // It also turns x / 32 * 2 into (x >> 4) & -2.
+  if (const DigitPair *Inner = findPair(Moving.front());
+      Inner && !IsRemainder && Dividend.asAtom() == Inner->Quotient &&
+      !I.isIntDivRem()) {
+    Polynomial Both = Inner->Divisor * Divisor;
+    if (Both.asConstant().value_or(Unbounded) <= MaxMaskExtent &&
+        Inner->Origin->getType() == I.getType() &&
+        getOperandLimit(*Inner->Origin) == Limit && Limit > MaxMaskExtent)
+      return readDigit(Inner->Dividend.whole(), Both, false, I);
+  }
 
   const DigitPair *Pair = find_if(Pairs, [&](const DigitPair &Known) {
     return Known.Dividend.whole() == Dividend && Known.Divisor == Divisor;

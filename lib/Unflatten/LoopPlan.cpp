@@ -4,6 +4,7 @@
 #include "chainfold/Support/Compat.h"
 #include "llvm/Analysis/IVDescriptors.h"
 #include "llvm/Analysis/ScalarEvolutionExpressions.h"
+#include "llvm/Analysis/TargetTransformInfo.h"
 #include "llvm/IR/Dominators.h"
 #include "llvm/IR/IntrinsicInst.h"
 #include "llvm/Transforms/Utils/LoopUtils.h"
@@ -63,7 +64,7 @@ LoopPlan::LoopPlan(Loop &L, FunctionAnalysisManager &AM)
   else if (MostTrips && MostTrips < MinTrips)
     Obstacle = "it has too few iterations";
   else
-    chooseCopies(DT, SE);
+    chooseCopies(DT, SE, AM.getResult<TargetIRAnalysis>(F));
   if (SplitsRuns)
     chooseWholeRuns();
 }
@@ -140,9 +141,19 @@ std::optional<Integer> LoopPlan::getRunLength(const DigitPair &Pair) const {
 /// if its runs vectorise or it leads to a real division.
 void LoopPlan::choosePairs(ScalarEvolution &SE, bool ForRuns) {
   Pairs.clear();
-  SmallPtrSet<const DigitPair *, 8> Wanted;
+  SmallPtrSet<const DigitPair *, 8> Used, Wanted;
+  for (const auto &[I, Reading] : Index.readings())
+    if (any_of(I->users(), [&](User *U) {
+          return !Index.readings().contains(cast<Instruction>(U));
+        }))
+      for (AtomId Atom : Reading.Form.atoms())
+        Used.insert(Index.findPair(Atom));
   for (const DigitPair &Pair : reverse(Index.pairs())) {
-    Integer Run = getRunLength(Pair).value_or(0);
+    Integer Run = 0;
+    if (Used.contains(&Pair)) {
+      Used.insert(Index.findPair(Pair.Dividend.Base));
+      Run = getRunLength(Pair).value_or(0);
+    }
     bool Vectorises =
         Run >= MinConstantRun || (Run > 2 && Run < MaxUnrolledRun && Run != 4);
     if (hasUnknownExtent(&Pair) || (ForRuns && Vectorises) ||
@@ -226,14 +237,26 @@ bool LoopPlan::mayVectorise(DominatorTree &DT, ScalarEvolution &SE) const {
   });
 }
 
-/// Adds the arithmetic in \p L that \p Values flow into. Runs do not help a
-/// digit that goes on through a division that stays.
-static void addArithmetic(SmallSetVector<Value *, 16> &Values, const Loop &L) {
+/// Whether \p I is a division that stays and still changes within a run.
+static bool dividesInRuns(Instruction &I, const LoopPlan &Plan) {
+  if (!isDivisionLike(I))
+    return false;
+  const auto *Found = Plan.Index.readings().find(&I);
+  return Found == Plan.Index.readings().end() ||
+         any_of(Found->second.Form.atoms(), [&](AtomId Atom) {
+           const DigitPair *Pair = Plan.Index.findPair(Atom);
+           return Pair && Plan.getDriver(Pair->Remainder) == Digits::Iteration;
+         });
+}
+
+/// Adds the arithmetic in the loop that \p Values flow into.
+static void addArithmetic(SmallSetVector<Value *, 16> &Values,
+                          const LoopPlan &Plan) {
   for (size_t Next = 0; Next < Values.size(); ++Next)
     for (User *U : Values[Next]->users())
       if (auto *I = cast<Instruction>(U);
           isa<BinaryOperator, CastInst, GetElementPtrInst>(I) &&
-          L.contains(I) && !isDivisionLike(*I))
+          Plan.L.contains(I) && !dividesInRuns(*I, Plan))
         Values.insert(I);
 }
 
@@ -242,7 +265,9 @@ static void addArithmetic(SmallSetVector<Value *, 16> &Values, const Loop &L) {
 bool LoopPlan::scattersAccesses() const {
   auto IsUniform = [&](AtomId Atom) {
     const DigitPair *Pair = Index.findPair(Atom);
-    return Pair && Atom == Pair->Quotient && *getRunLength(*Pair) % 8 == 0 &&
+    if (!Pair || getDriver(Pair->Remainder) != Digits::Iteration)
+      return Pair != nullptr;
+    return Atom == Pair->Quotient && *getRunLength(*Pair) % 8 == 0 &&
            Pair->Dividend.Offset.asConstant().value_or(1) % 8 == 0;
   };
   SmallSetVector<Value *, 16> Uniform, Scattered;
@@ -254,13 +279,13 @@ bool LoopPlan::scattersAccesses() const {
       Scattered.insert(Each.Old);
   }
   size_t Quotients = Uniform.size();
-  addArithmetic(Uniform, L);
+  addArithmetic(Uniform, *this);
   for (Value *V : drop_begin(Uniform, Quotients))
     if (any_of(cast<User>(V)->operands(), [&](Value *Operand) {
           return !L.isLoopInvariant(Operand) && !Uniform.contains(Operand);
         }))
       Scattered.insert(V);
-  addArithmetic(Scattered, L);
+  addArithmetic(Scattered, *this);
   return anyInstruction(L, [&](const Instruction &I) {
     return is_contained(Scattered, getLoadStorePointerOperand(&I));
   });
@@ -294,7 +319,31 @@ StringRef LoopPlan::findCounterObstacle(ScalarEvolution &SE,
   return {};
 }
 
-void LoopPlan::chooseCopies(DominatorTree &DT, ScalarEvolution &SE) {
+/// Whether the only real division is in i / run % n, where the vectorised loop
+/// does a run in each iteration. The back end makes that a counter by itself.
+bool LoopPlan::countsVectors(const TargetTransformInfo &TTI) const {
+  if (Pairs.size() != 2 ||
+      Pairs[1]->Dividend.whole().asAtom() != Pairs[0]->Quotient ||
+      !Pairs[0]->Dividend.Offset.isZero() ||
+      Pairs[1]->Origin->getOpcode() != Instruction::URem ||
+      any_of(Replaced, [&](const Replacement &Each) {
+        return Each.Form.mentions(Pairs[1]->Quotient);
+      }))
+    return false;
+  uint64_t Bits =
+      TTI.getRegisterBitWidth(TargetTransformInfo::RGK_FixedWidthVector)
+          .getFixedValue();
+  return anyInstruction(L, [&](const Instruction &I) {
+    unsigned Width = isa<LoadInst>(I) ? I.getType()->getScalarSizeInBits() : 0;
+    unsigned Lanes = Width ? Bits / Width : 0;
+    return Lanes >= 8 && getRunLength(*Pairs[0]) ==
+                             Lanes * TTI.getMaxInterleaveFactor(
+                                         ElementCount::getFixed(Lanes));
+  });
+}
+
+void LoopPlan::chooseCopies(DominatorTree &DT, ScalarEvolution &SE,
+                            const TargetTransformInfo &TTI) {
   if (LastIteration && any_of(Pairs, hasUnknownExtent) && !usesDigits()) {
     // Only the corrections go, and the divisions die with them.
     erase_if(Replaced, [&](auto &Each) { return mentionsDigit(Each.Form); });
@@ -307,6 +356,11 @@ void LoopPlan::chooseCopies(DominatorTree &DT, ScalarEvolution &SE) {
     if (!Obstacle.empty() || !scattersAccesses() || !mayVectorise(DT, SE))
       Obstacle = "its extents are constant, and runs would not vectorise more";
     SplitsRuns = Obstacle.empty();
+    return;
+  }
+  if (Obstacle.empty() && countsVectors(TTI) && !scattersAccesses() &&
+      mayVectorise(DT, SE)) {
+    Obstacle = "once vectorised, it only counts";
     return;
   }
   SplitsRuns = Obstacle.empty();

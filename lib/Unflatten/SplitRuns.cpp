@@ -179,6 +179,15 @@ void DigitWriter::RunSplitter::split(ArrayRef<const DigitPair *> Pairs,
   });
 }
 
+static void addLoopAttribute(Instruction &Latch, StringRef Name) {
+  LLVMContext &Context = Latch.getContext();
+  MDNode *Attribute = MDNode::get(Context, MDString::get(Context, Name));
+  Latch.setMetadata(
+      LLVMContext::MD_loop,
+      makePostTransformationMetadata(
+          Context, Latch.getMetadata(LLVMContext::MD_loop), {}, Attribute));
+}
+
 /// \p Body takes the number of repetitions left and returns how many it did.
 void DigitWriter::RunSplitter::repeat(Value *Count,
                                       function_ref<Value *(Value *)> Body) {
@@ -187,8 +196,11 @@ void DigitWriter::RunSplitter::repeat(Value *Count,
   Builder.CreateBr(Header);
   Builder.SetInsertPoint(Header);
   Value *Done = Body(load(Left));
+  BasicBlock *Latch = Builder.GetInsertBlock();
   Writer.require(Builder.CreateIsNull(add(Left, Builder.CreateNeg(Done))),
                  Header, "runs.end");
+  // If the body is unrolled away, a run is still enough work for an iteration.
+  addLoopAttribute(*Latch->getTerminator(), "llvm.loop.unroll.runtime.disable");
 }
 
 void DigitWriter::RunSplitter::rewind(const Level &At) {
@@ -289,15 +301,6 @@ Value *DigitWriter::RunSplitter::addInduction(const LoopCopy &Copy,
                                    StaysPositive && Step > 0, StaysPositive),
                    Copy.Latch);
   return Phi;
-}
-
-static void addLoopAttribute(Instruction &Latch, StringRef Name) {
-  LLVMContext &Context = Latch.getContext();
-  MDNode *Attribute = MDNode::get(Context, MDString::get(Context, Name));
-  Latch.setMetadata(
-      LLVMContext::MD_loop,
-      makePostTransformationMetadata(
-          Context, Latch.getMetadata(LLVMContext::MD_loop), {}, Attribute));
 }
 
 void DigitWriter::RunSplitter::writeBody(Value *Count) {

@@ -11,6 +11,20 @@ void wrapping_subscripts(float *restrict out, const float *x, unsigned total,
     out[i / n * pitch + i % n] = 2 * x[i];
 }
 
+// CHECK-LABEL: @constant_pitch(
+// CHECK: load <16 x float>
+void constant_pitch(float *restrict out, const float *x, int total) {
+  for (int i = 0; i < total; ++i)
+    out[i] = 2 * x[i / 32 * 34 + i % 32];
+}
+
+// CHECK-LABEL: @constant_channels(
+// CHECK: shufflevector <16 x float> {{.*}} zeroinitializer
+void constant_channels(float *restrict out, const float *x, int total) {
+  for (int i = 0; i < total; ++i)
+    out[i] = x[i / 50 % 3];
+}
+
 static long floor_div(long x, long n) {
   long q = x / n;
   return q * n != x && (x < 0) != (n < 0) ? q - 1 : q;

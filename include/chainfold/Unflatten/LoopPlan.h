@@ -9,6 +9,7 @@ namespace llvm {
 class DominatorTree;
 class SCEV;
 class ScalarEvolution;
+class TargetTransformInfo;
 } // namespace llvm
 
 namespace chainfold {
@@ -84,7 +85,8 @@ public:
 private:
   // Which pairs go, and which copies are made.
   void choosePairs(llvm::ScalarEvolution &SE, bool ForRuns);
-  void chooseCopies(llvm::DominatorTree &DT, llvm::ScalarEvolution &SE);
+  void chooseCopies(llvm::DominatorTree &DT, llvm::ScalarEvolution &SE,
+                    const llvm::TargetTransformInfo &TTI);
   void chooseWholeRuns();
   void findLastIteration(llvm::ScalarEvolution &SE);
   llvm::StringRef findSplitObstacle(llvm::ScalarEvolution &SE) const;
@@ -94,6 +96,7 @@ private:
   bool hasEqualRuns(const DigitPair &Pair) const;
   bool mayBeProbe(const DigitPair &Pair) const;
   bool mayVectorise(llvm::DominatorTree &DT, llvm::ScalarEvolution &SE) const;
+  bool countsVectors(const llvm::TargetTransformInfo &TTI) const;
   bool scattersAccesses() const;
 
   // What is replaced, and under which checks.
