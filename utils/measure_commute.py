@@ -73,7 +73,8 @@ def measure_compile_time(tools: Toolchain, flags: list[str], folder: Path) -> No
         flags_with_plugin = flags + tools.clang_flags(OTHER_PASSES)
         command = compile_command(tools, library, flags_with_plugin, folder / f"{library}.o")
         run(["valgrind", "--tool=callgrind", f"--callgrind-out-file={profile}", *command])
-        report = run(["callgrind_annotate", "--inclusive=yes", "--threshold=100", profile])
+        options = ["--auto=no", "--inclusive=yes", "--threshold=100"]
+        report = run(["callgrind_annotate", *options, profile])
         total, own = (
             int(re.findall(rf"([\d,]+) .*{name}", report)[0].replace(",", ""))
             for name in ("PROGRAM TOTALS", "CommutePass::run")

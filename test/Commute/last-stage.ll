@@ -18,3 +18,17 @@ define i2 @interleaved(i2 %a, i2 %b, i2 %c, i2 %d, i2 %e, i2 %f, i2 %g) {
   %result = sub i2 %long, %short
   ret i2 %result
 }
+
+; %x is poison if %c is, although %c cancels. So it must not stand for %y.
+; CHECK-LABEL: @cancelled_poison(
+; CHECK: ret i2 %y
+define i2 @cancelled_poison(i2 %a, i2 %b, i2 %c, ptr %p, ptr %q) {
+  %s = xor i2 %a, %c
+  store i2 %s, ptr %p
+  %t = xor i2 %b, %c
+  store i2 %t, ptr %q
+  %x = xor i2 %s, %t
+  store i2 %x, ptr %p
+  %y = xor i2 %a, %b
+  ret i2 %y
+}
