@@ -50,8 +50,8 @@ void BlockScheduler::addAccess(Instruction &Access) {
   SmallVector<Instruction *, 2> Earlier;
   auto FollowAliases = [&](ArrayRef<Instruction *> Others) {
     for (Instruction *Other : Others)
-      if (!Aliases.isNoAlias(MemoryLocation::get(Other),
-                             MemoryLocation::get(&Access)))
+      if (Aliases.alias(MemoryLocation::get(Other),
+                        MemoryLocation::get(&Access)) != AliasResult::NoAlias)
         Earlier.push_back(Other);
   };
   FollowAliases(Stores);

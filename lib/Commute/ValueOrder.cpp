@@ -176,10 +176,8 @@ int ValueOrder::compare(const Value *A, const Value *B) const {
   if (int Sign = compareAncestry(A, B))
     return Sign;
   Record OfA = getRecord(A), OfB = getRecord(B);
-  // Phis have no ancestry, and read best in the order written.
-  if (OfA.Hash != OfB.Hash && !isa<PHINode>(A))
-    return compareWithLess(OfA.Hash, OfB.Hash);
-  return compareWithLess(OfA.Position, OfB.Position);
+  return compareWithLess(std::pair(OfA.Hash, OfA.Position),
+                         std::pair(OfB.Hash, OfB.Position));
 }
 
 ValueOrder::Record ValueOrder::getRecord(const Value *V) const {
@@ -194,8 +192,12 @@ ValueOrder::Record ValueOrder::getRecord(const Value *V) const {
 }
 
 uint64_t ValueOrder::hashOperand(const Value *V, unsigned Depth) const {
-  if (isa<Instruction>(V))
-    return Records.lookup(V).Hash;
+  // Twins may differ in value. Telling them apart here keeps the order of what
+  // is computed from them from depending on its own position.
+  if (isa<Instruction>(V)) {
+    Record Known = Records.lookup(V);
+    return Known.Hash + Known.EarlierTwins;
+  }
   if (const auto *Arg = dyn_cast<Argument>(V))
     return Arg->getArgNo();
   if (const auto *Int = dyn_cast<ConstantInt>(V);
@@ -218,13 +220,11 @@ void ValueOrder::record(const Instruction &I) const {
              Records.size()};
   for (const Value *Operand : getAncestors(&I))
     New.Hash = mix(New.Hash, hashOperand(Operand, ConstantDepth));
-  // Twins may differ in value. Telling them apart here orders what is computed
-  // from them by their position, and not by its own. Shifted, the hash is never
-  // one of the map's reserved keys.
+  // Shifted, the hash is never one of the map's reserved keys.
   if (!isPure(I))
     New.Twin = std::exchange(LastWithHash[New.Hash >> 1], &I);
   if (New.Twin)
-    New.Hash = mix(New.Hash, Records.lookup(New.Twin).Hash + 1);
+    New.EarlierTwins = Records.lookup(New.Twin).EarlierTwins + 1;
   Records[&I] = New;
 }
 

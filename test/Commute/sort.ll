@@ -63,7 +63,7 @@ define void @intrinsics(float %x, float %y, float %z, <vscale x 2 x i8> %u, <vsc
   ret void
 }
 
-; Values that look alike go by position, and so does what is made of them.
+; Values that look alike go by position, and symbols by name.
 ; CHECK-LABEL: @twins(
 ; CHECK: add i32 %early, %late
 ; CHECK: mul i32 %one, %two

@@ -61,6 +61,7 @@ private:
     uint64_t Hash = 0;
     unsigned Position = 0;
     const llvm::Instruction *Twin = nullptr;
+    unsigned EarlierTwins = 0;
   };
 
   void record(const llvm::Instruction &I) const;
