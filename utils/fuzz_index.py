@@ -178,12 +178,17 @@ class Generator:
             lowered = self.op("add", self.op("sub", x, n), "1")
             return self.op("sdiv", self.select(negative, lowered, x), n)
         q = self.op("sdiv", x, n)
+        if self.chance(0.3):
+            exact = self.test("eq", self.op("srem", x, n), "0")
+            return self.op("add", q, self.select(exact, "0", self.op("ashr", x, str(self.width - 1))))
         differ = self.emit(f"xor i1 {negative}, {self.test('slt', n, '0')}")
         wrong = self.emit(f"and i1 {self.test('ne', x, self.op('mul', q, n))}, {differ}")
         return self.op("add", q, self.emit(f"sext i1 {wrong} to i{self.width}"))
 
     def modulo(self, x: str, n: str) -> str:
-        style, r = self.rng.randrange(3), self.op("srem", x, n)
+        style, r = self.rng.randrange(4), self.op("srem", x, n)
+        if style == 3:
+            return self.select(self.test("eq", r, "0"), "0", self.modulo(x, n))
         if style == 0:
             return self.select(self.test("slt", r, "0"), self.op("add", r, n), r)
         if style == 1:
@@ -275,9 +280,18 @@ class Generator:
         if self.chance(0.1):
             name, kind = self.signedness() + self.rng.choice(("min", "max")), f"i{self.width}"
             operands = f"{kind} {self.value()}, {kind} {self.extent()}"
+            if self.chance(0.25):
+                name, operands = "abs", f"{kind} {self.value()}, i1 {int(self.chance(0.5))}"
             return self.emit(f"call {kind} @llvm.{name}.{kind}({operands})")
         right = self.value() if self.chance(0.5) else self.extent()
         return self.op(self.rng.choice(opcodes), self.value(), right)
+
+    def same_digits(self) -> str:
+        extent, predicate = self.extent(), self.rng.choice(("eq", "ne"))
+        pairs = zip(self.digits(self.value(), extent), self.digits(self.value(), extent))
+        high, low = (self.test(predicate, *pair) for pair in pairs)
+        both = self.rng.choice(("and", "or")) if self.slips() else "and" if predicate == "eq" else "or"
+        return self.emit(f"zext i1 {self.emit(f'{both} i1 {high}, {low}')} to i{self.width}")
 
     def compared(self) -> str:
         right = self.rng.choice((self.value, self.extent, self.arithmetic))()
@@ -341,11 +355,11 @@ class Generator:
     def write(self, name: str) -> str:
         pieces: list[Callable[[], str]] = [
             self.round_trip, self.split_join, self.transpose_twice, self.rounded, self.other_width,
-            self.arithmetic, self.compared, self.shifted, self.address,
+            self.arithmetic, self.compared, self.shifted, self.address, self.same_digits,
         ]
         if self.chance(0.1):
             self.open_loop()
-        for piece in self.rng.choices(pieces, (4, 4, 1, 3, 2, 10, 3, 0.5, 1),
+        for piece in self.rng.choices(pieces, (4, 4, 1, 3, 2, 10, 3, 0.5, 1, 0.3),
                                       k=self.rng.choice((1, 2, 2, 3, 4))):
             self.values.append(piece())
         kind = f"i{self.width}"

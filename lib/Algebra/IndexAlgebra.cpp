@@ -73,28 +73,58 @@ Polynomial IndexAlgebra::normalize(const Polynomial &P, unsigned Width) {
   return Aligned == Normal ? Normal : Unwrap(Aligned);
 }
 
-Polynomial IndexAlgebra::recompose(Polynomial Expanded, unsigned Width) {
-  for (AtomId Id = atomCount(); Id-- > 0 && Expanded.size() > 1;) {
-    const Atom &A = atom(Id);
-    if (!A.isDivision() || !A.Expansion || A.Expansion->size() < 2)
+/// The digit that ends at the quotient \p High. It starts at the greatest of
+/// \p Lower that divides the same number by a factor, if there is one.
+Polynomial IndexAlgebra::findDigit(AtomId High, ArrayRef<AtomId> Lower) {
+  const Atom &End = atom(High);
+  for (AtomId Low : reverse(Lower)) {
+    const Atom &Start = atom(Low);
+    if (Start.Mode != End.Mode || Start.Operand != End.Operand)
       continue;
-    Polynomial Pattern = Width ? reduce(*A.Expansion, Width) : *A.Expansion;
-    auto IsPresent = [&](AtomId Part) { return Expanded.mentions(Part); };
-    if (!all_of(Pattern.atoms(), IsPresent)) {
-      Pattern = Width ? normalize(Pattern, Width) : Pattern;
-      if (!all_of(Pattern.atoms(), IsPresent))
-        continue;
-    }
+    if (auto [Ratio, Rest] = End.Divisor.divide(Start.Divisor); Rest.isZero())
+      return divide(Polynomial::atom(Low), Ratio, End.Mode).Remainder;
+  }
+  return Polynomial::atom(High + 1);
+}
+
+/// The multiples of x, x/a, x/(a*b) and so on are those of the digits x % a,
+/// x/a % b and so on in just one way, which is found from the lowest digit up.
+Polynomial IndexAlgebra::recompose(Polynomial Expanded, unsigned Width) {
+  SmallVector<AtomId, 8> Quotients = Expanded.atoms();
+  erase_if(Quotients,
+           [&](AtomId Id) { return atom(Id).Kind != Atom::Quotient; });
+  auto Rank = [&](AtomId Id) {
+    const Atom &A = atom(Id);
+    const Term &Divisor = A.Divisor.terms()[0];
+    int Newest = A.Operand.asConstant() ? -1 : A.Operand.terms()[0].Atoms[0];
+    return std::tuple(-Newest, Divisor.Atoms.size(),
+                      magnitude(Divisor.Coefficient));
+  };
+  stable_sort(Quotients, [&](AtomId A, AtomId B) { return Rank(A) < Rank(B); });
+
+  for (size_t Index = 0; Index < Quotients.size(); ++Index) {
+    AtomId High = Quotients[Index];
+    if (Expanded.size() < 2 || !budget().spend(2))
+      break;
+    Polynomial Digit = findDigit(High, ArrayRef(Quotients).take_front(Index));
+    Polynomial Pattern = Width ? reduce(expand(Digit), Width) : expand(Digit);
+    auto Length = [](const Polynomial &P) {
+      return std::pair(P.size(), P.countSubtracted());
+    };
     std::optional<Polynomial> Best;
-    for (const Term &Pivot : Pattern.terms()) {
-      if (Pivot.isConstant() || !budget().spend(1))
+    // The digit's lower end has the first say.
+    SmallVector<Term> Pivots(Pattern.terms());
+    std::stable_partition(Pivots.begin(), Pivots.end(),
+                          [&](const Term &T) { return !T.mentions(High); });
+    for (const Term &Pivot : Pivots) {
+      Polynomial Multiple = Expanded.divide(Pivot).first;
+      if (Pivot.isConstant() || Multiple.isZero())
         continue;
-      Polynomial Next = Expanded + Expanded.divide(Pivot).first *
-                                       (Polynomial::atom(Id) - Pattern);
+      Polynomial Next = Expanded + Multiple * (Digit - Pattern);
       if (Width)
         Next = Next.residues(powerOfTwo(Width));
-      if (Next.mentions(Id) &&
-          Next.size() < (Best ? Best->size() : Expanded.size() + 1))
+      if (!Next.isTooLarge() && Next.size() <= Expanded.size() &&
+          (!Best || Length(Next) < Length(*Best)))
         Best = std::move(Next);
     }
     if (Best)
@@ -110,7 +140,13 @@ Polynomial IndexAlgebra::shorten(const Polynomial &P, unsigned Width) {
       }))
     return Written;
   Polynomial Other = recompose(Width ? normalize(P, Width) : expand(P), Width);
-  return !Other.isTooLarge() && Other.size() < Written.size() ? Other : Written;
+  if (Other.isTooLarge() || Other.size() >= Written.size())
+    return Written;
+  // A sum of digits shows its range, which a shorter spelling may hide.
+  bool HidesRange = Other.size() > 1 &&
+                    (Other.countSubtracted() > Written.countSubtracted() ||
+                     (!Width && !rangeOf(Written).contains(rangeOf(Other))));
+  return HidesRange ? Written : Other;
 }
 
 Polynomial IndexAlgebra::wrap(const Polynomial &P, unsigned Width,
@@ -190,14 +226,41 @@ static std::optional<Condition> conjoinSign(const IndexAlgebra &Algebra,
   return std::nullopt;
 }
 
+/// Two numbers with equal quotients and equal remainders are equal.
+std::optional<Condition> IndexAlgebra::conjoinDigits(const Condition &High,
+                                                     const Condition &Low) {
+  if (High.Test != Condition::Zero || Low.Test != Condition::Zero ||
+      Low.Subject.size() != 2)
+    return std::nullopt;
+  const Atom *A = asAtom(Low.Subject.terms()[0]),
+             *B = asAtom(-Polynomial(Low.Subject.terms()[1]));
+  if (!A && !B) {
+    A = asAtom(Low.Subject.terms()[1]);
+    B = asAtom(-Polynomial(Low.Subject.terms()[0]));
+  }
+  if (!A || !B || A->Kind != Atom::Remainder || B->Kind != Atom::Remainder ||
+      A->Mode != B->Mode || A->Divisor != B->Divisor)
+    return std::nullopt;
+  Polynomial Quotients = divide(A->Operand, A->Divisor, A->Mode).Quotient;
+  Quotients += -divide(B->Operand, B->Divisor, B->Mode).Quotient;
+  if (!areEqual(High.Subject, Quotients) && !areEqual(High.Subject, -Quotients))
+    return std::nullopt;
+  return Condition{Condition::Zero, A->Operand - B->Operand};
+}
+
 std::optional<Condition> IndexAlgebra::conjoin(const Condition &A,
                                                const Condition &B) {
   if (std::optional<bool> Holds = decide(A))
     return *Holds ? B : A;
   if (std::optional<bool> Holds = decide(B))
     return *Holds ? A : B;
-  std::optional<Condition> Both = conjoinSign(*this, A, B);
-  return Both ? Both : conjoinSign(*this, B, A);
+  for (auto [First, Second] : {std::pair(&A, &B), std::pair(&B, &A)}) {
+    if (std::optional<Condition> Both = conjoinSign(*this, *First, *Second))
+      return Both;
+    if (std::optional<Condition> Both = conjoinDigits(*First, *Second))
+      return Both;
+  }
+  return std::nullopt;
 }
 
 /// A positive remainder is what makes rounding up differ from the quotient, and
@@ -226,6 +289,19 @@ std::optional<Polynomial> IndexAlgebra::indicate(const Condition &C) {
   if (!Above || !Below)
     return std::nullopt;
   return C.Test == Condition::NonZero ? *Above + *Below : 1 - *Above - *Below;
+}
+
+bool IndexAlgebra::vanishesWith(const Polynomial &P, const Polynomial &Rest) {
+  const Atom *A = asAtom(Rest.asAtom() ? Rest : -Rest);
+  if (!A || A->Kind != Atom::Remainder || !isPositive(A->Divisor))
+    return false;
+  Polynomial Expanded = expand(P);
+  return any_of(
+      ArrayRef<Polynomial>{
+          Rest, divide(A->Operand, A->Divisor, Rounding::Down).Remainder},
+      [&](const Polynomial &Zero) {
+        return Expanded.divide(expand(Zero)).second.isZero();
+      });
 }
 
 std::optional<Condition> IndexAlgebra::clearQuotient(const Condition &C) {

@@ -87,7 +87,7 @@ IndexAlgebra::divideRemainder(const Polynomial &Dividend,
   return Division{divide(Low.Quotient, Digits, Mode).Remainder, Low.Remainder};
 }
 
-/// x / (f*d) is x / f / d, which helps if x / f needs no division.
+/// x / (f*d) is x / f / d, which helps if x / f needs no new division.
 std::optional<Division>
 IndexAlgebra::divideByFactors(const Polynomial &Dividend,
                               const Polynomial &Divisor, Rounding Mode) {
@@ -116,8 +116,14 @@ IndexAlgebra::divideByFactors(const Polynomial &Dividend,
     if (Cofactor.isZero() || Cofactor == 1 || Cofactor == -1)
       continue;
     Split Low = split(Dividend, Factor, Mode);
-    if (!Low.IsSettled)
-      continue;
+    if (!Low.IsSettled) {
+      std::optional<Division> Digit =
+          isPositive(Factor) ? divideRemainder(Low.Rest, Factor, Mode)
+                             : std::nullopt;
+      if (!Digit)
+        continue;
+      Low = {Low.Whole + Digit->Quotient, Digit->Remainder};
+    }
     Division High = divide(Low.Whole, Cofactor, Mode);
     return Division{High.Quotient, Factor * High.Remainder + Low.Rest};
   }
@@ -161,6 +167,23 @@ static Integer contentOf(const Polynomial &P) {
   return Content;
 }
 
+/// Rounding down, (x/a + y)/d is (x + a*y)/(a*d).
+bool IndexAlgebra::mergeInnerQuotient(Polynomial &Dividend,
+                                      Polynomial &Divisor) const {
+  for (const Term &T : Dividend.terms()) {
+    const Atom *Inner = asAtom(T);
+    if (!Inner || Inner->Kind != Atom::Quotient ||
+        Inner->Mode != Rounding::Down)
+      continue;
+    if (Polynomial Others = Dividend - T; !Others.mentions(T.Atoms[0])) {
+      Dividend = Inner->Operand + Inner->Divisor * Others;
+      Divisor = Inner->Divisor * Divisor;
+      return true;
+    }
+  }
+  return false;
+}
+
 Polynomial IndexAlgebra::canonicalFloor(const Polynomial &Dividend,
                                         const Polynomial &Divisor) {
   if (Dividend.isTooLarge() || Divisor.isTooLarge() || Divisor.isZero() ||
@@ -195,20 +218,12 @@ Polynomial IndexAlgebra::canonicalFloor(const Polynomial &Dividend,
                               floorQuotient(Rest.constantTerm(), Common),
                           Divisor.divide(Common).first);
 
-  // (x/a + y)/d is (x + a*y)/(a*d).
-  for (const Term &T : Rest.terms()) {
-    const Atom *Inner = asAtom(T);
-    if (!Inner || Inner->Kind != Atom::Quotient)
-      continue;
-    Polynomial Others = Rest - T, Product = Inner->Divisor * Divisor;
-    if (Inner->Mode == Rounding::Down && !Others.mentions(T.Atoms[0]))
-      return Whole +
-             canonicalFloor(expand(Inner->Operand + Inner->Divisor * Others),
-                            expand(Product));
-    if (Others.isZero() && isNonNegative(Rest))
-      return Whole +
-             canonicalTruncation(expand(Inner->Operand), expand(Product));
-  }
+  if (Polynomial N = Rest, D = Divisor; mergeInnerQuotient(N, D))
+    return Whole + canonicalFloor(expand(N), expand(D));
+  if (const Atom *Inner = asAtom(Rest);
+      Inner && Inner->Kind == Atom::Quotient && isNonNegative(Rest))
+    return Whole + canonicalTruncation(expand(Inner->Operand),
+                                       expand(Inner->Divisor) * Divisor);
   return Whole + canonicalAtom(Rest, Divisor, Rounding::Down);
 }
 
@@ -238,12 +253,16 @@ Division IndexAlgebra::divideAsWritten(const Polynomial &Dividend,
                                        Rounding Mode) {
   std::optional<AtomId> Id = findDivision(Dividend, Divisor, Mode);
   if (!Id) {
-    Polynomial N = expand(Dividend), D = expand(Divisor);
-    Polynomial Canonical = Mode == Rounding::Down ? canonicalFloor(N, D)
-                                                  : canonicalTruncation(N, D);
+    // Merging before expanding makes x/a/b meet x/(a*b) whatever x is made of.
+    Polynomial N = Dividend, D = Divisor;
+    Polynomial Canonical =
+        Mode != Rounding::Down     ? canonicalTruncation(expand(N), expand(D))
+        : mergeInnerQuotient(N, D) ? expand(divide(N, D, Mode).Quotient)
+                                   : canonicalFloor(expand(N), expand(D));
     // Expanding may show that the dividend is a multiple plus a constant.
-    if ((N - D * Canonical).asConstant())
-      return {recompose(Canonical), N - D * Canonical};
+    if (Polynomial Rest = expand(Dividend - Divisor * Canonical);
+        Rest.asConstant())
+      return {recompose(Canonical), Rest};
     Id = findDivision(Dividend, Divisor, Mode);
     if (!Id)
       Id = addDivision(Dividend, Divisor, Mode,

@@ -13,8 +13,11 @@
 using namespace llvm;
 using namespace chainfold;
 
-static constexpr unsigned MaxProofDepth = 16;
-static constexpr unsigned MaxProofSteps = 40;
+static constexpr unsigned MaxProofSteps = 16;
+static constexpr unsigned MaxAlternatives = 3;
+static constexpr unsigned MaxUnproved = 64;
+/// A bound from here up is more likely that of a type than of a tensor.
+static constexpr Integer MaxConstantExtent = powerOfTwo(24);
 
 static Interval addRanges(Interval A, Interval B) {
   bool NoLow = A.Low == -Unbounded || B.Low == -Unbounded;
@@ -80,6 +83,35 @@ void IndexFacts::narrow(AtomId Id, Interval Range) {
   Old = {std::max(Old.Low, Range.Low), std::min(Old.High, Range.High)};
 }
 
+Polynomial IndexFacts::boundFromAbove(const Polynomial &P,
+                                      function_ref<bool(AtomId)> MayUse) {
+  auto IsNonNegative = [&](AtomId Id) { return rangeOf(Id).Low >= 0; };
+  Polynomial Result = P.isTooLarge() ? P : 0;
+  for (const Term &T : P.terms()) {
+    if (T.Coefficient < 0 || !all_of(T.Atoms, IsNonNegative)) {
+      Result += T;
+      continue;
+    }
+    Result +=
+        Polynomial(T).substitute([&](AtomId Id) -> std::optional<Polynomial> {
+          for (const Polynomial &Fact :
+               concat<const Polynomial>(Known[Id].Consequences, Relations)) {
+            if (Fact.constantTerm() >= 0 ||
+                !is_contained(Fact.terms(), Term{-1, {Id}}))
+              continue;
+            Polynomial Last = Fact + Polynomial::atom(Id);
+            if (!Last.countSubtracted() &&
+                (!MayUse || all_of(Last.atoms(), MayUse)))
+              return Last;
+          }
+          if (Atoms[Id].isDivision() && rangeOf(Id).High < MaxConstantExtent)
+            return Polynomial(rangeOf(Id).High);
+          return std::nullopt;
+        });
+  }
+  return Result;
+}
+
 void IndexFacts::deriveDivision(AtomId Id) {
   const Atom &A = Atoms[Id];
   Interval Dividend = rangeOf(A.Operand), Divisor = rangeOf(A.Divisor);
@@ -95,6 +127,14 @@ void IndexFacts::deriveDivision(AtomId Id) {
 
   Polynomial Self = Polynomial::atom(Id);
   SmallVector<Polynomial, 0> &Consequences = Known[Id].Consequences;
+  // The top digit of x < k*d is below k.
+  if (IsQuotient && Divisor.Low >= 1 && Dividend.Low >= 0)
+    if (auto [Count, Rest] = (boundFromAbove(A.Operand) + 1).divide(A.Divisor);
+        Rest.isZero() && !Count.mentions(Id)) {
+      narrow(Id, {0, addRanges(rangeOf(Count), {-1, -1}).High});
+      if (!Count.asConstant())
+        Consequences.push_back(Count - 1 - Self);
+    }
   if (Divisor.Low >= 1) {
     Polynomial Rest = IsQuotient ? A.Operand - A.Divisor * Self : Self;
     Polynomial Largest = A.Divisor - 1;
@@ -172,6 +212,7 @@ void IndexFacts::assumeNonNegative(const Polynomial &P) {
   if (P.isTooLarge() || P.asConstant() || rangeOf(P).Low >= 0 ||
       is_contained(Relations, P))
     return;
+  Unproved.clear();
   const Term &First = P.terms().front();
   bool IsOneTerm = P.size() == 1 + size_t(P.constantTerm() != 0);
   // A positive product has no zero factor.
@@ -239,6 +280,25 @@ struct IndexFacts::Search {
     return Pivots;
   }
 
+  /// For a positive F, F*G >= 0 is G >= 0, and F*G >= 1 is G >= 1.
+  Polynomial dropCommonFactor(const Polynomial &Goal) {
+    if (Goal.asConstant())
+      return Goal;
+    Integer Constant = Goal.constantTerm();
+    Term Common = Goal.terms()[0];
+    for (const Term &T : Goal.terms())
+      if (!T.isConstant())
+        Common = Common.commonFactor(T);
+    Term Factor{Common.Coefficient, {}};
+    for (AtomId Id : Common.Atoms)
+      if ((Constant == 0 || Constant == -1) && Facts.rangeOf(Id).Low >= 1)
+        Factor.Atoms.push_back(Id);
+    if (Factor == Term())
+      return Goal;
+    return (Goal - Constant).divide(Factor).first +
+           floorQuotient(Constant, Factor.Coefficient);
+  }
+
   /// Adds the goals that remain once \p Fact cancels \p Pivot in \p Goal.
   /// Among integers, G >= 0 follows from S*G + S - 1 >= 0 for any positive S.
   void cancel(const Polynomial &Goal, const Term &Pivot, const Polynomial &Fact,
@@ -255,7 +315,10 @@ struct IndexFacts::Search {
         continue;
       Facts.Budget->spend(1);
       Polynomial Next = (Goal + 1) * Scale - 1 - Fact * Multiple;
-      if (!Next.isTooLarge() && !is_contained(Remaining, Next))
+      if (Next.isTooLarge())
+        continue;
+      Next = dropCommonFactor(Next);
+      if (!is_contained(Remaining, Next))
         Remaining.push_back(std::move(Next));
     }
   }
@@ -282,8 +345,8 @@ struct IndexFacts::Search {
   }
 
   /// Intervals leave \p Goal open.
-  bool prove(const Polynomial &Goal, unsigned Depth) {
-    if (Depth == MaxProofDepth || !StepsLeft || !Facts.Budget->spend(1))
+  bool prove(const Polynomial &Goal) {
+    if (!StepsLeft || !Facts.Budget->spend(1))
       return false;
     --StepsLeft;
     GoalList Remaining = reduce(Goal);
@@ -294,12 +357,13 @@ struct IndexFacts::Search {
       if (Range.Low >= 0)
         return true;
       if (Range.High >= 0)
-        Order.emplace_back(Next.constantTerm() < -powerOfTwo(30), Next.size(),
-                           I);
+        Order.emplace_back(Next.constantTerm() < -MaxConstantExtent,
+                           Next.size(), I);
     }
     sort(Order);
+    Order.truncate(std::min<size_t>(Order.size(), MaxAlternatives));
     return any_of(Order, [&](const auto &Entry) {
-      return prove(Remaining[std::get<2>(Entry)], Depth + 1);
+      return prove(Remaining[std::get<2>(Entry)]);
     });
   }
 };
@@ -308,5 +372,16 @@ bool IndexFacts::prove(const Polynomial &Goal, bool UseLimits) {
   Interval Range = rangeOf(Goal);
   if (Range.Low >= 0 || Range.High < 0 || Goal.isTooLarge())
     return Range.Low >= 0;
-  return Search{*this, UseLimits}.prove(Goal, 0);
+  if (!UseLimits && is_contained(Unproved, Goal))
+    return false;
+  // Most goals say that a sum of coordinates stays below an extent.
+  Polynomial AtWorst = -boundFromAbove(-Goal);
+  if (rangeOf(AtWorst).Low >= 0 ||
+      (UseLimits && AtWorst != Goal && Search{*this, true}.prove(AtWorst)) ||
+      Search{*this, UseLimits}.prove(Goal))
+    return true;
+  if (Unproved.size() == MaxUnproved)
+    Unproved.clear();
+  Unproved.push_back(Goal);
+  return false;
 }

@@ -114,16 +114,62 @@ std::optional<Condition> IndexReader::readTest(Value *Test) {
   return !Condition{Condition::NonNegative, Algebra.shorten(exact(Test, true))};
 }
 
+/// Reads a select that only keeps a correction from applying to an exact
+/// division: r == 0 ? 0 : floor_mod, and r == 0 ? 0 : -(x < 0).
+bool IndexReader::readGuarded(SelectInst &Select, const Condition &Test,
+                              Reading &Result) {
+  if (Test.Test == Condition::NonNegative)
+    return false;
+  Value *IfExact = Select.getTrueValue(), *Otherwise = Select.getFalseValue();
+  if (Test.Test == Condition::NonZero)
+    std::swap(IfExact, Otherwise);
+  if (!match(IfExact, m_Zero()))
+    return false;
+  if (isWidenedTest(Otherwise) && Expression.looksInto(Otherwise)) {
+    std::optional<Condition> Both =
+        readTest(cast<User>(Otherwise)->getOperand(0));
+    if (Both)
+      Both = Algebra.conjoin({Condition::NonZero, Test.Subject}, *Both);
+    if (std::optional<Polynomial> Holds =
+            Both ? Algebra.indicate(*Both) : std::nullopt)
+      Result.Exact[true] = isTestMask(Otherwise) ? -*Holds : *Holds;
+  } else if (Polynomial Form = exact(Otherwise, true);
+             Algebra.vanishesWith(Form, Test.Subject)) {
+    Result.Exact[true] = Form;
+  }
+  return Result.Exact[true].has_value();
+}
+
 void IndexReader::readChoice(Instruction &I, Reading &Result) {
+  if (isa<CallInst>(I)) {
+    // Ties may go either way.
+    auto *Extremum = dyn_cast<MinMaxIntrinsic>(&I);
+    Value *First = I.getOperand(0);
+    Polynomial Lead =
+        Extremum
+            ? compare(CmpInst::getNonStrictPredicate(Extremum->getPredicate()),
+                      First, I.getOperand(1))
+                  .Subject
+            : exact(First, true);
+    if (Algebra.isNonNegative(Lead))
+      Result.Indicator = Polynomial(1);
+    else if (Algebra.isNonNegative(-Lead))
+      Result.Indicator = Polynomial(0);
+    return;
+  }
   if (!isa<SelectInst>(I) && !isWidenedTest(&I))
     return;
+
   std::optional<Condition> Test = readTest(I.getOperand(0));
   if (!Test)
     return;
   if (std::optional<bool> Holds = Algebra.decide(*Test))
     Result.Indicator = Polynomial(*Holds);
-  else
+  else if (!isa<SelectInst>(I) ||
+           !readGuarded(cast<SelectInst>(I), *Test, Result))
     Result.Indicator = Algebra.indicate(*Test);
+  else
+    return;
   if (!Result.Indicator) {
     Result.OpenTest = I.getOperand(0);
     Result.OpenDistance = 0;
@@ -131,17 +177,30 @@ void IndexReader::readChoice(Instruction &I, Reading &Result) {
 }
 
 /// Reads an operation that picks one of two values by a test with an indicator.
-std::optional<Polynomial>
-IndexReader::choose(Instruction &I, const Reading &Choice,
-                    std::optional<bool> Signed) {
- auto ReadOperand = [&](Value *V) { return readAs(V, Signed); };
+std::optional<Polynomial> IndexReader::choose(Instruction &I,
+                                              const Reading &Choice,
+                                              std::optional<bool> Signed) {
+  auto ReadOperand = [&](Value *V) { return readAs(V, Signed); };
   if (const std::optional<Polynomial> &Holds = Choice.Indicator) {
+    if (isa<MinMaxIntrinsic>(I))
+      return ReadOperand(I.getOperand(Holds->isZero()));
+    // The magnitude of the lowest value wraps.
+    if (isa<CallInst>(I))
+      return Holds->isZero() && Signed
+                 ? std::nullopt
+                 : std::optional((2 * *Holds - 1) *
+                                 ReadOperand(I.getOperand(0)));
     if (!isa<SelectInst>(I))
       return isTestMask(&I) ? -*Holds : *Holds;
     if (std::optional<Integer> Decided = Holds->asConstant())
       return ReadOperand(I.getOperand(*Decided ? 1 : 2));
     Polynomial Otherwise = ReadOperand(I.getOperand(2));
     return Otherwise + *Holds * (ReadOperand(I.getOperand(1)) - Otherwise);
+  }
+  if (isa<SelectInst>(I)) {
+    Polynomial Either = ReadOperand(I.getOperand(1));
+    return Either == ReadOperand(I.getOperand(2)) ? std::optional(Either)
+                                                  : std::nullopt;
   }
   bool IsAnd = I.getOpcode() == Instruction::And;
   if (!IsAnd && I.getOpcode() != Instruction::Xor)

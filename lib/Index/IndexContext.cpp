@@ -200,10 +200,8 @@ void FactFinder::findAbout(Value *V) {
     return;
   if (auto *Phi = dyn_cast<PHINode>(V)) {
     findCounter(*Phi);
-  } else if (auto *Extremum = dyn_cast<MinMaxIntrinsic>(V)) {
-    Extrema.push_back(Extremum);
-    for (Value *Operand : Extremum->args())
-      Expression.add(Operand, MaxInstructionsPerFact);
+  } else if (isa<MinMaxIntrinsic>(V) && Expression.looksInto(V)) {
+    Extrema.push_back(cast<MinMaxIntrinsic>(V));
   }
 }
 

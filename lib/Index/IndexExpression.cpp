@@ -91,6 +91,8 @@ bool chainfold::isIndexOperation(const Value *V) {
            any_of(I->operands(), isTestMask);
   case Instruction::And:
     return takesDigit(I) || any_of(I->operands(), isTestMask);
+  case Instruction::Call:
+    return isa<MinMaxIntrinsic>(I) || match(I, m_Intrinsic<Intrinsic::abs>());
   case Instruction::ExtractValue: {
     const auto *Checked = dyn_cast<WithOverflowInst>(I->getOperand(0));
     return Checked && Checked->getBinaryOp() == Instruction::Mul;
@@ -103,6 +105,8 @@ bool chainfold::isIndexOperation(const Value *V) {
 iterator_range<const Use *> chainfold::indexOperands(const Value *V) {
   if (const auto *Product = dyn_cast<ExtractValueInst>(V))
     return cast<CallBase>(Product->getAggregateOperand())->args();
+  if (const auto *Call = dyn_cast<CallInst>(V))
+    return Call->args();
   return cast<User>(V)->operands();
 }
 

@@ -16,7 +16,8 @@ PreservedAnalyses IndexPass::run(Function &F, FunctionAnalysisManager &AM) {
   IndexOptions Options;
   Options.IsThorough = Slot.At == Stage::Explicit;
   Options.SavesSize = Slot.savesSize(F);
-  Options.ReportsMisses = Slot.At != Stage::Peephole;
+  Options.ReportsMisses =
+      Options.IsThorough || Slot.At == Stage::VectorizerStart;
 
   IndexRoots Roots(Options.IsThorough);
   for (auto Block = F.begin(); Block != F.end() && Roots.empty(); ++Block)

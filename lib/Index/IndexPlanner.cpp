@@ -40,7 +40,7 @@ public:
 
   void proposeInteger();
   void proposeAddress(GetElementPtrInst &GEP);
-  void proposeComparison(ICmpInst &Compare);
+  void proposeComparison();
 
 private:
   void proposeSpellings(const Polynomial &P, unsigned Width,
@@ -88,9 +88,9 @@ private:
 };
 } // namespace
 
-bool IndexPlan::needsNoArithmetic() const {
-  return all_of(Steps, [](const IndexStep &Step) {
-    return !Instruction::isBinaryOp(Step.Opcode);
+unsigned IndexPlan::countArithmetic() const {
+  return count_if(Steps, [](const IndexStep &Step) {
+    return Instruction::isBinaryOp(Step.Opcode);
   });
 }
 
@@ -422,17 +422,15 @@ void Planner::propose(function_ref<unsigned()> Write) {
 void Planner::proposeSpellings(
     const Polynomial &P, unsigned Width,
     function_ref<unsigned(const Polynomial &)> Write) {
-  Polynomial Normal = Algebra.normalize(P, Width);
   Polynomial Short = Algebra.reduce(P, Width);
-  SmallVector<Polynomial, 3> Tried;
-  for (const Polynomial &Spelling : {Algebra.recompose(Normal, Width), Normal, Short}) {
-    // A remainder that is spelt as a difference no longer shows its range.
-    if (Spelling.isTooLarge() || is_contained(Tried, Spelling) ||
-        (Spelling.size() > 1 && Spelling.countSubtracted() > Short.countSubtracted()))
-      continue;
-    Tried.push_back(Spelling);
-    propose([&] { return Write(Spelling); });
-  }
+  Polynomial Digits = Algebra.recompose(Algebra.normalize(P, Width), Width);
+  // A remainder that is spelt as a difference no longer shows its range.
+  if (!Digits.isTooLarge() && Digits != Short &&
+      (Digits.size() < 2 ||
+       Digits.countSubtracted() <= Short.countSubtracted()))
+    propose([&] { return Write(Digits); });
+  if (!Short.isTooLarge())
+    propose([&] { return Write(Short); });
 }
 
 void Planner::proposeInteger() {
@@ -543,6 +541,11 @@ unsigned Planner::writeComparison(const Condition &C, unsigned Width) {
   };
   CmpInst::Predicate Predicate =
       IsStrict ? CmpInst::ICMP_UGT : CmpInst::ICMP_UGE;
+  // Congruence shows equality only if the two sides are less than 2^Width
+  // apart.
+  if (!IsOrdered &&
+      !Algebra.fits(Difference, {1 - powerOfTwo(Width), powerOfTwo(Width) - 1}))
+    return fail(1);
   if (!IsOrdered)
     Predicate = C.Test == Condition::Zero ? CmpInst::ICMP_EQ : CmpInst::ICMP_NE;
   else if (BothFit(true))
@@ -556,13 +559,18 @@ unsigned Planner::writeComparison(const Condition &C, unsigned Width) {
   return Step;
 }
 
-void Planner::proposeComparison(ICmpInst &Compare) {
-  std::optional<Condition> C = Reader.condition(&Compare);
+void Planner::proposeComparison() {
+  std::optional<Condition> C = Reader.condition(&Context.Root);
   if (!C || C->Subject.isTooLarge())
     return;
   if (std::optional<bool> Holds = Algebra.decide(*C))
     return propose([&] { return addConstant(*Holds, 1); });
-  unsigned Width = widthOf(Compare.getOperand(0));
+  const auto *First = find_if(Context.Expression.values(), [](Value *V) {
+    return hasIndexType(V) && widthOf(V) > 1;
+  });
+  if (First == Context.Expression.values().end())
+    return;
+  unsigned Width = widthOf(*First);
   propose([&] { return writeComparison(*C, Width); });
   if (std::optional<Condition> Cleared = Algebra.clearQuotient(*C))
     propose([&] { return writeComparison(*Cleared, Width); });
@@ -573,8 +581,8 @@ void chainfold::proposePlans(IndexContext &Context,
   Planner Plans(Context, Consider);
   if (auto *GEP = dyn_cast<GetElementPtrInst>(&Context.Root))
     Plans.proposeAddress(*GEP);
-  else if (auto *Compare = dyn_cast<ICmpInst>(&Context.Root))
-    Plans.proposeComparison(*Compare);
+  else if (widthOf(&Context.Root) == 1)
+    Plans.proposeComparison();
   else
     Plans.proposeInteger();
 }

@@ -102,7 +102,8 @@ IndexReader::readArithmetic(Instruction &I, std::optional<bool> Signed) {
   auto Combine = [&](auto Operation) {
     Polynomial Left = ReadOperand(Operands[0]);
     Polynomial Result = Operation(Left, ReadOperand(Operands[1]));
-    return Result.countSubtracted() ? respell(Result, Signed ? 0 : widthOf(&I)) : Result;
+    return Result.countSubtracted() ? respell(Result, Signed ? 0 : widthOf(&I))
+                                    : Result;
   };
   switch (I.getOpcode()) {
   case Instruction::Add:
@@ -181,8 +182,10 @@ std::optional<Polynomial> IndexReader::readMask(Instruction &I) {
 
 std::optional<Polynomial> IndexReader::readOperation(Instruction &I,
                                                      Reading &Result) {
-  
+
   readChoice(I, Result);
+  if (Result.Exact[true])
+    return Result.Exact[true];
   if (std::optional<Polynomial> Chosen = choose(I, Result, std::nullopt))
     return Chosen;
   if (std::optional<Polynomial> Joined = readByCases(I, Result)) {
@@ -265,9 +268,9 @@ std::optional<Polynomial> IndexReader::unwrapped(Value *V, bool Signed) {
   if (Result.Exact[Signed] || !Expression.looksInto(V) || widthOf(V) == 1)
     return Result.Exact[Signed];
   auto &I = *cast<Instruction>(V);
-  
+
   std::optional<Polynomial> Form;
-  if (Signed || isa<SelectInst>(I))
+  if (Signed || isa<SelectInst, MinMaxIntrinsic>(I))
     Form = choose(I, Result, Signed);
   if (!Form && !Result.IsJoinedFromCases && cannotWrap(I, Signed))
     Form = readArithmetic(I, Signed);
@@ -296,7 +299,7 @@ void IndexReader::forget() {
   ReadingOf.clear();
   Readings.clear();
   Order.clear();
-Remainders.clear();
+  Remainders.clear();
 }
 
 Value *IndexReader::findValue(AtomId Id) const {

@@ -15,8 +15,7 @@ static std::string describe(Value *V) {
   if (auto *Constant = dyn_cast<ConstantInt>(V))
     return toString(Constant->getValue(), 10, /*Signed=*/true);
   if (auto *Local = LocalAsMetadata::getIfExists(V))
-    for (DbgVariableRecord *Record :
-         Local->getAllDbgVariableRecordUsers())
+    for (DbgVariableRecord *Record : Local->getAllDbgVariableRecordUsers())
       if (!Record->getExpression()->isComplex() &&
           !Record->getVariable()->getName().empty())
         return Record->getVariable()->getName().str();

@@ -66,7 +66,8 @@ static bool isSeed(const Instruction &I, bool IsThorough) {
   case Instruction::LShr:
   case Instruction::AShr:
   case Instruction::And:
-    return takesDigit(&I) && (IsThorough || hasSibling(I) || isJoinedIndex(I.getOperand(0)));
+    return takesDigit(&I) &&
+           (IsThorough || hasSibling(I) || isJoinedIndex(I.getOperand(0)));
   case Instruction::Sub:
     return IsThorough || hasProduct(&I);
   case Instruction::Add:
@@ -110,6 +111,11 @@ static bool rejoins(const Instruction &I) {
   return false;
 }
 
+static bool comparesDivisions(const Value *V) {
+  const auto *Compare = dyn_cast<ICmpInst>(V);
+  return Compare && all_of(Compare->operands(), isDivision);
+}
+
 static bool isRoot(const Instruction &I, bool IsThorough) {
   if (IsThorough && takesDigit(&I))
     return true;
@@ -130,8 +136,9 @@ static bool isRoot(const Instruction &I, bool IsThorough) {
                            })));
   if (isa<GetElementPtrInst>(I))
     return rejoins(I);
-  return widthOf(&I) > 1 &&
-         (isSum(&I) || isa<SelectInst>(I) ||
+  if (widthOf(&I) == 1)
+    return count_if(I.operands(), comparesDivisions) == 2;
+  return (isSum(&I) || isa<SelectInst>(I) ||
           I.getOpcode() == Instruction::Xor) &&
          rejoins(I);
 }

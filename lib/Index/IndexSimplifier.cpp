@@ -16,26 +16,33 @@ DEBUG_COUNTER(RewriteCounter, DEBUG_TYPE,
               "Controls which indices are rewritten");
 
 static constexpr unsigned MaxRounds = 8;
-/// A function may take this many steps per root, and ten roots' worth to start.
+/// A function may take this many steps per root, and fifty roots' worth to
+/// start.
 static constexpr int64_t AverageStepsPerRoot = 1000;
 
 static bool divides(const IndexStep &Step) {
   return Instruction::isIntDivRem(Step.Opcode);
 }
 
-static bool isWorthwhile(const IndexPlan &Plan, IndexGain Gain, bool DividesItself, const IndexOptions &Options) {
+static bool isWorthwhile(const IndexPlan &Plan, IndexGain Gain,
+                         const IndexContext &Context,
+                         const IndexOptions &Options) {
   if (Gain.DigitTime < 0 || (Options.SavesSize && Gain.Instructions < 0))
     return false;
   if (Plan.Steps[Plan.Result].Existing)
     return true;
-  if (Gain.DigitTime == 0 && count_if(Plan.Steps, divides) > int(DividesItself))
-    return false;
   // An address that no longer depends on a division is worth two additions even
   // if the division stays for another user: the loop may now vectorise.
   if (Gain.DigitTime > 0)
     return Gain.Time >= (Gain.DigitTime > 4 ? -2 : 0);
-  // Regrouping may lose flags, which one addition does not make up for.
-  return Gain.Time > (Options.IsThorough || Plan.needsNoArithmetic() ? 0 : 1);
+
+  // Mere regrouping may lose the flags and the digits that a later fold needs.
+  if (count_if(Plan.Steps, divides) > int(isDivision(&Context.Root)))
+    return false;
+  if (!isDivision(&Context.Root) && Plan.countArithmetic() > 2 &&
+      any_of(Context.Expression.values(), takesDigit))
+    return false;
+  return Gain.Time > (Options.IsThorough || !Plan.countArithmetic() ? 0 : 1);
 }
 
 std::optional<IndexPlan> chainfold::findBestPlan(IndexContext &Context,
@@ -45,12 +52,12 @@ std::optional<IndexPlan> chainfold::findBestPlan(IndexContext &Context,
   proposePlans(Context, [&](IndexPlan Plan) {
     IndexGain Gain = estimateGain(Plan, Context);
     std::pair Score(Gain.Time + Gain.DigitTime, Gain.Instructions);
-    if (!isWorthwhile(Plan, Gain, isDivision(&Context.Root), Options) || (Best && Score <= BestScore) ||
-        !checkDivisions(Plan, Context))
+    if (!isWorthwhile(Plan, Gain, Context, Options) ||
+        (Best && Score <= BestScore) || !checkDivisions(Plan, Context))
       return false;
     Best = std::move(Plan);
     BestScore = Score;
-    return Best->needsNoArithmetic();
+    return !Best->countArithmetic();
   });
   return Best;
 }
@@ -79,7 +86,7 @@ public:
 private:
   bool runRound(ArrayRef<Instruction *> Roots);
   bool simplifyAll(ArrayRef<WeakVH> Roots, SmallVectorImpl<WeakVH> *Postponed);
- bool simplify(Instruction &Root, SmallVectorImpl<WeakVH> *Postponed);
+  bool simplify(Instruction &Root, SmallVectorImpl<WeakVH> *Postponed);
   bool rewrite(const IndexPlan &Plan, IndexContext &Context);
   void explain(Instruction &Root);
   void reportLimit(Instruction &Root, StringRef Message);
@@ -139,7 +146,7 @@ bool Simplifier::simplify(Instruction &Root,
   if (!Plan)
     return false;
   // A longer sum may yet cancel outright, with the flags that this one has.
-  if (Postponed && !Plan->needsNoArithmetic()) {
+  if (Postponed && Plan->countArithmetic()) {
     Postponed->push_back(&Root);
     return false;
   }
@@ -157,7 +164,8 @@ static SmallPtrSet<Value *, 32> findInner(ArrayRef<Instruction *> Roots) {
   return Inner;
 }
 
-bool Simplifier::simplifyAll(ArrayRef<WeakVH> Roots, SmallVectorImpl<WeakVH> *Postponed) {
+bool Simplifier::simplifyAll(ArrayRef<WeakVH> Roots,
+                             SmallVectorImpl<WeakVH> *Postponed) {
   bool Changed = false;
   Worklist.assign(Roots.rbegin(), Roots.rend());
   while (!Worklist.empty())
@@ -202,7 +210,7 @@ void Simplifier::explain(Instruction &Root) {
 bool Simplifier::run(ArrayRef<BasicBlock *> Blocks) {
   bool Changed = false;
   SmallVector<Instruction *> Roots = findRoots(Blocks, Options.IsThorough);
-  Total = WorkBudget(10 * MaxStepsPerRoot + AverageStepsPerRoot * Roots.size());
+  Total = WorkBudget(50 * MaxStepsPerRoot + AverageStepsPerRoot * Roots.size());
   for (unsigned Round = 0; Round < MaxRounds && runRound(Roots); ++Round) {
     Changed = true;
     Roots = findRoots(Blocks, Options.IsThorough);

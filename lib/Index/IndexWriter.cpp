@@ -30,17 +30,21 @@ namespace {
 /// Sums the time of divisions. A quotient and its remainder take one.
 class DigitClock {
 public:
-  void add(unsigned Opcode, const void *Dividend, const void *Divisor, int Time) {
-    if (!Instruction::isIntDivRem(Opcode) || Seen.insert({Dividend, Divisor}).second)
+  void add(unsigned Opcode, const void *Dividend, const void *Divisor,
+           int Time) {
+    if (!Instruction::isIntDivRem(Opcode) ||
+        Seen.insert({Dividend, Divisor}).second)
       Total += Time;
   }
-  void addCone(SmallSetVector<Value *, 32> Cone, const IndexExpression &Expression) {
+  void addCone(SmallSetVector<Value *, 32> Cone,
+               const IndexExpression &Expression) {
     for (size_t Next = 0; Next < Cone.size(); ++Next) {
       if (!Expression.looksInto(Cone[Next]))
         continue;
       auto *I = cast<Instruction>(Cone[Next]);
       if (takesDigit(I))
-        add(I->getOpcode(), I->getOperand(0), I->getOperand(1), estimateTime(*I));
+        add(I->getOpcode(), I->getOperand(0), I->getOperand(1),
+            estimateTime(*I));
       for (Value *Operand : indexOperands(I))
         Cone.insert(Operand);
     }
@@ -74,7 +78,8 @@ IndexGain chainfold::estimateGain(const IndexPlan &Plan,
     if (Instruction::isIntDivRem(Step.Opcode) ||
         is_contained({Instruction::LShr, Instruction::AShr, Instruction::And},
                      Step.Opcode))
-      After.add(Step.Opcode, Identify(Step.Operands[0]), Identify(Step.Operands[1]), Time);
+      After.add(Step.Opcode, Identify(Step.Operands[0]),
+                Identify(Step.Operands[1]), Time);
   }
   Dead.insert(&Context.Root);
   Before.addCone(Dead, Context.Expression);
@@ -207,7 +212,8 @@ static bool findUndefSources(Value *V, SmallSetVector<Value *, 4> &Sources) {
     Value *Current = Seen[Next];
     if (isa<Function>(Current) || isGuaranteedNotToBeUndef(Current))
       continue;
-    bool PassesOn = isa<PHINode, BinaryOperator, CastInst, CmpInst, SelectInst, GetElementPtrInst, MinMaxIntrinsic>(Current);
+    bool PassesOn = isa<PHINode, BinaryOperator, CastInst, CmpInst, SelectInst,
+                        GetElementPtrInst, MinMaxIntrinsic>(Current);
     if (PassesOn && Seen.size() < MaxValues)
       Seen.insert(cast<User>(Current)->op_begin(),
                   cast<User>(Current)->op_end());

@@ -26,7 +26,6 @@ public:
 
 private:
   Value *findTestable(AtomId Id) const;
-  Polynomial boundFromAbove(Polynomial P);
   void add(Precondition Fact) {
     if (!is_contained(Facts, Fact))
       Facts.push_back(std::move(Fact));
@@ -63,30 +62,13 @@ void PreconditionFinder::requirePositive(const Polynomial &P, Value *Source) {
   }
 }
 
-/// Replaces each coordinate by its last value: i*n + j becomes m*n - 1.
-Polynomial PreconditionFinder::boundFromAbove(Polynomial P) {
-  for (AtomId Id : P.atoms()) {
-    Polynomial Self = Polynomial::atom(Id);
-    for (const Polynomial &Relation : Algebra.relations()) {
-      Polynomial Bound = Relation + Self;
-      if (Bound.mentions(Id) || Bound.constantTerm() >= 0 ||
-          !all_of(Bound.atoms(), [&](AtomId A) { return findTestable(A); }))
-        continue;
-      P = P.substitute([&](AtomId Other) {
-        return Other == Id ? std::optional(Bound) : std::nullopt;
-      });
-      break;
-    }
-  }
-  return P;
-}
-
 void PreconditionFinder::requireNoWraps(const Polynomial &P) {
   for (AtomId Id : P.atoms()) {
     const Atom &A = Algebra.atom(Id);
     if (A.Kind != Atom::Wrapped || A.Operand.asAtom())
       continue;
-    Polynomial Bound = boundFromAbove(A.Operand);
+    Polynomial Bound = Algebra.boundFromAbove(
+        A.Operand, [&](AtomId Extent) { return findTestable(Extent); });
     if (Bound.constantTerm() < 0)
       Bound += -Bound.constantTerm();
     if (Bound.size() != 1 || Bound.terms()[0].Coefficient < 0 ||

@@ -64,6 +64,8 @@ public:
   /// A polynomial that is 1 where \p C holds and 0 elsewhere. One exists when
   /// \p C tests a remainder: that is how rounding up or down is programmed.
   std::optional<Polynomial> indicate(const Condition &C);
+  /// Whether \p P is zero wherever the remainder \p Rest is.
+  bool vanishesWith(const Polynomial &P, const Polynomial &Rest);
   /// An equivalent of \p C without its quotient: x/d < k is x < k*d.
   std::optional<Condition> clearQuotient(const Condition &C);
   /// Restates a polynomial of \p Case, a copy of this algebra that was made at
@@ -90,6 +92,7 @@ private:
                                           Rounding Mode);
   Division divideAsWritten(const Polynomial &Dividend,
                            const Polynomial &Divisor, Rounding Mode);
+  bool mergeInnerQuotient(Polynomial &Dividend, Polynomial &Divisor) const;
   Polynomial canonicalFloor(const Polynomial &Dividend,
                             const Polynomial &Divisor);
   Polynomial canonicalTruncation(const Polynomial &Dividend,
@@ -101,6 +104,9 @@ private:
                      Rounding Mode, std::optional<Polynomial> Expansion);
   Polynomial canonicalAtom(const Polynomial &Dividend,
                            const Polynomial &Divisor, Rounding Mode);
+  Polynomial findDigit(AtomId High, llvm::ArrayRef<AtomId> Lower);
+  std::optional<Condition> conjoinDigits(const Condition &High,
+                                         const Condition &Low);
   Polynomial alignShifts(const Polynomial &Expanded);
   std::optional<Polynomial> indicatePositive(const Polynomial &P);
 };

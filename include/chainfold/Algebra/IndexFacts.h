@@ -80,8 +80,10 @@ public:
   bool isNonNegative(const Polynomial &P) { return prove(P, false); }
   bool isPositive(const Polynomial &P) { return isNonNegative(P - 1); }
   bool fits(const Polynomial &P, Interval Range);
-  /// The assumed polynomials that are no plain bounds on one atom.
-  llvm::ArrayRef<Polynomial> relations() const { return Relations; }
+  /// Replaces each coordinate by its last value: i*n + j becomes m*n - 1. The
+  /// result is at least \p P. Only atoms that \p MayUse accepts are brought in.
+  Polynomial boundFromAbove(const Polynomial &P,
+                            llvm::function_ref<bool(AtomId)> MayUse = nullptr);
 
   WorkBudget &budget() const { return *Budget; }
 
@@ -108,6 +110,8 @@ private:
   std::deque<Atom> Atoms;
   llvm::SmallVector<Knowledge, 0> Known;
   llvm::SmallVector<Polynomial, 0> Relations, Limits;
+  /// Goals that failed since the last new fact.
+  llvm::SmallVector<Polynomial, 0> Unproved;
   WorkBudget *Budget;
 };
 

@@ -12,7 +12,9 @@ class IndexPass : public llvm::PassInfoMixin<IndexPass> {
 public:
   explicit IndexPass(PipelineSlot Slot = {}) : Slot(Slot) {}
   static bool runsAt(Stage At) {
-    return At == Stage::Peephole || At == Stage::VectorizerStart;
+    // InstCombine drops flags as it factors, so start before it does.
+    return At == Stage::EarlySimplification || At == Stage::Peephole ||
+           At == Stage::VectorizerStart;
   }
   llvm::PreservedAnalyses run(llvm::Function &F,
                               llvm::FunctionAnalysisManager &AM);

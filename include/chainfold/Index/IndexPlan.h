@@ -27,8 +27,8 @@ struct IndexPlan {
   llvm::SmallVector<IndexStep, 4> Steps;
   unsigned Result = 0;
 
-  /// Whether it needs no new instruction but casts and an address.
-  bool needsNoArithmetic() const;
+  /// The new instructions other than casts, comparisons and addresses.
+  unsigned countArithmetic() const;
 };
 
 /// Offers ways to compute the root of \p Context, until \p Consider says stop.

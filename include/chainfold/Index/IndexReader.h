@@ -60,12 +60,14 @@ private:
 
   Reading &read(llvm::Value *V);
   /// Exact if \p Signed is given, else congruent.
-  Polynomial readAs(llvm::Value *V, std::optional<bool> Signed) { return Signed ? exact(V, *Signed) : congruent(V); }
+  Polynomial readAs(llvm::Value *V, std::optional<bool> Signed) {
+    return Signed ? exact(V, *Signed) : congruent(V);
+  }
   std::optional<Polynomial> readOperation(llvm::Instruction &I,
                                           Reading &Result);
-  std::optional<Polynomial>
-  readArithmetic(llvm::Instruction &I, std::optional<bool> Signed);
-Polynomial respell(const Polynomial &Difference, unsigned Width);
+  std::optional<Polynomial> readArithmetic(llvm::Instruction &I,
+                                           std::optional<bool> Signed);
+  Polynomial respell(const Polynomial &Difference, unsigned Width);
   Polynomial readDivision(llvm::Instruction &I, bool Signed);
   std::optional<Polynomial> readMask(llvm::Instruction &I);
   Polynomial readLeaf(llvm::Value *V);
@@ -75,10 +77,11 @@ Polynomial respell(const Polynomial &Difference, unsigned Width);
   std::optional<Condition> readTest(llvm::Value *Test);
   std::optional<Condition> readLogic(llvm::Instruction &I);
   std::optional<Condition> differ(const Condition &A, const Condition &B);
+  bool readGuarded(llvm::SelectInst &Select, const Condition &Test,
+                   Reading &Result);
   void readChoice(llvm::Instruction &I, Reading &Result);
-  std::optional<Polynomial>
-  choose(llvm::Instruction &I, const Reading &Choice,
-         std::optional<bool> Signed);
+  std::optional<Polynomial> choose(llvm::Instruction &I, const Reading &Choice,
+                                   std::optional<bool> Signed);
   std::optional<Polynomial> readByCases(llvm::Instruction &I,
                                         const Reading &Partial);
   void forgetNear(llvm::Value *V, unsigned Distance);
@@ -89,8 +92,8 @@ Polynomial respell(const Polynomial &Difference, unsigned Width);
   std::deque<Reading> Readings;
   llvm::SmallVector<llvm::Value *> Order, Thawed;
   /// What the quotients that were read leave over.
-llvm::SmallVector<Polynomial, 0> Remainders;
-llvm::DenseMap<AtomId, Leaf> Leaves;
+  llvm::SmallVector<Polynomial, 0> Remainders;
+  llvm::DenseMap<AtomId, Leaf> Leaves;
   llvm::DenseMap<llvm::Value *, AtomId> Variables, PowersOfTwo;
   unsigned ConditionDepth = 0;
   bool IsCase = false;

@@ -13,7 +13,8 @@ namespace chainfold {
 /// where two parts of one value meet again.
 class IndexRoots {
 public:
-  /// With \p IsThorough, also picks what LLVM's own passes would have simplified.
+  /// With \p IsThorough, also picks what LLVM's own passes would have
+  /// simplified.
   explicit IndexRoots(bool IsThorough) : IsThorough(IsThorough) {}
 
   /// Finds the roots that depend on what \p Block divides.
