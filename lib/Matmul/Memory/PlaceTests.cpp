@@ -83,8 +83,10 @@ Error chainfold::placeTests(ChainPlan &Plan, const StepTree &Tree,
   Expected<Conjunction> Tests = collectTests(Tree, Facts);
   if (!Tests)
     return Tests.takeError();
-  if (std::optional<double> Bytes = Plan.constantWorkspace();
-      Bytes && *Bytes <= MaxStackWorkspace && Tests->Terms.empty())
+  std::optional<double> Bytes = Plan.constantWorkspace();
+  if (Bytes > MaxStackWorkspace && !Plan.mayUseHeap(Facts.TLI))
+    return refuse("the new temporaries need malloc, which is not built in here");
+  if (Bytes && *Bytes <= MaxStackWorkspace && Tests->Terms.empty())
     return Error::success();
 
   Instruction *Last = Plan.last().Call, *Obstacle = nullptr;
