@@ -6,6 +6,7 @@
 #include "llvm/Analysis/LoopInfo.h"
 #include "llvm/Analysis/ScalarEvolutionExpressions.h"
 #include "llvm/Analysis/Utils/Local.h"
+#include "llvm/IR/DebugInfoMetadata.h"
 #include "llvm/IR/IntrinsicInst.h"
 #include "llvm/IR/PatternMatch.h"
 
@@ -15,11 +16,21 @@ using namespace chainfold;
 
 constexpr unsigned MaxExpansionDepth = 8;
 
+/// The line of \p I, or of its call if it comes from another file, or 0.
+static unsigned lineOf(const Instruction &I) {
+  const DISubprogram *Function = I.getFunction()->getSubprogram();
+  const DILocation *Place = I.getDebugLoc().get();
+  while (Function && Place && Place->getInlinedAt() &&
+         Place->getFile() != Function->getFile())
+    Place = Place->getInlinedAt();
+  return Place ? Place->getLine() : 0;
+}
+
 Error chainfold::refuse(const Twine &Before, const Instruction *Culprit,
                         const Twine &After) {
   std::string Where;
-  if (Culprit && Culprit->getDebugLoc() && Culprit->getDebugLoc().getLine())
-    Where = " at line " + std::to_string(Culprit->getDebugLoc().getLine());
+  if (unsigned Line = Culprit ? lineOf(*Culprit) : 0)
+    Where = " at line " + std::to_string(Line);
   return createStringError(inconvertibleErrorCode(), Before + Where + After);
 }
 

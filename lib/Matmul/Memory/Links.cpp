@@ -58,6 +58,14 @@ static bool isZeroFill(Instruction *I) {
          cast<Constant>(Filling)->isNullValue();
 }
 
+/// The catch clauses and filters that apply to \p Call.
+static SmallVector<Value *> caughtAround(CallBase &Call) {
+  auto *Invoke = dyn_cast<InvokeInst>(&Call);
+  if (!Invoke)
+    return {};
+  return to_vector(Invoke->getLandingPadInst()->operand_values());
+}
+
 static std::string describe(const Instruction &I) {
   const auto *Call = dyn_cast<CallBase>(&I);
   if (!Call || isa<IntrinsicInst>(I))
@@ -330,8 +338,10 @@ Error LinkProof::prove(const MatrixOperand &Operand,
   if (Interval.contains(Consumer.Call))
     return refuse("a loop uses the product more than once");
   // The new calls run, and throw, where the last step does.
-  if (isa<InvokeInst>(Producer.Call) && !isa<InvokeInst>(Consumer.Call))
-    return refuse("only the earlier call has an exception handler");
+  if (!Producer.Call->doesNotThrow() &&
+      (Consumer.Call->doesNotThrow() ||
+       caughtAround(*Producer.Call) != caughtAround(*Consumer.Call)))
+    return refuse("the calls' exceptions are handled differently");
   auto Shapes = matchShapes(Producer.Result, Operand);
   if (!Shapes)
     return refuse("the temporary is read with another shape than it is written");
