@@ -288,7 +288,7 @@ class Case:
     def add_chain(self) -> None:
         is_vector = not self.is_own and self.chance(0.35)
         by_rows = self.is_own or (self.library == "cblas" and self.chance(0.5))
-        factors = self.random.choice([3, 3, 3, 4, 4, 5, 6])
+        factors = self.random.choice([3, 3, 3, 3, 4, 4, 4, 5, 6, 7])
         columns = "1" if is_vector else self.size()
         self.product(factors, self.size(), columns, by_rows, is_vector, [], is_last=True)
         if self.buffers and self.chance(0.1):
@@ -362,8 +362,8 @@ def check(toolchain: Toolchain, folder: Path, first: int, count: int) -> Counter
     cases = [Case(seed, is_cxx) for seed in range(first, first + count)]
     source = folder / f"cases{first}.{'cpp' if is_cxx else 'c'}"
     source.write_text(program(cases))
-    compile_ = [toolchain.tool("clang"), "-c", "-w", f"-I{SUPPORT}", f"-I{ROOT}/include", source]
-    link = [toolchain.tool("clang++"), "-fsanitize=address", folder / "driver.o", "-lblas",
+    build = [toolchain.tool("clang"), "-c", "-w", f"-I{SUPPORT}", f"-I{ROOT}/include", str(source)]
+    link = [toolchain.tool("clang++"), "-fsanitize=address", f"{folder}/driver.o", "-lblas",
             *(f"-Wl,--wrap={name}" for name in WRAPPED)]
     record = source.with_suffix(".yaml")
     variants = [["-O2", "-fsanitize=address"], ["-O3", "-g"], ["-O1"], ["-O2", "-g"], ["-O3"]]
@@ -374,7 +374,7 @@ def check(toolchain: Toolchain, folder: Path, first: int, count: int) -> Counter
                    "-foptimization-record-passes=chainfold-matmul"],
     }
     for name, flags in builds.items():
-        run([*compile_, *flags, "-o", f"{source}.{name}.o"])
+        run([*build, *flags, "-o", f"{source}.{name}.o"])
         run([*link, f"{source}.{name}.o", "-o", f"{source}.{name}"])
     counts = Counter({"functions": count, "chains reordered": record.read_text().count("!Passed")})
     for library in ("openblas-pthread", "blas"):

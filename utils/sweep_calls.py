@@ -19,13 +19,12 @@ Times = list[float]  # Stock, Chainfold, Eigen, Armadillo, the optimal order.
 
 
 def build(toolchain: Toolchain, folder: Path) -> Path:
-    clang = [toolchain.tool("clang"), *FLAGS, "-c", SOURCES / "sweep_chains.c", "-o"]
+    clang = [toolchain.tool("clang"), *FLAGS, "-c", f"{SOURCES}/sweep_chains.c", "-o"]
     run([*clang, folder / "stock.o"])
     run([*clang, folder / "folded.o", "-DMULTIPLY_CHAIN=ChainFolded",
          *toolchain.clang_flags("-chainfold-reorder-calls")])
     driver = folder / "driver.o"
-    if not driver.exists():
-        run([toolchain.tool("clang++"), *FLAGS, "-c", SOURCES / "sweep_driver.cpp", "-o", driver])
+    run([toolchain.tool("clang++"), *FLAGS, "-c", SOURCES / "sweep_driver.cpp", "-o", driver])
     run([toolchain.tool("clang++"), driver, folder / "stock.o", folder / "folded.o", "-lopenblas",
          "-o", folder / "sweep"])
     return folder / "sweep"
@@ -49,13 +48,10 @@ def main() -> None:
     Toolchain.add_arguments(parser)
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--shapes", type=int, default=60, help="for each number of factors")
-    parser.add_argument("--keep", type=Path, help="a folder that keeps the compiled driver")
     options = parser.parse_args()
     rng = random.Random(options.seed)
     with tempfile.TemporaryDirectory() as scratch:
-        folder = options.keep or Path(scratch)
-        folder.mkdir(exist_ok=True)
-        program = build(Toolchain.from_arguments(options), folder)
+        program = build(Toolchain.from_arguments(options), Path(scratch))
 
         print("| Factors | Stock | Eigen | Armadillo | The faster of the two | Optimal order "
               "| Stock, worst |")

@@ -121,5 +121,6 @@ void own_add(double *C, const double *A, const double *B, int M, int K, int N) {
 int main() {
   for (const Case *Of = cases; Of != cases + case_count; ++Of)
     for (const Run *With = Of->runs; With != Of->runs + Of->run_count; ++With)
-      (Of->part_bytes == sizeof(float) ? play<float> : play<double>)(*Of, *With);
+      (Of->part_bytes == sizeof(float) ? play<float> : play<double>)(*Of,
+                                                                     *With);
 }

@@ -102,7 +102,9 @@ static void measure(const std::vector<int> &Sizes) {
   BestOrder Optimum(Sizes, Data);
   std::function<void()> Ways[] = {
       [&] { ChainStock[Length - 3](Sizes.data(), Data.data(), Result.data()); },
-      [&] { ChainFolded[Length - 3](Sizes.data(), Data.data(), Result.data()); },
+      [&] {
+        ChainFolded[Length - 3](Sizes.data(), Data.data(), Result.data());
+      },
       [&] { multiplyAsWritten(Factors, Result.noalias()); },
       [&] { multiplyAsWritten(ArmaFactors, ArmaResult); },
       [&] { Optimum.multiply(0, int(Length), Result.data()); }};

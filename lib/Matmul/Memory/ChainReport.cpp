@@ -85,8 +85,8 @@ void chainfold::reportPlan(const ChainPlan &Plan, FunctionAnalysisManager &AM,
     printPlan(*Options.PrintTo, Plan);
   if (Options.PrintTo || !Plan.regroups())
     return;
-  auto &Remarks =
-      AM.getResult<OptimizationRemarkEmitterAnalysis>(*Last.Call->getFunction());
+  auto &Remarks = AM.getResult<OptimizationRemarkEmitterAnalysis>(
+      *Last.Call->getFunction());
   if (Last.Refusal.empty())
     Remarks.emit([&] {
       return OptimizationRemark(MatmulPassName, "StepsReordered", Last.Call)

@@ -203,7 +203,8 @@ static SmallVector<NodeId> addLeaves(ChainPlan &Plan, MemoryFacts &Facts) {
 
 /// The candidates that can beat the written order, the best first if known.
 static SmallVector<NodeId> rivals(ChainPlan &Plan, ArrayRef<NodeId> Leaves) {
-  SmallVector<NodeId> Orders = candidateOrders(Plan.Graph, Leaves, Plan.Padding);
+  SmallVector<NodeId> Orders =
+      candidateOrders(Plan.Graph, Leaves, Plan.Padding);
   if (Plan.Sizes.empty()) {
     auto Cost = [&](NodeId Order) {
       return orderCost(Plan.Graph, Order, Plan.Padding);

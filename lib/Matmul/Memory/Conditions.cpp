@@ -140,8 +140,8 @@ std::pair<Value *, Value *> ConditionBuilder::bounds(const MemoryRange &Range,
     Value *Backward = match(View.RowStride, m_NonNegative())
                           ? Zero
                           : B.CreateSelect(B.CreateIsNeg(Span), Span, Zero);
-    Count = B.CreateAdd(
-        Count, B.CreateSub(Span, B.CreateAdd(Backward, Backward)));
+    Count =
+        B.CreateAdd(Count, B.CreateSub(Span, B.CreateAdd(Backward, Backward)));
     if (!View.StartsAtLowest)
       Below = B.CreateAdd(Below, Backward);
   }
@@ -237,8 +237,8 @@ Value *ConditionBuilder::expand(const SCEV *Expression, unsigned Depth) {
   return Result;
 }
 
-std::optional<MemoryRange> ConditionBuilder::mayBeWrittenBy(Instruction &I,
-                                                            Instruction &Since) {
+std::optional<MemoryRange>
+ConditionBuilder::mayBeWrittenBy(Instruction &I, Instruction &Since) {
   std::optional<MemoryRange> Once = filledBy(I);
   if (!Once)
     return Facts.describedRange(I);
@@ -258,8 +258,9 @@ std::optional<MemoryRange> ConditionBuilder::mayBeWrittenBy(Instruction &I,
     if (isa<SCEVCouldNotCompute>(Trips) || !SE.isKnownNonNegative(Step))
       return std::nullopt;
     Span = SE.getAddExpr(
-        Span, SE.getMulExpr(SE.getTruncateOrZeroExtend(Step, Span->getType()),
-                            SE.getTruncateOrZeroExtend(Trips, Span->getType())));
+        Span,
+        SE.getMulExpr(SE.getTruncateOrZeroExtend(Step, Span->getType()),
+                      SE.getTruncateOrZeroExtend(Trips, Span->getType())));
   }
   const auto *Object = dyn_cast<SCEVUnknown>(SE.getPointerBase(Start));
   Value *Offset = expand(SE.removePointerBase(Start)), *More = expand(Span);

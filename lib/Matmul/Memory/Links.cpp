@@ -54,8 +54,8 @@ static bool isZeroFill(Instruction *I) {
     Filling = Fill->getValue();
   else if (auto *Store = dyn_cast<StoreInst>(I))
     Filling = Store->getValueOperand();
-  return Filling && isa<Constant>(Filling) &&
-         cast<Constant>(Filling)->isNullValue();
+  auto *Known = dyn_cast_or_null<Constant>(Filling);
+  return Known && Known->isNullValue();
 }
 
 /// The catch clauses and filters that apply to \p Call.
@@ -91,10 +91,12 @@ public:
   bool Transposed = false;
 
 private:
-  std::optional<std::pair<Conjunction, bool>> matchShapes(const MatrixView &Written,
-                                                    const MatrixView &Read);
-  bool liesApart(const MemoryStep &Step, const MatrixOperand &View, const MemoryRange &Range, Conjunction &Into);
-  bool spares(Instruction &I, Instruction &Since, const MemoryRange &Range, Conjunction &Into);
+  std::optional<std::pair<Conjunction, bool>>
+  matchShapes(const MatrixView &Written, const MatrixView &Read);
+  bool liesApart(const MemoryStep &Step, const MatrixOperand &View,
+                 const MemoryRange &Range, Conjunction &Into);
+  bool spares(Instruction &I, Instruction &Since, const MemoryRange &Range,
+              Conjunction &Into);
   bool overwrites();
   bool startsFromZeros(Instruction *Fill);
   bool holdsOnlyZerosSince(Instruction *Since, Conjunction &Into);
@@ -138,9 +140,10 @@ bool LinkProof::liesApart(const MemoryStep &Step, const MatrixOperand &View,
           Into.add(Build.areDisjoint({View, Step.elementBytes()}, Range)));
 }
 
-/// Whether \p I leaves \p Range alone after \p Since, given the tests added to \p Into.
-bool LinkProof::spares(Instruction &I, Instruction &Since, const MemoryRange &Range,
-                       Conjunction &Into) {
+/// Whether \p I leaves \p Range alone after \p Since, given the tests added to
+/// \p Into.
+bool LinkProof::spares(Instruction &I, Instruction &Since,
+                       const MemoryRange &Range, Conjunction &Into) {
   Value *Base = Facts.forward(Range.View.Base);
   if (!Facts.mayWrite(I, MemoryLocation::getBeforeOrAfter(Base)))
     return true;
@@ -151,8 +154,9 @@ bool LinkProof::spares(Instruction &I, Instruction &Since, const MemoryRange &Ra
   auto *Call = dyn_cast<CallBase>(&I);
   if (Value *Freed = Call ? getFreedOperand(Call, &Facts.TLI) : nullptr)
     return !Facts.mayOverlap(Freed, Base);
-  return soleObject(Base, Facts.TLI) == Temp.Object && !Temp.Fills.contains(&I) &&
-         !Temp.Accesses.contains(&I) && !Temp.LifetimeMarkers.contains(&I) &&
+  return soleObject(Base, Facts.TLI) == Temp.Object &&
+         !Temp.Fills.contains(&I) && !Temp.Accesses.contains(&I) &&
+         !Temp.LifetimeMarkers.contains(&I) &&
          isHeapAllocation(Temp.Object, Facts.TLI);
 }
 
@@ -187,8 +191,8 @@ bool LinkProof::startsFromZeros(Instruction *Fill) {
     Since = Facts.DT.findNearestCommonDominator(First, Producer.Call);
     if (Since == Producer.Call || canReach(Fill, Fill, Since))
       return false;
-    auto Outcomes = branchesToward(
-        Since, Fill, [&](Instruction &, BasicBlock &Exit) {
+    auto Outcomes =
+        branchesToward(Since, Fill, [&](Instruction &, BasicBlock &Exit) {
           return &Exit.front() == Producer.Call ||
                  (&Exit.front() != Since &&
                   canReach(&Exit.front(), Producer.Call, Since));
@@ -262,8 +266,9 @@ bool LinkProof::addLasting(const Conjunction &More) {
   return true;
 }
 
-/// Whether \p Writer, which dominates \p Reader, always sets all of \p View. A call
-/// that is empty or invalid sets nothing, and would expose the old product.
+/// Whether \p Writer, which dominates \p Reader, always sets all of \p View. A
+/// call that is empty or invalid sets nothing, and would expose the old
+/// product.
 bool LinkProof::isReplacedBy(Instruction &Writer, const MemoryStep &Reader,
                              const MatrixOperand &View) {
   Conjunction More;
@@ -278,8 +283,8 @@ bool LinkProof::isReplacedBy(Instruction &Writer, const MemoryStep &Reader,
     if (!More.add(Build.isWellFormed(*Step, {View.Rows, View.Columns})))
       return false;
   } else if (std::optional<MemoryRange> Filled = Build.filledBy(Writer);
-             !Filled ||
-             !More.add(Build.isWithin({View, Reader.elementBytes()}, *Filled))) {
+             !Filled || !More.add(Build.isWithin({View, Reader.elementBytes()},
+                                                 *Filled))) {
     return false;
   }
   return (&Writer == Producer.Call || !mayFollow(Reader.Call, &Writer)) &&
@@ -318,7 +323,8 @@ Error LinkProof::checkReader(Instruction &Reader,
     if (soleObject(View->Base, Facts.TLI) != Temp.Object)
       continue;
     if (View == &Operand) {
-      if (mayFollow(Producer.Call) && !isReplacedBy(*Producer.Call, *Step, *View))
+      if (mayFollow(Producer.Call) &&
+          !isReplacedBy(*Producer.Call, *Step, *View))
         return refuse("the temporary outlives the call or the iteration, and "
                       "its sizes may differ next time");
       continue;
@@ -344,7 +350,8 @@ Error LinkProof::prove(const MatrixOperand &Operand,
     return refuse("the calls' exceptions are handled differently");
   auto Shapes = matchShapes(Producer.Result, Operand);
   if (!Shapes)
-    return refuse("the temporary is read with another shape than it is written");
+    return refuse(
+        "the temporary is read with another shape than it is written");
   std::tie(Tests, Transposed) = *Shapes;
 
   for (Instruction *Reader : Temp.Accesses)
@@ -355,7 +362,8 @@ Error LinkProof::prove(const MatrixOperand &Operand,
       return refuse("the temporary is changed", I);
     for (const MemoryRange &Input : Inputs)
       if (!spares(*I, *Producer.Call, Input, Tests))
-        return refuse(describe(*I), I, " may change an input between the steps");
+        return refuse(describe(*I), I,
+                      " may change an input between the steps");
   }
   if (!overwrites())
     return refuse("the call", Producer.Call,

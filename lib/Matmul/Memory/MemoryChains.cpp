@@ -55,8 +55,8 @@ static bool sizesLocalVector(CallBase &Call) {
   StringRef Name = Callee->getName();
   return (Name.starts_with("_ZNSt6vectorI") ||
           Name.starts_with("_ZNSt3__16vectorI")) &&
-         any_of(ArrayRef<StringRef>{"EEC2", "EEC1", "resize", "append", "assign",
-                                    "fill_insert"},
+         any_of(ArrayRef<StringRef>{"EEC2", "EEC1", "resize", "append",
+                                    "assign", "fill_insert"},
                 [&](StringRef Member) { return Name.contains(Member); });
 }
 
@@ -96,8 +96,9 @@ bool chainfold::joinCallHelpers(Module &M, FunctionAnalysisManager &AM,
     for (Value *Product : Products)
       for (CallBase *Call : callsOf(*cast<Function>(Product)))
         Callers.insert(Call->getCaller());
-    return to_vector(make_filter_range(
-        make_pointer_range(M), [&](Function *F) { return Callers.contains(F); }));
+    return to_vector(make_filter_range(make_pointer_range(M), [&](Function *F) {
+      return Callers.contains(F);
+    }));
   };
   bool Changed = joinHelpers(FindCallers(), IsProduct, MayChange, AM);
   for (Function *F : FindCallers())

@@ -20,8 +20,8 @@ constexpr unsigned MaxComparisonDepth = 6;
 MemoryFacts::MemoryFacts(Function &F, FunctionAnalysisManager &AM)
     : F(F), DT(AM.getResult<DominatorTreeAnalysis>(F)),
       AA(AM.getResult<AAManager>(F)),
-      TLI(AM.getResult<TargetLibraryAnalysis>(F)),
-      AM(AM), Builder(F.getContext(), InstSimplifyFolder(F.getDataLayout()),
+      TLI(AM.getResult<TargetLibraryAnalysis>(F)), AM(AM),
+      Builder(F.getContext(), InstSimplifyFolder(F.getDataLayout()),
               IRBuilderCallbackInserter(
                   [this](Instruction *I) { Scratch.push_back(I); })) {}
 

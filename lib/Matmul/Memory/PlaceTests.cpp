@@ -85,7 +85,8 @@ Error chainfold::placeTests(ChainPlan &Plan, const StepTree &Tree,
     return Tests.takeError();
   std::optional<double> Bytes = Plan.constantWorkspace();
   if (Bytes > MaxStackWorkspace && !Plan.mayUseHeap(Facts.TLI))
-    return refuse("the new temporaries need malloc, which is not built in here");
+    return refuse(
+        "the new temporaries need malloc, which is not built in here");
   if (Bytes && *Bytes <= MaxStackWorkspace && Tests->Terms.empty())
     return Error::success();
 
@@ -94,7 +95,8 @@ Error chainfold::placeTests(ChainPlan &Plan, const StepTree &Tree,
     if (canReach(Last, Last, Point) && Point != Last)
       continue;
     PreviewPlanner Planner(Point, Steps, Facts);
-    if (all_of(Plan.Sizes, [&](Value *Size) { return Planner.compute(Size); })) {
+    if (all_of(Plan.Sizes,
+               [&](Value *Size) { return Planner.compute(Size); })) {
       Plan.SizePreview = Planner.take();
       if (all_of(Tests->Terms, [&](Value *T) { return Planner.require(T); })) {
         Plan.TestPreview = Planner.take();

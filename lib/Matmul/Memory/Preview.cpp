@@ -68,11 +68,10 @@ bool PreviewPlanner::computeLoad(LoadInst &Load, unsigned Depth) {
   if (Point != &Load && (!Facts.DT.dominates(Point, &Load) ||
                          !Facts.isUnchangedSince(Point, Load)))
     return false;
-  return Load.isSimple() &&
-         (isDereferenceableAndAlignedPointer(Load.getPointerOperand(),
-                                             Load.getType(), Load.getAlign(),
-                                             Load.getDataLayout()) ||
-          requireReaching(Load, Depth));
+  return Load.isSimple() && (isDereferenceableAndAlignedPointer(
+                                 Load.getPointerOperand(), Load.getType(),
+                                 Load.getAlign(), Load.getDataLayout()) ||
+                             requireReaching(Load, Depth));
 }
 
 /// Whether this outcome of \p Condition means that an allocation succeeded.
@@ -100,9 +99,9 @@ bool PreviewPlanner::requireOutcome(Value *Condition, bool IsTrue,
               : match(Condition, m_LogicalOr(m_Value(A), m_Value(B)))))
     return requireOutcome(A, IsTrue, Target, Depth + 1) &&
            requireOutcome(B, IsTrue, Target, Depth + 1);
-  return require(
-      IsTrue ? Condition : ConditionBuilder(Facts, &Target).negate(Condition),
-      Depth);
+  return require(IsTrue ? Condition
+                        : ConditionBuilder(Facts, &Target).negate(Condition),
+                 Depth);
 }
 
 /// Requires that the program, as written, would go on to \p Target.

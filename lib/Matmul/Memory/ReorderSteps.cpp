@@ -166,9 +166,7 @@ bool chainfold::reorderSteps(ArrayRef<MemoryStep> Steps, ProductWriter &Writer,
                              const MatmulOptions &Options) {
   if (Steps.empty())
     return false;
-  ChainFinder Finder(Steps, Writer, Facts,
-                     AM,
-                     Options);
+  ChainFinder Finder(Steps, Writer, Facts, AM, Options);
   std::vector<ChainPlan> Plans = Finder.run();
   if (!Plans.empty())
     rewriteChains(Plans, Writer, Facts);

@@ -112,8 +112,8 @@ Value *FunctionRewriter::workspace(const ChainRewrite &Chain) {
     Memory = Builder.CreateLoad(Builder.getPtrTy(), Chain.Decided.Heap);
   if (!Bytes || !Memory) {
     StackBytes = std::max<uint64_t>(
-        StackBytes, std::min<double>(Bytes.value_or(MaxStackWorkspace),
-                                     MaxStackWorkspace));
+        StackBytes,
+        std::min<double>(Bytes.value_or(MaxStackWorkspace), MaxStackWorkspace));
     if (!Stack)
       Stack = addVariable(F, Builder.getInt8Ty(), "chain.stack");
     Stack->setAllocatedType(ArrayType::get(Builder.getInt8Ty(), StackBytes));
@@ -138,7 +138,8 @@ void FunctionRewriter::writeOrder(const ChainPlan &Plan,
         Value *Bytes = Builder.CreateMul(
             Builder.CreateMul(Previous->Rows, Previous->Columns),
             Builder.getInt64(Plan.last().elementBytes()));
-        Bytes = Builder.CreateAdd(Bytes, Builder.getInt64(WorkspaceAlignment - 1));
+        Bytes =
+            Builder.CreateAdd(Bytes, Builder.getInt64(WorkspaceAlignment - 1));
         Workspace = Builder.CreatePtrAdd(
             Workspace, Builder.CreateAnd(Bytes, -WorkspaceAlignment));
       }
@@ -276,7 +277,8 @@ void FunctionRewriter::releaseOnEveryPath(const ChainRewrite &Chain) {
   for (BasicBlock *Exit : Exits)
     release(Chain.Decided.Heap, &*Exit->getFirstInsertionPt());
   release(Chain.Decided.Heap, Chain.Finish);
-  F.setMemoryEffects(F.getMemoryEffects() | MemoryEffects::inaccessibleMemOnly());
+  F.setMemoryEffects(F.getMemoryEffects() |
+                     MemoryEffects::inaccessibleMemOnly());
   F.removeFnAttr(Attribute::NoFree);
 }
 

@@ -50,9 +50,8 @@ bool chainfold::followsDecision(const Temporary &Temp, const ChainPlan &Plan,
     return true;
   // Else a later run of the fallback might read what this run did not fill.
   return (Temp.Birth && !canReach(Point, Point, Temp.Birth)) ||
-         all_of(Temp.Fills, [&](Instruction *Fill) {
-           return DT.dominates(Fill, Last);
-         });
+         all_of(Temp.Fills,
+                [&](Instruction *Fill) { return DT.dominates(Fill, Last); });
 }
 
 BasicBlock *chainfold::skipIf(Value *Skip, Instruction &I, Value *Instead) {
@@ -84,10 +83,9 @@ static Constant *placeholder(Module &M) {
   if (GlobalVariable *Known = M.getNamedGlobal(Name))
     return Known;
   Type *Byte = Type::getInt8Ty(M.getContext());
-  auto *Variable =
-      new GlobalVariable(M, Byte, /*isConstant=*/false,
-                         GlobalValue::PrivateLinkage, ConstantInt::get(Byte, 0),
-                         Name, nullptr, GlobalValue::NotThreadLocal, 0);
+  auto *Variable = new GlobalVariable(
+      M, Byte, /*isConstant=*/false, GlobalValue::PrivateLinkage,
+      ConstantInt::get(Byte, 0), Name, nullptr, GlobalValue::NotThreadLocal, 0);
   Variable->setAlignment(Align(WorkspaceAlignment));
   return Variable;
 }
@@ -99,8 +97,9 @@ static void skipHeapAllocation(const Temporary &Temp, Value *Skip,
   Constant *Nothing = placeholder(*Allocation.getModule());
   for (Instruction *Free : Temp.Frees) {
     Value *Freed = getFreedOperand(cast<CallBase>(Free), &TLI);
-    skipIf(isa<Constant>(Skip) && soleObject(Freed, TLI) ? Skip
-                               : IRBuilder<>(Free).CreateICmpEQ(Freed, Nothing),
+    skipIf(isa<Constant>(Skip) && soleObject(Freed, TLI)
+               ? Skip
+               : IRBuilder<>(Free).CreateICmpEQ(Freed, Nothing),
            *Free);
   }
   if (Allocation.getType()->isPointerTy()) {
@@ -138,6 +137,7 @@ void chainfold::skipTemporary(const Temporary &Temp, bool Allocation,
     return;
   }
   Value *Count = Array->getArraySize();
-  Array->setOperand(0, IRBuilder<>(Array).CreateSelect(
-                           Skip, Constant::getNullValue(Count->getType()), Count));
+  Array->setOperand(0,
+                    IRBuilder<>(Array).CreateSelect(
+                        Skip, Constant::getNullValue(Count->getType()), Count));
 }

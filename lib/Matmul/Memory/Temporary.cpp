@@ -11,11 +11,11 @@ using namespace llvm;
 using namespace llvm::PatternMatch;
 using namespace chainfold;
 
-static bool isCallOf(const Value *V, LibFunc Wanted, const TargetLibraryInfo &TLI) {
+static bool isCallOf(const Value *V, LibFunc Wanted,
+                     const TargetLibraryInfo &TLI) {
   const auto *Call = dyn_cast<CallBase>(V);
   LibFunc Function;
-  return Call && TLI.getLibFunc(*Call, Function) &&
-         Function == Wanted;
+  return Call && TLI.getLibFunc(*Call, Function) && Function == Wanted;
 }
 
 static bool isPosixMemalign(const Value *V, const TargetLibraryInfo &TLI) {
@@ -129,7 +129,7 @@ Instruction *UseFollower::findNumberEscape() {
       return Phi;
     for (User *U : Number->users())
       if (!IsNumber(U) && (!match(U, m_Sub(m_Value(), m_Value())) ||
-          !all_of(U->operands(), IsNumber)))
+                           !all_of(U->operands(), IsNumber)))
         return cast<Instruction>(U);
   }
   return nullptr;
@@ -152,7 +152,8 @@ bool UseFollower::followCall(CallBase &Call, Use &U) {
   else if (isa<AssumeInst>(Call))
     Found.Assumptions.insert(&Call);
   else if (getFreedOperand(&Call, &TLI) == U.get() ||
- (Found.MustExist && U.getOperandNo() == 0 && isPlainDelete(Call, TLI)))
+           (Found.MustExist && U.getOperandNo() == 0 &&
+            isPlainDelete(Call, TLI)))
     Found.Frees.insert(&Call);
   else if (U.getOperandNo() == 0 &&
            ((Copy && !Copy->isVolatile()) ||
@@ -214,7 +215,8 @@ static SmallVector<Value *> firstPointers(Value *Object,
     return Loads;
   }
   auto *Variable = dyn_cast<GlobalVariable>(Object);
-  if (isa<AllocaInst>(Object) || isHeapAllocation(Object, TLI) || isNoAliasCall(Object) ||
+  if (isa<AllocaInst>(Object) || isHeapAllocation(Object, TLI) ||
+      isNoAliasCall(Object) ||
       (Variable && Variable->hasLocalLinkage() && !Variable->hasSection() &&
        !Variable->isExternallyInitialized()))
     return {Object};
@@ -257,8 +259,8 @@ std::optional<Temporary> Temporary::find(Value *Object, const DominatorTree &DT,
       Found.Escape = I;
   }
 
-  auto Starts = to_vector(make_filter_range(
-      Found.LifetimeMarkers, [](Instruction *Marker) {
+  auto Starts = to_vector(
+      make_filter_range(Found.LifetimeMarkers, [](Instruction *Marker) {
         return match(Marker, m_Intrinsic<Intrinsic::lifetime_start>());
       }));
   if (isa<AllocaInst>(Object) && Starts.size() == 1)

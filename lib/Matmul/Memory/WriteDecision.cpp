@@ -47,8 +47,8 @@ private:
 Value *DecisionWriter::size(Extent Size, unsigned Padding) {
   Value *&Known = Sizes[{Plan.size(Size), Padding}];
   if (!Known) {
-    Known = Builder.CreateSIToFP(Tests.get(Plan.size(Size)),
-                                 Builder.getDoubleTy());
+    Known =
+        Builder.CreateSIToFP(Tests.get(Plan.size(Size)), Builder.getDoubleTy());
     if (Padding)
       Known = Builder.CreateFAdd(Known, number(Padding));
   }
@@ -107,7 +107,8 @@ Value *DecisionWriter::choose() {
       Value *Cost = cost(Order.Root);
       Value *IsBetter = Builder.CreateFCmpOLT(Cost, Best);
       Best = Builder.CreateSelect(IsBetter, Cost, Best);
-      Choice = Builder.CreateSelect(IsBetter, Builder.getInt32(Index + 1), Choice);
+      Choice =
+          Builder.CreateSelect(IsBetter, Builder.getInt32(Index + 1), Choice);
     }
     if (!Plan.AlwaysReplace)
       Tests.continueIf(Builder.CreateFCmpOLE(Best, Limit));
@@ -133,8 +134,9 @@ void DecisionWriter::allocate(Value *Choice, AllocaInst *Chosen,
   // A library may number the elements of a matrix with an int.
   Module &M = *Heap->getModule();
   Type *SizeType = Builder.getIntNTy(TLI.getSizeTSize(M));
-  double Limit = std::min(double(INT32_MAX) * double(Plan.last().elementBytes()),
-                          double(maxIntN(SizeType->getIntegerBitWidth())));
+  double Limit =
+      std::min(double(INT32_MAX) * double(Plan.last().elementBytes()),
+               double(maxIntN(SizeType->getIntegerBitWidth())));
   Value *IsModest = Builder.CreateFCmpOLT(Bytes, number(Limit));
   Tests.continueIf(Builder.CreateAnd(IsModest, Builder.CreateNot(Fits)));
   Value *Memory = emitMalloc(Builder.CreateFPToSI(Bytes, SizeType), Builder,

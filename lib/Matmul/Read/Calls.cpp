@@ -42,11 +42,11 @@ static std::optional<Routine> findRoutine(const CallBase &Call,
     return *Own;
   std::string Why = toString(Own.takeError());
   if (Reported.insert(Callee).second)
-    Call.getContext().diagnose(DiagnosticInfoUnsupported(
-        *Call.getFunction(),
-        "malformed CHAINFOLD_MATMUL on '" + demangle(Callee->getName()) +
-            "': " + Why,
-        Call.getDebugLoc()));
+    Call.getContext().diagnose(
+        DiagnosticInfoUnsupported(*Call.getFunction(),
+                                  "malformed CHAINFOLD_MATMUL on '" +
+                                      demangle(Callee->getName()) + "': " + Why,
+                                  Call.getDebugLoc()));
   return std::nullopt;
 }
 
@@ -83,8 +83,8 @@ static unsigned bitsAt(Value *Pointer) {
   // Two ints may be moved as one i64, but not multiplied or compared.
   auto IsArithmetic = [](User *U) {
     return isa<MinMaxIntrinsic>(U) || match(U, m_Mul(m_Value(), m_Value())) ||
-           match(U, m_Shl(m_Value(), m_SpecificInt_ICMP(CmpInst::ICMP_ULT,
-                                                        APInt(64, 8))));
+           match(U, m_Shl(m_Value(),
+                          m_SpecificInt_ICMP(CmpInst::ICMP_ULT, APInt(64, 8))));
   };
   unsigned Bits = 0;
   for (User *U : Pointer->users()) {

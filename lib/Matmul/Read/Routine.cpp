@@ -131,8 +131,9 @@ static Expected<Routine> readDescription(StringRef Description) {
   Words.resize(std::max<size_t>(Words.size(), 2));
   size_t Element = find(ElementNames, Words[0]) - std::begin(ElementNames);
   if (Element == std::size(ElementNames))
-    return mistake("the element type '" + Words[0] + "' is not one of " +
-                   join(std::begin(ElementNames), std::end(ElementNames), ", "));
+    return mistake(
+        "the element type '" + Words[0] + "' is not one of " +
+        join(std::begin(ElementNames), std::end(ElementNames), ", "));
   if (Words[1] != "row_major" && Words[1] != "column_major")
     return mistake("the layout '" + Words[1] +
                    "' is not row_major or column_major");
@@ -166,7 +167,7 @@ static StringRef expectation(const Routine &Of, Role Part, Type *Ty) {
                : "an integer of 32 or 64 bits, or a pointer to one";
   if (Part == Role::Alpha || Part == Role::Beta)
     return !Of.IsComplex && Ty == Of.element(Ty->getContext()) ? ""
-           : Of.IsComplex                                      ? "a pointer"
+           : Of.IsComplex ? "a pointer"
                           : "of the element type, or a pointer to it";
   if (Part == Role::A || Part == Role::B || Part == Role::C)
     return "a pointer";
@@ -216,8 +217,8 @@ std::optional<Routine> chainfold::findBlasRoutine(StringRef Name) {
     bool IsProduct = Stem.starts_with("gem");
     Routine Result = cantFail(
         readDescription((ElementNames[Element] + ", column_major, " +
-                        (IsCblas && IsProduct ? "layout, " : "") + Roles)
-                           .str()));
+                         (IsCblas && IsProduct ? "layout, " : "") + Roles)
+                            .str()));
     Result.IsProduct = IsProduct;
     Result.HasStringLengths = !IsCblas;
     Result.SizeBits = IsWide ? 64 : 0;

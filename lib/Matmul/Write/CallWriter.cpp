@@ -13,7 +13,8 @@ namespace {
 /// layout and the transpositions are CBLAS codes.
 class Arguments {
 public:
-  Arguments(const Routine &Of, bool IsRowMajor, MemoryFacts &Facts) : Of(&Of), IsRowMajor(IsRowMajor), Facts(&Facts) {}
+  Arguments(const Routine &Of, bool IsRowMajor, MemoryFacts &Facts)
+      : Of(&Of), IsRowMajor(IsRowMajor), Facts(&Facts) {}
   bool bind(const MemoryProduct &Product);
   Value *operator[](Role Part) const { return Values[unsigned(Part)]; }
 
@@ -85,7 +86,8 @@ bool Arguments::bind(const MemoryProduct &Product) {
   set(Role::M, Left.Rows);
   set(Role::K, Left.Columns);
   set(Role::N, Right.Columns);
-  return bindOperand(Role::B, Role::Ldb, Role::TransB, Of->TransposesB, Right) &&
+  return bindOperand(Role::B, Role::Ldb, Role::TransB, Of->TransposesB,
+                     Right) &&
          bindStored(Role::C, Role::Ldc, Result);
 }
 
@@ -101,7 +103,8 @@ CallWriter::CallWriter(const RoutineCalls &Calls, MemoryFacts &Facts)
     : Calls(Calls), Facts(Facts) {}
 
 /// Whether roles that share a parameter, as in "m=n", have one value.
-static bool agreeOnShared(const Routine &Of, const Arguments &Values, MemoryFacts &Facts) {
+static bool agreeOnShared(const Routine &Of, const Arguments &Values,
+                          MemoryFacts &Facts) {
   for (unsigned First = 0; First < RoleCount; ++First)
     for (unsigned Second = 0; Second < First; ++Second)
       if (Of.Positions[First] && Of.Positions[First] == Of.Positions[Second] &&
@@ -132,7 +135,8 @@ CallWriter::bind(const MemoryProduct &Product, WrittenSteps Steps) const {
       for (const MemoryProduct *Way : {&Product, &std::as_const(Turned)})
         for (bool Flips : {false, true}) {
           Arguments Values(Of, IsRowMajor != Flips, Facts);
-          if ((Layout || !Flips) && Values.bind(*Way) && agreeOnShared(Of, Values, Facts))
+          if ((Layout || !Flips) && Values.bind(*Way) &&
+              agreeOnShared(Of, Values, Facts))
             return {{Step->Call, &Of, Values, Clears}};
         }
     }
@@ -146,7 +150,9 @@ static bool shareOtherArguments(const CallBase &A, const CallBase &B,
   bool IsSameFunction = A.getCalledOperand() == B.getCalledOperand();
   return all_of(seq(Of.Parameters), [&](unsigned Position) {
     return is_contained(Of.Positions, Position) ||
-           (IsSameFunction ? A.getArgOperand(Position) == B.getArgOperand(Position) : isa<Constant, Argument>(A.getArgOperand(Position)));
+           (IsSameFunction
+                ? A.getArgOperand(Position) == B.getArgOperand(Position)
+                : isa<Constant, Argument>(A.getArgOperand(Position)));
   });
 }
 
@@ -167,7 +173,8 @@ Value *CallWriter::byAddress(Scalar Parts, unsigned Position,
   Type *Ty = Parts.Real->getType();
   Builder.CreateAlignedStore(Parts.Real, Slot, Slot->getAlign());
   if (Parts.Imaginary)
-    Builder.CreateStore(Parts.Imaginary, Builder.CreateConstGEP1_32(Ty, Slot, 1));
+    Builder.CreateStore(Parts.Imaginary,
+                        Builder.CreateConstGEP1_32(Ty, Slot, 1));
   return Slot;
 }
 
@@ -190,10 +197,12 @@ void CallWriter::write(const MemoryProduct &Product, WrittenSteps Steps,
                        IRBuilderBase &Builder) {
   auto [Model, Of, Values, Clears] = *bind(Product, Steps);
   if (Clears) {
-    Value *Count = Builder.CreateMul(Product.Result.Rows, Product.Result.Columns);
+    Value *Count =
+        Builder.CreateMul(Product.Result.Rows, Product.Result.Columns);
     Builder.CreateMemSet(
         Product.Result.Base, Builder.getInt8(0),
-        Builder.CreateMul(Count, Builder.getInt64(Steps.back()->elementBytes())),
+        Builder.CreateMul(Count,
+                          Builder.getInt64(Steps.back()->elementBytes())),
         MaybeAlign());
   }
   SmallVector<Value *> Passed(Model->args());
@@ -212,7 +221,8 @@ void CallWriter::write(const MemoryProduct &Product, WrittenSteps Steps,
           "NTC"[cast<ConstantInt>(Argument.Real)->getZExtValue() - NoTrans]);
     else if (Argument.Real->getType()->isIntegerTy())
       Argument.Real = Builder.CreateTrunc(
-          Argument.Real, Ty->isPointerTy() ? Builder.getIntNTy(Of->SizeBits) : Ty);
+          Argument.Real,
+          Ty->isPointerTy() ? Builder.getIntNTy(Of->SizeBits) : Ty);
     Passed[*Position] = Argument.Real->getType() == Ty
                             ? Argument.Real
                             : byAddress(Argument, *Position, Builder);

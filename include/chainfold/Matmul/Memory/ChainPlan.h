@@ -12,7 +12,8 @@ namespace chainfold {
 /// New temporaries of up to this many bytes in all lie on the stack.
 constexpr uint64_t MaxStackWorkspace = 4096;
 constexpr uint64_t WorkspaceAlignment = 64;
-/// A chain whose run-time sizes are all below this power of two runs as written.
+/// A chain whose run-time sizes are all below this power of two runs as
+/// written.
 constexpr uint64_t SmallestReorderedSize = 8;
 /// A new order must cost at most this share of the written one.
 constexpr double ClearGain = 0.95;

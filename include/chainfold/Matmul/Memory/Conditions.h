@@ -40,14 +40,16 @@ public:
   llvm::Value *isZero(Scalar Factor);
   /// The call is valid, and not empty. Sizes among \p Given count as positive.
   llvm::SmallVector<llvm::Value *>
-  isWellFormed(const MemoryStep &Step, llvm::ArrayRef<llvm::Value *> Given = {});
+  isWellFormed(const MemoryStep &Step,
+               llvm::ArrayRef<llvm::Value *> Given = {});
   /// Two views of one Base name the same elements alike.
   llvm::SmallVector<llvm::Value *> haveSameShape(const MatrixView &A,
                                                  const MatrixView &B);
   llvm::Value *areDisjoint(const MemoryRange &A, const MemoryRange &B);
   llvm::Value *isWithin(const MemoryRange &Inner, const MemoryRange &Outer);
 
-  /// \p To - \p From in bytes, or null unless both are offsets from one pointer.
+  /// \p To - \p From in bytes, or null unless both are offsets from one
+  /// pointer.
   llvm::Value *distance(llvm::Value *From, llvm::Value *To);
   bool isSameAddress(llvm::Value *A, llvm::Value *B);
   MemoryRange bytes(llvm::Value *Base, llvm::Value *Count);

@@ -5,9 +5,9 @@
 
 #include "chainfold/Matmul/Memory/MemoryStep.h"
 #include "llvm/ADT/DenseMap.h"
-#include "llvm/Analysis/ScalarEvolution.h"
 #include "llvm/Analysis/AliasAnalysis.h"
 #include "llvm/Analysis/InstSimplifyFolder.h"
+#include "llvm/Analysis/ScalarEvolution.h"
 #include "llvm/Analysis/TargetLibraryInfo.h"
 #include "llvm/IR/Dominators.h"
 #include "llvm/IR/IRBuilder.h"

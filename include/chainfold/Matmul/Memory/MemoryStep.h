@@ -53,9 +53,9 @@ struct Comparison {
 };
 
 /// A call that computes a product, if its sizes are positive and its Conditions
-/// hold. In any case it writes only to the object of Result, keeps none of its pointers, and
-/// reads nothing if a size is not positive. Its value is unused, and each Base
-/// is one of its arguments or an offset from one.
+/// hold. In any case it writes only to the object of Result, keeps none of its
+/// pointers, and reads nothing if a size is not positive. Its value is unused,
+/// and each Base is one of its arguments or an offset from one.
 struct MemoryStep : MemoryProduct {
   llvm::CallBase *Call = nullptr;
   /// For complex elements, the type of one part.

@@ -43,7 +43,8 @@ public:
 private:
   bool computeLoad(llvm::LoadInst &Load, unsigned Depth);
   bool requireReaching(llvm::Instruction &Target, unsigned Depth);
-  bool requireOutcome(llvm::Value *Condition, bool IsTrue, llvm::Instruction &Target, unsigned Depth);
+  bool requireOutcome(llvm::Value *Condition, bool IsTrue,
+                      llvm::Instruction &Target, unsigned Depth);
 
   llvm::Instruction *Point;
   const StepsByCall &Steps;

@@ -13,9 +13,10 @@ namespace chainfold {
 /// Whether \p V allocates heap memory and has no other effect.
 bool isHeapAllocation(const llvm::Value *V, const llvm::TargetLibraryInfo &TLI);
 
-/// The allocations, variables and arguments that \p Pointer may lead into unless
-/// it is null.
-llvm::SmallSetVector<llvm::Value *, 2> objectsOf(const llvm::Value *Pointer, const llvm::TargetLibraryInfo &TLI);
+/// The allocations, variables and arguments that \p Pointer may lead into
+/// unless it is null.
+llvm::SmallSetVector<llvm::Value *, 2>
+objectsOf(const llvm::Value *Pointer, const llvm::TargetLibraryInfo &TLI);
 /// The only one of those, or null.
 llvm::Value *soleObject(const llvm::Value *Pointer,
                         const llvm::TargetLibraryInfo &TLI);

@@ -24,9 +24,8 @@ void inferSizeBits(RoutineCalls &Calls);
 void describeCalls(const RoutineCalls &Calls, MemoryFacts &Facts);
 
 /// \p Call as a step, or why it is none.
-llvm::Expected<MemoryStep> readCall(llvm::CallBase &Call,
-                                    const RoutineCalls &Calls,
-                                    MemoryFacts &Facts);
+llvm::Expected<MemoryStep>
+readCall(llvm::CallBase &Call, const RoutineCalls &Calls, MemoryFacts &Facts);
 
 } // namespace chainfold
 
