@@ -69,7 +69,8 @@ def main() -> None:
         for size in (2, 4, 8, 12, 16):
             cells = []
             for length in LENGTHS:
-                stock, own, *_ = map(min, zip(*measure(program, [[size] * (length + 1)] * 5)))
+                times = measure(program, [[size] * (length + 1)] * 5)
+                stock, own = (min(row[way] for row in times) for way in (0, 1))
                 cells.append(f"{own / stock - 1:+.1%} of {stock:.0f} ns")
             print(f"| {size} | {' | '.join(cells)} |")
 
