@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Time random matrix chains: Chainfold's kernels, LLVM's lowering, Eigen and libxsmm.
 
-All four get the order with the fewest multiplications. Dimensions are log-uniform.
+All four get the order with the fewest multiplications. Dimensions from 2 to 64 are log-uniform.
 LLVM's lowering compiles slowly, so objects are kept in --cache.
 """
 
@@ -104,9 +104,15 @@ class Chain:
 def random_chains(options: argparse.Namespace) -> list[Chain]:
     rng = random.Random(options.seed)
     chains: list[Chain] = []
+
+    def random_size() -> int:
+        if options.uniform:
+            return rng.randint(2, 64)
+        return round(math.exp(rng.uniform(math.log(1.5), math.log(64.5))))
+
     while len(chains) < options.count:
-        logs = [rng.uniform(math.log(1.5), math.log(64.5)) for _ in range(rng.randint(3, 5))]
-        chain = Chain(["float", "double"][len(chains) % 2], [round(math.exp(x)) for x in logs])
+        sizes = [random_size() for _ in range(rng.randint(3, 5))]
+        chain = Chain(["float", "double"][len(chains) % 2], sizes)
         if chain not in chains:
             chains.append(chain)
     return chains
@@ -131,7 +137,7 @@ def build_program(chains: list[Chain], options: argparse.Namespace, folder: Path
     xsmm = "#include <libxsmm.h>\n" + "".join(chain.with_libxsmm(preparation) for chain in chains)
     xsmm += "\n".join(["void prepare_libxsmm(void) {", *preparation, "}"])
     stock = ["-xc", "-fenable-matrix"]
-    plugin = [*stock, *tools.clang_flags("-chainfold-disable=matmul", *options.option)]
+    plugin = [*stock, *tools.clang_flags("-chainfold-disable=matmul")]
     options.cache.mkdir(parents=True, exist_ok=True)
     jobs = [
         (eigen, ["-xc++", "-I/usr/include/eigen3"], options.cache),
@@ -157,12 +163,12 @@ def build_program(chains: list[Chain], options: argparse.Namespace, folder: Path
 
 def report(chains: list[Chain], outputs: list[str]) -> None:
     rounds = [[list(map(float, line.split())) for line in text.splitlines()] for text in outputs]
-    (peak,), *_ = max(rounds)
+    peak = max(lines.pop()[0] for lines in rounds)
     peers = BUILDS[1:]
     print(f"| Chain | ns | {' | '.join(f'x {peer}' for peer in peers)} | Share of peak |")
     print("|---" * (len(peers) + 3) + "|")
     table = []
-    for chain, *samples in zip(chains, *(lines[1:] for lines in rounds)):
+    for chain, *samples in zip(chains, *rounds):
         own, *others = (float(min(times)) for times in zip(*samples))
         rate = peak * (2 if chain.element == "float" else 1)
         table.append([other / own for other in others])
@@ -182,10 +188,10 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     Toolchain.add_arguments(parser)
     parser.add_argument("--count", type=int, default=40)
-    parser.add_argument("--seed", type=int, default=2027)
+    parser.add_argument("--seed", type=int, default=3)
+    parser.add_argument("--uniform", action="store_true", help="larger shapes, slower to compile")
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--flags", default="-O3 -march=native -ffast-math")
-    parser.add_argument("--option", action="append", default=[], help="for the plugin")
     parser.add_argument("--cache", type=Path, default=ROOT / "build/sweep-cache")
     options = parser.parse_args()
 

@@ -1,5 +1,5 @@
-// Times the chains of sweep_kernels.py. Prints the peak multiply-adds per
-// nanosecond for doubles, then one line per chain with each build's best time.
+// Times the chains of sweep_kernels.py. Prints one line per chain with each
+// build's best time, then the peak multiply-adds of doubles per nanosecond.
 
 #include "harness.h"
 #include <math.h>
@@ -68,11 +68,9 @@ __attribute__((min_vector_width(LANES * 64))) static double measure_peak(void) {
 int main(void) {
   prepare_libxsmm();
   double peak = 0;
-  for (int round = 0; round < 10 * ROUNDS; round++)
-    peak = fmax(peak, measure_peak());
-  printf("%f\n", peak);
-
   for (const Chain *chain = chains; chain->results; chain++) {
+    for (int round = 0; round < ROUNDS; round++)
+      peak = fmax(peak, measure_peak());
     for (int i = 0; i < FACTORS; i++)
       (chain->is_float ? fill_floats : fill_doubles)(matrices[i], ELEMENTS,
                                                      i + 1);
@@ -93,4 +91,5 @@ int main(void) {
     for (int build = 0; build < BUILDS; build++)
       printf("%f%c", best[build], build + 1 < BUILDS ? ' ' : '\n');
   }
+  printf("%f\n", peak);
 }

@@ -57,7 +57,9 @@ KernelGenerator::KernelGenerator(const Function &F,
 
 bool KernelGenerator::beatsLowering(double KernelCycles,
                                     double LoweringCycles) {
-  return KernelCycles + 1 < 0.9 * LoweringCycles;
+  // Short unrolled code is as fast as estimated. Longer code is often far
+  // slower, and is at best level with a kernel.
+  return KernelCycles + 1 < (LoweringCycles < 48 ? 0.9 : 1.3) * LoweringCycles;
 }
 
 double KernelGenerator::estimateProduct(ProductSize Size, bool LeftTransposed,
@@ -67,8 +69,8 @@ double KernelGenerator::estimateProduct(ProductSize Size, bool LeftTransposed,
     Lowering += estimateLoweredTranspose(Unit, Size.Rows, Size.Depth);
   if (!supports(Rules.Element) || Unit.Lanes == 1)
     return Lowering;
-  return std::min(Lowering,
-                  estimateQuickly(Unit, Size, LeftTransposed, RightTransposed));
+  double Kernel = estimateQuickly(Unit, Size, LeftTransposed, RightTransposed);
+  return beatsLowering(Kernel, Lowering) ? Kernel : Lowering;
 }
 
 std::optional<double>

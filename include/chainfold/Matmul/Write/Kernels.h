@@ -94,7 +94,7 @@ public:
   double estimateProduct(ProductSize Size, bool LeftTransposed,
                          bool RightTransposed) const;
 
-  /// Whether a kernel is enough faster than LLVM's lowering to replace it.
+  /// Whether a kernel should replace LLVM's lowering, given both estimates.
   static bool beatsLowering(double KernelCycles, double LoweringCycles);
 
   const VectorUnit &unit() const { return Unit; }
