@@ -22,11 +22,12 @@ def main() -> None:
 
     with tempfile.TemporaryDirectory() as folder:
         programs = {}
-        for name, flags in {"stock": [], "plugin": tools.clang_flags()}.items():
+        stock = options.flags.split()
+        for name, flags in {"stock": stock, "plugin": stock + tools.clang_flags()}.items():
             program = Path(folder, name)
             source = ROOT / "utils/loops/lone.c"
-            run([tools.tool("clang"), *options.flags.split(), *flags, source, "-o", program])
-            programs[name] = [program, *sizes]
+            run([tools.tool("clang"), *flags, source, "-o", program])
+            programs[name] = [str(program), *sizes]
         outputs = interleave(programs, rounds=3)
 
     def times(name: str, line: int) -> list[float]:

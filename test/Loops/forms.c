@@ -71,6 +71,29 @@ void walking_pointers(int m, int k, int n, short *a, short *b, short *c) {
   }
 }
 
+void switched(int form, int n, double *a, double *b, double *c) {
+  // CHECK-DAG: :[[#@LINE+1]]:3: remark: loop nest is a matrix product
+  for (int i = 0; i < n; i++)
+    for (int j = 0; j < n; j++) {
+      double sum = 0;
+      switch (form) {
+      case 1:
+        for (int l = 0; l < n; l++)
+          sum += a[i + l * n] * b[l + j * n];
+        break;
+      case 2:
+        for (int l = 0; l < n; l++)
+          sum += a[l + i * n] * b[l + j * n];
+        break;
+      case 3:
+        sum = a[i] * b[j * n];
+        for (int l = 1; l < n; l++)
+          sum += a[i + l * n] * b[l + j * n];
+      }
+      c[i + j * n] = sum;
+    }
+}
+
 typedef struct {
   int rows, columns, *at;
 } Matrix;

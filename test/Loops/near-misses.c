@@ -46,6 +46,8 @@ NEST(elementwise, n, C += A * b[i * n + j])
 NEST(packed, n, C += A * b[l * l + j])
 // CHECK: :[[#@LINE+1]]:1: remark: {{.*}} it is a convolution
 NEST(filters, n, C += A * b[l + j])
+// CHECK: :[[#@LINE+1]]:1: remark: {{.*}} is not alpha*A*B + beta*C
+NEST(biased, n, C = d[j] + A * B)
 // CHECK: :[[#@LINE+1]]:1: remark: {{.*}} array of pointers
 NEST(jagged, n, C += A * ((float **)b)[l][j])
 

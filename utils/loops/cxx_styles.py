@@ -77,7 +77,8 @@ class Style:
         if self.is_vector:
             self.fixed["n"] = 1
         self.spelling = rng.choice(["less"] * 6 + list(LOOPS))
-        self.sum = rng.choice(["scalar", "scalar", "memory", "memory", "walking", "dot"])
+        sums = ["scalar", "memory"] * 3 + ["walking", "dot"] + ([] if strict else ["peeled"])
+        self.sum = rng.choice(sums)
         if self.access not in ("flat", "value") and self.sum in ("walking", "dot"):
             self.sum = "scalar"
         self.formula = rng.choice(["set", "set", "add"] + ([] if strict else ["blas", "subtract"]))
@@ -89,7 +90,7 @@ class Style:
         self.flaw = rng.choice(NEAR_MISSES + ODDITIES) if rng.random() < 0.3 else ""
         if self.flaw == "triangular":
             self.order.sort(key="ijl".index)
-        if self.flaw and self.sum in ("walking", "dot"):
+        if self.flaw and self.sum != "memory":
             self.sum = "scalar"
 
     def size(self, name: str) -> str:
@@ -155,7 +156,8 @@ class Style:
             factors.insert(self.rng.randrange(3), "alpha")
         term = " * ".join(factors)
         sign = "-" if self.formula == "subtract" else "+"
-        plain = self.rng.choice([f"{target} {sign}= {term};", f"{target} = {target} {sign} {term};"])
+        update = self.rng.choice([f"{sign}=", f"= {target} {sign}"])
+        plain = f"{target} {update} {term};"
         return {
             "break": f"if ({left} == 3) break; {plain}",
             "skips zeros": f"if ({left} != 0) {plain}",
@@ -173,6 +175,10 @@ class Style:
         if self.sum == "dot" and self.formula in ("set", "blas"):
             arguments = f"{first[0]}, {self.step('A')}, {first[1]}, {self.step('B')}"
             inner = f"sum = dot({arguments}, {self.size('k')});"
+        elif self.sum == "peeled" and self.formula in ("set", "blas"):
+            term = f"{self.at('A', 'i', '0')} * {self.at('B', '0', 'j')}"
+            header = f"for (I l = 1; l < {self.size('k')}; l++)"
+            inner = f"sum = {term};\n{header} {self.accumulate('sum', False)}"
         elif self.sum == "walking":
             sign = "-" if self.formula == "subtract" else "+"
             walk = f"sum {sign}= *x * *y; x += {self.step('A')}; y += {self.step('B')};"

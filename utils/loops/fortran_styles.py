@@ -42,8 +42,7 @@ def case(rng: Random, index: int) -> Case:
     count = rng.randint(2, 4)
     kind = rng.choice(["fixed", "explicit", "assumed", "section", "allocatable"])
     element = rng.choice(["real(8)", "real(8)", "real(4)", "integer"])
-    sizes = [rng.choice([2, 5, 8, 13, 17]) if place % 2 else rng.randint(5, 17) for place in range(5)]
-    sizes = sizes[: count + 1]
+    sizes = [rng.randint(2 if place % 2 else 5, 17) for place in range(count + 1)]
     extents = [str(size) if kind == "fixed" else f"n({n + 1})" for n, size in enumerate(sizes)]
     ends_in_vector = count > 2 and rng.random() < 0.5
     turned = [rng.random() < 0.25 for _ in range(count)]
@@ -55,7 +54,8 @@ def case(rng: Random, index: int) -> Case:
 
     body = f"r = {expression(rng, factors)}"
     if count == 2 and rng.random() < 0.7:
-        left, right = ("a0(l, i)" if turned[0] else "a0(i, l)"), "a1(j, l)" if turned[1] else "a1(l, j)"
+        left = "a0(l, i)" if turned[0] else "a0(i, l)"
+        right = "a1(j, l)" if turned[1] else "a1(l, j)"
         body = do_loops(rng, extents, left, right)
     elif rng.random() < 0.3:
         body = f"r = r + 2 * {expression(rng, factors)}"
@@ -63,7 +63,8 @@ def case(rng: Random, index: int) -> Case:
     dummies, actuals, declared, prepared = [], [], [], []
     for name, places in axes.items():
         open_shape = ", ".join(":" for _ in places)
-        shape = ", ".join(extents[n] for n in places) if kind in ("fixed", "explicit") else open_shape
+        given_shape = ", ".join(extents[n] for n in places)
+        shape = given_shape if kind in ("fixed", "explicit") else open_shape
         dummies.append(f"{element}{', allocatable' * (kind == 'allocatable')} :: {name}({shape})")
         steps = [rng.choice([1, 1, 2, -1]) if kind == "section" else 1 for _ in places]
         whole = ", ".join(f"{abs(step)} * n({n + 1})" for step, n in zip(steps, places))

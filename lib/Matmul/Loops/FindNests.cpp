@@ -7,7 +7,9 @@
 #include "llvm/IR/InstIterator.h"
 #include "llvm/IR/IntrinsicInst.h"
 #include "llvm/IR/PatternMatch.h"
+#include "llvm/TargetParser/Triple.h"
 #include "llvm/Transforms/Scalar/EarlyCSE.h"
+#include "llvm/Transforms/Utils/LowerSwitch.h"
 
 using namespace llvm;
 using namespace llvm::PatternMatch;
@@ -27,7 +29,8 @@ static unsigned countReadFactors(const Value *V, unsigned Depth = 0) {
   const auto *I = dyn_cast<Instruction>(V);
   if (!I || Depth == 3 ||
       !(isa<CastInst, UnaryOperator, PHINode, SelectInst>(I) ||
-        I->getOpcode() == Instruction::Mul || I->getOpcode() == Instruction::FMul) ||
+        I->getOpcode() == Instruction::Mul ||
+        I->getOpcode() == Instruction::FMul) ||
       I->getNumOperands() > 3)
     return 0;
   unsigned Count = 0;
@@ -53,8 +56,9 @@ static bool isAccumulation(Instruction &I) {
   case Instruction::FSub:
     return any_of(I.operands(), [&](Use &U) {
       Value *Left, *Right;
-      return match(U.get(), m_CombineOr(m_Mul(m_Value(Left), m_Value(Right)),
-                                        m_FMul(m_Value(Left), m_Value(Right)))) &&
+      return match(U.get(),
+                   m_CombineOr(m_Mul(m_Value(Left), m_Value(Right)),
+                               m_FMul(m_Value(Left), m_Value(Right)))) &&
              Accumulates(I.getOperand(1 - U.getOperandNo()), Left, Right);
     });
   default:
@@ -107,7 +111,7 @@ private:
   NestRefusal readRegion(Instruction &Start, Loop &Nest, ProductHandler Handle);
   NestRefusal readNest(Loop &Nest, ProductHandler Handle);
   void readNests(Function &F, ProductHandler Handle, Function *RemarksIn);
-  bool flattenLoops(Function &F);
+  void flattenLoops(Function &F);
   bool hidesProduct(Function &F);
   Survey survey(Function &F, Function &RemarksIn);
   void raise(Function &F);
@@ -222,7 +226,8 @@ void NestRaiser::readNests(Function &F, ProductHandler Handle,
   for (Instruction *Accumulation : Accumulations) {
     if (Accumulation->getFunction() != &F)
       continue;
-    Loop *Inner = AM.getResult<LoopAnalysis>(F).getLoopFor(Accumulation->getParent());
+    Loop *Inner =
+        AM.getResult<LoopAnalysis>(F).getLoopFor(Accumulation->getParent());
     Loop *Middle = Inner ? Inner->getParentLoop() : nullptr;
     if (!Middle || !Tried.insert(Middle->getHeader()).second)
       continue;
@@ -246,27 +251,40 @@ void NestRaiser::readNests(Function &F, ProductHandler Handle,
   }
 }
 
-/// Inlines the small functions that the loops of \p F call.
-bool NestRaiser::flattenLoops(Function &F) {
+static bool hasSwitch(const Loop *L) {
+  return any_of(L->blocks(), [](BasicBlock *Block) {
+    return isa<SwitchInst>(Block->getTerminator());
+  });
+}
+
+/// Inlines the small functions that the loops of \p F call, and turns their
+/// switches into branches.
+void NestRaiser::flattenLoops(Function &F) {
   SmallVector<CallBase *> Calls;
   for (Loop *L : AM.getResult<LoopAnalysis>(F))
     append_range(Calls, callsIn(*L));
-  return flatten(Calls, isAccessorCall, AM);
+  flatten(Calls, isAccessorCall, AM);
+  if (any_of(AM.getResult<LoopAnalysis>(F), hasSwitch))
+    runPass(LowerSwitchPass(), F, AM);
 }
 
-/// Whether a loop of \p F sums products through calls that can all be inlined.
+/// Whether a loop of \p F sums products through calls that can all be inlined,
+/// or under a switch.
 bool NestRaiser::hidesProduct(Function &F) {
   for (Loop *L : AM.getResult<LoopAnalysis>(F).getLoopsInPreorder()) {
     if (!L->isInnermost())
       continue;
-    bool Accumulates = L->getParentLoop() && any_of(L->blocks(), [](BasicBlock *Block) {
-      return any_of(*Block, isAccumulation);
-    });
-    SmallVector<CallBase *> Calls = callsIn(Accumulates ? *L->getParentLoop() : *L);
+    bool Accumulates =
+        L->getParentLoop() && any_of(L->blocks(), [](BasicBlock *Block) {
+          return any_of(*Block, isAccumulation);
+        });
+    SmallVector<CallBase *> Calls =
+        callsIn(Accumulates ? *L->getParentLoop() : *L);
+    bool IsSwitched = Accumulates && !hasSwitch(L) && hasSwitch(L->getParentLoop());
     Accumulates |= any_of(Calls, [&](CallBase *Call) {
       return LoopHelpers.contains(Call->getCalledFunction());
     });
-    if (Accumulates && !Calls.empty() &&
+    if (Accumulates && (IsSwitched || !Calls.empty()) &&
         all_of(Calls, [](CallBase *Call) { return isAccessorCall(*Call); }))
       return true;
   }
@@ -334,6 +352,11 @@ void NestRaiser::findCallersOfLoops(Function &F) {
 }
 
 bool NestRaiser::run(Module &M) {
+  // These have no use for a kernel, and no variadic calls.
+  Triple Target(M.getTargetTriple());
+  if (Target.isNVPTX() || Target.isAMDGPU() || Target.isSPIRV() ||
+      Target.isSPIR() || Target.isDXIL() || Target.isBPF())
+    return false;
   for (Function &F : M) {
     if (mayChange(F) && !findAccumulations(F).empty()) {
       Candidates.insert(&F);
@@ -348,8 +371,7 @@ bool NestRaiser::run(Module &M) {
   if (Changed.empty())
     return false;
   joinHelpers(
-      Changed.getArrayRef(),
-      hasDescription,
+      Changed.getArrayRef(), hasDescription,
       [&](Function &F) { return mayChange(F); }, AM);
   return true;
 }

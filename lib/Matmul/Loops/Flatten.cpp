@@ -18,7 +18,8 @@ static constexpr unsigned MaxInlinedCalls = 400;
 bool chainfold::isAccessorCall(CallBase &Call) {
   Function *Callee = Call.getCalledFunction();
   return Callee && !Callee->isDeclaration() && !Call.isNoInline() &&
-         !Call.doesNotReturn() && Callee->getInstructionCount() <= MaxAccessorSize;
+         !Call.doesNotReturn() &&
+         Callee->getInstructionCount() <= MaxAccessorSize;
 }
 
 SmallVector<CallBase *> chainfold::callsOf(Function &F) {
@@ -93,8 +94,8 @@ static void moveToCallSite(CallBase &Product) {
 static bool sizesVector(StringRef Name) {
   return (Name.starts_with("_ZNSt6vectorI") ||
           Name.starts_with("_ZNSt3__16vectorI")) &&
-         any_of(ArrayRef<StringRef>{"EEC2", "EEC1", "resize", "append", "assign",
-                                    "fill_insert"},
+         any_of(ArrayRef<StringRef>{"EEC2", "EEC1", "resize", "append",
+                                    "assign", "fill_insert"},
                 [&](StringRef Member) { return Name.contains(Member); });
 }
 
@@ -116,7 +117,8 @@ bool chainfold::joinHelpers(ArrayRef<Function *> WithProducts,
                             FunctionAnalysisManager &AM) {
   if (WithProducts.empty())
     return false;
-  SmallPtrSet<Function *, 8> Helpers, Callers(WithProducts.begin(), WithProducts.end());
+  SmallPtrSet<Function *, 8> Helpers,
+      Callers(WithProducts.begin(), WithProducts.end());
   auto IsHelperCall = [&](CallBase &Call) {
     return Helpers.contains(Call.getCalledFunction()) && !IsProduct(Call);
   };
@@ -133,7 +135,8 @@ bool chainfold::joinHelpers(ArrayRef<Function *> WithProducts,
     Helpers.insert(Level.begin(), Level.end());
     for (Function *Helper : std::exchange(Level, {}))
       for (CallBase *Call : callsOf(*Helper))
-        if (MayChange(*Call->getCaller()) && Callers.insert(Call->getCaller()).second)
+        if (MayChange(*Call->getCaller()) &&
+            Callers.insert(Call->getCaller()).second)
           Level.push_back(Call->getCaller());
   }
 
@@ -149,7 +152,9 @@ bool chainfold::joinHelpers(ArrayRef<Function *> WithProducts,
       for (CallBase *Product : findCalls(F, IsProduct))
         moveToCallSite(*Product);
     }
-    auto Hides = [&](CallBase &Call) { return hidesBuffer(Call) && !IsProduct(Call); };
+    auto Hides = [&](CallBase &Call) {
+      return hidesBuffer(Call) && !IsProduct(Call);
+    };
     Changed |= flatten(findCalls(F, Hides), Hides, AM);
   }
   return Changed;
@@ -164,7 +169,8 @@ ScratchClone::ScratchClone(Function &Original, FunctionAnalysisManager &AM)
 ScratchClone::~ScratchClone() {
   Module &M = *Copy->getParent();
   // The functions after the copy are intrinsics that inlining declared.
-  for (Function &Added : make_early_inc_range(make_range(Copy->getIterator(), M.end()))) {
+  for (Function &Added :
+       make_early_inc_range(make_range(Copy->getIterator(), M.end()))) {
     if (&Added == Copy || (Added.isIntrinsic() && Added.use_empty())) {
       AM.clear(Added, Added.getName());
       Added.eraseFromParent();

@@ -71,7 +71,8 @@ static bool forwardLoads(Function &F, FunctionAnalysisManager &AM) {
     for (BasicBlock *Block : ReversePostOrderTraversal(&F)) {
       for (Instruction &I : *Block) {
         auto *Load = dyn_cast<LoadInst>(&I);
-        Value *Pointer = Load && Load->isSimple() ? guardedPointer(*Load) : nullptr;
+        Value *Pointer =
+            Load && Load->isSimple() ? guardedPointer(*Load) : nullptr;
         if (!Pointer)
           continue;
         LoadInst *Plain = Facts.scratchBefore(Load).CreateAlignedLoad(
@@ -79,7 +80,8 @@ static bool forwardLoads(Function &F, FunctionAnalysisManager &AM) {
         Plain->setAAMetadata(Load->getAAMetadata());
         Value *Source = Facts.forward(Plain);
         // Another of these trial loads is no source.
-        if (Source != Plain && !(isa<LoadInst>(Source) && Source->use_empty())) {
+        if (Source != Plain &&
+            !(isa<LoadInst>(Source) && Source->use_empty())) {
           Load->replaceAllUsesWith(Source);
           Forwarded.push_back(Load);
         }

@@ -48,8 +48,7 @@ NestIndices::Sides NestIndices::readSides(ICmpInst &Compare, bool Holds) {
       !(neverWraps(Smaller, Extension) && neverWraps(Larger, Extension)))
     Extension = Sign::Signed;
   // Pointers into one object compare as their offsets do.
-  bool IsOrdered = !Smaller->getType()->isPointerTy() ||
-                   Compare.isEquality() ||
+  bool IsOrdered = !Smaller->getType()->isPointerTy() || Compare.isEquality() ||
                    (Compare.isUnsigned() && neverWraps(Smaller, Extension) &&
                     neverWraps(Larger, Extension));
   if (Predicate == CmpInst::ICMP_EQ || !IsOrdered)
@@ -82,11 +81,7 @@ Polynomial NestIndices::solveTest(const Loop *L) {
     std::optional<unsigned> Shift = exactLog2(*Step);
     if (!Shift || !Compare->getOperand(0)->getType()->isPointerTy())
       return Polynomial::tooLarge();
-    Steps += shiftRight(Remainder.substitute([&](AtomId Id) {
-      return Atoms[Id].Kind == AtomKind::Pointer
-                 ? std::optional(atom({AtomKind::Number, Atoms[Id].V}))
-                 : std::nullopt;
-    }), *Shift);
+    Steps += shiftRight(asNumber(Remainder), *Shift);
     if (!isNumber(Steps))
       return Polynomial::tooLarge();
   }
@@ -94,10 +89,9 @@ Polynomial NestIndices::solveTest(const Loop *L) {
   // Nothing has ruled out yet that a 64-bit side wraps on its way.
   if (!Compare->isEquality() &&
       Compare->getOperand(0)->getType()->isIntegerTy(64))
-    Ranges.push_back({Smaller.mentions(Counter) ? Smaller : Larger,
-                      Compare->getParent(),
-                      Tested.Extension == Sign::Signed ? -MaxIndex : 0,
-                      MaxIndex});
+    Ranges.push_back(
+        {Smaller.mentions(Counter) ? Smaller : Larger, Compare->getParent(),
+         Tested.Extension == Sign::Signed ? -MaxIndex : 0, MaxIndex});
   return Tested.IsStrict ? Steps : Steps + 1;
 }
 
@@ -135,11 +129,12 @@ bool NestIndices::requireAlways(Value *Flag, bool Holds, Instruction &User,
   auto *Compare = dyn_cast<ICmpInst>(Flag);
   if (!Compare || Compare->isEquality() ||
       !is_contained(Region.loopsAround(User.getParent()),
- Region.loopFor(Compare->getParent())))
+                    Region.loopFor(Compare->getParent())))
     return false;
   Sides Tested = readSides(*Compare, Holds);
   Ranges.push_back({Tested.Smaller, User.getParent(),
-                    Tested.Extension == Sign::Signed ? -MaxIndex : 0, MaxIndex});
+                    Tested.Extension == Sign::Signed ? -MaxIndex : 0,
+                    MaxIndex});
   Ranges.push_back({Tested.Larger - Tested.Smaller, User.getParent(),
                     Tested.IsStrict, MaxIndex});
   return true;
@@ -158,8 +153,8 @@ bool NestIndices::requireRange(const Range &Bounds) {
   Polynomial Least = Split->Offset, Greatest = Split->Offset;
   Polynomial AlwaysAbove = Least, AlwaysBelow = Greatest;
   for (const auto &[L, Stride] : Split->Strides) {
-    bool RunsWithTest =
-        L == Region.loopFor(Bounds.Block) && !Path.AfterTest.contains(Bounds.Block);
+    bool RunsWithTest = L == Region.loopFor(Bounds.Block) &&
+                        !Path.AfterTest.contains(Bounds.Block);
     Polynomial Last = RunsWithTest ? backEdges(L) : count(L) - 1;
     bool Falls = looksNegative(Stride);
     (Falls ? Least : Greatest) += Stride * Last;
@@ -187,10 +182,11 @@ Value *NestIndices::emitConditions(IRBuilderBase &Builder) const {
   for (const Condition &Next : Conditions) {
     Value *Left = emit(Next.Left, Builder);
     Value *Right = emit(Next.Right, Builder);
-    All = Builder.CreateLogicalAnd(All, Builder.CreateICmp(Next.Predicate, Left, Right));
+    All = Builder.CreateLogicalAnd(
+        All, Builder.CreateICmp(Next.Predicate, Left, Right));
   }
   for (Outcome Next : Outcomes)
-    All = Builder.CreateLogicalAnd(All, Builder.CreateICmpEQ(Next.Flag,
-                                                      Builder.getInt1(Next.Holds)));
+    All = Builder.CreateLogicalAnd(
+        All, Builder.CreateICmpEQ(Next.Flag, Builder.getInt1(Next.Holds)));
   return All;
 }

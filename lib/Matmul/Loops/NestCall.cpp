@@ -14,11 +14,11 @@ bool chainfold::isNest(const Function &F) {
 }
 
 SmallVector<Value **, 16> chainfold::fieldsOf(MemoryProduct &P) {
-  return {&P.Alpha.Real, &P.Beta.Real,
-          &P.Left.Base,           &P.Right.Base,       &P.Result.Base,
-          &P.Result.Rows,         &P.Left.Columns,     &P.Result.Columns,
-          &P.Left.RowStride,      &P.Left.ColumnStride, &P.Right.RowStride,
-          &P.Right.ColumnStride,  &P.Result.RowStride, &P.Result.ColumnStride};
+  return {&P.Alpha.Real,        &P.Beta.Real,          &P.Left.Base,
+          &P.Right.Base,        &P.Result.Base,        &P.Result.Rows,
+          &P.Left.Columns,      &P.Result.Columns,     &P.Left.RowStride,
+          &P.Left.ColumnStride, &P.Right.RowStride,    &P.Right.ColumnStride,
+          &P.Result.RowStride,  &P.Result.ColumnStride};
 }
 
 void chainfold::repeatSizes(MemoryProduct &P) {
@@ -43,7 +43,8 @@ static FastMathFlags decodeFlags(uint64_t Code) {
 
 /// The fields that are arguments, in order. Two more give the arithmetic.
 static SmallVector<Value **, 16> argumentsOf(NestDescription &Description) {
-  SmallVector<Value **, 16> Fields{&Description.Condition, &Description.ReadsInOrder};
+  SmallVector<Value **, 16> Fields{&Description.Condition,
+                                   &Description.ReadsInOrder};
   append_range(Fields, fieldsOf(Description.Product));
   return Fields;
 }
@@ -65,7 +66,8 @@ static Function &makeVariadic(Function &Fixed) {
   IRBuilder<> Builder(Fixed.getContext());
   SmallVector<Type *> Parameters(Fixed.getFunctionType()->params());
   if (!Fixed.getReturnType()->isVoidTy())
-    Parameters.push_back(Builder.getPtrTy(Fixed.getDataLayout().getAllocaAddrSpace()));
+    Parameters.push_back(
+        Builder.getPtrTy(Fixed.getDataLayout().getAllocaAddrSpace()));
   Function *Nest = Function::Create(
       FunctionType::get(Builder.getVoidTy(), Parameters, /*isVarArg=*/true),
       Fixed.getLinkage(), Fixed.getAddressSpace(), "", Fixed.getParent());
@@ -80,15 +82,17 @@ static Function &makeVariadic(Function &Fixed) {
     if (!Return || !Return->getReturnValue())
       continue;
     Builder.SetInsertPoint(Return);
-    Builder.CreateStore(Return->getReturnValue(), Nest->getArg(Fixed.arg_size()));
+    Builder.CreateStore(Return->getReturnValue(),
+                        Nest->getArg(Fixed.arg_size()));
     Builder.CreateRetVoid();
     Return->eraseFromParent();
   }
   return *Nest;
 }
 
-/// A nest with side exits returns which exit it took. This moves the answer to a
-/// variable that says \p Exit unless the nest runs, and returns that variable.
+/// A nest with side exits returns which exit it took. This moves the answer to
+/// a variable that says \p Exit unless the nest runs, and returns that
+/// variable.
 static Value *redirectResult(CallInst &Call, BasicBlock &Exit) {
   Instruction *Dispatch = Call.getParent()->getTerminator();
   Constant *Usual = Constant::getAllOnesValue(Call.getType());
@@ -166,10 +170,9 @@ chainfold::readDescription(const Instruction &I) {
     return std::nullopt;
 
   repeatSizes(Description.Product);
-  Description.Arithmetic = {
-      Description.Product.Alpha.Real->getType(),
-      decodeFlags(Flags->getLimitedValue()),
-      UsesMulAdd->isOne()};
+  Description.Arithmetic = {Description.Product.Alpha.Real->getType(),
+                            decodeFlags(Flags->getLimitedValue()),
+                            UsesMulAdd->isOne()};
   return hasExpectedTypes(Description) ? std::optional(Description)
                                        : std::nullopt;
 }
@@ -182,7 +185,7 @@ CallBase &chainfold::dropDescription(CallBase &Call) {
   CallBase *Plain;
   if (auto *Invoke = dyn_cast<InvokeInst>(&Call))
     Plain = Builder.CreateInvoke(&Nest, Invoke->getNormalDest(),
-                         Invoke->getUnwindDest(), Arguments);
+                                 Invoke->getUnwindDest(), Arguments);
   else
     Plain = Builder.CreateCall(&Nest, Arguments);
   Call.eraseFromParent();

@@ -50,6 +50,14 @@ bool NestIndices::isNumber(const Polynomial &P) const {
   });
 }
 
+Polynomial NestIndices::asNumber(const Polynomial &P) {
+  return P.substitute([&](AtomId Id) -> std::optional<Polynomial> {
+    if (Atoms[Id].Kind != AtomKind::Pointer)
+      return std::nullopt;
+    return atom({AtomKind::Number, Atoms[Id].V});
+  });
+}
+
 static bool isNarrow(const Value *V) {
   return V->getType()->isIntegerTy() && V->getType()->getIntegerBitWidth() < 64;
 }
@@ -108,8 +116,8 @@ Polynomial NestIndices::readModular(Value *V, Sign Extension) {
       !(IsInvariant && isNarrow(V) && !isExactOperation(*Op, Signed)))
     Result = readOperation(*Op, Extension);
   if (Result.isTooLarge() && IsInvariant)
-    Result = atom(
-        {Ty->isPointerTy() ? AtomKind::Pointer : AtomKind::Number, V, Extension});
+    Result = atom({Ty->isPointerTy() ? AtomKind::Pointer : AtomKind::Number, V,
+                   Extension});
   return Read[{V, Extension}] = Result;
 }
 
@@ -128,7 +136,8 @@ Polynomial NestIndices::readOperation(Operator &Op, Sign Extension) {
   };
   switch (Op.getOpcode()) {
   case Instruction::Or:
-    if (auto *Or = dyn_cast<PossiblyDisjointInst>(&Op); !Or || !Or->isDisjoint())
+    if (auto *Or = dyn_cast<PossiblyDisjointInst>(&Op);
+        !Or || !Or->isDisjoint())
       break;
     return readOperand(Op.getOperand(0), Op, Extension) +
            readOperand(Op.getOperand(1), Op, Extension);
@@ -153,10 +162,7 @@ Polynomial NestIndices::readOperation(Operator &Op, Sign Extension) {
     }
     break;
   case Instruction::Trunc:
-    if (!Region.isInvariant(&Op) && !isExactOperation(Op, true) &&
-        !isExactOperation(Op, false))
-      return Operand(0);
-    break;
+    return Operand(0);
   case Instruction::SExt:
     return readExact(Op.getOperand(0), Op, Sign::Signed);
   case Instruction::ZExt: {
@@ -178,10 +184,10 @@ Polynomial NestIndices::readElementPointer(GEPOperator &GEP) {
       return Polynomial::tooLarge();
     Value *Index = Step.getOperand();
     if (StructType *Struct = Step.getStructTypeOrNull())
-      Address += Integer(DL.getStructLayout(Struct)
-                             ->getElementOffset(
-                                 cast<ConstantInt>(Index)->getZExtValue())
-                             .getFixedValue());
+      Address += Integer(
+          DL.getStructLayout(Struct)
+              ->getElementOffset(cast<ConstantInt>(Index)->getZExtValue())
+              .getFixedValue());
     else
       Address += readExact(Index, GEP, Sign::Signed) *
                  Integer(Step.getSequentialElementStride(DL).getFixedValue());
@@ -211,7 +217,8 @@ Polynomial NestIndices::readOperand(Value *V, Value &User, Sign Extension) {
 Polynomial NestIndices::readExact(Value *V, Value &User, Sign Extension) {
   Polynomial Result = readOperand(V, User, Extension);
   if (isNarrow(V) && !neverWraps(V, Extension)) {
-    Integer Half = powerOfTwo(std::min(V->getType()->getIntegerBitWidth(), 60U) - 1);
+    Integer Half =
+        powerOfTwo(std::min(V->getType()->getIntegerBitWidth(), 60U) - 1);
     Integer Lowest = Extension == Sign::Signed ? -Half : 0;
     Ranges.push_back({Result, cast<Instruction>(User).getParent(), Lowest,
                       Lowest + 2 * Half - 1});
@@ -243,14 +250,13 @@ Polynomial NestIndices::solvePhi(const Atom &Phi) {
                   Node, Phi.Extension);
   Polynomial Step = Next - atom(Phi);
   // A variable that is set afresh in each iteration may still move evenly.
-  if (!isNumber(Step))
-    Step = atIteration(Next = inCounterOf(Phi.L, Next), Phi.L, 0) - First;
-  else
-    Next = First + (counter(Phi.L) + 1) * Step;
-  Polynomial Solution = First + counter(Phi.L) * Step;
-  if (!isNumber(Step) || Next != Solution + Step)
-    return Polynomial::tooLarge();
-  return Solved[{Phi.V, Phi.Extension}] = Solution;
+  if (!isNumber(Step)) {
+    Polynomial Second;
+    std::tie(Step, Second) = inCounterOf(Phi.L, Next).divide(counter(Phi.L));
+    if (!isNumber(Step) || !requireEqual(asNumber(Second - Step - First), 0))
+      return Polynomial::tooLarge();
+  }
+  return Solved[{Phi.V, Phi.Extension}] = First + counter(Phi.L) * Step;
 }
 
 Polynomial NestIndices::inCounterOf(const Loop *L, const Polynomial &P) {

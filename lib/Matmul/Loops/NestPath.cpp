@@ -86,7 +86,8 @@ void PathWalker::visit(Instruction &I) {
     Chosen = Phi->getIncomingValueForBlock(Previous);
   } else if (auto *Extract = dyn_cast<ExtractValueInst>(&I)) {
     // flang packs a section into a descriptor, and takes it out again.
-    Chosen = FindInsertedValue(Extract->getAggregateOperand(), Extract->getIndices());
+    Chosen = FindInsertedValue(Extract->getAggregateOperand(),
+                               Extract->getIndices());
   } else if (auto *Select = dyn_cast<SelectInst>(&I)) {
     Value *Flag = Path.resolve(Select->getCondition());
     if (Region.isInvariant(Flag) && !Flag->getType()->isVectorTy())

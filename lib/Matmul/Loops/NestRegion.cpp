@@ -59,7 +59,7 @@ NestRefusal NestRegion::findBlocks() {
       return "it has over 1000 instructions";
     if (!isa<BranchInst>(Block->getTerminator()) || Block->hasAddressTaken() ||
         Block->isEHPad())
-      return "it has a switch, or a call that may throw";
+      return "it has a switch or a call that may throw";
     for (BasicBlock *From : predecessors(Block))
       if (Block != Entry ||
           (isa<PHINode>(Start) && LI.getLoopFor(Entry)->contains(From)))
@@ -159,7 +159,8 @@ NestRefusal NestRegion::findWrites(SmallVectorImpl<Instruction *> &Writes) {
         return "it has a volatile or atomic access";
       if (isa<StoreInst, MemSetInst>(I))
         Writes.push_back(&I);
-      else if (!isa<LoadInst, BranchInst>(I) && !isHint(I) && !isUnreadCopy(I) &&
+      else if (!isa<LoadInst, BranchInst>(I) && !isHint(I) &&
+               !isUnreadCopy(I) &&
                (I.mayReadOrWriteMemory() || I.mayHaveSideEffects() ||
                 isa<AllocaInst>(I)))
         return "it calls a function or has another side effect";
@@ -187,9 +188,12 @@ bool NestRegion::isKnownOnEntry(const Value *V, const Loop *L,
   }
   const auto *I = cast<Instruction>(V);
   return Depth < 4 && isa<CmpInst, CastInst, BinaryOperator, SelectInst>(I) &&
-         isSpeculatable(*I) && all_of(I->operands(), [&](const Value *Operand) {
-           return isKnownOnEntry(Operand, L, Depth + 1);
-         });
+         isSpeculatable(*I) &&
+         all_of(
+             I->operands(),
+             [&](const Value *Operand) {
+               return isKnownOnEntry(Operand, L, Depth + 1);
+             });
 }
 
 bool NestRegion::isPredictable(BasicBlock *From, BasicBlock *To) const {
@@ -215,7 +219,8 @@ void NestRegion::addInvariant(const Instruction &I) {
     return Other->isSameOperationAs(&I) && !isa<FreezeInst>(I) &&
            Other->hasSameSubclassOptionalData(&I) &&
            all_of(I.operands(), [&](const Use &U) {
-             return firstLike(U) == firstLike(Other->getOperand(U.getOperandNo()));
+             return firstLike(U) ==
+                    firstLike(Other->getOperand(U.getOperandNo()));
            });
   });
   Invariants.insert({&I, Like == Earlier.end() ? &I : *Like});

@@ -5,8 +5,8 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "chainfold/Matmul/Loops/NestCall.h"
 #include "chainfold/Matmul/Loops/GuardedLoad.h"
+#include "chainfold/Matmul/Loops/NestCall.h"
 #include "llvm/Analysis/InstSimplifyFolder.h"
 #include "llvm/Transforms/Utils/BasicBlockUtils.h"
 #include "llvm/Transforms/Utils/CodeExtractor.h"
@@ -29,7 +29,7 @@ private:
   Value *isTaken(const NestPath &Path);
   Value *emitScale(const NestScale &Scale, Type *Element);
   Value *missesInvariants(const NestPath &Path, const MatrixView &Result,
- Type *Element);
+                          Type *Element);
   NestDescription describe(const NestProduct &Version);
 
   const NestRegion &Region;
@@ -124,15 +124,15 @@ Value *Outliner::emitScale(const NestScale &Scale, Type *Element) {
                           : ConstantInt::getSigned(Element, Sign);
   for (Value *Factor : Scale.Factors)
     Product = IsReal ? Builder.CreateFMul(Factor, Product)
-                     : Builder.CreateMul(
-                           Builder.CreateTrunc(Factor, Element), Product);
+                     : Builder.CreateMul(Builder.CreateTrunc(Factor, Element),
+                                         Product);
   return Product;
 }
 
-/// Whether the overwritable loads on \p Path lie outside \p Result, whose strides
-/// are known to be positive by the time that this matters.
-Value *Outliner::missesInvariants(const NestPath &Path, const MatrixView &Result,
-                                  Type *Element) {
+/// Whether the overwritable loads on \p Path lie outside \p Result, whose
+/// strides are known to be positive by the time that this matters.
+Value *Outliner::missesInvariants(const NestPath &Path,
+                                  const MatrixView &Result, Type *Element) {
   const DataLayout &DL = Region.start().getDataLayout();
   auto Address = [&](Value *Pointer) {
     return Builder.CreatePtrToInt(Pointer, Builder.getInt64Ty());
@@ -142,14 +142,16 @@ Value *Outliner::missesInvariants(const NestPath &Path, const MatrixView &Result
     return All;
   for (const MatrixView &View : {Result, Result.transposed()})
     Count = Builder.CreateAdd(
-        Count, Builder.CreateMul(Builder.CreateSub(View.Rows, Builder.getInt64(1)),
-                                 View.RowStride));
+        Count,
+        Builder.CreateMul(Builder.CreateSub(View.Rows, Builder.getInt64(1)),
+                          View.RowStride));
   Value *Bytes =
       Builder.CreateMul(Count, Builder.getInt64(DL.getTypeAllocSize(Element)));
   for (LoadInst *Load : Region.overwritableLoads()) {
     if (!Path.Same.contains(Load))
       continue;
-    Value *Last = Builder.getInt64(DL.getTypeStoreSize(Load->getType()).getKnownMinValue() - 1);
+    Value *Last = Builder.getInt64(
+        DL.getTypeStoreSize(Load->getType()).getKnownMinValue() - 1);
     Value *Distance = Builder.CreateSub(
         Builder.CreateAdd(Address(Load->getPointerOperand()), Last),
         Address(Result.Base));
@@ -166,9 +168,9 @@ NestDescription Outliner::describe(const NestProduct &Version) {
   Value *Rows = Emit(Version.Rows), *Depth = Emit(Version.Depth),
         *Columns = Emit(Version.Columns);
   auto EmitView = [&](const NestView &View, Value *Down, Value *Across) {
-    return MatrixOperand{
-        {Builder.CreatePtrAdd(View.Base, Emit(View.Offset)), Down,
-         Across, Emit(View.RowStride), Emit(View.ColumnStride)}};
+    return MatrixOperand{{Builder.CreatePtrAdd(View.Base, Emit(View.Offset)),
+                          Down, Across, Emit(View.RowStride),
+                          Emit(View.ColumnStride)}};
   };
   const NestArithmetic &Arithmetic = Version.Arithmetic;
   NestDescription Description{Version.Indices.emitConditions(Builder),
@@ -177,10 +179,12 @@ NestDescription Outliner::describe(const NestProduct &Version) {
                                EmitView(Version.Result, Rows, Columns),
                                {emitScale(Version.Alpha, Arithmetic.Element)},
                                {emitScale(Version.Beta, Arithmetic.Element)}},
-                              Arithmetic, Builder.getInt1(Version.ReadsInOrder)};
+                              Arithmetic,
+                              Builder.getInt1(Version.ReadsInOrder)};
   Description.Condition = Builder.CreateLogicalAnd(
       Description.Condition,
-      missesInvariants(Version.Path, Description.Product.Result, Arithmetic.Element));
+      missesInvariants(Version.Path, Description.Product.Result,
+                       Arithmetic.Element));
   // A Beta of zero ignores the old result, but 0 * NaN is NaN.
   Value *Beta = Description.Product.Beta.Real;
   if (!Version.Beta.IsZero &&
@@ -210,7 +214,8 @@ SmallVector<Value *> Outliner::describe(ArrayRef<NestProduct> Versions) {
   for (const NestProduct &Version : reverse(Versions)) {
     Value *IsChosen = isTaken(Version.Path);
     NestDescription Description = describe(Version);
-    Description.Condition = Builder.CreateLogicalAnd(IsChosen, Description.Condition);
+    Description.Condition =
+        Builder.CreateLogicalAnd(IsChosen, Description.Condition);
     SmallVector<Value *> Own = listArguments(Description);
     for (auto [Mine, Other] : zip(Own, Arguments))
       Mine = Builder.CreateSelect(IsChosen, Mine, Other);
@@ -222,7 +227,8 @@ SmallVector<Value *> Outliner::describe(ArrayRef<NestProduct> Versions) {
 CallInst &Outliner::extract(ArrayRef<Value *> Arguments) {
   for (auto [Hoisted, Repeat] : Repeats)
     Hoisted->replaceUsesWithIf(Repeat, [&](Use &U) {
-      return cast<Instruction>(U.getUser())->getParent() != Builder.GetInsertBlock();
+      return cast<Instruction>(U.getUser())->getParent() !=
+             Builder.GetInsertBlock();
     });
   // This use keeps the extractor from taking the nest's allocas along.
   CallInst *Anchor = Builder.CreateCall(
@@ -235,7 +241,8 @@ CallInst &Outliner::extract(ArrayRef<Value *> Arguments) {
                     /*AllowVarArgs=*/false, /*AllowAlloca=*/true,
                     /*AllocationBlock=*/nullptr, "nest")
           .extractCodeRegion(Cache);
-  CallInst &Call = describeNest(*cast<CallInst>(Nest->user_back()), *Region.exit(), Arguments);
+  CallInst &Call = describeNest(*cast<CallInst>(Nest->user_back()),
+                                *Region.exit(), Arguments);
   if (Anchor->getDebugLoc())
     Call.setDebugLoc(Anchor->getDebugLoc());
   Anchor->eraseFromParent();

@@ -46,10 +46,12 @@ static bool alwaysFollows(Instruction &Earlier, Instruction &Later,
                           FunctionAnalysisManager &AM) {
   Function &F = *Earlier.getFunction();
   return AM.getResult<DominatorTreeAnalysis>(F).dominates(&Earlier, &Later) &&
-         AM.getResult<PostDominatorTreeAnalysis>(F).dominates(&Later, &Earlier) &&
+         AM.getResult<PostDominatorTreeAnalysis>(F).dominates(&Later,
+                                                              &Earlier) &&
          !canReach(&Earlier, &Earlier, &Later) &&
          !canReach(&Later, &Later, &Earlier) && !Later.mayThrow() &&
-         none_of(between(&Earlier, &Later), [](Instruction *I) { return I->mayThrow(); });
+         none_of(between(&Earlier, &Later),
+                 [](Instruction *I) { return I->mayThrow(); });
 }
 
 void chainfold::postponeFrees(Function &F, FunctionAnalysisManager &AM) {
@@ -80,7 +82,8 @@ void chainfold::postponeFrees(Function &F, FunctionAnalysisManager &AM) {
 }
 
 /// Whether each column of \p View ends before the next one starts.
-static Value *hasSeparateColumns(const MatrixView &View, IRBuilderBase &Builder) {
+static Value *hasSeparateColumns(const MatrixView &View,
+                                 IRBuilderBase &Builder) {
   Value *Apart = Builder.CreateICmpSGE(
       View.ColumnStride, Builder.CreateMul(View.RowStride, View.Rows));
   Value *IsAlone = Builder.CreateICmpEQ(View.Columns, Builder.getInt64(1));

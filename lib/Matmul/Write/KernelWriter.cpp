@@ -20,12 +20,12 @@ static AttributeSet targetOf(const Function &Caller) {
     if (A.isStringAttribute()
             ? A.getKindAsString() != "min-legal-vector-width" &&
                   A.getKindAsString() != "alloc-family"
-            : is_contained({Attribute::UWTable, Attribute::VScaleRange,
-                            Attribute::NoRedZone, Attribute::SanitizeAddress,
-                            Attribute::SanitizeHWAddress,
-                            Attribute::SanitizeMemory, Attribute::SanitizeThread,
-                            Attribute::NullPointerIsValid},
-                           A.getKindAsEnum()))
+            : is_contained(
+                  {Attribute::UWTable, Attribute::VScaleRange,
+                   Attribute::NoRedZone, Attribute::SanitizeAddress,
+                   Attribute::SanitizeHWAddress, Attribute::SanitizeMemory,
+                   Attribute::SanitizeThread, Attribute::NullPointerIsValid},
+                  A.getKindAsEnum()))
       Kept.addAttribute(A);
   return AttributeSet::get(Caller.getContext(), Kept);
 }
@@ -33,7 +33,8 @@ static AttributeSet targetOf(const Function &Caller) {
 /// Writes \p Product, whose Beta is either the constant zero or not zero.
 static void writeKernel(const MemoryProduct &Product,
                         const NestArithmetic &Arithmetic,
-                        const TargetTransformInfo &TTI, IRBuilderBase &Builder) {
+                        const TargetTransformInfo &TTI,
+                        IRBuilderBase &Builder) {
   ProductGraph Graph;
   KernelRequest Request{&Graph, NoNode, {}, {}, Product.Result, {}};
   auto Leaf = [&](const MatrixView &View, unsigned Down, unsigned Across) {
@@ -51,14 +52,14 @@ static void writeKernel(const MemoryProduct &Product,
   Request.Root = Scale(Graph.product(Left, Right), Product.Alpha);
   SumStart Start = SumStart::Zero;
   if (!Product.Beta.isZero()) {
-    Request.Root =
-        Graph.sum(Scale(Leaf(Product.Result, 0, 2), Product.Beta), Request.Root);
+    Request.Root = Graph.sum(Scale(Leaf(Product.Result, 0, 2), Product.Beta),
+                             Request.Root);
     if (Product.Alpha.isOne())
       Start = SumStart::Addend;
   }
-  KernelGenerator(*Builder.GetInsertBlock()->getParent(), TTI,
-                  {Arithmetic.Element, Arithmetic.Flags, Arithmetic.UsesMulAdd,
-                   Start})
+  KernelGenerator(
+      *Builder.GetInsertBlock()->getParent(), TTI,
+      {Arithmetic.Element, Arithmetic.Flags, Arithmetic.UsesMulAdd, Start})
       .generate(Builder, Request);
 }
 
@@ -86,9 +87,11 @@ void KernelWriter::generate(Kernel &New, ArrayRef<Value *> Arguments,
                           : Code->getArg(Source.second);
   repeatSizes(Product);
   uint64_t Work = 1;
-  for (Value *Size : {Product.Left.Rows, Product.Right.Rows, Product.Right.Columns}) {
+  for (Value *Size :
+       {Product.Left.Rows, Product.Right.Rows, Product.Right.Columns}) {
     auto *Known = dyn_cast<ConstantInt>(Size);
-    Work *= Known ? Known->getLimitedValue(MaxInlinedWork + 1) : MaxInlinedWork + 1;
+    Work *=
+        Known ? Known->getLimitedValue(MaxInlinedWork + 1) : MaxInlinedWork + 1;
   }
   New.IsSmall = Work <= MaxInlinedWork;
 

@@ -19,7 +19,9 @@ constexpr unsigned MaxAccessorSize = 100, MaxHelperSize = 400;
 /// Whether the callee is small, and does not ask to be left out of line.
 bool isAccessorCall(llvm::CallBase &Call);
 
-llvm::SmallVector<llvm::CallBase *> findCalls(llvm::Function &F, llvm::function_ref<bool(llvm::CallBase &)> IsWanted);
+llvm::SmallVector<llvm::CallBase *>
+findCalls(llvm::Function &F,
+          llvm::function_ref<bool(llvm::CallBase &)> IsWanted);
 
 /// The direct calls of \p F.
 llvm::SmallVector<llvm::CallBase *> callsOf(llvm::Function &F);

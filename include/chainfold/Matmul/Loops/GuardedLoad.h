@@ -20,8 +20,8 @@ bool canGuard(const llvm::Instruction &I);
 void guard(llvm::Instruction &I, llvm::Value *Guard,
            llvm::IRBuilderBase &Builder);
 
-/// Replaces the guarded loads of \p F that repeat a known value, and removes the
-/// objects that only they kept alive.
+/// Replaces the guarded loads of \p F that repeat a known value, and removes
+/// the objects that only they kept alive.
 void forwardGuardedLoads(llvm::Function &F, llvm::FunctionAnalysisManager &AM);
 
 } // namespace chainfold

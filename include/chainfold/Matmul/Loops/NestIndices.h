@@ -83,7 +83,10 @@ private:
 
   Polynomial atom(const Atom &New);
   Polynomial counter(const llvm::Loop *L);
+  /// Whether \p P is invariant and has no pointers.
   bool isNumber(const Polynomial &P) const;
+  /// Turns pointers into their addresses.
+  Polynomial asNumber(const Polynomial &P);
 
   bool neverWraps(llvm::Value *V, Sign Extension) const;
   Polynomial readModular(llvm::Value *V, Sign Extension);

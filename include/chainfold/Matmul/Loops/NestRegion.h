@@ -17,8 +17,8 @@ using NestRefusal = const char *;
 /// A product has three loops.
 constexpr unsigned MaxNestDepth = 3;
 
-/// Whether \p I fills a variable that nothing reads. flang copies the descriptor
-/// of an allocatable array for each element.
+/// Whether \p I fills a variable that nothing reads. flang copies the
+/// descriptor of an allocatable array for each element.
 bool isUnreadCopy(const llvm::Instruction &I);
 
 /// What a phi in a loop's header starts as, or null if that varies.

@@ -3,38 +3,14 @@
 #ifndef CHAINFOLD_MATMUL_READ_LOOPNEST_H
 #define CHAINFOLD_MATMUL_READ_LOOPNEST_H
 
-#include "chainfold/Matmul/Loops/NestIndices.h"
-#include "llvm/IR/FMF.h"
+#include "chainfold/Matmul/Loops/NestFormula.h"
 
 namespace chainfold {
-
-/// Zero, or plus or minus a product of invariant scalars.
-struct NestScale {
-  bool IsZero = true, IsNegated = false;
-  llvm::SmallVector<llvm::Value *, 2> Factors;
-
-  static NestScale one() { return {false, false, {}}; }
-  bool isOne() const { return !IsZero && !IsNegated && Factors.empty(); }
-};
 
 /// Offset is in bytes and the strides are in elements.
 struct NestView {
   llvm::Value *Base = nullptr;
   Polynomial Offset, RowStride, ColumnStride;
-};
-
-/// How a nest does its arithmetic.
-struct NestArithmetic {
-  llvm::Type *Element = nullptr;
-  /// What every floating-point operation permits.
-  llvm::FastMathFlags Flags = llvm::FastMathFlags::getFast();
-  bool UsesMulAdd = false;
-
-  bool mayRegroup() const { return Flags.allowReassoc(); }
-  bool operator==(const NestArithmetic &Other) const {
-    return Element == Other.Element && !(Flags != Other.Flags) &&
-           UsesMulAdd == Other.UsesMulAdd;
-  }
 };
 
 /// One path computes Result = Alpha * Left * Right + Beta * Result and nothing

@@ -35,7 +35,8 @@ private:
   struct Kernel {
     NestArithmetic Arithmetic;
     llvm::AttributeSet Target;
-    /// For each field of a product, its constant or the parameter that gives it.
+    /// For each field of a product, its constant or the parameter that gives
+    /// it.
     llvm::SmallVector<std::pair<llvm::Constant *, unsigned>, 16> Fields;
     llvm::Function *Code = nullptr;
     bool IsSmall = false;

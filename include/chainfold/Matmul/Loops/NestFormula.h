@@ -1,0 +1,63 @@
+//===- NestFormula.h - What a nest leaves in one element --------*- C++ -*-===//
+
+#ifndef CHAINFOLD_MATMUL_LOOPS_NESTFORMULA_H
+#define CHAINFOLD_MATMUL_LOOPS_NESTFORMULA_H
+
+#include "chainfold/Matmul/Loops/NestIndices.h"
+#include "llvm/IR/FMF.h"
+
+namespace chainfold {
+
+/// Zero, or plus or minus a product of invariant scalars.
+struct NestScale {
+  bool IsZero = true, IsNegated = false;
+  llvm::SmallVector<llvm::Value *, 2> Factors;
+
+  static NestScale one() { return {false, false, {}}; }
+  bool isOne() const { return !IsZero && !IsNegated && Factors.empty(); }
+  bool operator==(const NestScale &Other) const {
+    return IsZero == Other.IsZero && IsNegated == Other.IsNegated &&
+           Factors == Other.Factors;
+  }
+};
+
+/// How a nest does its arithmetic.
+struct NestArithmetic {
+  llvm::Type *Element = nullptr;
+  /// What every floating-point operation permits.
+  llvm::FastMathFlags Flags = llvm::FastMathFlags::getFast();
+  bool UsesMulAdd = false;
+
+  bool mayRegroup() const { return Flags.allowReassoc(); }
+  bool operator==(const NestArithmetic &Other) const {
+    return Element == Other.Element && !(Flags != Other.Flags) &&
+           UsesMulAdd == Other.UsesMulAdd;
+  }
+};
+
+/// Alpha * (a sum of products of two loads) + Beta * (the old value).
+struct NestFormula {
+  NestScale Alpha, Beta;
+  /// The loop that sums, and the store that receives the sum.
+  const llvm::Loop *SumLoop = nullptr;
+  llvm::StoreInst *SumStore = nullptr;
+  /// The factors of a term, and of one more that comes before the loop, if any.
+  llvm::SmallVector<llvm::LoadInst *, 2> Operands, FirstTerm;
+  /// Whether the arithmetic is exactly that of a kernel.
+  bool KeepsOrder = true;
+};
+
+using NestAddresses = llvm::DenseMap<const llvm::Value *, NestAddress>;
+
+constexpr NestRefusal OtherStore =
+    "it also stores something other than the product";
+
+/// Evaluates the stores on \p Path as if all reached one element, and notes in
+/// \p Arithmetic what their operations permit.
+NestRefusal readFormula(const NestRegion &Region, const NestPath &Path,
+                        const NestAddresses &Addresses,
+                        NestArithmetic &Arithmetic, NestFormula &Formula);
+
+} // namespace chainfold
+
+#endif // CHAINFOLD_MATMUL_LOOPS_NESTFORMULA_H

@@ -1,0 +1,311 @@
+//===- NestFormula.cpp - What a nest leaves in one element ----------------===//
+
+#include "chainfold/Matmul/Loops/NestFormula.h"
+#include "llvm/IR/IntrinsicInst.h"
+#include "llvm/IR/PatternMatch.h"
+
+using namespace llvm;
+using namespace llvm::PatternMatch;
+using namespace chainfold;
+
+static constexpr unsigned MaxExpressionDepth = 4;
+static constexpr unsigned MaxEvaluatedValues = 32;
+static constexpr NestRefusal OtherFormula =
+    "what it stores is not alpha*A*B + beta*C";
+
+namespace {
+/// The scales of the element's old value, of a term that is computed before the
+/// loop, and of the loop's sum.
+struct LinearForm {
+  NestScale Old, First, Sum;
+};
+
+/// Plus or minus the product of Factors.
+struct Summand {
+  SmallVector<Value *, 2> Factors;
+  bool IsNegated = false;
+};
+
+class FormulaReader {
+public:
+  FormulaReader(const NestRegion &Region, const NestPath &Path,
+                const NestAddresses &Addresses, NestArithmetic &Arithmetic,
+                NestFormula &Formula)
+      : Region(Region), Path(Path), Addresses(Addresses),
+        Arithmetic(Arithmetic), Formula(Formula) {}
+  NestRefusal evaluateStores();
+
+private:
+  Value *skipResizing(Value *V) const;
+  void splitProduct(Value *V, Summand &Into, unsigned Depth = 0);
+  void splitSum(Value *V, bool IsNegated, SmallVectorImpl<Summand> &Summands,
+                unsigned Depth = 0);
+  bool readsElement(Value *V) const;
+  SmallVector<Value *, 2> takeVarying(Summand &Part) const;
+  bool readOperands(ArrayRef<Value *> Factors, const BasicBlock *Where,
+                    SmallVectorImpl<LoadInst *> &Operands) const;
+  bool readTerm(Value *Next, const BasicBlock *Where,
+                function_ref<bool(Value *)> IsRunningSum, const Loop *L,
+                LinearForm &Form);
+  PHINode *findReduction(Value *V) const;
+  bool evaluateFactor(Value *V, LinearForm &Form);
+  bool evaluate(Value *V, LinearForm &Form);
+  bool evaluateStore(StoreInst &Store);
+
+  const NestRegion &Region;
+  const NestPath &Path;
+  const NestAddresses &Addresses;
+  NestArithmetic &Arithmetic;
+  NestFormula &Formula;
+  /// The store being evaluated, and the loads since the one before it.
+  StoreInst *Current = nullptr;
+  SmallPtrSet<Value *, 4> FreshLoads;
+  LinearForm Element{NestScale::one(), {}, {}};
+  unsigned EvaluatedValues = 0;
+};
+} // namespace
+
+/// Integers narrower than int are widened, which their low bits do not notice.
+Value *FormulaReader::skipResizing(Value *V) const {
+  V = Path.resolve(V);
+  while (isa<SExtInst, ZExtInst, TruncInst>(V)) {
+    Value *Source = Path.resolve(cast<CastInst>(V)->getOperand(0));
+    if (Source->getType()->getScalarSizeInBits() <
+        Arithmetic.Element->getScalarSizeInBits())
+      break;
+    V = Source;
+  }
+  return V;
+}
+
+void FormulaReader::splitProduct(Value *V, Summand &Into, unsigned Depth) {
+  V = skipResizing(V);
+  auto *I = dyn_cast<Instruction>(V);
+  unsigned Opcode = Region.isInvariant(V) ? 0 : I->getOpcode();
+  if (Depth == MaxExpressionDepth ||
+      !is_contained<unsigned>(
+          {Instruction::Mul, Instruction::FMul, Instruction::FNeg}, Opcode))
+    return Into.Factors.push_back(V);
+  if (Opcode == Instruction::FNeg)
+    Into.IsNegated ^= true;
+  else if (Opcode == Instruction::FMul)
+    Arithmetic.Flags &= I->getFastMathFlags();
+  for (Value *Operand : I->operands())
+    splitProduct(Operand, Into, Depth + 1);
+}
+
+void FormulaReader::splitSum(Value *V, bool IsNegated,
+                             SmallVectorImpl<Summand> &Summands,
+                             unsigned Depth) {
+  V = skipResizing(V);
+  Value *Left, *Right, *Addend;
+  bool IsOpen = Depth < MaxExpressionDepth && !Region.isInvariant(V);
+  if (IsOpen && match(V, m_Intrinsic<Intrinsic::fmuladd>(
+                             m_Value(Left), m_Value(Right), m_Value(Addend)))) {
+    Arithmetic.UsesMulAdd = true;
+    Summands.push_back({{}, IsNegated});
+    splitProduct(Left, Summands.back());
+    splitProduct(Right, Summands.back());
+    splitSum(Addend, IsNegated, Summands, Depth + 1);
+  } else if (unsigned Opcode = Operator::getOpcode(V);
+             IsOpen &&
+             is_contained<unsigned>({Instruction::Add, Instruction::FAdd,
+                                     Instruction::Sub, Instruction::FSub},
+                                    Opcode)) {
+    bool Subtracts = Opcode == Instruction::Sub || Opcode == Instruction::FSub;
+    splitSum(cast<User>(V)->getOperand(0), IsNegated, Summands, Depth + 1);
+    splitSum(cast<User>(V)->getOperand(1), IsNegated ^ Subtracts, Summands,
+             Depth + 1);
+  } else {
+    Summands.push_back({{}, IsNegated});
+    return splitProduct(V, Summands.back());
+  }
+  if (isa<FPMathOperator>(V))
+    Arithmetic.Flags &= cast<Instruction>(V)->getFastMathFlags();
+}
+
+/// Whether \p V is the value that the current store is about to replace.
+bool FormulaReader::readsElement(Value *V) const {
+  return FreshLoads.contains(V) && Addresses.at(V) == Addresses.at(Current) &&
+         Region.loopFor(cast<LoadInst>(V)->getParent()) ==
+             Region.loopFor(Current->getParent());
+}
+
+/// Leaves \p Part its invariant factors, and returns the others.
+SmallVector<Value *, 2> FormulaReader::takeVarying(Summand &Part) const {
+  auto Varies = [&](Value *Factor) { return !Region.isInvariant(Factor); };
+  SmallVector<Value *, 2> Varying(make_filter_range(Part.Factors, Varies));
+  erase_if(Part.Factors, Varies);
+  return Varying;
+}
+
+/// Accepts two loads from the current iteration of the loops around \p Where.
+bool FormulaReader::readOperands(ArrayRef<Value *> Factors, const BasicBlock *Where,
+                                 SmallVectorImpl<LoadInst *> &Operands) const {
+  for (Value *Factor : Factors) {
+    auto *Load = dyn_cast<LoadInst>(Factor);
+    if (!Load || !is_contained(Region.loopsAround(Where),
+                               Region.loopFor(Load->getParent())))
+      return false;
+    Operands.push_back(Load);
+  }
+  return Operands.size() == 2 && Factors.size() == 2;
+}
+
+/// Reads \p Next, in \p Where, as the running sum of \p L plus one term, and
+/// adds all the terms to \p Form.
+bool FormulaReader::readTerm(Value *Next, const BasicBlock *Where,
+                             function_ref<bool(Value *)> IsRunningSum,
+                             const Loop *L, LinearForm &Form) {
+  SmallVector<Summand, 2> Summands;
+  splitSum(Next, false, Summands);
+  auto IsCarried = [&](const Summand &S) {
+    return !S.IsNegated && S.Factors.size() == 1 && IsRunningSum(S.Factors[0]);
+  };
+  if (Formula.SumLoop || Summands.size() != 2 || count_if(Summands, IsCarried) != 1)
+    return false;
+  Summand &Added = Summands[IsCarried(Summands[0])];
+  if (!readOperands(takeVarying(Added), Where, Formula.Operands))
+    return false;
+  Form.Sum = {false, Added.IsNegated, Added.Factors};
+  Formula.SumLoop = L;
+  Formula.SumStore = Current;
+  Formula.KeepsOrder &= Form.Sum.isOne() && (Form.Old.IsZero || Form.Old.isOne());
+  return true;
+}
+
+/// The phi of the scalar sum whose final value the current store sees as \p V.
+PHINode *FormulaReader::findReduction(Value *V) const {
+  auto Loops = Region.loopsAround(cast<Instruction>(V)->getParent());
+  auto StoreLoops = Region.loopsAround(Current->getParent());
+  if (Loops.empty())
+    return nullptr;
+  const Loop *L = Loops.front();
+  // A store in the loop itself ends up storing the last partial sum.
+  bool IsInside =
+      Loops == StoreLoops && Addresses.at(Current).strideOf(L).isZero();
+  if (!IsInside && !equal(drop_begin(Loops), StoreLoops))
+    return nullptr;
+  LoopControl Control = Path.Loops.lookup(L);
+  for (PHINode &Phi : L->getHeader()->phis()) {
+    Value *Final = Control.TestsFirst && !IsInside
+                       ? &Phi
+                       : Phi.getIncomingValueForBlock(Control.Latch);
+    if (skipResizing(Final) == V)
+      return &Phi;
+  }
+  return nullptr;
+}
+
+/// Evaluates a value that no sum or product takes apart.
+bool FormulaReader::evaluateFactor(Value *V, LinearForm &Form) {
+  if (readsElement(V)) {
+    Form = Element;
+    return true;
+  }
+  PHINode *Phi = findReduction(V);
+  if (!Phi)
+    return false;
+  const Loop *L = Region.carrierOf(Phi);
+  Value *Initial = initialValue(*Phi, *L);
+  return Initial && evaluate(Initial, Form) &&
+         readTerm(
+             Phi->getIncomingValueForBlock(Path.Loops.lookup(L).Latch),
+             L->getHeader(), [&](Value *Sum) { return Sum == Phi; }, L, Form);
+}
+
+/// Adds \p Part times the invariant factors of \p By to \p Total, if that is
+/// still one product of scalars.
+static bool addScaled(NestScale &Total, NestScale Part, const Summand &By) {
+  if (Part.IsZero)
+    return true;
+  Part.IsNegated ^= By.IsNegated;
+  append_range(Part.Factors, By.Factors);
+  return std::exchange(Total, Part).IsZero;
+}
+
+bool FormulaReader::evaluate(Value *V, LinearForm &Form) {
+  V = skipResizing(V);
+  if (Region.isInvariant(V)) {
+    Formula.KeepsOrder &= !match(V, m_NegZeroFP());
+    return match(V, m_CombineOr(m_Zero(), m_AnyZeroFP()));
+  }
+  if (++EvaluatedValues > MaxEvaluatedValues)
+    return false;
+  if (isa<LoadInst>(V) || findReduction(V))
+    return evaluateFactor(V, Form);
+
+  Formula.KeepsOrder = false;
+  SmallVector<Summand, 2> Summands;
+  splitSum(V, false, Summands);
+  for (Summand &Next : Summands) {
+    SmallVector<Value *, 2> Varying = takeVarying(Next);
+    LinearForm Part;
+    if (Varying.size() < 2) {
+      if (!evaluate(Varying.empty() ? Next.Factors[0] : Varying[0], Part))
+        return false;
+    } else if (readOperands(Varying, Current->getParent(), Formula.FirstTerm)) {
+      Part.First = NestScale::one();
+    } else {
+      return false;
+    }
+    if (!addScaled(Form.Old, Part.Old, Next) ||
+        !addScaled(Form.First, Part.First, Next) ||
+        !addScaled(Form.Sum, Part.Sum, Next))
+      return false;
+  }
+  return true;
+}
+
+bool FormulaReader::evaluateStore(StoreInst &Store) {
+  Current = &Store;
+  auto Repeats = Region.loopsAround(Store.getParent());
+  erase_if(Repeats, [&](const Loop *L) {
+    return !Addresses.at(&Store).strideOf(L).isZero();
+  });
+  Value *Stored = skipResizing(Store.getValueOperand());
+  if (Repeats.size() > 1)
+    return false;
+  if (Repeats.size() == 1 &&
+      (Region.isInvariant(Stored) || !findReduction(Stored)))
+    return readTerm(
+        Stored, Store.getParent(), [&](Value *V) { return readsElement(V); },
+        Repeats.front(), Element);
+  LinearForm Form;
+  if (!evaluate(Stored, Form))
+    return false;
+  Element = Form;
+  return Repeats.empty() || Repeats.front() == Formula.SumLoop;
+}
+
+NestRefusal FormulaReader::evaluateStores() {
+  const NestAddress *First = nullptr;
+  for (Instruction *Access : Path.Accesses) {
+    if (isa<LoadInst>(Access)) {
+      FreshLoads.insert(Access);
+      continue;
+    }
+    if (!First)
+      First = &Addresses.at(Access);
+    if (Addresses.at(Access).Base != First->Base)
+      return OtherStore;
+    if (auto *Fill = dyn_cast<MemSetInst>(Access)) {
+      if (!match(Fill->getValue(), m_Zero()))
+        return OtherFormula;
+      Element = {};
+    } else if (!evaluateStore(*cast<StoreInst>(Access))) {
+      return OtherFormula;
+    }
+    FreshLoads.clear();
+  }
+  Formula.Alpha = Element.Sum;
+  Formula.Beta = Element.Old;
+  bool HasWholeSum = Formula.FirstTerm.empty() || Element.First == Element.Sum;
+  return HasWholeSum && !Element.Sum.IsZero ? nullptr : OtherFormula;
+}
+
+NestRefusal chainfold::readFormula(const NestRegion &Region, const NestPath &Path,
+                        const NestAddresses &Addresses,
+                        NestArithmetic &Arithmetic, NestFormula &Formula) {
+  return FormulaReader(Region, Path, Addresses, Arithmetic, Formula).evaluateStores();
+}
