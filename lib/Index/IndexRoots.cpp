@@ -1,16 +1,23 @@
 //===- IndexRoots.cpp - Where index arithmetic may cancel -----------------===//
+//
+// Reading an expression costs about as much as optimising a few instructions
+// does in all, and programs are full of shifts and of divisions that cancel
+// nothing. So the tests here are narrow, and look only at nearby operands.
+//
+//===----------------------------------------------------------------------===//
 
 #include "chainfold/Index/IndexRoots.h"
 #include "chainfold/Index/IndexExpression.h"
 #include "llvm/IR/IntrinsicInst.h"
 #include "llvm/IR/PatternMatch.h"
+#include <numeric>
 
 using namespace llvm;
 using namespace llvm::PatternMatch;
 using namespace chainfold;
 
-static constexpr unsigned MaxSiblings = 8;
-static constexpr unsigned MaxValuesPerOperand = 48;
+static constexpr unsigned MaxUsers = 12;
+static constexpr unsigned MaxVisits = 96;
 
 static const Value *skipCasts(const Value *V) {
   for (unsigned Seen = 0;
@@ -23,92 +30,205 @@ static bool isSum(const Value *V) {
   return match(V, m_AddLike(m_Value(), m_Value())) || isa<SubOperator>(V);
 }
 
-/// Whether \p V is a product, or a sum with one near its top.
-static bool hasProduct(const Value *V, unsigned Depth = 0) {
-  V = skipCasts(V);
-  if (isa<MulOperator, ShlOperator>(V))
-    return true;
-  return Depth < 3 && isSum(V) &&
-         any_of(
-             cast<User>(V)->operands(),
-             [&](const Value *Operand) {
-               return hasProduct(Operand, Depth + 1);
-             });
+static bool isRunTimeProduct(const Value *V) {
+  const auto *I = dyn_cast<BinaryOperator>(V);
+  return I && I->getOpcode() == Instruction::Mul &&
+         none_of(I->operands(), IsaPred<Constant>);
 }
 
-static bool isJoinedIndex(const Value *V) {
-  V = skipCasts(V);
-  return isSum(V) && hasProduct(V);
+/// The constant by which \p V multiplies or divides, or else zero.
+static uint64_t findConstantExtent(const Value *V) {
+  const auto *I = dyn_cast<BinaryOperator>(V);
+  if (!I || !hasIndexType(I))
+    return 0;
+  const auto *Right = dyn_cast<ConstantInt>(I->getOperand(1));
+  if (I->getOpcode() == Instruction::Mul && !Right)
+    Right = dyn_cast<ConstantInt>(I->getOperand(0));
+  if (!Right)
+    return 0;
+  if (I->isShift())
+    return uint64_t(1) << Right->getLimitedValue(63);
+  if (I->getOpcode() == Instruction::And)
+    return Right->getValue().isMask() ? Right->getZExtValue() + 1 : 0;
+  return I->getOpcode() == Instruction::Mul || I->isIntDivRem()
+             ? Right->getValue().abs().getZExtValue()
+             : 0;
 }
 
-/// Whether the program takes another digit of the same value.
-static bool hasSibling(const Instruction &Digit) {
-  const Value *Source = Digit.getOperand(0);
-  if (isa<Constant>(Source))
-    return false;
+static bool hasUser(const Value *V, function_ref<bool(const User *)> Accepts) {
   unsigned Seen = 0;
-  for (const User *Other : Source->users())
-    if (++Seen > MaxSiblings ||
-        (Other != &Digit && (takesDigit(Other) || isa<SubOperator>(Other))))
-      return true;
+  if (!isa<Constant>(V))
+    for (const User *Candidate : V->users())
+      if (++Seen > MaxUsers || Accepts(Candidate))
+        return Seen <= MaxUsers;
   return false;
 }
 
-static bool isSeed(const Instruction &I, bool IsThorough) {
-  switch (I.getOpcode()) {
-  case Instruction::UDiv:
-  case Instruction::SDiv:
-    // Exact ones are differences of pointers.
-    return !I.isExact() || isJoinedIndex(I.getOperand(0));
-  case Instruction::URem:
-  case Instruction::SRem:
-    return true;
-  case Instruction::LShr:
-  case Instruction::AShr:
-  case Instruction::And:
-    return takesDigit(&I) &&
-           (IsThorough || hasSibling(I) || isJoinedIndex(I.getOperand(0)));
-  case Instruction::Sub:
-    return IsThorough || hasProduct(&I);
-  case Instruction::Add:
-    return IsThorough;
-  case Instruction::ICmp:
-    return any_of(I.operands(), [](const Value *Operand) {
-      Value *Stride;
-      return match(Operand,
-                   m_c_Add(m_Mul(m_Value(), m_Value(Stride)), m_Value())) &&
-             !isa<Constant>(Stride);
+namespace {
+/// What the values near the top of an expression are used as.
+struct Roles {
+  enum Role : unsigned {
+    Plain = 1,
+    Dividend = 2,
+    Divisor = 4,
+    Factor = 8,
+    Choice = 16
+  };
+
+  /// Does not look behind the values that \p Known has seen.
+  explicit Roles(const Value *Top, Role Part = Plain,
+                 const Roles *Known = nullptr);
+  bool shares(const Roles &Other, unsigned Mine, unsigned Theirs) const {
+    return any_of(Played, [&](auto Entry) {
+      return (Entry.second & Mine) &&
+             (Other.Played.lookup(Entry.first) & Theirs);
     });
-  default:
-    return false;
+  }
+
+  SmallDenseMap<const Value *, unsigned, 32> Played;
+  /// The constant strides and moduli outside any division or select.
+  SmallVector<uint64_t> Extents;
+  bool HasDivision = false;
+  bool HasFixedDigit = false; ///< A shift, a mask or a division by a constant.
+};
+} // namespace
+
+Roles::Roles(const Value *Top, Role Part, const Roles *Known) {
+  SmallVector<std::pair<const Value *, unsigned>, 32> Queue{
+      {Top, Plain | Part}};
+  for (size_t Next = 0; Next < Queue.size() && Next < MaxVisits; ++Next) {
+    auto [V, Given] = Queue[Next];
+    if (isa<Constant>(V))
+      continue;
+    unsigned &Parts = Played[V];
+    if ((Parts | Given) == Parts)
+      continue;
+    Parts |= Given;
+    if (!isIndexOperation(V) || isa<CallInst>(V) ||
+        ((Given & Divisor) && takesDigit(V)) ||
+        (Known && Known->Played.contains(V)))
+      continue;
+    HasDivision |= isDivision(V);
+    if (uint64_t Extent = findConstantExtent(V);
+        Extent && !(Given & (Dividend | Divisor | Choice)))
+      Extents.push_back(Extent);
+    bool IsDigit = takesDigit(V);
+    HasFixedDigit |= IsDigit && (!isDivision(V) || findConstantExtent(V));
+    for (const Use &Operand : indexOperands(V)) {
+      unsigned Passed = isRunTimeProduct(V) ? Given | Factor : Given;
+      if (IsDigit)
+        Passed = Plain | (Operand.getOperandNo() ? Divisor : Dividend);
+      else if (isa<SelectInst>(V))
+        Passed |= Choice;
+      if (!isa<Constant>(Operand))
+        Queue.push_back({Operand, Passed});
+    }
   }
 }
 
-using Cone = SmallSetVector<const Value *, 16>;
-
-static Cone findCone(const Value *V) {
-  Cone Values;
-  if (!isa<Constant>(V))
-    Values.insert(V);
-  for (size_t Next = 0;
-       Next < Values.size() && Values.size() < MaxValuesPerOperand; ++Next)
-    if (isIndexOperation(Values[Next]))
-      for (const Value *Operand : indexOperands(Values[Next]))
-        if (!isa<Constant>(Operand))
-          Values.insert(Operand);
-  return Values;
+/// Whether some value plays \p Part in two operands of \p I. In a sum, that
+/// must not just be because both use one value that is made from it.
+static bool rejoins(const Instruction &I, Roles::Role Part) {
+  SmallVector<const Value *, 3> Operands;
+  copy_if(
+      I.operand_values(), std::back_inserter(Operands), [&](const Value *V) {
+        return Part == Roles::Plain ? !isa<Constant>(V) : isIndexOperation(V);
+      });
+  bool IsSum =
+      Part == Roles::Dividend && (isSum(&I) || isa<GetElementPtrInst>(I));
+  for (size_t Index = 1; Index < Operands.size(); ++Index) {
+    Roles Last(Operands[Index]);
+    for (const Value *Earlier : ArrayRef(Operands).take_front(Index))
+      if (Roles(Earlier, Roles::Plain, IsSum ? &Last : nullptr)
+              .shares(Last, Part, Part))
+        return true;
+  }
+  return false;
 }
 
-/// Whether two operands are computed from one value.
-static bool rejoins(const Instruction &I) {
-  if (count_if(I.operands(), [](Value *V) { return !isa<Constant>(V); }) < 2)
+/// Whether the dividend is made with a factor of the divisor.
+static bool dividesItsStride(const Instruction &Digit) {
+  const Value *Dividend = skipCasts(Digit.getOperand(0));
+  if (!isIndexOperation(Dividend))
     return false;
-  SmallPtrSet<const Value *, 32> Seen;
-  for (const Value *Operand : I.operands())
-    for (const Value *V : findCone(Operand))
-      if (!Seen.insert(V).second)
-        return true;
-  return false;
+  if (uint64_t Divisor = findConstantExtent(&Digit))
+    return (isSum(Dividend) || match(Dividend, m_IRem(m_Value(), m_Value()))) &&
+           any_of(Roles(Dividend).Extents, [&](uint64_t Extent) {
+             return std::gcd(Extent, Divisor) > 1;
+           });
+  // x/a/b may become one division, and x/a % b may be the top digit.
+  if (isDivision(&Digit) && isDivision(Dividend) &&
+      !isa<Constant>(cast<User>(Dividend)->getOperand(0)))
+    return true;
+  return Roles(Dividend).shares(Roles(Digit.getOperand(1), Roles::Divisor),
+                                Roles::Factor | Roles::Divisor, Roles::Plain);
+}
+
+static bool isComparedWithDivisor(const Instruction &Division) {
+  const Value *Divisor = Division.getOperand(1);
+  return !isa<Constant>(Divisor) &&
+         isa<Argument, PHINode>(Division.getOperand(0)) &&
+         hasUser(Division.getOperand(0), [&](const User *Other) {
+           return isa<ICmpInst>(Other) &&
+                  is_contained(Other->operands(), Divisor);
+         });
+}
+
+/// Matches the mask in x >> k and x & (2^k - 1).
+static bool isLowDigit(const Instruction &Mask) {
+  uint64_t Extent = findConstantExtent(&Mask);
+  auto IsHighDigit = [&](const User *Other) {
+    return isa<LShrOperator, AShrOperator>(Other) &&
+           findConstantExtent(Other) == Extent;
+  };
+  if (Extent)
+    return hasUser(Mask.getOperand(0), IsHighDigit);
+  return !isa<Constant>(Mask.getOperand(1)) && takesDigit(&Mask) &&
+         any_of(Mask.operands(),
+                [&](const Value *V) { return hasUser(V, IsHighDigit); });
+}
+
+/// Matches (i*24 + j) >> 3 where i is a counter or a parameter, not data.
+static bool shiftsOutItsStride(const Instruction &Digit) {
+  const auto *Sum = dyn_cast<BinaryOperator>(Digit.getOperand(0));
+  if (!Sum || !isSum(Sum) || isa<Constant>(Sum->getOperand(1)))
+    return false;
+  uint64_t Divisor = findConstantExtent(&Digit);
+  return Divisor && any_of(Sum->operands(), [&](const Value *V) {
+           uint64_t Stride = findConstantExtent(V);
+           return isa<MulOperator, ShlOperator>(V) && Stride &&
+                  Stride % Divisor == 0 &&
+                  isa<PHINode, Argument>(
+                      skipCasts(cast<User>(V)->getOperand(0)));
+         });
+}
+
+static bool isNearProduct(const Value *V) {
+  return isRunTimeProduct(V) ||
+         (isSum(V) && any_of(cast<User>(V)->operands(), isRunTimeProduct));
+}
+
+static bool isSeed(const Instruction &I) {
+  switch (I.getOpcode()) {
+  case Instruction::UDiv:
+  case Instruction::SDiv:
+  case Instruction::URem:
+  case Instruction::SRem:
+    // Not overflow checks, nor differences of pointers.
+    return !isa<Constant>(I.getOperand(0)) &&
+           !match(I.getOperand(0), m_Sub(m_PtrToInt(m_Value()), m_Value()));
+  case Instruction::And:
+    return isLowDigit(I) || shiftsOutItsStride(I);
+  case Instruction::LShr:
+  case Instruction::AShr:
+    return shiftsOutItsStride(I);
+  case Instruction::Add:
+  case Instruction::Sub:
+  case Instruction::ICmp:
+    return all_of(I.operands(), isNearProduct);
+  default:
+    return false;
+  }
 }
 
 static bool comparesDivisions(const Value *V) {
@@ -116,31 +236,59 @@ static bool comparesDivisions(const Value *V) {
   return Compare && all_of(Compare->operands(), isDivision);
 }
 
+/// Matches x/n < m and the like, where the program also computes m*n.
+static bool comparesDigitWithExtent(const Instruction &Compare) {
+  return any_of(Compare.operands(), [&](const Use &Side) {
+    const auto *Digit = dyn_cast<Instruction>(skipCasts(Side));
+    const Value *Bound = skipCasts(Compare.getOperand(1 - Side.getOperandNo()));
+    return Digit && isDivision(Digit) && !isa<Constant>(Digit->getOperand(0)) &&
+           hasUser(Bound, IsaPred<MulOperator>);
+  });
+}
+
+/// Whether products of one factor meet, with something to cancel.
+static bool cancelsProducts(const Instruction &I) {
+  auto HasSum = [](const Value *V) {
+    return isSum(V) || any_of(cast<User>(V)->operands(), isSum);
+  };
+  return all_of(I.operands(), isNearProduct) && any_of(I.operands(), HasSum) &&
+         (isa<ICmpInst, SubOperator>(I) ||
+          any_of(I.operands(),
+                 [](const Value *V) {
+                   return isRunTimeProduct(V) &&
+                          all_of(cast<User>(V)->operands(), isSum);
+                 })) &&
+         !Roles(&I).HasFixedDigit && rejoins(I, Roles::Factor);
+}
+
+static bool rejoinsDigits(const Instruction &I) {
+  if (!rejoins(I, Roles::Dividend))
+    return false;
+  Roles Whole(&I);
+  // LLVM knows bit fields best, and finds byte swaps and reversals in them.
+  if (I.getOpcode() != Instruction::Add && !isa<GetElementPtrInst>(I))
+    return Whole.HasDivision;
+  return Whole.HasFixedDigit ||
+         Whole.shares(Whole, Roles::Divisor, Roles::Factor);
+}
+
 static bool isRoot(const Instruction &I, bool IsThorough) {
-  if (IsThorough && takesDigit(&I))
-    return true;
-  if (isDivision(&I)) {
-    const Value *Dividend = skipCasts(I.getOperand(0));
-    return !isa<Constant>(I.getOperand(1)) || isa<PHINode>(Dividend) ||
-           isIndexOperation(Dividend);
-  }
+  if (isDivision(&I))
+    return IsThorough || dividesItsStride(I) || isComparedWithDivisor(I);
   if (takesDigit(&I))
-    return isJoinedIndex(I.getOperand(0)) ||
-           isDivision(skipCasts(I.getOperand(0)));
+    return IsThorough || shiftsOutItsStride(I) ||
+           (Roles(I.getOperand(0)).HasDivision && dividesItsStride(I));
   if (isa<ICmpInst>(I))
     return widthOf(I.getOperand(0)) > 1 &&
-           (rejoins(I) || (!isa<Constant>(I.getOperand(1)) &&
-                           any_of(I.operands(), [](const Value *V) {
-                             return isDivision(skipCasts(V)) ||
-                                    isJoinedIndex(V);
-                           })));
-  if (isa<GetElementPtrInst>(I))
-    return rejoins(I);
-  if (widthOf(&I) == 1)
+           (IsThorough || cancelsProducts(I) || comparesDigitWithExtent(I));
+  if (hasIndexType(&I) && widthOf(&I) == 1)
     return count_if(I.operands(), comparesDivisions) == 2;
-  return (isSum(&I) || isa<SelectInst>(I) ||
-          I.getOpcode() == Instruction::Xor) &&
-         rejoins(I);
+  if (!isSum(&I) && !isa<SelectInst, GetElementPtrInst>(I) &&
+      I.getOpcode() != Instruction::Xor)
+    return false;
+  if (IsThorough)
+    return rejoins(I, Roles::Plain);
+  return rejoinsDigits(I) || (isSum(&I) && cancelsProducts(I));
 }
 
 void IndexRoots::follow(Instruction &Seed) {
@@ -158,6 +306,6 @@ void IndexRoots::follow(Instruction &Seed) {
 
 void IndexRoots::scan(BasicBlock &Block) {
   for (Instruction &I : Block)
-    if (isSeed(I, IsThorough))
+    if (IsThorough ? isSum(&I) || takesDigit(&I) : isSeed(I))
       follow(I);
 }
