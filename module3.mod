@@ -1,12 +1,10 @@
-﻿!mod$ v1 sum:6c5961e3fe520f59
+﻿!mod$ v1 sum:dfa376becb35a511
 module module3
 contains
-subroutine compute(n,a0,a1,a2,a3,r)
-integer(4)::n(1_8:5_8)
-real(8)::a0(:,:)
-real(8)::a1(:,:)
-real(8)::a2(:,:)
-real(8)::a3(:,:)
-real(8)::r(:,:)
+subroutine compute(n,a0,a1,r)
+integer(4)::n(1_8:3_8)
+real(4)::a0(:,:)
+real(4)::a1(:,:)
+real(4)::r(:,:)
 end
 end

@@ -1,12 +1,11 @@
-﻿!mod$ v1 sum:5e9e9ea5d1e788df
+﻿!mod$ v1 sum:20e39f8440780e80
 module module5
 contains
-subroutine compute(n,a0,a1,a2,a3,r)
-integer(4)::n(1_8:5_8)
-real(8),allocatable::a0(:,:)
-real(8),allocatable::a1(:,:)
-real(8),allocatable::a2(:,:)
-real(8),allocatable::a3(:)
-real(8),allocatable::r(:)
+subroutine compute(n,a0,a1,a2,r)
+integer(4)::n(1_8:4_8)
+integer(4)::a0(:,:)
+integer(4)::a1(:,:)
+integer(4)::a2(:)
+integer(4)::r(:)
 end
 end

@@ -1,11 +1,10 @@
-﻿!mod$ v1 sum:e7bddc165735a4a1
+﻿!mod$ v1 sum:76111df29ee76b46
 module module8
 contains
-subroutine compute(n,a0,a1,a2,r)
-integer(4)::n(1_8:4_8)
-real(8),allocatable::a0(:,:)
-real(8),allocatable::a1(:,:)
-real(8),allocatable::a2(:,:)
-real(8),allocatable::r(:,:)
+subroutine compute(n,a0,a1,r)
+integer(4)::n(1_8:3_8)
+real(4)::a0(:,:)
+real(4)::a1(:,:)
+real(4)::r(:,:)
 end
 end

@@ -10,7 +10,8 @@
 // RUN: %opt -passes='print<chainfold-matmul>' -S < %t.ll 2>&1 > %t.printed.ll \
 // RUN:   | FileCheck %s --check-prefix=PRINT
 // RUN: opt -S < %t.ll | diff - %t.printed.ll
-// PRINT: chain: (A*B)*C as A*(B*C): 600 multiplications instead of 21600
+// PRINT: written: (A*B)*C
+// PRINT-NEXT: best: A*(B*C)
 //
 // RUN: %opt -passes=chainfold-matmul -debug-counter=chainfold-matmul=99 -S \
 // RUN:   < %t.ll | not grep -E 'nest|kernel'
