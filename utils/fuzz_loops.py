@@ -48,6 +48,9 @@ def check(batch: Batch, name: str, tools: Toolchain, folder: Path) -> Score:
     source.write_text(batch.text())
     stock, ours = folder / f"{name}.stock", folder / f"{name}.plugin"
     build: list[str | Path] = [tools.tool(batch.compiler), source, "-w", *batch.flags]
+    if batch.compiler == "flang":
+        (folder / name).mkdir(exist_ok=True)
+        build += ["-module-dir", folder / name]
     run([*build, "-O0", "-o", stock])
     remarks = compile_with_remarks([*build, f"-fpass-plugin={tools.plugin}", "-o", ours])
 
