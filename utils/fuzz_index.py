@@ -299,6 +299,8 @@ class Generator:
         return self.select(test, self.value(), self.rng.choice((self.value, self.constant))())
 
     def address(self) -> str:
+        if self.closing:
+            return self.arithmetic()
         extent = self.extent()
         high, low = (self.cast(d, self.width, 8) for d in self.digits(self.value(), extent))
         element = self.rng.choice(("i8", "i16", "[3 x i8]"))

@@ -199,7 +199,7 @@ void Simplifier::reportLimit(Instruction &Root, StringRef Message) {
 void Simplifier::explain(Instruction &Root) {
   WorkBudget Budget(MaxStepsPerRoot);
   IndexContext Context(Root, IndexContext::RootIsNotPoison, Analyses, Budget);
-  if (findBestPlan(Context, Options))
+  if (findBestPlan(Context, Options) || !Total.spend(MaxStepsPerRoot - Budget.left()))
     return;
   if (Context.IsCut || Budget.isSpent())
     reportLimit(Root, "left an index as it is: the expression is too large");
@@ -215,10 +215,10 @@ bool Simplifier::run(ArrayRef<BasicBlock *> Blocks) {
     Changed = true;
     Roots = findRoots(Blocks, Options.IsThorough);
   }
-  if (Options.ReportsMisses && !Total.isSpent() &&
-      Remarks.allowExtraAnalysis(DEBUG_TYPE))
+  if (Options.ReportsMisses && Remarks.allowExtraAnalysis(DEBUG_TYPE))
     for (Instruction *Root : Roots)
-      explain(*Root);
+      if (!Total.isSpent())
+        explain(*Root);
   return Changed;
 }
 
