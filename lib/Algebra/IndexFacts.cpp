@@ -44,7 +44,8 @@ static Interval quotientRange(Interval Dividend, Interval Divisor,
                               Rounding Mode) {
   if (Divisor.Low < 1 || Divisor.High < 1)
     return {-largestMagnitude(Dividend), largestMagnitude(Dividend)};
-  Dividend = {std::min(Dividend.Low, Unbounded - 1), std::max(Dividend.High, 1 - Unbounded)};
+  Dividend = {std::min(Dividend.Low, Unbounded - 1),
+              std::max(Dividend.High, 1 - Unbounded)};
   return spanCorners(Dividend, Divisor, [&](Integer N, Integer D) {
     if (magnitude(N) == Unbounded)
       return N;

@@ -75,7 +75,7 @@ struct Roles {
     Choice = 16
   };
 
-  /// Does not look behind the values that \p Known has seen.
+  /// Looks behind a value that \p Known has seen only if it is a division.
   explicit Roles(const Value *Top, Role Part = Plain,
                  const Roles *Known = nullptr);
   bool shares(const Roles &Other, unsigned Mine, unsigned Theirs) const {
@@ -106,7 +106,7 @@ Roles::Roles(const Value *Top, Role Part, const Roles *Known) {
     Parts |= Given;
     if (!isIndexOperation(V) || isa<CallInst>(V) ||
         ((Given & Divisor) && takesDigit(V)) ||
-        (Known && Known->Played.contains(V)))
+        (Known && Known->Played.contains(V) && !isDivision(V)))
       continue;
     HasDivision |= isDivision(V);
     if (uint64_t Extent = findConstantExtent(V);

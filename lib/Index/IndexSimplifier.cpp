@@ -199,7 +199,8 @@ void Simplifier::reportLimit(Instruction &Root, StringRef Message) {
 void Simplifier::explain(Instruction &Root) {
   WorkBudget Budget(MaxStepsPerRoot);
   IndexContext Context(Root, IndexContext::RootIsNotPoison, Analyses, Budget);
-  if (findBestPlan(Context, Options) || !Total.spend(MaxStepsPerRoot - Budget.left()))
+  if (findBestPlan(Context, Options) ||
+      !Total.spend(MaxStepsPerRoot - Budget.left()))
     return;
   if (Context.IsCut || Budget.isSpent())
     reportLimit(Root, "left an index as it is: the expression is too large");

@@ -212,8 +212,9 @@ static bool findUndefSources(Value *V, SmallSetVector<Value *, 4> &Sources) {
     Value *Current = Seen[Next];
     if (isa<Function>(Current) || isGuaranteedNotToBeUndef(Current))
       continue;
-    bool PassesOn = isa<PHINode, BinaryOperator, CastInst, ICmpInst, SelectInst, MinMaxIntrinsic>(Current) &&
- hasIndexType(cast<User>(Current)->getOperand(0));
+    bool PassesOn = isa<PHINode, BinaryOperator, CastInst, ICmpInst, SelectInst,
+                        MinMaxIntrinsic>(Current) &&
+                    hasIndexType(cast<User>(Current)->getOperand(0));
     if (PassesOn && Seen.size() < MaxValues)
       Seen.insert(cast<User>(Current)->op_begin(),
                   cast<User>(Current)->op_end());
