@@ -17,6 +17,10 @@ using namespace chainfold::commute;
 DEBUG_COUNTER(RewriteCounter, DEBUG_TYPE,
               "Controls which rewrites chainfold-commute makes");
 
+bool commute::mayRewrite() {
+  return DebugCounter::shouldExecute(RewriteCounter);
+}
+
 CommuteContext::CommuteContext(Function &F, FunctionAnalysisManager &AM,
                                bool IsCanonical, bool SavesSize)
     : F(F), AM(AM), IsCanonical(IsCanonical), SavesSize(SavesSize) {
@@ -47,7 +51,7 @@ bool CommuteContext::wantsRemarks() const {
 }
 
 bool CommuteContext::beginRewrite() {
-  bool IsAllowed = DebugCounter::shouldExecute(RewriteCounter);
+  bool IsAllowed = mayRewrite();
   HasChanged |= IsAllowed;
   return IsAllowed;
 }

@@ -12,14 +12,7 @@ using namespace chainfold::commute;
 /// generator has its own balancing for short chains.
 static constexpr unsigned MinCyclesSaved = 4;
 /// How many more registers a new shape may hold.
-static constexpr unsigned MaxExtraWaiting = 2;
-
-static bool isFusable(const Value *V, const Tree &T) {
-  const auto *Product = dyn_cast<Instruction>(V);
-  return T.Op.isSum() && Product && Product->hasOneUse() &&
-         (Product->getOpcode() == Instruction::Mul ||
-          Product->getOpcode() == Instruction::FMul);
-}
+static constexpr unsigned MaxExtraWaiting = 4;
 
 static SmallVector<ShapeLeaf, 8> describeTerms(const Tree &T, Timing &Times,
                                                TreeWriter &Writer) {
@@ -29,7 +22,7 @@ static SmallVector<ShapeLeaf, 8> describeTerms(const Tree &T, Timing &Times,
     Leaves.push_back({Times.getReady(Each.V, Root),
                       Writer.getPosition(Each.V, *Root.getParent()),
                       isa<Constant>(Each.V), Times.isCarried(Each.V, Root),
-                      isFusable(Each.V, T)});
+                      T.Op.canFuse(Each.V)});
   return Leaves;
 }
 

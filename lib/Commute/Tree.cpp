@@ -45,6 +45,13 @@ std::optional<TreeOperation> TreeOperation::of(const Value *V) {
   }
 }
 
+bool TreeOperation::canFuse(const Value *Operand) const {
+  const auto *Product = dyn_cast<Instruction>(Operand);
+  return isSum() && Product && Product->hasOneUse() &&
+         (Product->getOpcode() == Instruction::Mul ||
+          Product->getOpcode() == Instruction::FMul);
+}
+
 void TreeFlags::add(ArrayRef<Instruction *> Nodes) {
   for (const Instruction *Node : Nodes) {
     // Without unsigned wrap, a part of a sum is at most the whole and at most

@@ -27,6 +27,10 @@ private:
   bool Schedule;
 };
 
+/// Stops the code generator from moving a loop-carried value back to the start
+/// of its tree. For a module that no IR pass will see again.
+void guardRecurrences(llvm::Module &M);
+
 } // namespace chainfold
 
 #endif // CHAINFOLD_COMMUTE_COMMUTEPASS_H

@@ -16,6 +16,9 @@ class DominatorTree;
 
 namespace chainfold::commute {
 
+/// Asks the debug counter about the next rewrite.
+bool mayRewrite();
+
 /// One run of the pass on one function. Analyses are fetched on first use.
 class CommuteContext {
 public:

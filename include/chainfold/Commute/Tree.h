@@ -29,6 +29,8 @@ struct TreeOperation {
     return Opcode == llvm::Instruction::Add ||
            Opcode == llvm::Instruction::FAdd;
   }
+  /// Whether this operation and \p Operand may become one multiply-add.
+  bool canFuse(const llvm::Value *Operand) const;
 };
 
 /// The flags that hold for every bracketing of some operations.
