@@ -34,6 +34,36 @@ static bool isSameOperation(const Instruction &A, const Instruction &B) {
          });
 }
 
+/// The lane moves, other than splats, that feed the elementwise tree at \p
+/// Root.
+static SmallVector<Value *, 8> findInputMoves(Instruction &Root) {
+  SmallVector<Value *, 8> Moves;
+  SmallSetVector<Value *, MaxOperations> Tree;
+  Tree.insert(&Root);
+  for (size_t Next = 0; Next < Tree.size() && Next < MaxOperations; ++Next)
+    for (Value *Input : getInputs(Tree[Next])) {
+      auto *I = dyn_cast<Instruction>(Input);
+      if (!I || !I->getType()->isVectorTy())
+        continue;
+      if (isLaneMove(I) && !isFullSplat(I) && !is_contained(Moves, I))
+        Moves.push_back(I);
+      else if (I->getParent() == Root.getParent() && isElementwise(I))
+        Tree.insert(I);
+    }
+  return Moves;
+}
+
+/// Most moves compose with nothing, or into more shuffles than would die.
+static bool isWorthDrafting(const LaneTracer::Trace &Trace,
+                            ArrayRef<Value *> Sources) {
+  if (Trace.Moves == 1)
+    return Trace.Result.getWholeSource() || all_of(Sources, [](Value *V) {
+             return isa<Constant>(V) || isFullSplat(V);
+           });
+  size_t Unknown = Sources.size() - count_if(Sources, IsaPred<Constant>);
+  return Unknown <= Trace.PrivateMoves + 1;
+}
+
 namespace {
 
 class Speller {
@@ -57,6 +87,7 @@ private:
   const LaneTracer &Tracer;
   Draft &Out;
   Instruction *Root = nullptr;
+  bool Alone = true;
   unsigned OperationsLeft = 0;
   /// The transpose that new ones are modelled on.
   const IntrinsicInst *Transpose = nullptr;
@@ -67,6 +98,7 @@ private:
 
 SmallVector<Value *> Speller::spell(ArrayRef<Instruction *> Roots) {
   SmallVector<Value *> Values;
+  Alone = Roots.size() == 1;
   for (Instruction *Each : Roots) {
     Root = Each;
     OperationsLeft = MaxOperations;
@@ -90,7 +122,7 @@ Value *Speller::spellRoot() {
 Value *Speller::spell(Selection S, const Value *Through) {
   LaneTracer::Trace Trace =
       Tracer.trace(std::move(S), How.Moves == Spelling::Shared, Through);
-  S = std::move(Trace.Result);
+  S = Trace.Result;
   MetSharedMove |= Trace.MetSharedMove;
   if (Trace.Transpose)
     Transpose = Trace.Transpose;
@@ -103,13 +135,15 @@ Value *Speller::spell(Selection S, const Value *Through) {
   if (!Sources.empty() && S.Ty->isVectorTy() && !S.getWholeSource() &&
       all_of(Sources, isElementwise))
     WholeLanes = S.Map.join(S.countPiecesPerLane(Sources.front()));
+  bool Redoes = WholeLanes && canRedo(*WholeLanes, Sources);
+  if (Through && Alone && !Redoes && !isWorthDrafting(Trace, Sources))
+    return Root;
   Value *Result =
-      WholeLanes && canRedo(*WholeLanes, Sources)
-          ? Out.write(
-                {S.Ty,
-                 ValueLanes::identity(redo(*WholeLanes, Sources), S.Map.size()),
-                 S.Pieces})
-          : Out.write(S, Transpose);
+      Redoes ? Out.write({S.Ty,
+                          ValueLanes::identity(redo(*WholeLanes, Sources),
+                                               S.Map.size()),
+                          S.Pieces})
+             : Out.write(S, Transpose);
   Written.emplace_back(std::move(S), Result);
   return Result;
 }
@@ -125,11 +159,26 @@ bool Speller::canRedo(const ValueLanes &Map, ArrayRef<Value *> Operations) {
     if (I->getParent() != Root->getParent() || !isSameOperation(*First, *I))
       return false;
   }
-  MetOperation = true;
-  return OperationsLeft > 0 &&
-         (How.Operations == Spelling::Shared ||
-          (How.Operations == Spelling::Private &&
-           all_of(Operations, [](Value *V) { return V->hasOneUser(); })));
+  // One that has other users stays, unless they are redone as well.
+  Spelling::Reach Needed = Spelling::Private;
+  for (const Value *Each : Operations) {
+    if (Each->hasOneUser())
+      continue;
+    if (Each->hasNUsesOrMore(MaxOperations) ||
+        !all_of(Each->users(), [&](const User *U) {
+          return isElementwise(U) || (!Alone && isLaneMove(U));
+        }))
+      return false;
+    Needed = Spelling::Shared;
+  }
+  // With no move further in, this one could only multiply.
+  if (OperationsLeft == 0 || none_of(Operations, [](Value *V) {
+        return !findInputMoves(*cast<Instruction>(V)).empty();
+      }))
+    return false;
+  if (How.Operations < Needed)
+    MetOperation = true;
+  return How.Operations >= Needed;
 }
 
 /// The lanes \p Map of \p Operations, as one operation on moved inputs.
@@ -204,27 +253,16 @@ Saving Composer::measure(ArrayRef<Instruction *> Roots,
 /// Permutations among the inputs of the elementwise tree at \p Root.
 static SmallVector<LaneTracer::Trace, 0>
 findHoistable(Instruction &Root, const LaneTracer &Tracer) {
-  SmallSetVector<Value *, 16> Tree;
-  Tree.insert(&Root);
-  for (size_t Next = 0; Next < Tree.size() && Next < MaxOperations; ++Next)
-    if (isElementwise(Tree[Next]))
-      for (Value *Input : getInputs(Tree[Next]))
-        if (auto *I = dyn_cast<Instruction>(Input);
-            I && I->getType()->isVectorTy() &&
-            I->getParent() == Root.getParent())
-          Tree.insert(I);
-
+  SmallVector<Value *, 8> Moves = findInputMoves(Root);
   SmallVector<LaneTracer::Trace, 0> Found;
   // One move that is hoisted is still one move.
-  if (count_if(Tree, isLaneMove) < 2)
+  if (Moves.size() < 2)
     return Found;
-  for (Value *Move : make_filter_range(Tree, isLaneMove)) {
+  for (Value *Move : ArrayRef(Moves).take_front(MaxHoisted)) {
     LaneTracer::Trace Trace = Tracer.trace(Selection::of(Move), false, Move);
     if (Trace.Moves > 0 && Trace.Result.Pieces == 1 &&
         !Trace.Result.getWholeSource() && Trace.Result.Map.invert(&Root))
       Found.push_back(std::move(Trace));
-    if (Found.size() == MaxHoisted)
-      break;
   }
   return Found;
 }
@@ -232,13 +270,12 @@ findHoistable(Instruction &Root, const LaneTracer &Tracer) {
 std::optional<Composition>
 Composer::findBest(ArrayRef<Instruction *> Roots) const {
   std::optional<Composition> Best;
-  bool MetSharedMove = Roots.size() > 1;
-  bool MetOperation = false;
+  bool MetSharedMove = false, MetOperation = false;
   auto Try = [&](const Spelling &How) {
     Draft New(*Roots.front());
     Speller Writer(How, Tracer, New);
     Saving Saved = measure(Roots, Writer.spell(Roots), New);
-    MetSharedMove |= Writer.MetSharedMove;
+    MetSharedMove = Writer.MetSharedMove;
     MetOperation |= Writer.MetOperation;
     if ((Best ? Best->Saved : Saving{}) < Saved)
       Best = {How, Saved};
@@ -251,6 +288,7 @@ Composer::findBest(ArrayRef<Instruction *> Roots) const {
   }
   for (auto Operations :
        {Spelling::None, Spelling::Private, Spelling::Shared}) {
+    MetOperation = false;
     Try({Spelling::Private, Operations, std::nullopt});
     if (MetSharedMove)
       Try({Spelling::Shared, Operations, std::nullopt});

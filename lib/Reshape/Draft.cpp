@@ -49,11 +49,6 @@ static std::pair<ValueLanes, Type *> widenLanes(const Selection &S) {
   }
 }
 
-static bool isFullSplat(const Value *V) {
-  const auto *Shuffle = dyn_cast<ShuffleVectorInst>(V);
-  return Shuffle && all_equal(Shuffle->getShuffleMask());
-}
-
 static void rename(ValueLanes &Map, const DenseMap<Value *, Value *> &Names) {
   for (ValueLanes::Lane &Lane : Map)
     if (Value *Name = Names.lookup(Lane.Source))

@@ -88,6 +88,11 @@ bool isLaneMove(const Value *V) {
   }
 }
 
+bool isFullSplat(const Value *V) {
+  const auto *Shuffle = dyn_cast<ShuffleVectorInst>(V);
+  return Shuffle && all_equal(Shuffle->getShuffleMask());
+}
+
 bool isElementwise(const Value *V) {
   if (!isa<FixedVectorType>(V->getType()))
     return false;
@@ -177,6 +182,7 @@ LaneTracer::Trace LaneTracer::trace(Selection From, bool ThroughShared,
     if (!Latest || !readThrough(T.Result, *Latest))
       break;
     ++T.Moves;
+    T.PrivateMoves += Latest == Root || Latest->hasOneUser();
     Widest = std::max(Widest, countMostLanes(*Latest));
     if (asTranspose(Latest) && Latest->getType() == T.Result.Ty)
       T.Transpose = asTranspose(Latest);

@@ -90,7 +90,8 @@ private:
   void replace(ArrayRef<Instruction *> Roots, ArrayRef<Value *> Values,
                Draft &New);
   void eraseIfDead(SmallVector<WeakTrackingVH> Values);
-  void spellAsShuffle(Instruction &Transpose);
+  void revisitUsers(Value &V);
+  bool shuffleAtReshapes();
   void reportLongVectors();
 
   Function &F;
@@ -100,14 +101,27 @@ private:
   Composer Composing;
   bool HasMatrixAccess = false;
   SmallPtrSet<Instruction *, 4> Pinned;
+  /// Blocks in which another sweep would find nothing.
+  SmallPtrSet<BasicBlock *, 16> Settled;
 };
 
 } // namespace
 
 void Reshaper::eraseIfDead(SmallVector<WeakTrackingVH> Values) {
   RecursivelyDeleteTriviallyDeadInstructionsPermissive(
-      Values, nullptr, nullptr,
-      [&](Value *V) { Pinned.erase(cast<Instruction>(V)); });
+      Values, nullptr, nullptr, [&](Value *V) {
+        auto *Dead = cast<Instruction>(V);
+        Pinned.erase(Dead);
+        // An operand that had two users is no longer shared.
+        for (Value *Operand : Dead->operands())
+          if (isa<Instruction>(Operand) && Operand->hasNUses(2))
+            revisitUsers(*Operand);
+      });
+}
+
+void Reshaper::revisitUsers(Value &V) {
+  for (User *U : V.users())
+    Settled.erase(cast<Instruction>(U)->getParent());
 }
 
 void Reshaper::replace(ArrayRef<Instruction *> Roots, ArrayRef<Value *> Values,
@@ -115,6 +129,8 @@ void Reshaper::replace(ArrayRef<Instruction *> Roots, ArrayRef<Value *> Values,
   for (Instruction *I : New.instructions())
     Tracer.numberLike(*I, *Roots.front());
   New.keep();
+  for (Instruction *Root : Roots)
+    revisitUsers(*Root);
   // One root may be replaced by another.
   SmallVector<WeakTrackingVH> Replacements(Values.begin(), Values.end());
   for (auto [Root, Replacement] : zip(Roots, Replacements))
@@ -198,9 +214,15 @@ bool Reshaper::sweep(BasicBlock &Block) {
   return Changed;
 }
 
-void Reshaper::spellAsShuffle(Instruction &Transpose) {
-  Draft New(Transpose);
-  replace(&Transpose, New.write(readMove(Transpose)), New);
+bool Reshaper::shuffleAtReshapes() {
+  SmallVector<WeakVH> Transposes = findShapedTransposes(F).AtReshapes;
+  for (Value *V : Transposes)
+    if (auto *Transpose = cast_or_null<Instruction>(V)) {
+      Settled.erase(Transpose->getParent());
+      Draft New(*Transpose);
+      replace(Transpose, New.write(readMove(*Transpose)), New);
+    }
+  return !Transposes.empty();
 }
 
 void Reshaper::reportLongVectors() {
@@ -225,15 +247,15 @@ bool Reshaper::run() {
       Pinned = findShapedTransposes(F).JoiningProducts;
     bool Again = false;
     for (BasicBlock *Block : Blocks)
-      Again |= sweep(*Block);
-    if (!Again)
+      if (Settled.insert(Block).second && sweep(*Block)) {
+        Settled.erase(Block);
+        Again = true;
+      }
+    Changed |= Again;
+    bool IsLast = !Again || Sweep + 1 == MaxSweeps;
+    if (IsLast && !(Changed && HasTranspose && shuffleAtReshapes()))
       break;
-    Changed = true;
   }
-  if (Changed && HasTranspose)
-    for (const WeakVH &Transpose : findShapedTransposes(F).AtReshapes)
-      if (Transpose)
-        spellAsShuffle(*cast<Instruction>(Transpose));
   return Changed;
 }
 

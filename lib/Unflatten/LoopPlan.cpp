@@ -304,6 +304,13 @@ void LoopPlan::chooseWholeRuns() {
 
 StringRef LoopPlan::findCounterObstacle(ScalarEvolution &SE,
                                         const DominatorTree &DT) const {
+  // A lone remainder, as of a ring of rows, is little beside an inner loop.
+  if (!L.isInnermost() && none_of(Pairs, [&](const DigitPair *Pair) {
+        return any_of(Replaced, [&](const Replacement &Each) {
+          return Each.Form.mentions(Pair->Quotient);
+        });
+      }))
+    return "it holds another loop and needs no quotient";
   // Counters cost something in every iteration, and cannot be vectorised.
   if (L.isInnermost() && none_of(Replaced, [&](const Replacement &Each) {
         Instruction *I = Each.Old;

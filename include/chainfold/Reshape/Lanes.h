@@ -43,6 +43,8 @@ unsigned getDimension(const llvm::CallBase &Call, unsigned Argument);
 
 /// Whether \p V only moves lanes, to places that are known.
 bool isLaneMove(const llvm::Value *V);
+/// Whether \p V is a shuffle that repeats one lane in all of its own.
+bool isFullSplat(const llvm::Value *V);
 /// Whether \p V is a vector, each lane computed from that lane of its operands.
 bool isElementwise(const llvm::Value *V);
 /// The most lanes that \p I makes or takes.
@@ -66,6 +68,8 @@ public:
     /// Some transpose on the way that has the type of the result.
     const llvm::IntrinsicInst *Transpose = nullptr;
     unsigned Moves = 0;
+    /// Those that are the root or have one user.
+    unsigned PrivateMoves = 0;
     bool MetSharedMove = false;
   };
 
