@@ -146,7 +146,7 @@ class Style:
     def accumulate(self, target: str, scaled: bool) -> str:
         left, right = self.at("A"), self.at("B")
         if self.flaw == "diagonal":
-            right = self.at("B", "l", "(j + i) / 2")
+            right = self.at("B", "(l + i) % (l + 1)", "j")
         if self.flaw == "squares":
             right = f"{right} * {right}"
         if self.flaw == "volatile":
@@ -279,7 +279,8 @@ def generate(rng: Random, count: int) -> Batch:
     styles = [Style(rng, strict) for _ in range(count)]
     runs = []
     for index, style in enumerate(styles):
-        shape = ", ".join(map(str, [*style.fixed.values(), int(style.spelling == "do")]))
+        least = int(style.spelling == "do" or style.sum == "peeled")
+        shape = ", ".join(map(str, [*style.fixed.values(), least]))
         for caller in ("alone", "chain"):
             runs.append(f"drive({index}, case{index}::{caller}, {{{shape}}}, {int(not strict)});")
     head = f'#include "{Path(__file__).with_name("driver.h")}"\n'
