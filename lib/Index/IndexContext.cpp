@@ -391,9 +391,10 @@ void FactFinder::assume() {
 }
 
 IndexContext::IndexContext(Instruction &Root, Premise Given,
-                           IndexAnalyses &Analyses, WorkBudget &Budget)
+                           IndexAnalyses &Analyses, WorkBudget &Budget,
+                           unsigned MaxInstructions)
     : Root(Root), Analyses(Analyses), Reader(Expression, Budget),
-      IsCut(!Expression.add(&Root)) {
+      IsCut(!Expression.add(&Root, MaxInstructions)) {
   if (Given == RootIsNotPoison)
     Expression.assumeNotPoison(&Root);
   FactFinder Finder(*this);

@@ -16,6 +16,7 @@ DEBUG_COUNTER(RewriteCounter, DEBUG_TYPE,
               "Controls which indices are rewritten");
 
 static constexpr unsigned MaxRounds = 8;
+static constexpr unsigned FirstReach = 24;
 /// A function may take this many steps per root, and fifty roots' worth to
 /// start.
 static constexpr int64_t AverageStepsPerRoot = 1000;
@@ -135,22 +136,31 @@ static bool isAssumed(const Instruction &I) {
 
 bool Simplifier::simplify(Instruction &Root,
                           SmallVectorImpl<WeakVH> *Postponed) {
-  if (Root.use_empty() || isAssumed(Root) || Total.isSpent())
+  if (Root.use_empty() || isAssumed(Root))
     return false;
-  WorkBudget Budget(MaxStepsPerRoot);
-  IndexContext Context(Root, IndexContext::RootIsNotPoison, Analyses, Budget);
-  std::optional<IndexPlan> Plan = findBestPlan(Context, Options);
-  if (!Total.spend(MaxStepsPerRoot - Budget.left()))
-    reportLimit(Root, "left the remaining indices of this function as they "
-                      "are: it has reached the limit on work");
-  if (!Plan)
-    return false;
-  // A longer sum may yet cancel outright, with the flags that this one has.
-  if (Postponed && Plan->countArithmetic()) {
-    Postponed->push_back(&Root);
-    return false;
+  // At the end of a long chain, the nearest instructions are often enough.
+  for (unsigned Reach : {FirstReach, IndexExpression::MaxInstructions}) {
+    if (Total.isSpent())
+      break;
+    WorkBudget Budget(MaxStepsPerRoot);
+    IndexContext Context(Root, IndexContext::RootIsNotPoison, Analyses, Budget,
+                         Reach);
+    std::optional<IndexPlan> Plan = findBestPlan(Context, Options);
+    if (!Total.spend(MaxStepsPerRoot - Budget.left()))
+      reportLimit(Root, "left the remaining indices of this function as they "
+                        "are: it has reached the limit on work");
+    if (Plan && !Plan->countArithmetic())
+      return rewrite(*Plan, Context);
+    if (Context.IsCut && Reach == FirstReach)
+      continue;
+    if (Plan && !Postponed)
+      return rewrite(*Plan, Context);
+    // A longer sum may yet cancel outright, with the flags that this one has.
+    if (Plan)
+      Postponed->push_back(&Root);
+    break;
   }
-  return rewrite(*Plan, Context);
+  return false;
 }
 
 /// The index operations from which \p Roots are computed.
@@ -181,6 +191,9 @@ bool Simplifier::runRound(ArrayRef<Instruction *> Roots) {
   SmallVector<WeakVH> Outer, Inner, Postponed;
   for (Instruction *Root : Roots)
     (IsInner.contains(Root) ? Inner : Outer).push_back(Root);
+  // A sum that cancels takes its divisions with it.
+  std::stable_partition(Inner.begin(), Inner.end(),
+                        [](Value *Root) { return !takesDigit(Root); });
   bool Changed = simplifyAll(Outer, &Postponed);
   if (simplifyAll(Inner, &Postponed)) {
     Changed = true;

@@ -204,24 +204,24 @@ Value *chainfold::freezeEverywhere(Value *V) {
 /// Finds where undef may enter \p V. Freezing there rather than at \p V itself
 /// leaves loop counters recognisable.
 static bool findUndefSources(Value *V, SmallSetVector<Value *, 4> &Sources) {
-  constexpr unsigned MaxValues = 64;
+  constexpr unsigned MaxValues = 1024;
+  if (isGuaranteedNotToBeUndef(V))
+    return true;
   SmallSetVector<Value *, 16> Seen;
   SmallVector<Value *> Found;
   Seen.insert(V);
-  for (size_t Next = 0; Next < Seen.size(); ++Next) {
+  for (size_t Next = 0; Next < Seen.size() && Seen.size() < MaxValues; ++Next) {
     Value *Current = Seen[Next];
-    if (isa<Function>(Current) || isGuaranteedNotToBeUndef(Current))
-      continue;
     bool PassesOn = isa<PHINode, BinaryOperator, CastInst, ICmpInst, SelectInst,
                         MinMaxIntrinsic>(Current) &&
                     hasIndexType(cast<User>(Current)->getOperand(0));
-    if (PassesOn && Seen.size() < MaxValues)
+    if (PassesOn)
       Seen.insert(cast<User>(Current)->op_begin(),
                   cast<User>(Current)->op_end());
-    else
+    else if (!isGuaranteedNotToBeUndef(Current))
       Found.push_back(Current);
   }
-  if (!all_of(Found, canFreezeEverywhere))
+  if (Seen.size() >= MaxValues || !all_of(Found, canFreezeEverywhere))
     Found = {V};
   Sources.insert(Found.begin(), Found.end());
   return all_of(Found, canFreezeEverywhere);

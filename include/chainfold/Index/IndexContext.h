@@ -49,7 +49,8 @@ public:
   };
 
   IndexContext(llvm::Instruction &Root, Premise Given, IndexAnalyses &Analyses,
-               WorkBudget &Budget);
+               WorkBudget &Budget,
+               unsigned MaxInstructions = IndexExpression::MaxInstructions);
   IndexContext(const IndexContext &) = delete;
 
   llvm::Instruction &Root;
