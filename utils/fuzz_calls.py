@@ -63,7 +63,7 @@ class Case:
         self.allocates_first = self.chance(0.4)
         self.loops = self.chance(0.2)
         self.scratch = rng.choice(["", "", "", "pair", "slices"])
-        self.must_be_valid = False
+        self.must_be_valid = self.remembers = False
         self.parameters: list[Callable[[bool], int]] = []
         self.outside: list[str] = []
         self.top: list[str] = []
@@ -150,6 +150,7 @@ class Case:
         }[storage])
         if "alloc" in storage or storage == "posix_memalign":
             self.frees.append(f"free({name});")
+        self.remembers |= storage == "static"
         is_read = is_read or self.chance(0.7)
         is_zero = storage in ("calloc", "new()", "vector")
         if zeros and not is_zero and self.chance(0.3):
@@ -236,6 +237,9 @@ class Case:
         target = self.random.choice([*self.inputs, self.arena_pointer()])
         small = self.random.choice([target, target, product])
         flag = self.parameter([0], [1], 0)
+        # Buffers of later steps may be allocated before this one.
+        is_hoisted = self.allocates_first or self.loops or self.scratch
+        leave = "LEAVE_EARLY" if is_hoisted else self.leave("LEFT_EARLY")
         self.body.append(self.random.choice([
             f"({small})[0] = 2;",
             f"if ({flag}) ({small})[0] = 2;",
@@ -244,7 +248,7 @@ class Case:
             f"cblas_{'sd'[self.part == 'double']}scal({self.sizes[0]}, -1, {target}, 2);",
             f"disturb({small}, sizeof({self.part}));",
             f"arena[{SLOTS * SLOT - 1}] = {product}[0];",
-            f"if ({flag}) {self.leave('LEFT_EARLY')}",
+            f"if ({flag}) {leave}",
         ]))
 
     def operand(self, factors: int, rows: str, columns: str, by_rows: bool, is_vector: bool,
@@ -306,8 +310,9 @@ class Case:
             table = str(values).replace("[", "{").replace("]", "}")
             nans = int(number == 4)
             throws = self.is_cxx and self.is_own and self.chance(0.5)
-            fault = (f"0, {self.random.randint(1, 3)}" if throws
-                     else f"{self.random.choice([1, 1000, 4097, 8000])}, 0")
+            # A run that fails in one build only would leave a static buffer different.
+            refused = 0 if self.remembers else self.random.choice([1, 1000, 4097, 8000])
+            fault = f"0, {self.random.randint(1, 3)}" if throws else f"{refused}, 0"
             rows += [f"{{{table}, {nans}, 0, 0}}", f"{{{table}, {nans}, {fault}}}"]
         return rows
 
@@ -319,7 +324,8 @@ class Case:
             f"{self.part} *arena = ({self.part} *)memory;",
             *self.outside,
             f"{start} {{ const int *p = values[{'it' if varies else 0}];",
-            *self.top, *self.body,
+            *self.top,
+            *(line.replace("LEAVE_EARLY", self.leave("LEFT_EARLY")) for line in self.body),
             "" if self.loops else self.leave("DONE"),
             "}",
             self.leave("DONE") if self.loops else "",
