@@ -1,9 +1,8 @@
 #!/usr/bin/env python3
-"""Measure what chainfold-commute alone does to xxHash and the stb libraries, and what it costs.
+"""Measure what chainfold-commute alone does to xxHash and the stb libraries, and how it scales.
 
-  libraries     code size and speed, against stock clang
-  compile-time  the pass's share of the instructions that clang executes (needs valgrind)
-  scaling       seconds for two long chains that differ only at the far end
+  libraries  code size and speed, against stock clang
+  scaling    seconds for two long chains that differ only at the far end
 """
 
 from __future__ import annotations
@@ -47,8 +46,9 @@ def measure_libraries(tools: Toolchain, flags: list[str], folder: Path) -> None:
     # Alignment keeps a change in one function from moving the loops of the next.
     aligned = {build: [*words, "-falign-functions=64"] for build, words in builds.items()}
     in_parallel(run, [compile_command(tools, n, aligned[b], o) for (b, n), o in objects.items()])
-    for name in LIBRARIES:
-        old, new = (code_size(tools, objects[build, name]) for build in builds)
+    sizes = {name: [code_size(tools, objects[b, name]) for b in builds] for name in LIBRARIES}
+    sizes["total"] = [sum(column) for column in zip(*sizes.values())]
+    for name, (old, new) in sizes.items():
         print(f"{name:18} {old:7} bytes, {new / old - 1:+.2%}")
 
     driver = ROOT / "utils/libraries/time_libraries.c"
@@ -65,23 +65,6 @@ def measure_libraries(tools: Toolchain, flags: list[str], folder: Path) -> None:
     }
     for task, speed in {**speeds, "geometric mean": geometric_mean(speeds.values())}.items():
         print(f"{task:18} {speed:.3f} times as fast")
-
-
-def measure_compile_time(tools: Toolchain, flags: list[str], folder: Path) -> None:
-    def count(library: str) -> str:
-        profile = folder / library
-        flags_with_plugin = flags + tools.clang_flags(OTHER_PASSES)
-        command = compile_command(tools, library, flags_with_plugin, folder / f"{library}.o")
-        run(["valgrind", "--tool=callgrind", f"--callgrind-out-file={profile}", *command])
-        options = ["--auto=no", "--inclusive=yes", "--threshold=100"]
-        report = run(["callgrind_annotate", *options, profile])
-        total, own = (
-            int(re.findall(rf"([\d,]+) .*{name}", report)[0].replace(",", ""))
-            for name in ("PROGRAM TOTALS", "CommutePass::run")
-        )
-        return f"{library:18} {own / total:.2%} of {total / 1e6:.0f} million instructions"
-
-    print("\n".join(in_parallel(count, ["xxhash", "stb_image_write"])))
 
 
 def write_chains(steps: list[str], length: int) -> str:
@@ -111,7 +94,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument("what", choices=("libraries", "compile-time", "scaling"))
+    parser.add_argument("what", choices=("libraries", "scaling"))
     parser.add_argument("--flags", default="-O2", help="for clang, as in --flags='-O3 -mavx2'")
     Toolchain.add_arguments(parser)
     options = parser.parse_args()
@@ -119,8 +102,6 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         if options.what == "libraries":
             measure_libraries(tools, options.flags.split(), Path(folder))
-        elif options.what == "compile-time":
-            measure_compile_time(tools, options.flags.split(), Path(folder))
         else:
             measure_scaling(tools, Path(folder))
 

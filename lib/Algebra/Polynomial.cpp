@@ -51,7 +51,9 @@ std::optional<Term> Term::dividedBy(const Term &Divisor) const {
                      Divisor.Atoms.end(), std::greater<>()) ||
       (Divisor.Coefficient != 1 && Coefficient % Divisor.Coefficient))
     return std::nullopt;
-  Term Quotient{Divisor.Coefficient == 1 ? Coefficient : Coefficient / Divisor.Coefficient, {}};
+  Term Quotient{Divisor.Coefficient == 1 ? Coefficient
+                                         : Coefficient / Divisor.Coefficient,
+                {}};
   std::set_difference(Atoms.begin(), Atoms.end(), Divisor.Atoms.begin(),
                       Divisor.Atoms.end(), std::back_inserter(Quotient.Atoms),
                       std::greater<>());
@@ -80,8 +82,6 @@ static Term multiply(const Term &Left, const Term &Right) {
   return Product;
 }
 
-
-
 Polynomial Polynomial::tooLarge() {
   Polynomial Result;
   Result.TooLarge = true;
@@ -91,15 +91,16 @@ Polynomial Polynomial::tooLarge() {
 void Polynomial::append(const Term &Next) {
   if (TooLarge || !Next.Coefficient)
     return;
-  if (magnitude(Next.Coefficient) >= Unbounded ||
-       Terms.size() == MaxTerms)
+  if (magnitude(Next.Coefficient) >= Unbounded || Terms.size() == MaxTerms)
     *this = tooLarge();
   else
     Terms.push_back(Next);
 }
 
 size_t Polynomial::countSubtracted() const {
-  return count_if(Terms, [](const Term &T) { return T.Coefficient < 0 && !T.isConstant(); });
+  return count_if(Terms, [](const Term &T) {
+    return T.Coefficient < 0 && !T.isConstant();
+  });
 }
 
 Integer Polynomial::constantTerm() const {
@@ -227,11 +228,13 @@ Polynomial Polynomial::addMultiple(const Polynomial &Left, const Term &Factor,
   return Sum;
 }
 
-Polynomial chainfold::operator+(const Polynomial &Left, const Polynomial &Right) {
+Polynomial chainfold::operator+(const Polynomial &Left,
+                                const Polynomial &Right) {
   return Polynomial::addMultiple(Left, {1, {}}, Right);
 }
 
-Polynomial chainfold::operator-(const Polynomial &Left, const Polynomial &Right) {
+Polynomial chainfold::operator-(const Polynomial &Left,
+                                const Polynomial &Right) {
   return Polynomial::addMultiple(Left, {-1, {}}, Right);
 }
 

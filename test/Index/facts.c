@@ -58,7 +58,8 @@ KERNEL tiled(int m, int n, int tile, int *restrict out) {
 }
 
 KERNEL topDigit(size_t a, size_t b, size_t c, int *restrict out) {
-  LOOP(size_t, i, a * b * c) out[(i / c / b % a * b + i / c % b) * c + i % c] += i;
+  LOOP(size_t, i, a * b * c)
+  out[(i / c / b % a * b + i / c % b) * c + i % c] += i;
 }
 
 KERNEL subtracted(int total, int b, int c, int *restrict out) {
@@ -74,12 +75,13 @@ KERNEL subscripts(int first, int end, int out[restrict][3][5]) {
 }
 
 KERNEL neighbours(int total, int n, int *restrict out) {
-  LOOP(int, i, total) out[i / n * n + i % n] += out[(i / n + 1) * n + i % n + 1];
+  LOOP(int, i, total)
+  out[i / n * n + i % n] += out[(i / n + 1) * n + i % n + 1];
 }
 
 KERNEL transposedTwice(int m, int n, int *restrict out) {
   if (m > 0 && n > 0)
-    LOOP(int, i, m * n) {
+    LOOP(int, i, m *n) {
       int t = i % n * m + i / n;
       out[t % m * n + t / m] += i;
     }

@@ -64,7 +64,8 @@ drive(int index, void (*function)(Call<T> *), Shape shape, bool whole) {
       double value = (double)element, limit = sizeof(T) > 4 ? 1e6 : 500;
       uint64_t bits = 0;
       memcpy(&bits, &value, sizeof value);
-      bool tame = (bits >> 52 & 2047) != 2047 && value < limit && -value < limit;
+      bool tame =
+          (bits >> 52 & 2047) != 2047 && value < limit && -value < limit;
       exact &= tame || !overlaps || (T)-1 > 0;
       hash = hash * 31 + (hash >> 40) + (whole && !(bits << 1) ? 0 : bits);
     }

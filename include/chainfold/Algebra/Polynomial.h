@@ -63,7 +63,8 @@ public:
     return !std::memcmp(this, &Other, sizeof(Monomial));
   }
   bool operator<(const Monomial &Other) const {
-    return std::lexicographical_compare(begin(), end(), Other.begin(), Other.end());
+    return std::lexicographical_compare(begin(), end(), Other.begin(),
+                                        Other.end());
   }
 
 private:
@@ -92,7 +93,6 @@ struct Term {
 class Polynomial {
 public:
   static constexpr unsigned MaxTerms = 64;
-  
 
   Polynomial() = default;
   Polynomial(Integer Constant) { append({Constant, {}}); }
@@ -109,8 +109,8 @@ public:
   llvm::ArrayRef<Term> terms() const { return Terms; }
   size_t size() const { return Terms.size(); }
   /// The terms with a negative coefficient, apart from the constant.
- size_t countSubtracted() const;
- Integer constantTerm() const;
+  size_t countSubtracted() const;
+  Integer constantTerm() const;
   std::optional<Integer> asConstant() const;
   std::optional<AtomId> asAtom() const;
   bool mentions(AtomId Atom) const;
@@ -131,7 +131,7 @@ public:
 
   friend Polynomial operator+(const Polynomial &Left, const Polynomial &Right);
   friend Polynomial operator-(const Polynomial &Left, const Polynomial &Right);
-friend Polynomial operator-(Polynomial Operand);
+  friend Polynomial operator-(Polynomial Operand);
   friend Polynomial operator*(const Polynomial &Left, const Polynomial &Right);
   friend bool operator==(const Polynomial &Left, const Polynomial &Right);
 
@@ -139,7 +139,8 @@ private:
   /// Appends a term that comes after all present ones.
   void append(const Term &Next);
   /// Left + Factor * Right.
-  static Polynomial addMultiple(const Polynomial &Left, const Term &Factor, const Polynomial &Right);
+  static Polynomial addMultiple(const Polynomial &Left, const Term &Factor,
+                                const Polynomial &Right);
 
   llvm::SmallVector<Term, 4> Terms;
   bool TooLarge = false;
@@ -150,7 +151,6 @@ Polynomial operator-(const Polynomial &Left, const Polynomial &Right);
 Polynomial operator-(Polynomial Operand);
 Polynomial operator*(const Polynomial &Left, const Polynomial &Right);
 bool operator==(const Polynomial &Left, const Polynomial &Right);
-
 
 inline bool operator!=(const Polynomial &Left, const Polynomial &Right) {
   return !(Left == Right);

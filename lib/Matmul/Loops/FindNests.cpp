@@ -280,7 +280,8 @@ bool NestRaiser::hidesProduct(Function &F) {
         });
     SmallVector<CallBase *> Calls =
         callsIn(Accumulates ? *L->getParentLoop() : *L);
-    bool IsSwitched = Accumulates && !hasSwitch(L) && hasSwitch(L->getParentLoop());
+    bool IsSwitched =
+        Accumulates && !hasSwitch(L) && hasSwitch(L->getParentLoop());
     Accumulates |= any_of(Calls, [&](CallBase *Call) {
       return LoopHelpers.contains(Call->getCalledFunction());
     });

@@ -140,7 +140,8 @@ SmallVector<Value *, 2> FormulaReader::takeVarying(Summand &Part) const {
 }
 
 /// Accepts two loads from the current iteration of the loops around \p Where.
-bool FormulaReader::readOperands(ArrayRef<Value *> Factors, const BasicBlock *Where,
+bool FormulaReader::readOperands(ArrayRef<Value *> Factors,
+                                 const BasicBlock *Where,
                                  SmallVectorImpl<LoadInst *> &Operands) const {
   for (Value *Factor : Factors) {
     auto *Load = dyn_cast<LoadInst>(Factor);
@@ -162,7 +163,8 @@ bool FormulaReader::readTerm(Value *Next, const BasicBlock *Where,
   auto IsCarried = [&](const Summand &S) {
     return !S.IsNegated && S.Factors.size() == 1 && IsRunningSum(S.Factors[0]);
   };
-  if (Formula.SumLoop || Summands.size() != 2 || count_if(Summands, IsCarried) != 1)
+  if (Formula.SumLoop || Summands.size() != 2 ||
+      count_if(Summands, IsCarried) != 1)
     return false;
   Summand &Added = Summands[IsCarried(Summands[0])];
   if (!readOperands(takeVarying(Added), Where, Formula.Operands))
@@ -170,7 +172,8 @@ bool FormulaReader::readTerm(Value *Next, const BasicBlock *Where,
   Form.Sum = {false, Added.IsNegated, Added.Factors};
   Formula.SumLoop = L;
   Formula.SumStore = Current;
-  Formula.KeepsOrder &= Form.Sum.isOne() && (Form.Old.IsZero || Form.Old.isOne());
+  Formula.KeepsOrder &=
+      Form.Sum.isOne() && (Form.Old.IsZero || Form.Old.isOne());
   return true;
 }
 
@@ -304,8 +307,11 @@ NestRefusal FormulaReader::evaluateStores() {
   return HasWholeSum && !Element.Sum.IsZero ? nullptr : OtherFormula;
 }
 
-NestRefusal chainfold::readFormula(const NestRegion &Region, const NestPath &Path,
-                        const NestAddresses &Addresses,
-                        NestArithmetic &Arithmetic, NestFormula &Formula) {
-  return FormulaReader(Region, Path, Addresses, Arithmetic, Formula).evaluateStores();
+NestRefusal chainfold::readFormula(const NestRegion &Region,
+                                   const NestPath &Path,
+                                   const NestAddresses &Addresses,
+                                   NestArithmetic &Arithmetic,
+                                   NestFormula &Formula) {
+  return FormulaReader(Region, Path, Addresses, Arithmetic, Formula)
+      .evaluateStores();
 }

@@ -163,7 +163,8 @@ bool ProductReader::includeFirstTerm() {
     NestAddress &Address = Addresses[Operand];
     Address.Offset = Address.Offset - Address.strideOf(Formula.SumLoop);
     NestAddress Start = Address;
-    erase_if(Start.Strides, [&](auto &Step) { return Step.first == Formula.SumLoop; });
+    erase_if(Start.Strides,
+             [&](auto &Step) { return Step.first == Formula.SumLoop; });
     auto *Same = find_if(Formula.FirstTerm, [&](LoadInst *First) {
       return Addresses.at(First) == Start;
     });
@@ -197,7 +198,8 @@ NestRefusal ProductReader::readViews() {
   };
   if (!Follows(Formula.Operands[0], Down))
     std::swap(Formula.Operands[0], Formula.Operands[1]);
-  if (!Follows(Formula.Operands[0], Down) || !Follows(Formula.Operands[1], Across))
+  if (!Follows(Formula.Operands[0], Down) ||
+      !Follows(Formula.Operands[1], Across))
     return "its factors are not indexed as A(i,k) and B(k,j)";
 
   bool HasFirstTerm = !Formula.FirstTerm.empty();
@@ -208,8 +210,9 @@ NestRefusal ProductReader::readViews() {
   Product.Depth = Indices.count(Formula.SumLoop) + HasFirstTerm;
   Product.Columns = Across ? Indices.count(Across) : 1;
   Product.Left = viewOf(Formula.Operands[0], Down, Formula.SumLoop);
-  Product.ReadsInOrder = Addresses.at(Formula.Operands[0]).Strides.front().second ==
-                         powerOfTwo(ElementShift);
+  Product.ReadsInOrder =
+      Addresses.at(Formula.Operands[0]).Strides.front().second ==
+      powerOfTwo(ElementShift);
   Product.Right = viewOf(Formula.Operands[1], Formula.SumLoop, Across);
   Product.Result = viewOf(Formula.SumStore, Down, Across);
   for (const NestView *View :
@@ -237,7 +240,8 @@ NestRefusal ProductReader::read() {
   if (NestRefusal Refusal = readAddresses())
     return Refusal;
   chooseDirections();
-  if (NestRefusal Refusal = readFormula(Region, Path, Addresses, Product.Arithmetic, Formula))
+  if (NestRefusal Refusal =
+          readFormula(Region, Path, Addresses, Product.Arithmetic, Formula))
     return Refusal;
   if (NestRefusal Refusal = checkWrites())
     return Refusal;
