@@ -61,6 +61,10 @@ private:
   /// What is invariant if no store hits a load, with its copy before the loop.
   MapVector<Instruction *, Instruction *> Invariant;
   SmallVector<std::pair<LoadInst *, StoreInst *>> Conflicts;
+  /// Those whose copy may hold a value that a store replaces before the loop
+  /// first reads it. The copies run before the test, so such a value must be
+  /// harmless.
+  SmallPtrSet<const Value *, 8> MayBeStale;
 };
 } // namespace
 
@@ -84,11 +88,14 @@ bool OperandHoister::wouldBeInvariant(Instruction &I,
                Invariant.contains(cast<Instruction>(Operand));
       }))
     return false;
+  if (any_of(I.operands(), [&](Value *V) { return MayBeStale.contains(V); }))
+    MayBeStale.insert(&I);
   auto *Load = dyn_cast<LoadInst>(&I);
   if (!Load)
     return !I.mayReadOrWriteMemory() && !isa<CallBase, PHINode>(I) &&
            isSafeToSpeculativelyExecute(&I);
-  if (!Load->isSimple() || Load->getType()->isScalableTy() ||
+  if (MayBeStale.contains(Load->getPointerOperand()) || !Load->isSimple() ||
+      Load->getType()->isScalableTy() ||
       !Safety.isGuaranteedToExecute(I, &DT, &L))
     return false;
 
@@ -101,6 +108,8 @@ bool OperandHoister::wouldBeInvariant(Instruction &I,
         Load->getPointerAddressSpace())
       return false;
     Found.push_back({Load, Store});
+    if (!DT.dominates(Load, Store))
+      MayBeStale.insert(Load);
   }
   Conflicts.append(Found);
   return true;
@@ -235,6 +244,8 @@ bool OperandHoister::version() {
     } else {
       Copy = Builder.Insert(Original->clone());
       Copy->updateLocationAfterHoist();
+      if (MayBeStale.contains(Original))
+        Copy->dropUBImplyingAttrsAndMetadata();
     }
     for (Use &U : make_early_inc_range(Original->uses())) {
       Redirected.push_back({&U, Original});
@@ -270,6 +281,14 @@ bool chainfold::hoistOperands(Function &F, FunctionAnalysisManager &AM) {
     if (Loop *L = AM.getResult<LoopAnalysis>(F).getLoopFor(I.getParent());
         L && !getBooleanLoopAttribute(L, FallbackMark))
       Headers.insert(L->getHeader());
+
+  if (Headers.size() > MaxLoopsPerFunction)
+    AM.getResult<OptimizationRemarkEmitterAnalysis>(F).emit([&] {
+      return OptimizationRemarkMissed(MatmulPassName, "TooManyLoops",
+                                      &Headers[MaxLoopsPerFunction]->back())
+             << "factors are taken out of only the first "
+             << ore::NV("Limit", MaxLoopsPerFunction) << " loops of a function";
+    });
 
   bool Changed = false;
   for (BasicBlock *Header :
