@@ -12,6 +12,7 @@
 #include "llvm/Passes/PassBuilder.h"
 #include "llvm/Support/CommandLine.h"
 #include "llvm/Support/WithColor.h"
+#include "llvm/Target/TargetMachine.h"
 
 using namespace llvm;
 using namespace chainfold;
@@ -177,6 +178,13 @@ static void registerCallbacks(PassBuilder &PB) {
 
 extern "C" [[gnu::visibility("default")]] PassPluginLibraryInfo
 llvmGetPassPluginInfo() {
-  return {LLVM_PLUGIN_API_VERSION, "Chainfold", LLVM_VERSION_STRING,
-          registerCallbacks};
+  PassPluginLibraryInfo Info{LLVM_PLUGIN_API_VERSION, "Chainfold",
+                             LLVM_VERSION_STRING, registerCallbacks};
+  callBeforeCodeGen(Info, [](Module &M, TargetMachine &Target, auto, auto &) {
+    if (Target.getOptLevel() != CodeGenOptLevel::None &&
+        !Disabled.isSet(Commute))
+      guardRecurrences(M);
+    return false;
+  });
+  return Info;
 }

@@ -59,6 +59,15 @@ inline llvm::SCEVExpander makeExpander(llvm::ScalarEvolution &SE,
 #endif
 }
 
+/// Has the host call \p Callback before it generates code, if it can.
+template <typename CallbackT>
+void callBeforeCodeGen([[maybe_unused]] llvm::PassPluginLibraryInfo &Info,
+                       [[maybe_unused]] CallbackT Callback) {
+#if LLVM_VERSION_MAJOR >= 22
+  Info.PreCodeGenCallback = Callback;
+#endif
+}
+
 /// Whether llvm.lifetime markers take a size before the pointer.
 constexpr bool LifetimeMarkersHaveSize = LLVM_VERSION_MAJOR < 22;
 
