@@ -14,8 +14,16 @@ configure_package_config_file(cmake/ChainfoldConfig.cmake.in ${Staged}/Chainfold
 write_basic_package_version_file(${Staged}/ChainfoldConfigVersion.cmake
   COMPATIBILITY SameMajorVersion ARCH_INDEPENDENT)
 
-install(TARGETS ChainfoldPlugin DESTINATION ${CMAKE_INSTALL_LIBDIR})
+# The order of values, for other passes. The plugin exports none of its symbols.
+add_library(ChainfoldValueOrder STATIC lib/Commute/ValueOrder.cpp)
+target_link_libraries(ChainfoldValueOrder PRIVATE ChainfoldOptions)
+set_target_properties(ChainfoldValueOrder PROPERTIES
+  OUTPUT_NAME ChainfoldValueOrder-${LLVM_VERSION_MAJOR})
+
+install(TARGETS ChainfoldPlugin ChainfoldValueOrder DESTINATION ${CMAKE_INSTALL_LIBDIR})
 install(FILES include/chainfold.h TYPE INCLUDE)
+install(FILES include/chainfold/Commute/ValueOrder.h
+        DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/chainfold/Commute)
 install(FILES ${Staged}/chainfold-${LLVM_VERSION_MAJOR}.cfg TYPE LIB)
 install(FILES ${Staged}/chainfold.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
 install(FILES ${Staged}/ChainfoldConfig.cmake ${Staged}/ChainfoldConfigVersion.cmake

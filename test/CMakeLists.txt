@@ -32,6 +32,9 @@ config.environment["ASAN_OPTIONS"] = "allow_user_poisoning=0"
 config.test_format = lit.formats.GoogleTest(".", "-unit-tests")
 ]])
 
+if(PROJECT_IS_TOP_LEVEL)
+  set_property(DIRECTORY APPEND PROPERTY TestPrograms ChainfoldValueOrder)
+endif()
 get_property(TestPrograms DIRECTORY PROPERTY TestPrograms)
 add_custom_target(check-chainfold
   COMMAND Python3::Interpreter ${CHAINFOLD_LIT} -sv

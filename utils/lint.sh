@@ -27,7 +27,8 @@ check_tidy() {
 check_tidy_programs() {
   files '*.c' '*.cpp' ':!lib' ':!test/unit' ':!test/tools' |
     xargs -0 -P "$(nproc)" -I{} clang-tidy-22 --quiet --config-file=utils/programs.clang-tidy {} -- \
-      -w -fenable-matrix -fopenmp-simd -Iinclude -Iutils/workloads -isystem /usr/include/eigen3
+      -w -fenable-matrix -fopenmp-simd -Iinclude -Iutils/workloads -isystem /usr/include/eigen3 \
+      -isystem "$(llvm-config-22 --includedir)"
 }
 
 check_flake8() { files '*.py' | xargs -0 flake8; }
