@@ -13,7 +13,7 @@ import sys
 import sysconfig
 import tempfile
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Callable
 
@@ -45,6 +45,11 @@ class Matrix:
         return Matrix(
             self.pointer, self.columns, self.rows, self.stride, not self.by_rows, conjugate
         )
+
+    def room(self) -> str:
+        """Return a number of elements that holds the matrix and at least one more."""
+        lines = self.rows if self.by_rows else self.columns
+        return f"(abs({lines}) + 1) * (abs({self.stride}) + 1)"
 
 
 class Case:
@@ -161,9 +166,19 @@ class Case:
             self.must_be_valid = True
         return name
 
-    def temporary(self, elements: str, adds: bool, avoid: list[str]) -> str:
+    def each_element(self, shape: Matrix, pointer: str) -> str:
+        """Return loops and an element that cover a dense matrix, or in odd runs less."""
+        lines, run = (shape.rows, shape.columns)[:: 1 if shape.by_rows else -1]
+        step = f"(long)({run})" if self.chance(0.7) else f"labs({shape.stride})"
+        outer = f"for (long i = 0; i < {lines} - {self.parameter([0], [1], 0.7)}; i++)"
+        inner = f"for (long j = 0; j < {run} * {self.parts}; j++)"
+        fits = f"abs({shape.stride}) >= {run}"
+        loops = self.random.choice([f"{outer} {inner}", f"{inner} {outer}"])
+        return f"if ({fits}) {loops} ({pointer})[i * {step} * {self.parts} + j]"
+
+    def temporary(self, shape: Matrix, adds: bool, avoid: list[str]) -> str:
         """Return room for a product, in a buffer of its own or in shared scratch."""
-        zeros = adds and self.chance(0.9)
+        zeros, elements = adds and self.chance(0.9), shape.room()
         if not self.scratch and not self.loops:
             lines = self.top if self.allocates_first else self.body
             return self.allocate(elements, lines, zeros, is_read=adds)
@@ -177,6 +192,8 @@ class Case:
             self.buffers += free
         if zeros and self.chance(0.8):
             clear = f"memset({free[0]}, 0, sizeof({self.part}) * {self.parts} * ({elements}));"
+            if self.chance(0.3):
+                clear = f"{self.each_element(shape, free[0])} = 0;"
             self.body.append(f"if (p[{VALUES - 1}]) {clear}" if self.chance(0.2) else clear)
         return free[0]
 
@@ -249,7 +266,44 @@ class Case:
             f"disturb({small}, sizeof({self.part}));",
             f"arena[{SLOTS * SLOT - 1}] = {product}[0];",
             f"if ({flag}) {leave}",
+            "fflush(stdout);",
         ]))
+
+    def hand_over(self, product: Matrix, live: list[str]) -> Matrix:
+        """Now and then scale or copy a product, or keep a number beside it."""
+        pointer, room = product.pointer, f"{product.room()} * {self.parts}"
+        factor = self.parameter([-1], [0], 0.5)
+        if self.chance(0.12):
+            self.body.append(f'{{ _Pragma("clang fp reassociate(on)") '
+                             f"{self.each_element(product, pointer)} *= {factor}; }}")
+        if self.chance(0.08):
+            count = f"{product.rows} * {product.columns} - {self.parameter([0], [1], 0.7)}"
+            self.body.append(f"if ({count} < {room}) cblas_{'sd'[self.part == 'double']}scal("
+                             f"{count}, {factor}, {pointer}, 1);")
+        if self.chance(0.08):
+            last = f"({pointer})[{room} - 1]"
+            self.body.append(f"{last} = arena[0]; arena[{SLOTS * SLOT - 3}] = {last};")
+        if self.chance(0.12):
+            copy = self.temporary(product, False, [*live, pointer])
+            size = f"{room} * {self.parameter([1], [0], 0.7)} * sizeof({self.part})"
+            self.body.append(f"memcpy({copy}, {pointer}, {size});")
+            return replace(product, pointer=copy)
+        return product
+
+    def call_with_copy(self, left: Matrix, call: Callable[[Matrix], None]) -> None:
+        """Pass a copy of an input that lasts only as long as the call."""
+        name, count, part = self.fresh("c"), SLOT * self.parts, self.part
+        size = f"{count} * sizeof({part})"
+        start, end = f"{part} *{name} = ({part} *)duplicate({left.pointer}, {size});", ""
+        if self.chance(0.3):
+            start = f"{part} {name}[{count}]; memcpy({name}, {left.pointer}, {size});"
+        elif self.is_cxx:
+            start += f" std::unique_ptr<void, Free> o{name}({name});"
+        else:
+            end = f"free({name});"
+        self.body.append(f"{{ {start}")
+        call(replace(left, pointer=name))
+        self.body.append(f"{end} }}")
 
     def operand(self, factors: int, rows: str, columns: str, by_rows: bool, is_vector: bool,
                 live: list[str]) -> Matrix:
@@ -259,6 +313,7 @@ class Case:
             rows, columns = columns, rows
         if factors > 1:
             stored = self.product(factors, rows, columns, by_rows, is_vector, live)
+            stored = self.hand_over(stored, live)
             live.append(stored.pointer)
             self.interfere(stored.pointer)
             if self.chance(0.1) and not self.is_plain:
@@ -281,12 +336,17 @@ class Case:
         if is_last:
             pointer = self.arena_pointer()
         else:
-            lines, stride = rows if result.by_rows else columns, f"abs({result.stride})"
-            elements = f"(abs({lines}) + 1) * ({stride} + 1)"
-            pointer = self.temporary(elements, adds, live)
+            pointer = self.temporary(result, adds, live)
         beta = self.factor([1], [0, 2]) if adds else self.factor([0], [1])
         result = Matrix(pointer, rows, columns, result.stride, result.by_rows)
-        self.call(left, right, result, beta, is_vector)
+        is_checked = self.chance(0.15)
+        if is_checked:
+            self.body.append(f"if ({self.parameter([1], [0], 0)}) {{")
+        if split == 1 and self.chance(0.2):
+            self.call_with_copy(left, lambda copy: self.call(copy, right, result, beta, is_vector))
+        else:
+            self.call(left, right, result, beta, is_vector)
+        self.body.append("}" * is_checked)
         return result
 
     def add_chain(self) -> None:

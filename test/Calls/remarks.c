@@ -6,6 +6,7 @@
 
 #include <cblas.h>
 #include <math.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -57,14 +58,14 @@ void resultPreparedBetween(int M, MATRICES, const double *Bias) {
 double readLater(MATRICES) {
   double T[N * N];
   FIRST(T);
-  SECOND(T); // expected-remark {{the temporary is read at line 61}}
+  SECOND(T); // expected-remark {{the temporary is read at line 62}}
   return T[1];
 }
 
 void passedOn(MATRICES) {
   double T[N * N];
   FIRST(T);
-  SECOND(T); // expected-remark {{the temporary may be read by the call of observe at line 68}}
+  SECOND(T); // expected-remark {{the temporary may be read by the call of observe at line 69}}
   observe(T);
 }
 
@@ -77,21 +78,21 @@ void temporaryChanged(MATRICES) {
   double T[N * N];
   FIRST(T);
   T[3] = 1;
-  SECOND(T); // expected-remark {{the temporary is changed at line 79}}
+  SECOND(T); // expected-remark {{the temporary is changed at line 80}}
 }
 
 void inputChanged(MATRICES) {
   double T[N * N];
   FIRST(T);
   A[3] = 1;
-  SECOND(T); // expected-remark {{the code at line 86 may change an input between the steps}}
+  SECOND(T); // expected-remark {{the code at line 87 may change an input between the steps}}
 }
 
-void inputFreed(MATRICES) {
+void inputPassedOn(MATRICES) {
   double T[N * N];
   FIRST(T);
-  free(B);
-  SECOND(T); // expected-remark {{the call of free at line 93 may change an input}}
+  observe(B);
+  SECOND(T); // expected-remark {{the call of observe at line 94 may change an input}}
 }
 
 void inPlace(MATRICES) {
@@ -151,4 +152,49 @@ void strict(MATRICES) {
   double T[N * N];
   FIRST(T); // expected-remark {{strict floating point}}
   SECOND(T);
+}
+
+void scaledExactly(MATRICES) {
+  double T[N * N];
+  FIRST(T);
+  for (int J = 0; J < N * N; J++)
+    T[J] *= 3;
+  SECOND(T); // expected-remark-re {{is scaled at line {{[0-9]+}}; allow reassociation}}
+}
+
+// A stream other than stdout and stderr may write into memory.
+void logged(FILE *Log, MATRICES) {
+  double T[N * N];
+  FIRST(T);
+  fputc('.', Log);
+  SECOND(T); // expected-remark {{the call of fputc}}
+}
+
+void otherRoutines(MATRICES, double *G) {
+  static _Thread_local double T[N * N];
+  FIRST(T);
+  cblas_dsyrk(CblasRowMajor, CblasUpper, CblasTrans, R, N, 1, A, R, 0, G, R);
+  SECOND(T); // expected-remark {{computed (A*B)*C as A*(B*C)}}
+}
+
+void solvedInPlace(MATRICES, double *L) {
+  double T[N * N];
+  FIRST(T);
+  cblas_dtrsm(CblasRowMajor, CblasLeft, CblasLower, CblasNoTrans, CblasUnit, N, R, 1, L, N, A, R);
+  SECOND(T); // expected-remark {{the call of cblas_dtrsm}}
+}
+
+void computedOnce(int Count, MATRICES) {
+  double T[N * N];
+  for (int J = 0; J < Count; J++) {
+    if (J % 3 == 0)
+      FIRST(T);
+    SECOND(T); // expected-remark {{is not computed on every path to its use}}
+  }
+}
+
+void eitherBuffer(int Large, MATRICES) {
+  double Local[N * N], *T = Large ? malloc(sizeof(Local)) : Local;
+  FIRST(T);
+  SECOND(T); // expected-remark {{may be stored in one of several buffers}}
 }

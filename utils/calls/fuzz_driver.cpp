@@ -87,6 +87,10 @@ void *__wrap__Znam(size_t Bytes) {
 // Both libraries let a program replace their error handlers.
 void xerbla_(const char *, const int *Parameter, size_t) { mix(*Parameter); }
 
+void *duplicate(const void *Memory, size_t Bytes) {
+  return memcpy(__real_malloc(Bytes), Memory, Bytes);
+}
+
 void disturb(void *Element, int PartBytes) {
   if (PartBytes == sizeof(float))
     *static_cast<float *>(Element) += 1;

@@ -1,12 +1,16 @@
 /* What the programs of fuzz_calls.py share with their driver. */
 #include <cblas.h>
 #include <chainfold.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #ifdef __cplusplus
 #include <memory>
 #include <vector>
+struct Free {
+  void operator()(void *memory) const { free(memory); }
+};
 extern "C" {
 #endif
 
@@ -30,6 +34,9 @@ extern const int case_count;
 
 /* Adds one to an element, unseen by the optimiser. */
 void disturb(void *element, int part_bytes);
+
+/* A copy on the heap, which never fails. */
+__attribute__((malloc)) void *duplicate(const void *memory, size_t bytes);
 
 #define FORTRAN_BLAS(P)                                                        \
   void P##gemm_(const char *, const char *, const int *, const int *,          \

@@ -1,6 +1,7 @@
 //===- Flatten.cpp - Looking through small functions ----------------------===//
 
 #include "chainfold/Matmul/Loops/Flatten.h"
+#include "chainfold/Matmul/Memory/UncheckedNulls.h"
 #include "llvm/ADT/SetVector.h"
 #include "llvm/Analysis/InlineCost.h"
 #include "llvm/Analysis/TargetTransformInfo.h"
@@ -111,6 +112,14 @@ static bool hidesBuffer(CallBase &Call) {
          (sizesVector(Callee->getName()) || isAccessorCall(Call));
 }
 
+/// A constructor in the style of C, which may return null.
+static bool buildsOnHeap(CallBase &Call) {
+  return Call.getType()->isPointerTy() && isAccessorCall(Call) &&
+         !findCalls(*Call.getCalledFunction(), [](CallBase &Inner) {
+            return Inner.returnDoesNotAlias();
+          }).empty();
+}
+
 bool chainfold::joinHelpers(ArrayRef<Function *> WithProducts,
                             function_ref<bool(CallBase &)> IsProduct,
                             function_ref<bool(Function &)> MayChange,
@@ -153,9 +162,10 @@ bool chainfold::joinHelpers(ArrayRef<Function *> WithProducts,
         moveToCallSite(*Product);
     }
     auto Hides = [&](CallBase &Call) {
-      return hidesBuffer(Call) && !IsProduct(Call);
+      return (hidesBuffer(Call) || buildsOnHeap(Call)) && !IsProduct(Call);
     };
     Changed |= flatten(findCalls(F, Hides), Hides, AM);
+    Changed |= trapUncheckedNulls(F, AM);
   }
   return Changed;
 }

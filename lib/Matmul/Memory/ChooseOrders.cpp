@@ -73,16 +73,20 @@ void Flattener::add(const StepTree &Tree, bool Transposed, bool Conjugated) {
     MatrixOperand Operand = IsRight ? Tree.Step->Right : Tree.Step->Left;
     Operand.Conjugated ^= Conjugated;
     if (const StepTree *Producer = Tree.Producers[IsRight])
-      add(*Producer, Transposed != Producer->ReadTransposed,
+      add(*Producer, Transposed != Producer->Consumed->ReadTransposed,
           Operand.Conjugated);
     else
       Plan.Factors.push_back(Transposed ? Operand.transposed() : Operand);
   }
   Written.push_back({First, Split, unsigned(Plan.Factors.size() - 1)});
-  Scales.push_back({Tree.Step->Alpha, Conjugated});
+  Scales.push_back({Tree.alpha(), Conjugated});
   Plan.Steps.push_back(Tree.Step);
-  if (Tree.Through && !is_contained(Plan.Temporaries, Tree.Through))
-    Plan.Temporaries.push_back(Tree.Through);
+  if (const std::optional<Link> &Used = Tree.Consumed) {
+    Plan.Temporaries.insert(Used->Through.begin(), Used->Through.end());
+    Plan.HasConditionalSteps |= Used->IsConditional;
+    append_range(Plan.Scalings, Used->Scalings);
+    Plan.Releases.set_union(Used->Releases);
+  }
 }
 
 MatrixOperand FormSearch::dense(NodeId Id, Form Held) const {

@@ -15,6 +15,8 @@ using namespace llvm::PatternMatch;
 using namespace chainfold;
 
 constexpr unsigned MaxExpansionDepth = 8;
+/// Below these, the bytes that a nest of loops spans do not overflow.
+constexpr uint64_t MaxTrips = 1ULL << 32, MaxStep = 1ULL << 26;
 
 /// The line of \p I, or of its call if it comes from another file, or 0.
 static unsigned lineOf(const Instruction &I) {
@@ -189,29 +191,45 @@ MemoryRange ConditionBuilder::bytes(Value *Base, Value *Count) {
           1};
 }
 
+std::optional<MemoryRange>
+ConditionBuilder::accessedBy(Instruction &LoadOrStore) {
+  TypeSize Size =
+      Facts.F.getDataLayout().getTypeStoreSize(getLoadStoreType(&LoadOrStore));
+  if (Size.isScalable() || LoadOrStore.isVolatile() || LoadOrStore.isAtomic())
+    return std::nullopt;
+  return bytes(getLoadStorePointerOperand(&LoadOrStore),
+               builder().getInt64(Size));
+}
+
 std::optional<MemoryRange> ConditionBuilder::filledBy(Instruction &I) {
   if (auto *Fill = dyn_cast<MemIntrinsic>(&I); Fill && !Fill->isVolatile())
     return bytes(Fill->getRawDest(), Fill->getLength());
-  auto *Store = dyn_cast<StoreInst>(&I);
-  if (!Store || !Store->isSimple())
-    return std::nullopt;
-  TypeSize Size =
-      I.getDataLayout().getTypeStoreSize(Store->getValueOperand()->getType());
-  if (Size.isScalable())
-    return std::nullopt;
-  return bytes(Store->getPointerOperand(), builder().getInt64(Size));
+  return isa<StoreInst>(I) ? accessedBy(I) : std::nullopt;
 }
 
-/// An integer as scratch values, or null. SCEVExpander would change flags of
-/// the program's instructions even if nothing came of it.
+std::optional<MemoryRange> ConditionBuilder::readBy(Instruction &I) {
+  if (auto *Copy = dyn_cast<MemTransferInst>(&I); Copy && !Copy->isVolatile())
+    return bytes(Copy->getRawSource(), Copy->getLength());
+  return isa<LoadInst>(I) ? accessedBy(I) : std::nullopt;
+}
+
+/// SCEVExpander would change flags of the program's instructions even if
+/// nothing came of it.
 Value *ConditionBuilder::expand(const SCEV *Expression, unsigned Depth) {
   if (const auto *Known = dyn_cast<SCEVConstant>(Expression))
     return Known->getValue();
   if (const auto *Opaque = dyn_cast<SCEVUnknown>(Expression))
     return Opaque->getValue();
+  if (isa<SCEVAddExpr>(Expression) && Expression->getType()->isPointerTy()) {
+    ScalarEvolution &SE = Facts.evolution();
+    const auto *Object = dyn_cast<SCEVUnknown>(SE.getPointerBase(Expression));
+    Value *Offset = expand(SE.removePointerBase(Expression), Depth);
+    return Object && Offset ? builder().CreatePtrAdd(Object->getValue(), Offset)
+                            : nullptr;
+  }
   if (!isa<SCEVIntegralCastExpr, SCEVAddExpr, SCEVMulExpr, SCEVSMaxExpr,
            SCEVUMaxExpr>(Expression) ||
-      Depth == MaxExpansionDepth)
+      Expression->getType()->isPointerTy() || Depth == MaxExpansionDepth)
     return nullptr;
   Value *Result = nullptr;
   for (const SCEV *Operand : Expression->operands()) {
@@ -237,36 +255,62 @@ Value *ConditionBuilder::expand(const SCEV *Expression, unsigned Depth) {
   return Result;
 }
 
-std::optional<MemoryRange>
-ConditionBuilder::mayBeWrittenBy(Instruction &I, Instruction &Since) {
-  std::optional<MemoryRange> Once = filledBy(I);
-  if (!Once)
-    return Facts.describedRange(I);
+std::optional<MemoryRange> ConditionBuilder::reachOf(Instruction &I,
+                                                     const MemoryRange &Once,
+                                                     Instruction &Since,
+                                                     Conjunction &Into) {
   if (!canReach(&I, &I, &Since))
     return Once;
 
-  // Each loop around the write adds Step * Trips to the bytes that it spans.
+  // Each loop around the access adds Step * Trips to the bytes that it spans.
   ScalarEvolution &SE = Facts.evolution();
-  const SCEV *Start = SE.getSCEV(Once->View.Base);
-  const SCEV *Span = SE.getZero(builder().getInt64Ty());
+  const SCEV *Start = SE.getSCEV(Once.View.Base);
+  Value *Span = Once.View.Rows;
+  // The bound of a loop with several exits may be anything, such as SIZE_MAX.
+  auto Below = [&](const SCEV *Number, uint64_t Limit) -> Value * {
+    Value *Narrow = expand(Number);
+    if (!Narrow || Narrow->getType()->getIntegerBitWidth() > 64)
+      return nullptr;
+    Value *Wide = builder().CreateZExt(Narrow, Span->getType());
+    return Into.add(compare(CmpInst::ICMP_ULT, Wide, builder().getInt64(Limit)))
+               ? Wide
+               : nullptr;
+  };
   for (const SCEVAddRecExpr *Walk = nullptr;
        (Walk = dyn_cast<SCEVAddRecExpr>(Start)) &&
        !Walk->getLoop()->contains(&Since);
        Start = Walk->getStart()) {
-    const SCEV *Step = Walk->getStepRecurrence(SE);
-    const SCEV *Trips = SE.getSymbolicMaxBackedgeTakenCount(Walk->getLoop());
-    if (isa<SCEVCouldNotCompute>(Trips) || !SE.isKnownNonNegative(Step))
+    const SCEV *Count = SE.getSymbolicMaxBackedgeTakenCount(Walk->getLoop());
+    if (isa<SCEVCouldNotCompute>(Count))
       return std::nullopt;
-    Span = SE.getAddExpr(
-        Span,
-        SE.getMulExpr(SE.getTruncateOrZeroExtend(Step, Span->getType()),
-                      SE.getTruncateOrZeroExtend(Trips, Span->getType())));
+    Value *Step = Below(Walk->getStepRecurrence(SE), MaxStep);
+    Value *Trips = Below(Count, MaxTrips);
+    if (!Step || !Trips)
+      return std::nullopt;
+    Span = builder().CreateAdd(builder().CreateMul(Step, Trips), Span);
   }
-  const auto *Object = dyn_cast<SCEVUnknown>(SE.getPointerBase(Start));
-  Value *Offset = expand(SE.removePointerBase(Start)), *More = expand(Span);
-  if (!Object || !Offset || !More)
-    return std::nullopt;
-  IRBuilderBase &B = builder();
-  Value *Base = B.CreatePtrAdd(Object->getValue(), Offset);
-  return bytes(Base, B.CreateAdd(More, Once->View.Rows));
+  if (Value *Base = expand(Start))
+    return bytes(Base, Span);
+  return std::nullopt;
+}
+
+/// A view says where a step reaches only if the step's conditions hold.
+bool ConditionBuilder::liesApart(const MemoryStep &Step,
+                                 const MatrixOperand &View,
+                                 const MemoryRange &Range, Conjunction &Into) {
+  return !Facts.mayOverlap(View.Base, Range.View.Base) ||
+         (Into.add(isWellFormed(Step)) &&
+          Into.add(areDisjoint({View, Step.elementBytes()}, Range)));
+}
+
+bool ConditionBuilder::writesApart(Instruction &I, Instruction &Since,
+                                   const MemoryRange &Range,
+                                   const StepsByCall &Steps,
+                                   Conjunction &Into) {
+  if (const MemoryStep *Step = Steps.lookup(&I))
+    return liesApart(*Step, Step->Result, Range, Into);
+  std::optional<MemoryRange> Written = filledBy(I);
+  Written =
+      Written ? reachOf(I, *Written, Since, Into) : Facts.describedRange(I);
+  return Written && Into.add(areDisjoint(*Written, Range));
 }

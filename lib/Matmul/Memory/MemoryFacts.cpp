@@ -7,6 +7,7 @@
 #include "llvm/Analysis/ConstantFolding.h"
 #include "llvm/Analysis/MemoryBuiltins.h"
 #include "llvm/Analysis/ValueTracking.h"
+#include "llvm/IR/InstIterator.h"
 #include "llvm/IR/IntrinsicInst.h"
 
 using namespace llvm;
@@ -23,7 +24,12 @@ MemoryFacts::MemoryFacts(Function &F, FunctionAnalysisManager &AM)
       TLI(AM.getResult<TargetLibraryAnalysis>(F)), AM(AM),
       Builder(F.getContext(), InstSimplifyFolder(F.getDataLayout()),
               IRBuilderCallbackInserter(
-                  [this](Instruction *I) { Scratch.push_back(I); })) {}
+                  [this](Instruction *I) { Scratch.push_back(I); })) {
+  for (Instruction &I : instructions(F))
+    if (auto *Call = dyn_cast<CallBase>(&I))
+      if (std::optional<LibraryEffects> Known = findLibraryEffects(*Call))
+        describeCall(*Call, Known->Written, Known->Returns);
+}
 
 MemoryFacts::~MemoryFacts() {
   for (Value *V : reverse(Scratch))
@@ -35,8 +41,9 @@ MemoryFacts::~MemoryFacts() {
       cast<CallBase>(Call)->removeParamAttr(Argument, Kind);
 }
 
-void MemoryFacts::describeCall(CallBase &Call, Value *Written) {
-  WrittenBy[&Call] = Written;
+void MemoryFacts::describeCall(CallBase &Call, ArrayRef<Value *> Written,
+                               bool Returns) {
+  Described[&Call] = {to_vector<1>(Written), Returns};
   for (auto [Index, Argument] : enumerate(Call.args()))
     if (Argument->getType()->isPointerTy() && !Call.doesNotCapture(Index)) {
       Call.addParamAttr(Index, noCaptureAttribute(F.getContext()));
@@ -67,24 +74,43 @@ bool MemoryFacts::isPrivateFrom(const Value *Pointer, const Value *Other) {
   return Known->second;
 }
 
+/// In a loop, a phi or a variable may carry a pointer across its allocation.
+static bool mayBeFromEarlierRun(const Value *Pointer, Instruction &Allocation,
+                                const DominatorTree &DT) {
+  SmallSetVector<const Value *, 8> Sources;
+  Sources.insert(Pointer);
+  for (size_t Next = 0; Next < Sources.size(); ++Next) {
+    const auto *Source = dyn_cast<Instruction>(Sources[Next]);
+    if (!Source || Source == &Allocation)
+      continue;
+    if (DT.dominates(Source, &Allocation) ||
+        !isa<PHINode, SelectInst, GetElementPtrInst>(Source))
+      return canReach(&Allocation, &Allocation, {});
+    for (const Value *Operand : Source->operands())
+      if (Operand->getType()->isPointerTy())
+        Sources.insert(Operand);
+  }
+  return false;
+}
+
 /// Whether \p Pointer's object was allocated when \p Other already existed.
-bool MemoryFacts::isNewerThan(Value *Pointer, Value *Other) {
+bool MemoryFacts::isNewerThan(const Value *Pointer, const Value *Other,
+                              bool FollowsLoads) {
   auto *Allocation = dyn_cast_or_null<Instruction>(soleObject(Pointer, TLI));
+  if (!Allocation || !isHeapAllocation(Allocation, TLI))
+    return false;
   Value *Older = soleObject(Other, TLI);
-  if (!Allocation || !Older || Older == Allocation ||
-      !isHeapAllocation(Allocation, TLI))
+  if (!Older || Older == Allocation ||
+      mayBeFromEarlierRun(Pointer, *Allocation, DT))
     return false;
-  // In a loop, a phi may carry a pointer from another iteration.
-  Value *Start = getUnderlyingObject(Pointer);
-  Older = getUnderlyingObject(Other);
-  if (Start != Allocation && canReach(Allocation, Allocation, {}))
-    return false;
+  Older = getUnderlyingObject(const_cast<Value *>(Other));
   if (DT.dominates(Older, Allocation))
     return true;
   // A later load gives an old pointer unless a new one was stored there.
   auto *Load = dyn_cast<LoadInst>(Older);
-  return Load && isUnchangedSince(
-                     DT.findNearestCommonDominator(Allocation, Load), *Load);
+  return Load && FollowsLoads &&
+         isUnchangedSince(DT.findNearestCommonDominator(Allocation, Load),
+                          *Load);
 }
 
 bool MemoryFacts::mayOverlap(Value *A, Value *B) {
@@ -92,8 +118,9 @@ bool MemoryFacts::mayOverlap(Value *A, Value *B) {
   B = forward(B);
   return !AA.isNoAlias(MemoryLocation::getBeforeOrAfter(A),
                        MemoryLocation::getBeforeOrAfter(B)) &&
-         !isPrivateFrom(A, B) && !isPrivateFrom(B, A) && !isNewerThan(A, B) &&
-         !isNewerThan(B, A);
+         !isPrivateFrom(A, B) && !isPrivateFrom(B, A) &&
+         !isNewerThan(A, B, /*FollowsLoads=*/true) &&
+         !isNewerThan(B, A, /*FollowsLoads=*/true);
 }
 
 /// sqrt and its like, which write nothing but errno.
@@ -107,37 +134,61 @@ static bool onlySetsErrno(CallBase &Call, const TargetLibraryInfo &TLI) {
 bool MemoryFacts::mayWrite(Instruction &I, const MemoryLocation &Location) {
   if (!I.mayWriteToMemory())
     return false;
-  Value *Target = WrittenBy.lookup(&I);
-  auto *Call = dyn_cast<CallBase>(&I);
-  if (Call && !Target) {
+  auto IsShared = [&](Value *Target) {
+    return !isPrivateFrom(Target, Location.Ptr) &&
+           !isPrivateFrom(Location.Ptr, Target) &&
+           !isNewerThan(Target, Location.Ptr, /*FollowsLoads=*/false);
+  };
+  auto Reaches = [&](Value *Target) {
+    return !AA.isNoAlias(MemoryLocation::getBeforeOrAfter(Target), Location) &&
+           IsShared(Target);
+  };
+  if (auto Known = Described.find(&I); Known != Described.end())
+    return any_of(Known->second.Written, Reaches);
+  if (auto *Call = dyn_cast<CallBase>(&I)) {
     if (isHeapAllocation(Call, TLI))
       return Call->getType()->isIntegerTy() &&
              !AA.isNoAlias(Call->getArgOperand(0), Location.Ptr);
     if (onlySetsErrno(*Call, TLI))
       return Location.Size.hasValue() && !Location.AATags &&
              isModSet(AA.getModRefInfo(&I, Location));
-    Target = getFreedOperand(Call, &TLI);
+    if (Value *Freed = getFreedOperand(Call, &TLI))
+      return Reaches(Freed);
   }
-  if (Target)
-    return !AA.isNoAlias(MemoryLocation::getBeforeOrAfter(Target), Location) &&
-           !isPrivateFrom(Target, Location.Ptr) &&
-           !isPrivateFrom(Location.Ptr, Target);
   if (!isModSet(AA.getModRefInfo(&I, Location)))
     return false;
   if (auto *Store = dyn_cast<StoreInst>(&I); Store && Store->isSimple())
-    Target = Store->getPointerOperand();
-  else if (auto *Fill = dyn_cast<MemIntrinsic>(&I))
-    Target = Fill->getRawDest();
-  return !Target || (!isPrivateFrom(Target, Location.Ptr) &&
-                     !isPrivateFrom(Location.Ptr, Target));
+    return IsShared(Store->getPointerOperand());
+  auto *Fill = dyn_cast<MemIntrinsic>(&I);
+  return !Fill || IsShared(Fill->getRawDest());
+}
+
+/// The C library hands out errno, which most calls may set, by a call.
+static bool mayBeErrno(const LoadInst &Load) {
+  const auto *Locator = dyn_cast<CallBase>(Load.getPointerOperand());
+  return Locator && Locator->arg_empty();
+}
+
+bool MemoryFacts::mayChange(Instruction &I, LoadInst &Load) {
+  auto *Call = dyn_cast<CallBase>(&I);
+  if (Call && Call->mayWriteToMemory() && mayBeErrno(Load))
+    return true;
+  // A program does not load from what it has freed.
+  return !(Call && getFreedOperand(Call, &TLI)) &&
+         mayWrite(I, MemoryLocation::get(&Load));
+}
+
+bool MemoryFacts::goesOn(Instruction &I) const {
+  auto Known = Described.find(&I);
+  return isGuaranteedToTransferExecutionToSuccessor(&I) ||
+         isHeapAllocation(&I, TLI) ||
+         (Known != Described.end() && Known->second.Returns);
 }
 
 bool MemoryFacts::isUnchangedSince(Instruction *Point, LoadInst &Load) {
-  auto Writes = [&](Instruction *I) {
-    return mayWrite(*I, MemoryLocation::get(&Load));
-  };
-  return Load.isSimple() && !Writes(Point) &&
-         none_of(between(Point, &Load), Writes);
+  auto Changes = [&](Instruction *I) { return mayChange(*I, Load); };
+  return Load.isSimple() && !Changes(Point) &&
+         none_of(between(Point, &Load), Changes);
 }
 
 /// The \p Ty at \p Offset from a pointer into constant memory.
@@ -156,44 +207,67 @@ static Constant *constantAt(Value *Pointer, int64_t Offset, Type *Ty,
                                    APInt(64, Start + Offset, true), DL);
 }
 
-/// What \p Load gives right after \p I, if \p I settles that.
-static Value *valueLeftBy(Instruction &I, LoadInst &Load, MemoryFacts &Facts) {
+/// Where \p Load lies within what \p I, an access or a fill, covers.
+static std::optional<int64_t> offsetWithin(Instruction &I, LoadInst &Load) {
   auto *Fill = dyn_cast<MemIntrinsic>(&I);
   Value *Pointer = Fill ? Fill->getRawDest() : getLoadStorePointerOperand(&I);
   if (!Pointer || I.isVolatile() || I.isAtomic())
-    return nullptr;
+    return std::nullopt;
   const DataLayout &DL = Load.getDataLayout();
   int64_t Start = 0, Offset = 0;
   if (GetPointerBaseWithConstantOffset(Pointer, Start, DL) !=
       GetPointerBaseWithConstantOffset(Load.getPointerOperand(), Offset, DL))
-    return nullptr;
+    return std::nullopt;
   Offset -= Start;
-  Type *Ty = Load.getType();
-  Value *Held = isa<StoreInst>(I) ? I.getOperand(0) : &I;
-  if (Offset == 0 && Held->getType() == Ty)
-    return Facts.forward(Held);
-
   LocationSize Size =
       (Fill ? MemoryLocation::getForDest(Fill) : MemoryLocation::get(&I)).Size;
   if (Offset < 0 || !Size.isPrecise() || Size.isScalable() ||
-      Offset + DL.getTypeStoreSize(Ty).getFixedValue() >
+      Offset + DL.getTypeStoreSize(Load.getType()).getFixedValue() >
           Size.getValue().getFixedValue())
+    return std::nullopt;
+  return Offset;
+}
+
+/// If \p I copies what \p Load reads, a scratch load of the original.
+static LoadInst *loadBeforeCopy(Instruction &I, LoadInst &Load,
+                                MemoryFacts &Facts) {
+  auto *Copy = dyn_cast<MemTransferInst>(&I);
+  std::optional<int64_t> Offset = Copy ? offsetWithin(I, Load) : std::nullopt;
+  if (!Offset)
     return nullptr;
+  IRBuilderBase &Builder = Facts.scratchBefore(Copy);
+  Value *Source =
+      Builder.CreatePtrAdd(Copy->getRawSource(), Builder.getInt64(*Offset));
+  return Builder.CreateAlignedLoad(Load.getType(), Source, Align(1));
+}
+
+/// What \p Load gives right after \p I, if \p I settles that.
+static Value *valueLeftBy(Instruction &I, LoadInst &Load, MemoryFacts &Facts) {
+  std::optional<int64_t> Offset = offsetWithin(I, Load);
+  if (!Offset)
+    return nullptr;
+  const DataLayout &DL = Load.getDataLayout();
+  Type *Ty = Load.getType();
+  Value *Held = isa<StoreInst>(I) ? I.getOperand(0) : &I;
+  if (Held->getType() == Ty)
+    return Facts.forward(Held);
   if (auto *Stored = dyn_cast<Constant>(Held))
-    return ConstantFoldLoadFromConst(Stored, Ty, APInt(64, Offset), DL);
+    return ConstantFoldLoadFromConst(Stored, Ty, APInt(64, *Offset), DL);
   if (auto *Copy = dyn_cast<MemTransferInst>(&I))
-    return constantAt(Copy->getRawSource(), Offset, Ty, DL);
+    return constantAt(Copy->getRawSource(), *Offset, Ty, DL);
+  auto *Fill = dyn_cast<MemSetInst>(&I);
   auto *Byte = Fill ? dyn_cast<Constant>(Fill->getArgOperand(1)) : nullptr;
   return Byte ? ConstantFoldLoadFromUniformValue(Byte, Ty, DL) : nullptr;
 }
 
-Value *MemoryFacts::findSource(LoadInst &Load) {
+Value *
+MemoryFacts::findSource(LoadInst &Load,
+                        function_ref<bool(Instruction &, LoadInst &)> Stops) {
   if (Constant *Known = constantAt(Load.getPointerOperand(), 0, Load.getType(),
                                    F.getDataLayout()))
     return Known;
-  auto Writes = [&](Instruction *I) {
-    return mayWrite(*I, MemoryLocation::get(&Load));
-  };
+  LoadInst *Sought = &Load;
+  auto Ends = [&](Instruction *I) { return Stops(*I, *Sought); };
   Instruction *Later = &Load;
   for (size_t Distance = 0; Distance < MaxForwardingDistance; ++Distance) {
     Instruction *Earlier = Later->getPrevNode();
@@ -204,29 +278,48 @@ Value *MemoryFacts::findSource(LoadInst &Load) {
       Earlier = Node->getIDom()->getBlock()->getTerminator();
       InstructionSet Detour = between(Earlier, Later);
       Distance += Detour.size();
-      if (any_of(Detour, Writes))
+      if (any_of(Detour, Ends))
         break;
     }
-    if (Value *Left = valueLeftBy(*Earlier, Load, *this))
+    if (Value *Left = valueLeftBy(*Earlier, *Sought, *this))
       return Left;
-    if (Writes(Earlier))
-      break;
     Later = Earlier;
+    if (LoadInst *Original = loadBeforeCopy(*Earlier, *Sought, *this))
+      Later = Sought = Original;
+    if (Ends(Earlier))
+      break;
   }
   return &Load;
 }
 
+/// LLVM joins a value with its reload wherever one path holds an opaque call.
+Value *MemoryFacts::findSource(PHINode &Phi) {
+  Value *Source = forward(Phi.getIncomingValue(0));
+  auto IsSource = [&](Value *Incoming) { return forward(Incoming) == Source; };
+  return all_of(Phi.incoming_values(), IsSource) && DT.dominates(Source, &Phi)
+             ? Source
+             : &Phi;
+}
+
 Value *MemoryFacts::forward(Value *V) {
   auto *Load = dyn_cast<LoadInst>(V);
-  if (!Load || !Load->isSimple() || Load->getType()->isScalableTy() ||
-      Forwarding == MaxForwardingDepth)
+  auto *Phi = dyn_cast<PHINode>(V);
+  if (!(Load ? Load->isSimple()
+             : Phi && any_of(Phi->incoming_values(),
+                             IsaPred<LoadInst, PHINode>)) ||
+      V->getType()->isScalableTy() || Forwarding == MaxForwardingDepth)
     return V;
-  if (Value *Known = Sources.lookup(Load))
-    return Known;
+  if (auto [Known, IsNew] = Sources.try_emplace(V, V); !IsNew)
+    return Known->second;
+  // The search may add scratch values while a caller is building others.
+  IRBuilderBase::InsertPointGuard Resume(Builder);
   ++Forwarding;
-  Value *Source = findSource(*Load);
+  Value *Source = Phi ? findSource(*Phi)
+                      : findSource(*Load, [&](Instruction &I, LoadInst &Of) {
+                          return mayChange(I, Of);
+                        });
   --Forwarding;
-  return Sources[Load] = Source;
+  return Sources[V] = Source;
 }
 
 bool MemoryFacts::same(Value *A, Value *B, unsigned Depth) {

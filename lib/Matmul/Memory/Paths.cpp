@@ -68,14 +68,13 @@ std::optional<SmallVector<BranchOutcome>> chainfold::branchesToward(
   for (Instruction *I : Path) {
     if (!I->isTerminator() || I == To)
       continue;
-    if (I != From && canReach(I, I, {From, To}))
-      return std::nullopt;
     for (auto [Index, Successor] : enumerate(successors(I))) {
       Instruction *Next = &Successor->front();
       if (Next == To || Inside.contains(Next) || !Avoid(*I, *Successor))
         continue;
       auto *Branch = dyn_cast<BranchInst>(I);
-      if (!Branch || !Branch->isConditional())
+      if (!Branch || !Branch->isConditional() ||
+          (I != From && canReach(I, I, {From, To})))
         return std::nullopt;
       Outcomes.push_back({Branch->getCondition(), Index == 1});
     }

@@ -29,8 +29,8 @@ bool ChainPlan::mayUseHeap(const TargetLibraryInfo &TLI) const {
          isLibFuncEmittable(M, &TLI, LibFunc_free);
 }
 
-static Expected<Conjunction> collectTests(const StepTree &Tree,
-                                          MemoryFacts &Facts) {
+static Expected<Conjunction>
+collectTests(const StepTree &Tree, bool WithLastAlpha, MemoryFacts &Facts) {
   const MemoryStep &Last = *Tree.Step;
   ConditionBuilder Build(Facts, Last.Call);
   Conjunction Tests;
@@ -38,13 +38,15 @@ static Expected<Conjunction> collectTests(const StepTree &Tree,
     const MemoryStep &Step = *Node->Step;
     if (!Tests.add(Build.isWellFormed(Step)))
       return refuse("the call", Step.Call, " is empty or invalid");
-    if (!Tests.add(Build.negate(Build.isZero(Step.Alpha))))
+    if ((WithLastAlpha || Node != &Tree) &&
+        !Tests.add(Build.negate(Build.isZero(Node->alpha()))))
       return refuse("the call", Step.Call, " has an alpha of zero");
     uint64_t Bytes = Step.elementBytes();
     for (const MatrixOperand &Operand : {Step.Left, Step.Right})
       if (!Tests.add(Build.areDisjoint({Step.Result, Bytes}, {Operand, Bytes})))
         return refuse("the call", Step.Call, " overwrites its own operand");
-    Tests.add(Node->LinkTests);
+    if (Node->Consumed)
+      Tests.add(Node->Consumed->Tests);
   }
   for (const MemoryRange &Input : Tree.inputs())
     if (!Tests.add(Build.areDisjoint({Last.Result, Input.ElementBytes}, Input)))
@@ -62,12 +64,16 @@ static SmallVector<Instruction *> decisionPoints(const ChainPlan &Plan,
   SmallVector<Instruction *> Points = {FirstStep};
   auto Add = [&](Instruction *Work) {
     Instruction *Point = Facts.DT.findNearestCommonDominator(FirstStep, Work);
+    for (Loop *Around = nullptr;
+         (Around = Facts.loops().getLoopFor(Point->getParent())) &&
+         !Around->contains(FirstStep);)
+      Point =
+          Facts.DT[Around->getHeader()]->getIDom()->getBlock()->getTerminator();
     if (!is_contained(Points, Point))
       Points.push_back(Point);
   };
-  for (const Temporary *Temp : Plan.Temporaries) {
-    if (!isUnneeded(*Temp, &Plan, Facts.TLI))
-      continue;
+  for (const Temporary *Temp :
+       findUnneeded(&Plan, Facts.TLI, [](const Temporary &) { return true; })) {
     if (Instruction *Allocation = costlyAllocation(*Temp))
       Add(Allocation);
     for_each(Temp->Fills, Add);
@@ -78,27 +84,32 @@ static SmallVector<Instruction *> decisionPoints(const ChainPlan &Plan,
   return Points;
 }
 
-Error chainfold::placeTests(ChainPlan &Plan, const StepTree &Tree,
-                            const StepsByCall &Steps, MemoryFacts &Facts) {
-  Expected<Conjunction> Tests = collectTests(Tree, Facts);
-  if (!Tests)
-    return Tests.takeError();
+static Error place(const Conjunction &Tests, ChainPlan &Plan,
+                   const StepsByCall &Steps, MemoryFacts &Facts) {
   std::optional<double> Bytes = Plan.constantWorkspace();
   if (Bytes > MaxStackWorkspace && !Plan.mayUseHeap(Facts.TLI))
     return refuse(
         "the new temporaries need malloc, which is not built in here");
-  if (Bytes && *Bytes <= MaxStackWorkspace && Tests->Terms.empty())
+  auto Frees = to_vector(make_filter_range(Plan.Releases, [](Instruction *I) {
+    return !I->isLifetimeStartOrEnd();
+  }));
+  if (Bytes && *Bytes <= MaxStackWorkspace && Tests.Terms.empty() &&
+      Frees.empty())
     return Error::success();
 
   Instruction *Last = Plan.last().Call, *Obstacle = nullptr;
   for (Instruction *Point : decisionPoints(Plan, Facts)) {
     if (canReach(Last, Last, Point) && Point != Last)
       continue;
+    // There is room to hold back one pointer for each.
+    for (Instruction *Free : Frees)
+      if (canReach(Free, Free, Point))
+        return refuse("a loop", Free, " may free an input between the steps");
     PreviewPlanner Planner(Point, Steps, Facts);
     if (all_of(Plan.Sizes,
                [&](Value *Size) { return Planner.compute(Size); })) {
       Plan.SizePreview = Planner.take();
-      if (all_of(Tests->Terms, [&](Value *T) { return Planner.require(T); })) {
+      if (all_of(Tests.Terms, [&](Value *T) { return Planner.require(T); })) {
         Plan.TestPreview = Planner.take();
         Plan.DecisionPoint = Point;
         return Error::success();
@@ -108,4 +119,20 @@ Error chainfold::placeTests(ChainPlan &Plan, const StepTree &Tree,
   }
   return refuse("a run-time test needs the value computed", Obstacle,
                 " before the first step");
+}
+
+Error chainfold::placeTests(ChainPlan &Plan, const StepTree &Tree,
+                            const StepsByCall &Steps, MemoryFacts &Facts) {
+  Expected<Conjunction> Tests =
+      collectTests(Tree, /*WithLastAlpha=*/true, Facts);
+  if (!Tests)
+    return Tests.takeError();
+  Error Why = place(*Tests, Plan, Steps, Facts);
+  if (!Why || !isa<Instruction>(Tree.alpha().Real))
+    return Why;
+  // The last call of every order takes that alpha, and may see to a zero
+  // itself.
+  consumeError(std::move(Why));
+  return place(cantFail(collectTests(Tree, /*WithLastAlpha=*/false, Facts)),
+               Plan, Steps, Facts);
 }

@@ -2,6 +2,7 @@
 
 #include "chainfold/Matmul/Memory/Preview.h"
 #include "chainfold/Matmul/Memory/Paths.h"
+#include "chainfold/Matmul/Memory/Temporary.h"
 #include "chainfold/Support/Compat.h"
 #include "llvm/Analysis/Loads.h"
 #include "llvm/Analysis/ValueTracking.h"
@@ -13,6 +14,7 @@ using namespace chainfold;
 using Kind = PreviewAction::Kind;
 
 constexpr unsigned MaxPreviewDepth = 96;
+constexpr size_t MaxTestsPerLoad = 48;
 
 /// A scale such as 1/sqrt(d) is a call only because it may set errno.
 static bool isSquareRoot(Instruction &I, const TargetLibraryInfo &TLI) {
@@ -22,14 +24,62 @@ static bool isSquareRoot(Instruction &I, const TargetLibraryInfo &TLI) {
          (Function == LibFunc_sqrt || Function == LibFunc_sqrtf);
 }
 
+/// Whether \p I leaves the value of \p Load alone, given what it adds to \p
+/// Tests.
+bool PreviewPlanner::spares(Instruction &I, LoadInst &Load,
+                            Conjunction &Tests) {
+  if (!Facts.mayChange(I, Load))
+    return true;
+  ConditionBuilder Build(Facts, &Load);
+  std::optional<MemoryRange> Read = Build.readBy(Load);
+  return Read && Tests.Terms.size() < MaxTestsPerLoad &&
+         Build.writesApart(I, *Point, *Read, Steps, Tests);
+}
+
+/// An earlier value that \p I repeats, given what it adds to \p Tests; else I.
+Value *PreviewPlanner::sourceOf(Instruction &I, Conjunction &Tests) {
+  Value *Source = Facts.forward(&I);
+  auto *Load = dyn_cast<LoadInst>(&I);
+  if (Source != &I || !Load || !Load->isSimple() || Load == Point ||
+      Load->getType()->isScalableTy() || !Facts.DT.dominates(Point, Load))
+    return Source;
+  return Facts.findSource(*Load, [&](Instruction &Earlier, LoadInst &Sought) {
+    return &Earlier == Point || !spares(Earlier, Sought, Tests);
+  });
+}
+
+/// Where \p Phi joins the path through a step with paths around it, this
+/// requires the former and returns the value that it brings. Otherwise it
+/// returns Phi.
+Value *PreviewPlanner::followSteps(PHINode &Phi, unsigned Depth) {
+  BasicBlock *Join = Phi.getParent();
+  for (BasicBlock *From : Phi.blocks()) {
+    auto *Branch = dyn_cast<BranchInst>(From->getTerminator());
+    auto IsOnlyOnThatPath = [&](auto &Step) {
+      return Facts.DT.dominates(Step.first, Branch) &&
+             !Facts.DT.dominates(Step.first, Join);
+    };
+    if (Branch && Branch->isUnconditional() &&
+        any_of(Steps, IsOnlyOnThatPath) && !canReach(&Phi, &Phi, Point))
+      return requireReaching(*Branch, Depth)
+                 ? Phi.getIncomingValueForBlock(From)
+                 : &Phi;
+  }
+  return &Phi;
+}
+
 bool PreviewPlanner::compute(Value *V, unsigned Depth) {
   auto *I = dyn_cast<Instruction>(V);
   if (!I || Computed.contains(I) || Facts.DT.dominates(I, Point))
     return true;
   if (Depth >= MaxPreviewDepth)
     return false;
-  if (Value *Source = Facts.forward(I); Source != I) {
-    if (!compute(Source, Depth + 1))
+  Conjunction Tests;
+  Value *Source = sourceOf(*I, Tests);
+  if (auto *Phi = dyn_cast<PHINode>(I); Phi && Source == I)
+    Source = followSteps(*Phi, Depth);
+  if (Source != I) {
+    if (!requireAll(Tests.Terms, Depth) || !compute(Source, Depth + 1))
       return false;
     Actions.push_back({Kind::Reuse, I, Source});
   } else {
@@ -64,9 +114,17 @@ bool PreviewPlanner::require(Value *Condition, unsigned Depth) {
   return true;
 }
 
+bool PreviewPlanner::requireAll(ArrayRef<Value *> Conditions, unsigned Depth) {
+  return all_of(Conditions,
+                [&](Value *Each) { return require(Each, Depth + 1); });
+}
+
 bool PreviewPlanner::computeLoad(LoadInst &Load, unsigned Depth) {
-  if (Point != &Load && (!Facts.DT.dominates(Point, &Load) ||
-                         !Facts.isUnchangedSince(Point, Load)))
+  Conjunction Tests;
+  auto Spares = [&](Instruction *I) { return spares(*I, Load, Tests); };
+  if (Point != &Load && (!Facts.DT.dominates(Point, &Load) || !Spares(Point) ||
+                         !all_of(between(Point, &Load), Spares) ||
+                         !requireAll(Tests.Terms, Depth)))
     return false;
   return Load.isSimple() && (isDereferenceableAndAlignedPointer(
                                  Load.getPointerOperand(), Load.getType(),
@@ -104,6 +162,22 @@ bool PreviewPlanner::requireOutcome(Value *Condition, bool IsTrue,
                  Depth);
 }
 
+/// Whether \p Terminator closes a cycle after \p Point that is not known to
+/// end.
+static bool mayLoopForever(Instruction &Terminator, Instruction &Point,
+                           MemoryFacts &Facts) {
+  BasicBlock *Block = Terminator.getParent();
+  Loop *Innermost = Facts.loops().getLoopFor(Block);
+  for (Loop *Around = Innermost; Around && !Around->contains(&Point);
+       Around = Around->getParentLoop())
+    if (isa<SCEVCouldNotCompute>(
+            Facts.evolution().getSymbolicMaxBackedgeTakenCount(Around)))
+      return true;
+  // A cycle with two entries is no Loop.
+  return canReach(&Terminator, &Terminator,
+                  Innermost ? &Innermost->getHeader()->front() : nullptr);
+}
+
 /// Requires that the program, as written, would go on to \p Target.
 bool PreviewPlanner::requireReaching(Instruction &Target, unsigned Depth) {
   if (Point == &Target)
@@ -123,14 +197,14 @@ bool PreviewPlanner::requireReaching(Instruction &Target, unsigned Depth) {
   InstructionSet Path = between(Point, &Target);
   Path.insert(Point);
   return all_of(reverse(Path), [&](Instruction *I) {
-    if (isGuaranteedToTransferExecutionToSuccessor(I) ||
-        isHeapAllocation(I, Facts.TLI) || !Passed.insert(I).second)
+    if (I->isTerminator() && mayLoopForever(*I, *Point, Facts))
+      return false;
+    if (Facts.goesOn(*I) || !Passed.insert(I).second)
       return true;
     // A library may end the program over an invalid call.
     const MemoryStep *Step = Steps.lookup(I);
     return Step &&
-           all_of(ConditionBuilder(Facts, I).isWellFormed(*Step),
-                  [&](Value *Term) { return require(Term, Depth + 1); });
+           requireAll(ConditionBuilder(Facts, I).isWellFormed(*Step), Depth);
   });
 }
 

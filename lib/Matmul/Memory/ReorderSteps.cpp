@@ -2,6 +2,7 @@
 
 #include "chainfold/Matmul/Memory/ReorderSteps.h"
 #include "chainfold/Matmul/Memory/ChainReport.h"
+#include "chainfold/Matmul/Memory/Paths.h"
 #include "chainfold/Matmul/Memory/RewriteChains.h"
 #include "llvm/IR/EHPersonalities.h"
 #include "llvm/IR/Module.h"
@@ -12,6 +13,8 @@ using namespace chainfold;
 
 /// Linking takes quadratic time.
 constexpr size_t MaxStepsPerFunction = 512;
+/// Of a product, on the way to its consumer.
+constexpr size_t MaxCopies = 4;
 
 /// What rules out new blocks and cleanups in all of \p F.
 static Error checkFunction(const Function &F, size_t Steps) {
@@ -43,7 +46,8 @@ public:
   std::vector<ChainPlan> run();
 
 private:
-  StepTree *findProducer(StepTree &Consumer, const MatrixOperand &Operand);
+  StepTree *findProducer(StepTree &Consumer, Value *Address,
+                         Instruction *Reader);
   void link(StepTree &Consumer);
   Expected<ChainPlan> plan(const StepTree &Tree);
   void miss(const MemoryStep &Step, Error Why) {
@@ -57,6 +61,7 @@ private:
   StepsByCall StepOf;
   std::vector<StepTree> Trees;
   Linker Links;
+  SmallPtrSet<Instruction *, 4> HeldBack;
 };
 } // namespace
 
@@ -72,24 +77,25 @@ ChainFinder::ChainFinder(ArrayRef<MemoryStep> Steps,
   }
 }
 
-/// The latest step that always runs before \p Consumer and writes there.
-StepTree *ChainFinder::findProducer(StepTree &Consumer,
-                                    const MatrixOperand &Operand) {
-  CallBase *Call = Consumer.Step->Call;
-  ConditionBuilder Build(Facts, Call);
+/// The latest step before \p Reader, which is \p Consumer or comes earlier,
+/// that writes at \p Address.
+StepTree *ChainFinder::findProducer(StepTree &Consumer, Value *Address,
+                                    Instruction *Reader) {
+  ConditionBuilder Build(Facts, Consumer.Step->Call);
   SmallSetVector<Value *, 2> Objects =
-      objectsOf(Facts.forward(Operand.Base), Facts.TLI);
+      objectsOf(Facts.forward(Address), Facts.TLI);
   for (StepTree &Earlier : reverse(MutableArrayRef(Trees.data(), &Consumer))) {
     Value *Written = Earlier.Step->Result.Base;
-    if (!Facts.DT.dominates(Earlier.Step->Call, Call))
-      continue;
-    if (objectsOf(Facts.forward(Written), Facts.TLI) == Objects &&
-        Build.isSameAddress(Written, Operand.Base))
-      return &Earlier;
     // A buffer in a field cannot be linked, but deserves its remark.
     auto *Field = dyn_cast<LoadInst>(Written);
-    auto *Again = dyn_cast<LoadInst>(Operand.Base);
-    if (Field && Again && Field->isIdenticalTo(Again))
+    auto *Again = dyn_cast<LoadInst>(Address);
+    if (!(Field && Again && Field->isIdenticalTo(Again)) &&
+        (objectsOf(Facts.forward(Written), Facts.TLI) != Objects ||
+         !Build.isSameAddress(Written, Address)))
+      continue;
+    Instruction *Call = Earlier.Step->Call;
+    Instruction *Fork = Facts.DT.findNearestCommonDominator(Call, Reader);
+    if (Fork == Call || (Fork != Reader && canReach(Call, Reader, Fork)))
       return &Earlier;
   }
   return nullptr;
@@ -97,11 +103,24 @@ StepTree *ChainFinder::findProducer(StepTree &Consumer,
 
 void ChainFinder::link(StepTree &Consumer) {
   const MemoryStep &Step = *Consumer.Step;
-  for (bool IsRight : {false, true})
-    if (StepTree *Producer =
-            findProducer(Consumer, IsRight ? Step.Right : Step.Left))
-      if (Error Why = Links.link(*Producer, Consumer, IsRight))
+  for (bool IsRight : {false, true}) {
+    Value *Address = (IsRight ? Step.Right : Step.Left).Base;
+    Instruction *Reader = Step.Call;
+    SmallVector<Linker::Copy, 1> Copies;
+    StepTree *Producer = nullptr;
+    while (!(Producer = findProducer(Consumer, Address, Reader)) &&
+           Copies.size() < MaxCopies) {
+      std::optional<Linker::Copy> Copy = Links.findCopy(Address, *Reader);
+      if (!Copy)
+        break;
+      Copies.push_back(*Copy);
+      Address = Copy->Source;
+      Reader = Copy->Call;
+    }
+    if (Producer)
+      if (Error Why = Links.link(*Producer, Copies, Consumer, IsRight))
         miss(Step, std::move(Why));
+  }
 }
 
 Expected<ChainPlan> ChainFinder::plan(const StepTree &Tree) {
@@ -109,6 +128,9 @@ Expected<ChainPlan> ChainFinder::plan(const StepTree &Tree) {
       chooseOrders(Tree, Writer, Facts, Options.CountFlops);
   if (!Plan || Plan->Orders.empty())
     return Plan;
+  for (Instruction *Release : Plan->Releases)
+    if (HeldBack.contains(Release) && !Release->isLifetimeStartOrEnd())
+      return refuse("another chain holds back the free", Release);
   if (Error Why = placeTests(*Plan, Tree, StepOf, Facts))
     return Why;
   if (Plan->DecisionPoint && Options.Slot.savesSize(Facts.F))
@@ -134,8 +156,8 @@ std::vector<ChainPlan> ChainFinder::run() {
 
   std::vector<ChainPlan> Plans;
   for (StepTree &Tree : reverse(Trees)) {
-    while (!Tree.Through && (Tree.Producers[0] || Tree.Producers[1] ||
-                             Writer.beatsWrittenCalls(Tree.Step))) {
+    while (!Tree.Consumed && (Tree.Producers[0] || Tree.Producers[1] ||
+                              Writer.beatsWrittenCalls(Tree.Step))) {
       Expected<ChainPlan> Plan = plan(Tree);
       if (!Plan) {
         miss(*Tree.Step, Plan.takeError());
@@ -152,8 +174,10 @@ std::vector<ChainPlan> ChainFinder::run() {
             !Options.PrintTo && !Plan->Orders.empty() && mayRewriteChain();
         if (Rewrites || Options.PrintTo)
           reportPlan(*Plan, AM, Options);
-        if (Rewrites)
+        if (Rewrites) {
+          HeldBack.insert(Plan->Releases.begin(), Plan->Releases.end());
           Plans.push_back(std::move(*Plan));
+        }
         break;
       }
     }

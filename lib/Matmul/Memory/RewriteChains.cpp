@@ -21,6 +21,7 @@
 #include "llvm/Transforms/Utils/BuildLibCalls.h"
 #include "llvm/Transforms/Utils/Local.h"
 #include "llvm/Transforms/Utils/PromoteMemToReg.h"
+#include "llvm/Transforms/Utils/SSAUpdater.h"
 
 using namespace llvm;
 using namespace chainfold;
@@ -46,6 +47,13 @@ static void gatherFrameVariables(Function &F) {
 }
 
 namespace {
+/// A free that waits for the new order, with a variable for each argument. The
+/// first is null while there is nothing to free.
+struct HeldFree {
+  CallInst *Model;
+  SmallVector<AllocaInst *, 2> Arguments;
+};
+
 struct ChainRewrite {
   const ChainPlan &Plan;
   /// The temporaries to leave unfilled, and whether unallocated too.
@@ -53,8 +61,9 @@ struct ChainRewrite {
   Decision Decided;
   /// The blocks that run only with the written order.
   SmallPtrSet<BasicBlock *, 8> Fallback;
-  /// Follows each of the new orders.
-  Instruction *Finish = nullptr;
+  SmallVector<HeldFree, 0> Held;
+  /// These precede and follow each of the new orders.
+  Instruction *Start = nullptr, *Finish = nullptr;
 };
 
 class FunctionRewriter {
@@ -64,42 +73,47 @@ public:
   void run(ArrayRef<ChainPlan> Plans);
 
 private:
-  void findUnneeded(MutableArrayRef<ChainRewrite> Chains);
+  void assignUnneeded(MutableArrayRef<ChainRewrite> Chains);
   Value *workspace(const ChainRewrite &Chain);
   void writeOrder(const ChainPlan &Plan, const PlannedOrder &Order,
                   Value *Workspace);
   void replaceSteps(ChainRewrite &Chain);
-  void release(AllocaInst *Heap, Instruction *Before);
+  HeldFree holdBack(CallInst &Free, Value *Reorders);
+  void release(const ChainRewrite &Chain, Instruction *Before);
   void releaseOnEveryPath(const ChainRewrite &Chain);
 
   ProductWriter &Writer;
   MemoryFacts &Facts;
   Function &F;
   IRBuilder<> Builder;
+  SmallVector<AllocaInst *> Variables;
   /// Chains use it one at a time.
   AllocaInst *Stack = nullptr;
   uint64_t StackBytes = 0;
 };
 } // namespace
 
-void FunctionRewriter::findUnneeded(MutableArrayRef<ChainRewrite> Chains) {
+void FunctionRewriter::assignUnneeded(MutableArrayRef<ChainRewrite> Chains) {
   SmallVector<const ChainPlan *> Untested;
   for (const ChainRewrite &Chain : Chains)
     if (!Chain.Plan.DecisionPoint)
       Untested.push_back(&Chain.Plan);
-  SmallPtrSet<const Temporary *, 8> Taken;
-  for (ChainRewrite &Chain : Chains)
-    for (const Temporary *Temp : Chain.Plan.Temporaries) {
-      Instruction *Point = Chain.Plan.DecisionPoint;
-      bool IsUnneeded = Point ? isUnneeded(*Temp, &Chain.Plan, Facts.TLI) &&
-                                    followsDecision(*Temp, Chain.Plan, Facts.DT)
-                              : isUnneeded(*Temp, Untested, Facts.TLI);
+  for (ChainRewrite &Chain : Chains) {
+    Instruction *Point = Chain.Plan.DecisionPoint;
+    auto CanSkip = [&](const Temporary &Temp) {
+      return !Point || followsDecision(Temp, Chain.Plan, Facts.DT);
+    };
+    // The first of the chains that have no test speaks for them all.
+    for (const Temporary *Temp :
+         Point
+             ? findUnneeded(&Chain.Plan, Facts.TLI, CanSkip)
+             : findUnneeded(std::exchange(Untested, {}), Facts.TLI, CanSkip)) {
       Instruction *Allocation = costlyAllocation(*Temp);
-      if (IsUnneeded && Taken.insert(Temp).second)
-        Chain.Unneeded.emplace_back(
-            Temp, Allocation && (!Point || Facts.DT.findNearestCommonDominator(
-                                               Point, Allocation) == Point));
+      Chain.Unneeded.emplace_back(
+          Temp, Allocation && (!Point || Facts.DT.findNearestCommonDominator(
+                                             Point, Allocation) == Point));
     }
+  }
 }
 
 /// The aligned start of the new temporaries, or null if there are none.
@@ -189,6 +203,7 @@ void FunctionRewriter::replaceSteps(ChainRewrite &Chain) {
   Builder.SetInsertPoint(AddBlock("chain.reordered"));
   Builder.SetCurrentDebugLocation(Last->getDebugLoc());
   Branch->setSuccessor(0, Builder.GetInsertBlock());
+  Chain.Start = Branch;
   Value *Workspace = workspace(Chain);
   SmallVector<BasicBlock *> Blocks;
   for (size_t Count = Plan.Orders.size(); Count; --Count)
@@ -208,7 +223,38 @@ void FunctionRewriter::replaceSteps(ChainRewrite &Chain) {
   Chain.Finish = Builder.CreateBr(After);
 }
 
-void FunctionRewriter::release(AllocaInst *Heap, Instruction *Before) {
+HeldFree FunctionRewriter::holdBack(CallInst &Free, Value *Reorders) {
+  HeldFree Held{&Free, {}};
+  Builder.SetInsertPoint(&Free);
+  for (Value *Argument : Free.args()) {
+    Constant *Nothing = Constant::getNullValue(Argument->getType());
+    AllocaInst *Variable = addVariable(F, Argument->getType(), "chain.held");
+    IRBuilder<>(Variable->getNextNode()).CreateStore(Nothing, Variable);
+    Builder.CreateStore(Builder.CreateSelect(Reorders, Argument, Nothing),
+                        Variable);
+    Held.Arguments.push_back(Variable);
+    Variables.push_back(Variable);
+  }
+  skipIf(Reorders, Free);
+  return Held;
+}
+
+void FunctionRewriter::release(const ChainRewrite &Chain, Instruction *Before) {
+  for (const auto &[Model, Arguments] : Chain.Held) {
+    Builder.SetInsertPoint(Before);
+    auto *Free = cast<CallInst>(Model->clone());
+    for (auto [Argument, Variable] : zip(Free->args(), Arguments))
+      Argument = Builder.CreateLoad(Argument->getType(), Variable);
+    Value *Memory = Free->getArgOperand(0);
+    Builder.CreateStore(Constant::getNullValue(Memory->getType()),
+                        Arguments[0]);
+    Value *IsIdle = Builder.CreateIsNull(Memory);
+    Free->dropUnknownNonDebugMetadata();
+    skipIf(IsIdle, *Builder.Insert(Free));
+  }
+  AllocaInst *Heap = Chain.Decided.Heap;
+  if (!Heap)
+    return;
   Builder.SetInsertPoint(Before);
   Value *Memory = Builder.CreateLoad(Builder.getPtrTy(), Heap);
   FunctionCallee Free =
@@ -275,11 +321,26 @@ void FunctionRewriter::releaseOnEveryPath(const ChainRewrite &Chain) {
       changeToInvokeAndSplitBasicBlock(Call, Exits.back());
   }
   for (BasicBlock *Exit : Exits)
-    release(Chain.Decided.Heap, &*Exit->getFirstInsertionPt());
-  release(Chain.Decided.Heap, Chain.Finish);
+    release(Chain, &*Exit->getFirstInsertionPt());
+  release(Chain, Chain.Finish);
   F.setMemoryEffects(F.getMemoryEffects() |
                      MemoryEffects::inaccessibleMemOnly());
   F.removeFnAttr(Attribute::NoFree);
+}
+
+/// The new orders use the arguments of steps that only the tests show to have
+/// been reached. This brings them along in phis.
+static void joinConditionalValues(const ChainRewrite &Chain) {
+  DominatorTree DT(*Chain.Start->getFunction());
+  for (Instruction *I : between(Chain.Start, Chain.Finish))
+    for (Use &Operand : I->operands())
+      if (auto *Earlier = dyn_cast<Instruction>(Operand);
+          Earlier && !DT.dominates(Earlier, Operand)) {
+        SSAUpdater Updater;
+        Updater.Initialize(Earlier->getType(), Earlier->getName());
+        Updater.AddAvailableValue(Earlier->getParent(), Earlier);
+        Updater.RewriteUse(Operand);
+      }
 }
 
 /// A plan may name any instruction, so each phase is done for all chains before
@@ -287,22 +348,38 @@ void FunctionRewriter::releaseOnEveryPath(const ChainRewrite &Chain) {
 void FunctionRewriter::run(ArrayRef<ChainPlan> Plans) {
   SmallVector<ChainRewrite, 2> Chains;
   for (const ChainPlan &Plan : Plans)
-    Chains.push_back({Plan, {}, {}, {}});
-  findUnneeded(Chains);
+    Chains.push_back({Plan, {}, {}, {}, {}});
+  assignUnneeded(Chains);
 
   gatherFrameVariables(F);
-  SmallVector<AllocaInst *> Variables;
   for (ChainRewrite &Chain : Chains)
     Chain.Decided = writeDecision(Chain.Plan, Variables, Facts.TLI);
-  for (ChainRewrite &Chain : Chains)
+  for (ChainRewrite &Chain : Chains) {
     replaceSteps(Chain);
+    for (const Scaling &Scales : Chain.Plan.Scalings)
+      skipScaling(Scales, Chain.Decided.Reorders);
+  }
   for (ChainRewrite &Chain : Chains)
     for (auto [Temp, Allocation] : Chain.Unneeded)
       skipTemporary(*Temp, Allocation, Chain.Decided.Reorders, Chain.Fallback,
                     Facts.TLI);
+  SmallSetVector<Instruction *, 4> LifetimeEnds;
+  for (ChainRewrite &Chain : Chains)
+    for (Instruction *I : Chain.Plan.Releases)
+      if (I->isLifetimeStartOrEnd())
+        LifetimeEnds.insert(I);
+      else
+        Chain.Held.push_back(
+            holdBack(*cast<CallInst>(I), Chain.Decided.Reorders));
+  for (Instruction *End : LifetimeEnds)
+    End->eraseFromParent();
   for (const ChainRewrite &Chain : Chains)
-    if (Chain.Decided.Heap)
+    if (Chain.Decided.Heap || !Chain.Held.empty())
       releaseOnEveryPath(Chain);
+
+  for (const ChainRewrite &Chain : Chains)
+    if (Chain.Plan.HasConditionalSteps)
+      joinConditionalValues(Chain);
 
   removeUnreachableBlocks(F);
   DominatorTree DT(F);

@@ -8,6 +8,7 @@
 
 #include "chainfold/Matmul/Memory/SkipTemporaries.h"
 #include "chainfold/Matmul/Memory/Paths.h"
+#include "llvm/ADT/SetOperations.h"
 #include "llvm/Analysis/MemoryBuiltins.h"
 #include "llvm/IR/Module.h"
 #include "llvm/Transforms/Utils/BasicBlockUtils.h"
@@ -15,20 +16,32 @@
 using namespace llvm;
 using namespace chainfold;
 
-bool chainfold::isUnneeded(const Temporary &Temp,
-                           ArrayRef<const ChainPlan *> Plans,
-                           const TargetLibraryInfo &TLI) {
-  auto LiesInside = [&](const MatrixOperand &View) {
-    return soleObject(View.Base, TLI) == Temp.Object;
-  };
-  SmallPtrSet<Instruction *, 8> Replaced;
+SmallVector<const Temporary *>
+chainfold::findUnneeded(ArrayRef<const ChainPlan *> Plans,
+                        const TargetLibraryInfo &TLI,
+                        function_ref<bool(const Temporary &)> CanSkip) {
+  SmallPtrSet<Value *, 8> Operands;
+  SmallPtrSet<Instruction *, 8> Skipped;
+  SmallSetVector<const Temporary *, 4> Temporaries;
   for (const ChainPlan *Plan : Plans) {
-    if (any_of(Plan->Factors, LiesInside) || LiesInside(Plan->last().Result))
-      return false;
+    for (const MatrixOperand &Factor : Plan->Factors)
+      Operands.insert(soleObject(Factor.Base, TLI));
+    Operands.insert(soleObject(Plan->last().Result.Base, TLI));
     for (const MemoryStep *Step : Plan->Steps)
-      Replaced.insert(Step->Call);
+      Skipped.insert(Step->Call);
+    for (const Scaling &Scales : Plan->Scalings)
+      Skipped.insert(Scales.Read);
+    Temporaries.set_union(Plan->Temporaries);
   }
-  return set_is_subset(Temp.Accesses, Replaced);
+  // A copy that no longer fills one temporary no longer reads the one before.
+  SmallVector<const Temporary *> Unneeded;
+  for (const Temporary *Temp : reverse(Temporaries))
+    if (!Operands.contains(Temp->Object) &&
+        set_is_subset(Temp->Accesses, Skipped) && CanSkip(*Temp)) {
+      Unneeded.push_back(Temp);
+      Skipped.insert(Temp->Fills.begin(), Temp->Fills.end());
+    }
+  return Unneeded;
 }
 
 Instruction *chainfold::costlyAllocation(const Temporary &Temp) {
@@ -76,6 +89,23 @@ BasicBlock *chainfold::skipIf(Value *Skip, Instruction &I, Value *Instead) {
     Result->addIncoming(Instead, Before);
   }
   return Own;
+}
+
+void chainfold::skipScaling(const Scaling &Scales, Value *Skip) {
+  if (!Scales.Loop) {
+    skipIf(Skip, *Scales.Write);
+    return;
+  }
+  auto [Header, Latch] = *Scales.Loop;
+  BasicBlock *Last = Latch->getParent();
+  BasicBlock *Exit = Latch->getSuccessor(Latch->getSuccessor(0) == Header);
+  auto Outside = to_vector(make_filter_range(
+      predecessors(Header), [&](BasicBlock *Block) { return Block != Last; }));
+  BasicBlock *Entry = SplitBlockPredecessors(Header, Outside, ".written");
+  ReplaceInstWithInst(Entry->getTerminator(),
+                      BranchInst::Create(Exit, Header, Skip));
+  for (PHINode &Phi : Exit->phis())
+    Phi.addIncoming(Phi.getIncomingValueForBlock(Last), Entry);
 }
 
 static Constant *placeholder(Module &M) {

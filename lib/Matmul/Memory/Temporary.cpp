@@ -11,6 +11,8 @@ using namespace llvm;
 using namespace llvm::PatternMatch;
 using namespace chainfold;
 
+constexpr size_t MaxSizeArithmetic = 32;
+
 static bool isCallOf(const Value *V, LibFunc Wanted,
                      const TargetLibraryInfo &TLI) {
   const auto *Call = dyn_cast<CallBase>(V);
@@ -103,6 +105,7 @@ public:
 private:
   bool followCall(CallBase &Call, Use &U);
   bool isOnlyFreed(User &Mixed) const;
+  bool onlySizesFrees(Value *Number) const;
   bool isOwn(Value *Pointer) const {
     return soleObject(Pointer, TLI) == Found.Object;
   }
@@ -113,12 +116,29 @@ private:
 };
 } // namespace
 
+/// Whether \p Number ends up only in the size that a sized delete is given.
+bool UseFollower::onlySizesFrees(Value *Number) const {
+  SmallSetVector<Value *, 8> Derived;
+  Derived.insert(Number);
+  for (size_t Next = 0; Next < Derived.size(); ++Next) {
+    if (Next == MaxSizeArithmetic ||
+        !isa<PHINode, BinaryOperator, PtrToIntInst>(Derived[Next]))
+      return false;
+    for (User *U : Derived[Next]->users())
+      if (auto *Call = dyn_cast<CallBase>(U);
+          !Call || !getFreedOperand(Call, &TLI))
+        Derived.insert(U);
+  }
+  return true;
+}
+
 /// Returns a use of the object's addresses as numbers other than End - Begin,
 /// which is the same wherever the object lies.
 Instruction *UseFollower::findNumberEscape() {
   for (size_t Next = 0; Next < Numbers.size(); ++Next)
     for (User *U : Numbers[Next]->users())
-      if (isa<PHINode>(U) || match(U, m_Add(m_Value(), m_ConstantInt())))
+      if ((isa<PHINode>(U) || match(U, m_Add(m_Value(), m_ConstantInt()))) &&
+          !onlySizesFrees(U))
         Numbers.insert(U);
   auto IsNumber = [&](Value *V) { return Numbers.contains(V); };
   for (Value *Number : Numbers) {
@@ -128,8 +148,10 @@ Instruction *UseFollower::findNumberEscape() {
         }))
       return Phi;
     for (User *U : Number->users())
-      if (!IsNumber(U) && (!match(U, m_Sub(m_Value(), m_Value())) ||
-                           !all_of(U->operands(), IsNumber)))
+      if (!IsNumber(U) &&
+          (!match(U, m_Sub(m_Value(), m_Value())) ||
+           !all_of(U->operands(), IsNumber)) &&
+          !onlySizesFrees(U))
         return cast<Instruction>(U);
   }
   return nullptr;
@@ -149,6 +171,8 @@ bool UseFollower::followCall(CallBase &Call, Use &U) {
     Found.LifetimeMarkers.insert(&Call);
   else if (Call.getIntrinsicID() == Intrinsic::objectsize)
     return true;
+  else if (Call.getIntrinsicID() == Intrinsic::threadlocal_address)
+    Found.Pointers.insert(&Call);
   else if (isa<AssumeInst>(Call))
     Found.Assumptions.insert(&Call);
   else if (getFreedOperand(&Call, &TLI) == U.get() ||
@@ -170,7 +194,7 @@ bool UseFollower::followCall(CallBase &Call, Use &U) {
 bool UseFollower::isOnlyFreed(User &Mixed) const {
   return all_of(Mixed.users(), [&](User *U) {
     auto *Call = dyn_cast<CallBase>(U);
-    return isa<PHINode, SelectInst>(U) ||
+    return isa<PHINode, SelectInst>(U) || onlySizesFrees(U) ||
            (isa<ICmpInst>(U) && isNowhere(U->getOperand(1))) ||
            (Call && getFreedOperand(Call, &TLI) == &Mixed);
   });

@@ -136,13 +136,14 @@ public:
     Step.IsComplex = Of.IsComplex;
   }
   Expected<MemoryStep> read();
-  MemoryRange writtenVector();
+  void describeWrite();
 
 private:
   Value *value(Value *Argument, Type *Ty);
   Value *size(Role Part);
   Scalar scalar(Role Part, unsigned Default);
   std::optional<uint64_t> code(Role Part);
+  bool readLayout();
   std::optional<Operation> operation(Role Part, bool Default);
   MatrixOperand matrix(Role Data, Role Leading, Value *Rows, Value *Columns,
                        Operation Op);
@@ -267,19 +268,32 @@ MatrixOperand CallReader::vector(Role Data, Role Increment, Value *Length) {
           /*StartsAtLowest=*/Stride && !match(Stride, m_NonNegative())};
 }
 
-MemoryRange CallReader::writtenVector() {
-  return {vector(Role::C, Role::Ldc, size(Role::N)), Step.elementBytes()};
-}
-
-Expected<MemoryStep> CallReader::read() {
+bool CallReader::readLayout() {
   std::optional<uint64_t> Layout =
       Of.position(Role::Layout) ? code(Role::Layout)
                                 : (Of.IsRowMajor ? RowMajor : ColumnMajor);
+  IsRowMajor = Layout == RowMajor;
+  return IsRowMajor || Layout == ColumnMajor;
+}
+
+/// For a call that is no product. If it is invalid, it writes nothing.
+void CallReader::describeWrite() {
+  if (!Of.IsForVectors && !readLayout())
+    return;
+  Value *M = size(Role::M), *N = size(Role::N);
+  MatrixOperand Written =
+      Of.IsForVectors ? vector(Role::C, Role::Ldc, N)
+                      : matrix(Role::C, Role::Ldc, M, N, {false, false});
+  Facts.describeRange(Call, {Written, Step.elementBytes()});
+  if (Of.position(Role::Alpha) && !Of.IsComplex)
+    Facts.describeScaling(Call, scalar(Role::Alpha, 1).Real);
+}
+
+Expected<MemoryStep> CallReader::read() {
   std::optional<Operation> OpA = operation(Role::TransA, Of.TransposesA);
   std::optional<Operation> OpB = operation(Role::TransB, Of.TransposesB);
-  if ((Layout != RowMajor && Layout != ColumnMajor) || !OpA || !OpB)
+  if (!readLayout() || !OpA || !OpB)
     return refuse("the layout or a transposition is not a standard constant");
-  IsRowMajor = Layout == RowMajor;
   Step.Alpha = scalar(Role::Alpha, 1);
   Step.Beta = scalar(Role::Beta, Of.Accumulates);
 
@@ -317,12 +331,14 @@ static bool hasKnownWidths(const CallBase &Call, const Routine &Of) {
 }
 
 void chainfold::describeCalls(const RoutineCalls &Calls, MemoryFacts &Facts) {
+  for (const auto &[Call, Of] : Calls) {
+    Value *Written = Of.argument(*Call, Role::C);
+    Facts.describeCall(*Call, ArrayRef(Written).take_front(Written != nullptr),
+                       Of.AcceptsAnything);
+  }
   for (const auto &[Call, Of] : Calls)
-    Facts.describeCall(*Call, Of.argument(*Call, Role::C));
-  for (const auto &[Call, Of] : Calls)
-    if (!Of.IsProduct && hasKnownWidths(*Call, Of))
-      Facts.describeRange(*Call,
-                          CallReader(*Call, Of, false, Facts).writtenVector());
+    if (!Of.IsProduct && Of.position(Role::C) && hasKnownWidths(*Call, Of))
+      CallReader(*Call, Of, false, Facts).describeWrite();
 }
 
 Expected<MemoryStep> chainfold::readCall(CallBase &Call,

@@ -45,14 +45,35 @@ static constexpr RoleName RoleNames[] = {
     {"incx", Role::Ldb, Family::Vector},
     {"incy", Role::Ldc, Family::Vector}};
 
-/// The parameters of the reference BLAS. For a product, CBLAS puts the layout
-/// before them. The others often stand between two products.
-static constexpr std::pair<StringLiteral, StringLiteral> BlasRoutines[] = {
-    {"gemm", "transa, transb, m, n, k, alpha, a, lda, b, ldb, beta, c, ldc"},
-    {"gemv", "transa, m, n, alpha, a, lda, x, incx, beta, y, incy"},
-    {"copy", "n, _, _, y, incy"},
-    {"axpy", "n, _, _, _, y, incy"},
-    {"scal", "n, _, y, incy"}};
+namespace {
+struct BlasRoutine {
+  StringLiteral Stem;
+  /// CBLAS puts the layout before the parameters of a routine with a matrix.
+  bool HasLayout;
+  StringLiteral Roles;
+};
+} // namespace
+
+/// The parameters of the reference BLAS. All but the first two routines only
+/// stand between products, so their roles name no more than what they write.
+static constexpr BlasRoutine BlasRoutines[] = {
+    {"gemm", true,
+     "transa, transb, m, n, k, alpha, a, lda, b, ldb, beta, c, ldc"},
+    {"gemv", true, "transa, m, n, alpha, a, lda, x, incx, beta, y, incy"},
+    {"asum", false, "n, _, _"},
+    {"axpy", false, "n, _, _, _, y, incy"},
+    {"copy", false, "n, _, _, y, incy"},
+    {"dot", false, "n, _, _, _, _"},
+    {"nrm2", false, "n, _, _"},
+    {"scal", false, "n, alpha, y, incy"},
+    {"ger", true, "m, n, _, _, _, _, _, c, ldc"},
+    {"symv", true, "_, n, _, _, _, _, _, _, y, incy"},
+    {"trmv", true, "_, _, _, n, _, _, y, incy"},
+    {"trsv", true, "_, _, _, n, _, _, y, incy"},
+    {"symm", true, "_, _, m, n, _, _, _, _, _, _, c, ldc"},
+    {"syrk", true, "_, _, m=n, _, _, _, _, _, c, ldc"},
+    {"trmm", true, "_, _, _, _, m, n, _, _, _, c, ldc"},
+    {"trsm", true, "_, _, _, _, m, n, _, _, _, c, ldc"}};
 
 /// In the order of their BLAS prefixes s, d, c and z.
 static constexpr StringLiteral ElementNames[] = {
@@ -207,19 +228,19 @@ std::optional<Routine> chainfold::findBlasRoutine(StringRef Name) {
   size_t Element = StringRef("sdcz").find(Name.take_front());
   if (Name.size() < 5 || Element == StringRef::npos)
     return std::nullopt;
-  for (auto [Stem, Roles] : BlasRoutines) {
+  for (auto [Stem, HasLayout, Roles] : BlasRoutines) {
     StringRef Suffix = Name.drop_front();
     if (!Suffix.consume_front(Stem))
       continue;
     bool IsWide = is_contained<StringRef>({"_64", "64_", "_64_"}, Suffix);
     if (!IsWide && !Suffix.empty() && Suffix != "_")
       return std::nullopt;
-    bool IsProduct = Stem.starts_with("gem");
     Routine Result = cantFail(
         readDescription((ElementNames[Element] + ", column_major, " +
-                         (IsCblas && IsProduct ? "layout, " : "") + Roles)
+                         (IsCblas && HasLayout ? "layout, " : "") + Roles)
                             .str()));
-    Result.IsProduct = IsProduct;
+    Result.IsProduct = Stem.starts_with("gem");
+    Result.AcceptsAnything = !HasLayout;
     Result.HasStringLengths = !IsCblas;
     Result.SizeBits = IsWide ? 64 : 0;
     return Result;

@@ -1,19 +1,30 @@
-// The functions of styles.cpp's library, and counters of work and of memory.
+// The functions of the tests' library, and counters of work and of memory.
 #include "library.h"
 #include <cstdlib>
 
 long Multiplications, LargestAllocation, LiveAllocations, CallsUntilThrow;
 
-void multiply(int M, int K, int N, const double *A, const double *B,
-              double *C) {
+void accumulate(int M, int K, int N, double Alpha, const double *A,
+                const double *B, double Beta, double *C) {
   if (--CallsUntilThrow == 0)
     throw 0;
   Multiplications += long(M) * K * N;
   for (int I = 0; I < M * N; ++I) {
-    C[I] = 0;
+    C[I] = Beta == 0 ? 0 : Beta * C[I];
     for (int P = 0; P < K; ++P)
-      C[I] += A[I / N * K + P] * B[P * N + I % N];
+      C[I] += Alpha * A[I / N * K + P] * B[P * N + I % N];
   }
+}
+
+void multiply(int M, int K, int N, const double *A, const double *B,
+              double *C) {
+  accumulate(M, K, N, 1, A, B, 0, C);
+}
+
+void quietMultiply(int M, int K, int N, const double *A, const double *B,
+                   double *C) noexcept {
+  CallsUntilThrow = 0;
+  multiply(M, K, N, A, B, C);
 }
 
 void square(const char *, long N, const double *A, const double *B, double *C) {

@@ -4,6 +4,7 @@
 #define CHAINFOLD_MATMUL_MEMORY_CHAINPLAN_H
 
 #include "chainfold/Algebra/ProductGraph.h"
+#include "chainfold/Matmul/Memory/Links.h"
 #include "chainfold/Matmul/Memory/Preview.h"
 #include "chainfold/Matmul/Memory/ProductWriter.h"
 
@@ -33,7 +34,11 @@ struct PlannedOrder {
 struct ChainPlan {
   /// Producers first.
   llvm::SmallVector<const MemoryStep *> Steps;
-  llvm::SmallVector<const Temporary *> Temporaries;
+  llvm::SmallSetVector<const Temporary *, 4> Temporaries;
+  /// Those of all the links.
+  llvm::SmallVector<Scaling, 0> Scalings;
+  llvm::SmallSetVector<llvm::Instruction *, 2> Releases;
+  bool HasConditionalSteps = false;
   /// The factors, which the leaves of Graph number.
   llvm::SmallVector<MatrixOperand> Factors;
   /// The run-time sizes, which the extents of Graph number.

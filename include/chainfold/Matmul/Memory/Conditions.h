@@ -9,6 +9,8 @@
 
 namespace chainfold {
 
+using StepsByCall = llvm::DenseMap<llvm::Instruction *, const MemoryStep *>;
+
 /// The reason for leaving calls alone: \p Before, the line of \p Culprit where
 /// that is known, and \p After.
 llvm::Error refuse(const llvm::Twine &Before,
@@ -55,13 +57,29 @@ public:
   MemoryRange bytes(llvm::Value *Base, llvm::Value *Count);
   /// What a store, fill or copy writes. Empty for other instructions.
   std::optional<MemoryRange> filledBy(llvm::Instruction &I);
-  /// A range around all that \p I writes after \p Since, loops included.
-  std::optional<MemoryRange> mayBeWrittenBy(llvm::Instruction &I,
-                                            llvm::Instruction &Since);
+  /// What a load or a copy reads. Empty for other instructions.
+  std::optional<MemoryRange> readBy(llvm::Instruction &I);
+  /// A range around all that \p I touches after \p Since, loops included, if it
+  /// touches \p Once each time. This and the next two hold given the tests that
+  /// they add to \p Into.
+  std::optional<MemoryRange> reachOf(llvm::Instruction &I,
+                                     const MemoryRange &Once,
+                                     llvm::Instruction &Since,
+                                     Conjunction &Into);
+  /// Whether \p Step stays out of \p Range through its operand \p View.
+  bool liesApart(const MemoryStep &Step, const MatrixOperand &View,
+                 const MemoryRange &Range, Conjunction &Into);
+  /// Whether \p I writes nothing in \p Range after \p Since.
+  bool writesApart(llvm::Instruction &I, llvm::Instruction &Since,
+                   const MemoryRange &Range, const StepsByCall &Steps,
+                   Conjunction &Into);
 
-private:
+  /// An integer or an address as scratch values, or null.
   llvm::Value *expand(const llvm::SCEV *Expression, unsigned Depth = 0);
   llvm::IRBuilderBase &builder() { return Facts.scratchBefore(Position); }
+
+private:
+  std::optional<MemoryRange> accessedBy(llvm::Instruction &LoadOrStore);
   std::pair<llvm::Value *, llvm::Value *> splitOffset(llvm::Value *Pointer);
   std::pair<llvm::Value *, llvm::Value *> bounds(const MemoryRange &Range,
                                                  llvm::Value *Start);

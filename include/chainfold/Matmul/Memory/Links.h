@@ -3,13 +3,11 @@
 #ifndef CHAINFOLD_MATMUL_MEMORY_LINKS_H
 #define CHAINFOLD_MATMUL_MEMORY_LINKS_H
 
-#include "chainfold/Matmul/Memory/Conditions.h"
-#include "chainfold/Matmul/Memory/Temporary.h"
+#include "chainfold/Matmul/Memory/LinkProof.h"
+#include "llvm/IR/IntrinsicInst.h"
 #include <map>
 
 namespace chainfold {
-
-using StepsByCall = llvm::DenseMap<llvm::Instruction *, const MemoryStep *>;
 
 /// The longest chains. A longer one is split.
 constexpr unsigned MaxConstantFactors = 64, MaxRunTimeFactors = 10;
@@ -20,12 +18,10 @@ struct StepTree {
   /// For the left and the right operand. Null where that is an input.
   std::array<StepTree *, 2> Producers = {};
 
-  /// How the result reaches its consumer, if there is one.
-  const Temporary *Through = nullptr;
-  bool ReadTransposed = false;
-  /// When these hold, the step may be put off until its consumer runs.
-  Conjunction LinkTests;
+  /// Empty if no step of a chain consumes the result.
+  std::optional<Link> Consumed;
 
+  Scalar alpha() const { return Consumed ? Consumed->Alpha : Step->Alpha; }
   void unlink(StepTree &Producer);
   /// The steps of the tree, producers first.
   llvm::SmallVector<const StepTree *> nodes() const;
@@ -39,9 +35,19 @@ public:
   Linker(const StepsByCall &Steps, MemoryFacts &Facts)
       : Steps(Steps), Facts(Facts) {}
 
-  /// Makes \p Producer, which dominates it and writes where that operand lies,
-  /// the left or right producer of \p Consumer.
-  llvm::Error link(StepTree &Producer, StepTree &Consumer, bool IsRight);
+  /// A copy from \p Source to \p Target, among other bytes.
+  struct Copy {
+    llvm::MemTransferInst *Call;
+    llvm::Value *Source, *Target;
+  };
+  /// The latest copy before \p Reader from another object to \p Address.
+  std::optional<Copy> findCopy(llvm::Value *Address, llvm::Instruction &Reader);
+
+  /// Makes \p Producer, which comes first and writes where that operand lies or
+  /// is copied from, the left or right producer of \p Consumer. The last of
+  /// \p Copies runs first.
+  llvm::Error link(StepTree &Producer, llvm::ArrayRef<Copy> Copies,
+                   StepTree &Consumer, bool IsRight);
 
 private:
   llvm::Expected<const Temporary &> temporaryAt(llvm::Value *Pointer);

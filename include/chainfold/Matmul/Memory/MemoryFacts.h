@@ -3,10 +3,12 @@
 #ifndef CHAINFOLD_MATMUL_MEMORY_MEMORYFACTS_H
 #define CHAINFOLD_MATMUL_MEMORY_MEMORYFACTS_H
 
+#include "chainfold/Matmul/Memory/LibraryEffects.h"
 #include "chainfold/Matmul/Memory/MemoryStep.h"
 #include "llvm/ADT/DenseMap.h"
 #include "llvm/Analysis/AliasAnalysis.h"
 #include "llvm/Analysis/InstSimplifyFolder.h"
+#include "llvm/Analysis/LoopInfo.h"
 #include "llvm/Analysis/ScalarEvolution.h"
 #include "llvm/Analysis/TargetLibraryInfo.h"
 #include "llvm/IR/Dominators.h"
@@ -27,12 +29,20 @@ public:
 
   /// Records that \p Call keeps no pointer and writes only through \p Written.
   /// All calls are described before anything is asked.
-  void describeCall(llvm::CallBase &Call, llvm::Value *Written);
+  void describeCall(llvm::CallBase &Call, llvm::ArrayRef<llvm::Value *> Written,
+                    bool Returns = false);
   /// Narrows that down, for a call that is not a step.
   void describeRange(llvm::CallBase &Call, const MemoryRange &Written) {
     Ranges.try_emplace(&Call, Written);
   }
   std::optional<MemoryRange> describedRange(llvm::Instruction &I) const;
+  /// Records that \p Call only multiplies its range by the real \p Factor.
+  void describeScaling(llvm::CallBase &Call, llvm::Value *Factor) {
+    Factors[&Call] = Factor;
+  }
+  llvm::Value *describedFactor(llvm::Instruction &I) const {
+    return Factors.lookup(&I);
+  }
   /// A builder for values that describe a step, placed before \p Position.
   llvm::IRBuilderBase &scratchBefore(llvm::Instruction *Position);
 
@@ -40,17 +50,28 @@ public:
   bool mayOverlap(llvm::Value *A, llvm::Value *B);
   /// Whether \p I may change or release \p Location.
   bool mayWrite(llvm::Instruction &I, const llvm::MemoryLocation &Location);
+  /// Whether \p I, which comes first, may affect the value that \p Load gives.
+  bool mayChange(llvm::Instruction &I, llvm::LoadInst &Load);
+  /// Whether control goes on after \p I, unless an allocation fails.
+  bool goesOn(llvm::Instruction &I) const;
   /// Whether \p Load would give the same value just before \p Point, which
   /// dominates it.
   bool isUnchangedSince(llvm::Instruction *Point, llvm::LoadInst &Load);
-  /// For a load, the constant or earlier value that it repeats; else \p V.
+  /// For a load or a phi, the constant or earlier value that it repeats; else
+  /// \p V.
   llvm::Value *forward(llvm::Value *V);
+  /// The same for a load, looking back as far as an instruction for which \p
+  /// Stops holds. Past a copy, that is given a load of the original.
+  llvm::Value *findSource(
+      llvm::LoadInst &Load,
+      llvm::function_ref<bool(llvm::Instruction &, llvm::LoadInst &)> Stops);
   /// Whether two values are computed alike from the same things.
   bool same(llvm::Value *A, llvm::Value *B, unsigned Depth = 0);
 
   llvm::ScalarEvolution &evolution() const {
     return AM.getResult<llvm::ScalarEvolutionAnalysis>(F);
   }
+  llvm::LoopInfo &loops() const { return AM.getResult<llvm::LoopAnalysis>(F); }
 
   llvm::Function &F;
   llvm::DominatorTree &DT;
@@ -59,14 +80,16 @@ public:
 
 private:
   bool isPrivateFrom(const llvm::Value *Pointer, const llvm::Value *Other);
-  bool isNewerThan(llvm::Value *Pointer, llvm::Value *Other);
-  llvm::Value *findSource(llvm::LoadInst &Load);
+  bool isNewerThan(const llvm::Value *Pointer, const llvm::Value *Other,
+                   bool FollowsLoads);
+  llvm::Value *findSource(llvm::PHINode &Phi);
 
   llvm::FunctionAnalysisManager &AM;
-  llvm::DenseMap<llvm::Instruction *, llvm::Value *> WrittenBy;
+  llvm::DenseMap<llvm::Instruction *, LibraryEffects> Described;
+  llvm::DenseMap<llvm::Instruction *, llvm::Value *> Factors;
   llvm::DenseMap<llvm::Instruction *, MemoryRange> Ranges;
   llvm::DenseMap<llvm::Value *, bool> IsPrivate;
-  llvm::DenseMap<llvm::LoadInst *, llvm::Value *> Sources;
+  llvm::DenseMap<llvm::Value *, llvm::Value *> Sources;
   unsigned Forwarding = 0;
   llvm::SmallVector<std::pair<llvm::WeakVH, unsigned>> MarkedArguments;
   llvm::SmallVector<llvm::WeakVH> Scratch;

@@ -27,7 +27,7 @@ struct BranchOutcome {
 
 /// Outcomes, earliest first, under which control goes from \p From to \p To,
 /// which it dominates, without entering a block that \p Avoid names. There is
-/// no answer across a loop.
+/// no answer if a loop on the way has such an exit. Other loops must end.
 std::optional<llvm::SmallVector<BranchOutcome>>
 branchesToward(llvm::Instruction *From, llvm::Instruction *To,
                llvm::function_ref<bool(llvm::Instruction &Terminator,

@@ -10,7 +10,7 @@
 #ifndef CHAINFOLD_MATMUL_MEMORY_PREVIEW_H
 #define CHAINFOLD_MATMUL_MEMORY_PREVIEW_H
 
-#include "chainfold/Matmul/Memory/Links.h"
+#include "chainfold/Matmul/Memory/Conditions.h"
 
 namespace chainfold {
 
@@ -42,6 +42,10 @@ public:
 
 private:
   bool computeLoad(llvm::LoadInst &Load, unsigned Depth);
+  bool spares(llvm::Instruction &I, llvm::LoadInst &Load, Conjunction &Tests);
+  llvm::Value *sourceOf(llvm::Instruction &I, Conjunction &Tests);
+  llvm::Value *followSteps(llvm::PHINode &Phi, unsigned Depth);
+  bool requireAll(llvm::ArrayRef<llvm::Value *> Conditions, unsigned Depth);
   bool requireReaching(llvm::Instruction &Target, unsigned Depth);
   bool requireOutcome(llvm::Value *Condition, bool IsTrue,
                       llvm::Instruction &Target, unsigned Depth);

@@ -7,9 +7,12 @@
 
 namespace chainfold {
 
-/// Whether only the calls that \p Plans replace read \p Temp.
-bool isUnneeded(const Temporary &Temp, llvm::ArrayRef<const ChainPlan *> Plans,
-                const llvm::TargetLibraryInfo &TLI);
+/// The temporaries that nothing reads once \p Plans replace their calls, among
+/// those for which \p CanSkip holds.
+llvm::SmallVector<const Temporary *>
+findUnneeded(llvm::ArrayRef<const ChainPlan *> Plans,
+             const llvm::TargetLibraryInfo &TLI,
+             llvm::function_ref<bool(const Temporary &)> CanSkip);
 
 /// The allocation of \p Temp, if there is one that can be left out.
 llvm::Instruction *costlyAllocation(const Temporary &Temp);
@@ -23,6 +26,9 @@ bool followsDecision(const Temporary &Temp, const ChainPlan &Plan,
 /// Its users see \p Instead if it did not run.
 llvm::BasicBlock *skipIf(llvm::Value *Skip, llvm::Instruction &I,
                          llvm::Value *Instead = nullptr);
+
+/// Does not scale when \p Skip holds.
+void skipScaling(const Scaling &Scales, llvm::Value *Skip);
 
 /// Neither fills \p Temp nor, with \p Allocation, allocates it when \p Skip
 /// holds. Adds the blocks that then do not run to \p Skipped.

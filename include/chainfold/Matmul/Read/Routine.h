@@ -51,9 +51,11 @@ struct Routine {
   static bool isSize(Role Of);
 
   bool IsDouble = false, IsComplex = false, IsForVectors = false;
-  /// Otherwise it only writes the N elements of y, and may read anything else
-  /// that it is given.
+  /// Otherwise it writes at most the N elements of y or the M x N of C, and may
+  /// read anything else that it is given. With an alpha, it scales y by that.
   bool IsProduct = true;
+  /// It reports no argument as invalid, and so always returns.
+  bool AcceptsAnything = false;
   /// These hold where no parameter says otherwise.
   bool IsRowMajor = false, Accumulates = false;
   bool TransposesA = false, TransposesB = false;

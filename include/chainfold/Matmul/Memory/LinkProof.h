@@ -1,0 +1,47 @@
+//===- LinkProof.h - Doing without a temporary ------------------*- C++ -*-===//
+
+#ifndef CHAINFOLD_MATMUL_MEMORY_LINKPROOF_H
+#define CHAINFOLD_MATMUL_MEMORY_LINKPROOF_H
+
+#include "chainfold/Matmul/Memory/Sweeps.h"
+#include "chainfold/Matmul/Memory/Temporary.h"
+
+namespace chainfold {
+
+/// How a product reaches its consumer, and what it takes to put it off.
+struct Link {
+  /// Where it is written, then where it is copied.
+  llvm::SmallVector<const Temporary *, 1> Through;
+  bool ReadTransposed = false;
+  /// Only Tests show that the step runs, so its values may not dominate.
+  bool IsConditional = false;
+  /// When these hold, the step may be put off until its consumer runs.
+  Conjunction Tests;
+  /// The alpha of the step times the factors of Scalings.
+  Scalar Alpha;
+  llvm::SmallVector<Scaling, 0> Scalings;
+  /// The frees and lifetime ends that must wait, since they may take an input.
+  llvm::SmallSetVector<llvm::Instruction *, 2> Releases;
+};
+
+/// The stay of a product in one temporary.
+struct Stay {
+  const Temporary &Temp;
+  /// A step, or a copy described as the step whose result it moves.
+  const MemoryStep &Producer;
+  /// A step that reads the product through Operand, or else a copy.
+  llvm::CallBase &Consumer;
+  const MatrixOperand *Operand;
+};
+
+/// Proves that only the consumer sees the product and that \p Inputs last as
+/// long, given what it adds to \p Into.
+llvm::Error proveStay(const Stay &Of, llvm::ArrayRef<MemoryRange> Inputs,
+                      const StepsByCall &Steps, MemoryFacts &Facts, Link &Into);
+
+/// "the call of f", or "the code".
+std::string describeCulprit(const llvm::Instruction &I);
+
+} // namespace chainfold
+
+#endif // CHAINFOLD_MATMUL_MEMORY_LINKPROOF_H
