@@ -137,6 +137,9 @@ findContents(Instruction &I, const Access &Wanted, AAResults &AA) {
     if (Other->Data == Earlier &&
         !all_equal({unsigned(Supplied.size()), Other->size(), Wanted.size()}))
       continue;
+    // A load with a range gives poison for what memory may well hold.
+    if (Other->Data == Earlier && Earlier->hasPoisonGeneratingAnnotations())
+      continue;
     for (unsigned Lane : Supplied) {
       auto It = Missing.find(Other->getAddress(Lane));
       Contents.Map[It->second] = {Other->Data, Lane};

@@ -65,6 +65,16 @@ define void @keep(<6 x i32> %x, ptr %p, ptr %q, i64 %s, i64 %t) {
   ret void
 }
 
+; The first load is poison for some contents, and the second is not.
+; CHECK-LABEL: @ranged_load(
+; CHECK: %all = call
+define <3 x i32> @ranged_load(ptr %p) {
+  %small = load <3 x i32>, ptr %p, !range !{i32 0, i32 10}
+  %all = call <3 x i32> @llvm.matrix.column.major.load.v3i32.i64(ptr %p, i64 3, i1 false, i32 3, i32 1)
+  %both = shufflevector <3 x i32> %small, <3 x i32> %all, <3 x i32> <i32 0, i32 4, i32 5>
+  ret <3 x i32> %both
+}
+
 declare void @use(<6 x i32>, <6 x i32>, <6 x i32>)
 declare <3 x i32> @llvm.matrix.column.major.load.v3i32.i64(ptr, i64, i1, i32, i32)
 declare <6 x i32> @llvm.matrix.column.major.load.v6i32.i64(ptr, i64, i1, i32, i32)
