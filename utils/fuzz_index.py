@@ -166,8 +166,24 @@ class Generator:
         if self.sign == "s" and self.chance(0.8):
             self.require(self.test("sge", value, "0"))
 
+    def branch(self, test: str, *arms: Callable[[], str]) -> str:
+        """Like select, but computes only the side that is taken."""
+        labels, self.block, incoming = (self.fresh(), self.fresh()), self.fresh(), []
+        self.lines.append(f"br i1 {test}, label %{labels[0]}, label %{labels[1]}")
+        for label, arm in zip(labels, arms):
+            self.lines.append(f"{label}:")
+            incoming.append(f"[ {arm()}, %{label} ]")
+            self.lines.append(f"br label %{self.block}")
+        self.lines.append(f"{self.block}:")
+        return self.emit(f"phi i{self.width} {', '.join(incoming)}")
+
     def floor(self, x: str, n: str) -> str:
-        style, negative = self.rng.randrange(4), self.test("slt", x, "0")
+        style, negative = self.rng.randrange(5), self.test("slt", x, "0")
+        if style == 4:
+            def mirrored() -> str:
+                raised = self.op("sub", self.op("add", n, "-1"), x)
+                return self.op("sub", "0", self.op("sdiv", raised, self.again(n)))
+            return self.branch(negative, mirrored, lambda: self.op("sdiv", x, n))
         if style == 0:
             q = self.op("sdiv", self.select(negative, self.op("sub", "-1", x), x), n)
             return self.select(negative, self.op("sub", "-1", q), q)
@@ -179,8 +195,9 @@ class Generator:
             return self.op("sdiv", self.select(negative, lowered, x), n)
         q = self.op("sdiv", x, n)
         if self.chance(0.3):
-            exact = self.test("eq", self.op("srem", x, n), "0")
-            return self.op("add", q, self.select(exact, "0", self.op("ashr", x, str(self.width - 1))))
+            exact = self.test("eq", self.remainder(x, n), "0")
+            sign = self.op("ashr", x, str(self.width - 1))
+            return self.op("add", q, self.select(exact, "0", sign))
         differ = self.emit(f"xor i1 {negative}, {self.test('slt', n, '0')}")
         wrong = self.emit(f"and i1 {self.test('ne', x, self.op('mul', q, n))}, {differ}")
         return self.op("add", q, self.emit(f"sext i1 {wrong} to i{self.width}"))
@@ -290,7 +307,7 @@ class Generator:
         extent, predicate = self.extent(), self.rng.choice(("eq", "ne"))
         pairs = zip(self.digits(self.value(), extent), self.digits(self.value(), extent))
         high, low = (self.test(predicate, *pair) for pair in pairs)
-        both = self.rng.choice(("and", "or")) if self.slips() else "and" if predicate == "eq" else "or"
+        both = "and" if (predicate == "eq") != self.slips() else "or"
         return self.emit(f"zext i1 {self.emit(f'{both} i1 {high}, {low}')} to i{self.width}")
 
     def compared(self) -> str:

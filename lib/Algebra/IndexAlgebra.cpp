@@ -208,7 +208,7 @@ std::optional<bool> IndexAlgebra::decide(const Condition &C) {
 }
 
 /// Where a truncating remainder is not zero, it has the sign of its dividend.
-static std::optional<Condition> conjoinSign(const IndexAlgebra &Algebra,
+static std::optional<Condition> conjoinSign(IndexAlgebra &Algebra,
                                             const Condition &Inexact,
                                             const Condition &Sign) {
   if (Inexact.Test != Condition::NonZero || Sign.Test != Condition::NonNegative)
@@ -216,13 +216,24 @@ static std::optional<Condition> conjoinSign(const IndexAlgebra &Algebra,
   Polynomial Rest =
       Inexact.Subject.asAtom() ? Inexact.Subject : -Inexact.Subject;
   const Atom *A = Algebra.asAtom(Rest);
-  if (!A || A->Kind != Atom::Remainder || A->Mode != Rounding::TowardZero)
+  if (!A || A->Kind != Atom::Remainder)
     return std::nullopt;
-  for (const Polynomial &Tested : {Rest, A->Operand})
-    for (Integer Direction : {1, -1})
-      for (Integer Least : {0, 1})
-        if (Algebra.areEqual(Sign.Subject, Direction * Tested - Least))
-          return Condition{Condition::NonNegative, Direction * Rest - 1};
+  bool Truncates = A->Mode == Rounding::TowardZero;
+  // LLVM tests x % 8 for zero with a mask, which hides the sign of x.
+  unsigned Bits = exactLog2(A->Divisor.asConstant().value_or(0)).value_or(0);
+  for (Integer Least : {1, 0})
+    for (Integer Direction : {-1, 1}) {
+      Polynomial Tested = Direction * (Sign.Subject + Least);
+      if (Truncates && (Algebra.areEqual(Tested, Rest) ||
+                        Algebra.areEqual(Tested, A->Operand)))
+        return Condition{Condition::NonNegative, Direction * Rest - 1};
+      if (!Truncates && Bits &&
+          Algebra.normalize(Tested - A->Operand, Bits).isZero()) {
+        Rest =
+            Algebra.divide(Tested, A->Divisor, Rounding::TowardZero).Remainder;
+        return Condition{Condition::NonNegative, Direction * Rest - 1};
+      }
+    }
   return std::nullopt;
 }
 

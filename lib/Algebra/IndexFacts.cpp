@@ -106,7 +106,8 @@ Polynomial IndexFacts::boundFromAbove(const Polynomial &P,
                 (!MayUse || all_of(Last.atoms(), MayUse)))
               return Last;
           }
-          if (Atoms[Id].isDivision() && rangeOf(Id).High < MaxConstantExtent)
+          if ((Atoms[Id].isDivision() || (MayUse && !MayUse(Id))) &&
+              rangeOf(Id).High < MaxConstantExtent)
             return Polynomial(rangeOf(Id).High);
           return std::nullopt;
         });
@@ -256,7 +257,8 @@ void IndexFacts::assumeFits(const Polynomial &P, Interval Range) {
 
 bool IndexFacts::fits(const Polynomial &P, Interval Range) {
   return Range.contains(rangeOf(P)) ||
-         (prove(P - Range.Low, Range.Low != 0) && prove(Range.High - P, true));
+         ((Range.Low == -Unbounded || prove(P - Range.Low, Range.Low != 0)) &&
+          prove(Range.High - P, true));
 }
 
 /// One attempt to prove that a polynomial is not negative.

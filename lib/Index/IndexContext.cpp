@@ -64,7 +64,7 @@ public:
         Reader(Context.Reader), Algebra(Reader.algebra()),
         DT(Context.Analyses.DT) {}
   void find();
-  void assume();
+  void assume(IndexContext::Hypothesis Suppose);
 
 private:
   void findBranches();
@@ -182,6 +182,7 @@ void FactFinder::findCounter(PHINode &Phi) {
   }
   Expression.add(C.Start, MaxInstructionsPerFact);
   Expression.add(C.Step, MaxInstructionsPerFact);
+  Context.CounterStarts[&Phi] = C.Start;
   Counters.push_back(std::move(C));
 }
 
@@ -352,8 +353,9 @@ void FactFinder::assumeCounter(const Counter &C, bool Signed) {
   }
 }
 
-/// Bounds come first, because they decide how the other facts are read.
-void FactFinder::assume() {
+/// Bounds and the absence of overflow come first, because they decide how the
+/// other facts are read.
+void FactFinder::assume(IndexContext::Hypothesis Suppose) {
   for (Value *V : Expression.values())
     if (match(V, m_NNegZExt(m_Value())) && Expression.looksInto(V) &&
         Expression.isNotPoison(V)) {
@@ -361,18 +363,43 @@ void FactFinder::assume() {
       Algebra.assumeNonNegative(Algebra.shorten(Reader.exact(Operand, true)));
       Reader.forget();
     }
-  auto Rank = [](const Fact &F) {
+  enum FactKind { Sign, Bound, Product, Equality, Relation, Exclusion };
+  auto Classify = [](const Fact &F) {
+    if (F.Product)
+      return Product;
     if (F.Predicate == CmpInst::ICMP_NE && !match(F.Right, m_Zero()))
-      return 3;
-    return isa<Constant>(F.Right) ? int(ICmpInst::isEquality(F.Predicate)) : 2;
+      return Exclusion;
+    if (!isa<Constant>(F.Right))
+      return Relation;
+    if (ICmpInst::isEquality(F.Predicate))
+      return Equality;
+    // What is not negative has one reading, signed or not.
+    const APInt *Limit;
+    return match(F.Right, m_APInt(Limit)) &&
+                   ConstantRange::makeExactICmpRegion(F.Predicate, *Limit)
+                       .isAllNonNegative()
+               ? Sign
+               : Bound;
   };
-  auto AssumeRank = [&](int Wanted) {
+  auto AssumeAll = [&](FactKind Wanted) {
+    bool Found = false;
     for (const Fact &F : Facts)
-      if (Rank(F) == Wanted)
+      if (Classify(F) == Wanted) {
         assumeFact(F);
+        Found = true;
+      }
+    return Found;
   };
-  for (int Wanted : {0, 1, 2})
-    AssumeRank(Wanted);
+  AssumeAll(Sign);
+  AssumeAll(Bound);
+  if (Suppose)
+    Suppose(Reader);
+  // A bound on a product says more once the product is known to be exact.
+  if (AssumeAll(Product) || Suppose)
+    for (FactKind Kind : {Sign, Bound})
+      AssumeAll(Kind);
+  AssumeAll(Equality);
+  AssumeAll(Relation);
   for (MinMaxIntrinsic *Extremum : reverse(Extrema))
     if (Expression.isNotPoison(Extremum))
       for (Value *Operand : Extremum->args())
@@ -387,12 +414,12 @@ void FactFinder::assume() {
     if (Expression.isNotPoison(C.Phi))
       for (bool Signed : {true, false})
         assumeCounter(C, Signed);
-  AssumeRank(3);
+  AssumeAll(Exclusion);
 }
 
 IndexContext::IndexContext(Instruction &Root, Premise Given,
                            IndexAnalyses &Analyses, WorkBudget &Budget,
-                           unsigned MaxInstructions)
+                           unsigned MaxInstructions, Hypothesis Suppose)
     : Root(Root), Analyses(Analyses), Reader(Expression, Budget),
       IsCut(!Expression.add(&Root, MaxInstructions)) {
   if (Given == RootIsNotPoison)
@@ -400,6 +427,6 @@ IndexContext::IndexContext(Instruction &Root, Premise Given,
   FactFinder Finder(*this);
   Finder.find();
   Budget.spend(Expression.values().size());
-  Finder.assume();
+  Finder.assume(Suppose);
   Reader.forget();
 }

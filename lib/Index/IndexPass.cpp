@@ -1,6 +1,7 @@
 //===- IndexPass.cpp - Simplify index arithmetic --------------------------===//
 
 #include "chainfold/Index/IndexPass.h"
+#include "chainfold/Index/HiddenDivisions.h"
 #include "chainfold/Index/IndexRoots.h"
 #include "chainfold/Index/IndexSimplifier.h"
 #include "llvm/ADT/PostOrderIterator.h"
@@ -12,7 +13,8 @@
 using namespace llvm;
 using namespace chainfold;
 
-PreservedAnalyses IndexPass::run(Function &F, FunctionAnalysisManager &AM) {
+static bool simplifyFunction(Function &F, FunctionAnalysisManager &AM,
+                             PipelineSlot Slot) {
   IndexOptions Options;
   Options.IsThorough = Slot.At == Stage::Explicit;
   Options.SavesSize = Slot.savesSize(F);
@@ -23,15 +25,22 @@ PreservedAnalyses IndexPass::run(Function &F, FunctionAnalysisManager &AM) {
   for (auto Block = F.begin(); Block != F.end() && Roots.empty(); ++Block)
     Roots.scan(*Block);
   if (Roots.empty())
-    return PreservedAnalyses::all();
+    return false;
 
   IndexAnalyses Analyses(AM.getResult<DominatorTreeAnalysis>(F),
                          AM.getResult<LoopAnalysis>(F),
                          AM.getResult<AssumptionAnalysis>(F));
   ReversePostOrderTraversal<Function *> Order(&F);
-  if (!simplifyIndices(to_vector(Order), Analyses,
-                       AM.getResult<OptimizationRemarkEmitterAnalysis>(F),
-                       Options))
-    return PreservedAnalyses::all();
-  return PreservedAnalyses::allInSet<CFGAnalyses>();
+  return simplifyIndices(to_vector(Order), Analyses,
+                         AM.getResult<OptimizationRemarkEmitterAnalysis>(F),
+                         Options);
+}
+
+PreservedAnalyses IndexPass::run(Function &F, FunctionAnalysisManager &AM) {
+  bool IsFirst =
+      Slot.At == Stage::Explicit || Slot.At == Stage::EarlySimplification;
+  bool Changed = IsFirst && exposeDivisions(F);
+  Changed |= simplifyFunction(F, AM, Slot);
+  return Changed ? PreservedAnalyses::allInSet<CFGAnalyses>()
+                 : PreservedAnalyses::all();
 }

@@ -136,10 +136,10 @@ Polynomial IndexReader::readDivision(Instruction &I, bool Signed) {
   Polynomial Divisor = I.isShift()
                            ? readShiftFactor(I.getOperand(1))
                            : Algebra.shorten(exact(I.getOperand(1), Signed));
+  if (!I.isShift())
+    Algebra.assumeNonZero(Divisor);
   Polynomial Dividend = Algebra.shorten(exact(I.getOperand(0), Signed));
   bool Truncates = Signed && !I.isShift();
-  if (Truncates)
-    Algebra.assumeNonZero(Divisor);
   Division Result = Algebra.divide(
       Dividend, Divisor, Truncates ? Rounding::TowardZero : Rounding::Down);
   if (match(&I, m_IRem(m_Value(), m_Value())))
@@ -182,7 +182,6 @@ std::optional<Polynomial> IndexReader::readMask(Instruction &I) {
 
 std::optional<Polynomial> IndexReader::readOperation(Instruction &I,
                                                      Reading &Result) {
-
   readChoice(I, Result);
   if (Result.Exact[true])
     return Result.Exact[true];

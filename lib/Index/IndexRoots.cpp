@@ -146,13 +146,30 @@ static bool rejoins(const Instruction &I, Roles::Role Part) {
   return false;
 }
 
+static bool isRemainder(const Value *V) {
+  return match(V, m_IRem(m_Value(), m_Value()));
+}
+
+/// Matches (x/a + 2)/b, x%60/4 % 3 and (x + n) % n.
+static bool nestsDivisions(const Instruction &Digit, const User &Dividend) {
+  const Value *Inner = Dividend.getOperand(0);
+  if (!isSum(&Dividend))
+    return isDivision(&Dividend) && isRemainder(Inner);
+  if (!isa<Constant>(Digit.getOperand(1)))
+    return is_contained(Dividend.operands(), Digit.getOperand(1));
+  return isDivision(Inner) && !isRemainder(Inner) && !isRemainder(&Digit) &&
+         isa<Constant>(Dividend.getOperand(1));
+}
+
 /// Whether the dividend is made with a factor of the divisor.
 static bool dividesItsStride(const Instruction &Digit) {
   const Value *Dividend = skipCasts(Digit.getOperand(0));
   if (!isIndexOperation(Dividend))
     return false;
+  if (isDivision(&Digit) && nestsDivisions(Digit, *cast<User>(Dividend)))
+    return true;
   if (uint64_t Divisor = findConstantExtent(&Digit))
-    return (isSum(Dividend) || match(Dividend, m_IRem(m_Value(), m_Value()))) &&
+    return (isSum(Dividend) || isRemainder(Dividend)) &&
            any_of(Roles(Dividend).Extents, [&](uint64_t Extent) {
              return std::gcd(Extent, Divisor) > 1;
            });
@@ -208,6 +225,19 @@ static bool isNearProduct(const Value *V) {
          (isSum(V) && any_of(cast<User>(V)->operands(), isRunTimeProduct));
 }
 
+/// Matches a - (x + y)*2 where a uses x or y too. LLVM does not multiply out.
+static bool subtractsScaledSum(const Instruction &I) {
+  if (!isa<SubOperator>(I) || !all_of(I.operands(), isIndexOperation))
+    return false;
+  return any_of(I.operands(),
+                [](const Value *V) {
+                  return isa<MulOperator, ShlOperator>(V) &&
+                         findConstantExtent(V) &&
+                         any_of(cast<User>(V)->operands(), isSum);
+                }) &&
+         !Roles(&I).HasFixedDigit && rejoins(I, Roles::Plain);
+}
+
 static bool isSeed(const Instruction &I) {
   switch (I.getOpcode()) {
   case Instruction::UDiv:
@@ -225,7 +255,7 @@ static bool isSeed(const Instruction &I) {
   case Instruction::Add:
   case Instruction::Sub:
   case Instruction::ICmp:
-    return all_of(I.operands(), isNearProduct);
+    return all_of(I.operands(), isNearProduct) || subtractsScaledSum(I);
   default:
     return false;
   }
@@ -236,13 +266,16 @@ static bool comparesDivisions(const Value *V) {
   return Compare && all_of(Compare->operands(), isDivision);
 }
 
-/// Matches x/n < m and the like, where the program also computes m*n.
+/// Matches x/n < m and the like, where the program also computes m*n or the
+/// division serves nothing else.
 static bool comparesDigitWithExtent(const Instruction &Compare) {
   return any_of(Compare.operands(), [&](const Use &Side) {
     const auto *Digit = dyn_cast<Instruction>(skipCasts(Side));
     const Value *Bound = skipCasts(Compare.getOperand(1 - Side.getOperandNo()));
     return Digit && isDivision(Digit) && !isa<Constant>(Digit->getOperand(0)) &&
-           hasUser(Bound, IsaPred<MulOperator>);
+           (hasUser(Bound, IsaPred<MulOperator>) ||
+            (Digit->hasOneUse() && !isRemainder(Digit) &&
+             !isa<Constant>(Digit->getOperand(1))));
   });
 }
 
@@ -288,7 +321,8 @@ static bool isRoot(const Instruction &I, bool IsThorough) {
     return false;
   if (IsThorough)
     return rejoins(I, Roles::Plain);
-  return rejoinsDigits(I) || (isSum(&I) && cancelsProducts(I));
+  return rejoinsDigits(I) || (isSum(&I) && cancelsProducts(I)) ||
+         subtractsScaledSum(I);
 }
 
 void IndexRoots::follow(Instruction &Seed) {

@@ -43,7 +43,9 @@ static bool isWorthwhile(const IndexPlan &Plan, IndexGain Gain,
   if (!isDivision(&Context.Root) && Plan.countArithmetic() > 2 &&
       any_of(Context.Expression.values(), takesDigit))
     return false;
-  return Gain.Time > (Options.IsThorough || !Plan.countArithmetic() ? 0 : 1);
+  bool TakesAnyGain = Options.IsThorough || !Plan.countArithmetic() ||
+                      isDivision(&Context.Root);
+  return Gain.Time > (TakesAnyGain ? 0 : 1);
 }
 
 std::optional<IndexPlan> chainfold::findBestPlan(IndexContext &Context,
@@ -136,7 +138,8 @@ static bool isAssumed(const Instruction &I) {
 
 bool Simplifier::simplify(Instruction &Root,
                           SmallVectorImpl<WeakVH> *Postponed) {
-  if (Root.use_empty() || isAssumed(Root))
+  if (Root.use_empty() || isAssumed(Root) ||
+      !Analyses.DT.isReachableFromEntry(Root.getParent()))
     return false;
   // At the end of a long chain, the nearest instructions are often enough.
   for (unsigned Reach : {FirstReach, IndexExpression::MaxInstructions}) {

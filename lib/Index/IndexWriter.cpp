@@ -243,7 +243,11 @@ chainfold::findValuesToFreeze(const IndexPlan &Plan,
       Worklist.append(Paths, V);
   }
 
-  SmallVector<Value *> Shared(Context.Reader.thawed());
+  // The other users of a freeze that was read through must see the same value.
+  for (Value *V : Context.Reader.thawed())
+    Worklist.append(2, V);
+
+  SmallVector<Value *> Shared;
   SmallDenseMap<Value *, unsigned, 32> Paths;
   while (!Worklist.empty()) {
     Value *V = Worklist.pop_back_val();
@@ -253,6 +257,8 @@ chainfold::findValuesToFreeze(const IndexPlan &Plan,
       append_range(Worklist, indexOperands(V));
     else if (Paths[V] == 2)
       Shared.push_back(V);
+    else if (Value *Start = Context.CounterStarts.lookup(V))
+      Worklist.push_back(Start);
   }
 
   SmallSetVector<Value *, 4> Sources;

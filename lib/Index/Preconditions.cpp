@@ -23,6 +23,8 @@ public:
   void requireNoWraps(const Polynomial &P);
 
   SmallVector<Precondition> Facts;
+  /// Whether some sum or product may wrap.
+  bool MetWrap = false;
 
 private:
   Value *findTestable(AtomId Id) const;
@@ -67,6 +69,11 @@ void PreconditionFinder::requireNoWraps(const Polynomial &P) {
     const Atom &A = Algebra.atom(Id);
     if (A.Kind != Atom::Wrapped || A.Operand.asAtom())
       continue;
+    // Only a value that has been read can be found as the extent in a bound.
+    if (!std::exchange(MetWrap, true))
+      for (Value *V : Reader.expression().values())
+        if (hasIndexType(V) && IsInvariant(V))
+          Reader.exact(V, A.Signed);
     Polynomial Bound = Algebra.boundFromAbove(
         A.Operand, [&](AtomId Extent) { return findTestable(Extent); });
     if (Bound.constantTerm() < 0)
@@ -108,14 +115,16 @@ chainfold::findPreconditions(IndexContext &Context,
     Finder.requireNoWraps(Divisor);
     Finder.requireNoWraps(Reader.exact(I->getOperand(0), Signed));
   }
+  // A flat loop's bound limits the top digit only if it is a true product.
+  if (Finder.MetWrap)
+    for (Value *V : Context.Expression.values())
+      if (isa<MulOperator>(V) && Context.Expression.looksInto(V) &&
+          IsInvariant(V) && any_of(V->users(), IsaPred<ICmpInst>))
+        Finder.requireNoWraps(Reader.exact(V, false));
   return std::move(Finder.Facts);
 }
 
-bool chainfold::wouldSimplify(Instruction &Root, ArrayRef<Precondition> Facts,
-                              IndexAnalyses &Analyses) {
-  WorkBudget Budget(MaxStepsPerRoot);
-  IndexContext Context(Root, IndexContext::RootIsNotPoison, Analyses, Budget);
-  IndexReader &Reader = Context.Reader;
+static void suppose(ArrayRef<Precondition> Facts, IndexReader &Reader) {
   for (const Precondition &Fact : Facts) {
     bool Signed = Fact.Kind != Precondition::UnsignedProductFits;
     Polynomial Product = 1;
@@ -128,6 +137,14 @@ bool chainfold::wouldSimplify(Instruction &Root, ArrayRef<Precondition> Facts,
           Product, Interval::ofType(widthOf(Fact.Operands[0]), Signed));
     Reader.forget();
   }
+}
+
+bool chainfold::wouldSimplify(Instruction &Root, ArrayRef<Precondition> Facts,
+                              IndexAnalyses &Analyses) {
+  WorkBudget Budget(MaxStepsPerRoot);
+  IndexContext Context(Root, IndexContext::RootIsNotPoison, Analyses, Budget,
+                       IndexExpression::MaxInstructions,
+                       [&](IndexReader &Reader) { suppose(Facts, Reader); });
   std::optional<IndexPlan> Plan = findBestPlan(Context, {});
   return Plan && estimateGain(*Plan, Context).DigitTime > 0;
 }
@@ -146,6 +163,11 @@ LoopPreconditions chainfold::findPreconditions(Loop &L,
       if (!is_contained(Result.Facts, Fact))
         Result.Facts.push_back(std::move(Fact));
   }
+  // A product is read best once those among its factors are known to be exact.
+  std::stable_partition(Result.Facts.begin(), Result.Facts.end(),
+                        [](const Precondition &Fact) {
+                          return none_of(Fact.Operands, IsaPred<MulOperator>);
+                        });
   Result.Simplifies =
       !Result.Facts.empty() && any_of(Roots, [&](Instruction *Root) {
         return wouldSimplify(*Root, Result.Facts, Analyses);

@@ -88,3 +88,59 @@ unreachable:
 
 declare void @may_exit(i64)
 declare void @llvm.assume(i1)
+
+; If the start is undef, the counter need not be above the next use of it.
+; CHECK-LABEL: @counter_from_undef(
+; CHECK:       %start.fr = freeze i8 %start
+; CHECK:       sub nuw i8 %i, %start.fr
+define i8 @counter_from_undef(i8 %start, i8 noundef %x, i1 noundef %again) {
+entry:
+  br label %loop
+loop:
+  %i = phi i8 [ %start, %entry ], [ %next, %loop ]
+  %a = add i8 %i, %x
+  %b = add i8 %start, %x
+  %distance = sub i8 %a, %b
+  %next = add nuw i8 %i, 1
+  br i1 %again, label %loop, label %done
+done:
+  ret i8 %distance
+}
+
+; The result must agree with what the other user of the freeze sees.
+; CHECK-LABEL: @freeze_of_undef_phi(
+; CHECK:       %x.fr = freeze i8 %x
+; CHECK-NOT:   udiv
+define i8 @freeze_of_undef_phi(i1 noundef %c, i8 noundef %y, ptr %p) {
+entry:
+  br i1 %c, label %set, label %join
+set:
+  br label %join
+join:
+  %x = phi i8 [ undef, %entry ], [ %y, %set ]
+  %sum = add i8 %x, 3
+  %frozen = freeze i8 %sum
+  store i8 %frozen, ptr %p
+  %q = udiv i8 %frozen, 5
+  %r = urem i8 %frozen, 5
+  %m = mul i8 %q, 5
+  %whole = add i8 %m, %r
+  %back = sub i8 %whole, 3
+  ret i8 %back
+}
+
+; CHECK-LABEL: @unreachable_user(
+; CHECK:       trunc i64 %x to i32
+define i64 @unreachable_user(i64 noundef %x) {
+  %q = udiv i64 %x, 7
+  %r = urem i64 %x, 7
+  %q32 = trunc i64 %q to i32
+  %r32 = trunc i64 %r to i32
+  %m = mul i32 %q32, 7
+  %sum = add i32 %m, %r32
+  %wide = zext i32 %sum to i64
+  ret i64 %wide
+dead:
+  %other = sext i32 %sum to i64
+  ret i64 %other
+}

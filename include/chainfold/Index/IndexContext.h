@@ -48,9 +48,13 @@ public:
     RootIsReached,
   };
 
+  /// Tells a reader of facts that the program does not test yet.
+  using Hypothesis = llvm::function_ref<void(IndexReader &)>;
+
   IndexContext(llvm::Instruction &Root, Premise Given, IndexAnalyses &Analyses,
                WorkBudget &Budget,
-               unsigned MaxInstructions = IndexExpression::MaxInstructions);
+               unsigned MaxInstructions = IndexExpression::MaxInstructions,
+               Hypothesis Suppose = nullptr);
   IndexContext(const IndexContext &) = delete;
 
   llvm::Instruction &Root;
@@ -59,6 +63,8 @@ public:
   IndexReader Reader;
   /// Whether the expression was too large to be read to its end.
   bool IsCut;
+  /// The first value of each loop counter, which the facts compare it with.
+  llvm::SmallDenseMap<llvm::Value *, llvm::Value *, 2> CounterStarts;
 };
 
 } // namespace chainfold
