@@ -71,9 +71,24 @@ class LoopWriter:
                 if d.isdigit():
                     self.bounded.append(remainder)
 
+    def add_rank_loop(self) -> None:
+        """Takes the digits in a loop over the first RANK of the extents."""
+        rest, offset = self.define(self.rng.choice(self.values)), self.define("0")
+        header = self.rng.choice(("d = RANK; d-- > 0;", "d = 0; d < RANK; ++d"))
+        digit = f"REM({rest}, shape[d])"
+        loop = [
+            f"for ({self.rng.choice(('int', 'size_t'))} {header}) {{",
+            f"  {offset} = ADD(MUL({offset}, e1), {digit});",
+            f"  {rest} = DIV({rest}, shape[d]);",
+            "}",
+        ]
+        self.lines.append(" ".join(loop))
+
     def body(self) -> list[str]:
         rng = self.rng
-        for _ in range(rng.randint(1, 4)):
+        if rng.random() < 0.1:
+            self.add_rank_loop()
+        for _ in range(rng.randint(len(self.values) == 1, 4)):
             self.add_digits()
         used = [v for v in self.values if rng.random() < 0.8] or self.values
         effects = rng.choice(("ACCESS({});", "sum = sum * 31 + {};", "sum += 3ul * {};"))
@@ -89,10 +104,11 @@ class LoopWriter:
         if rng.random() < 0.2:
             test = rng.choice(("e0 != 0", "i & 2", "TABLE(i & 63) & 1"))
             return [f"if ({test}) {{", *self.lines, "}"]
-        if rng.random() < 0.25:
+        if rng.random() < 0.35:
             leave = rng.choice(("break", "return sum"))
             place = rng.randint(0, len(self.lines))
-            self.lines.insert(place, f"if (TABLE(trips & 255) == 7) {leave};")
+            test = rng.choice((*["TABLE(trips & 255) == 7"] * 2, "i >= e3", "trips == 77"))
+            self.lines.insert(place, f"if ({test}) {leave};")
         return self.lines
 
     def function(self, name: str) -> str:
@@ -113,7 +129,8 @@ class LoopWriter:
         return f"""LOOP({name}) {{
   INPUTS({self.type});
   uint64_t sum = 0, last = 0, trips = 0;
-  {self.type} i;
+  {self.type} i, shape[] = {{e0, e1, e2, e3, e1, e0}};
+  const int RANK = (unsigned)step % 7;
   for ({header}, ++trips) {{
     LIMIT(trips);
     {body}
@@ -160,7 +177,8 @@ def main() -> None:
             flags = ("-O2", "-O3 -march=native", "-O1 -g")[batch % 3].split()
             tally += check_batch(tools, seeds[first:][:BATCH], flags, Path(folder))
     print(f"{len(seeds)} loops agreed on {tally['inputs']} inputs")
-    print(", ".join(f"{name} {tally[name]}" for name in ("Split", "Counters", "Versioned")))
+    kinds = "Split", "Counters", "Versioned", "Ranks"
+    print(", ".join(f"{name} {tally[name]}" for name in kinds))
     sys.exit(0 if tally["inputs"] else "no input was defined")
 
 

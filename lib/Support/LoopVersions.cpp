@@ -49,6 +49,10 @@ LoopCopy::LoopCopy(LoopVersions &Versions, const Twine &Suffix)
   }
   Copies[Versions.Fallback] = Preheader;
   remapInstructionsInBlocks(Blocks, Copies);
+  // Copies may run after each other, and a scope holds for one iteration only.
+  SmallVector<MDNode *> Scopes;
+  identifyNoAliasScopesToClone(L.getBlocks(), Scopes);
+  cloneAndAdaptNoAliasScopes(Scopes, Blocks, Preheader->getContext(), "copy");
   Header = of(L.getHeader());
   Latch = of(L.getLoopLatch());
   Latch->getTerminator()->setMetadata(LLVMContext::MD_loop,

@@ -131,26 +131,18 @@ void DigitWriter::CounterCarrier::write() {
 
 /// Goes on in the fallback after the last iteration that the tests covered.
 void DigitWriter::CounterCarrier::handOver(const LoopCopy &Copy) {
-  BasicBlock *Resume = Writer.Fallback->splitBasicBlock(
-      Writer.Fallback->getTerminator(), "flat.resume");
-  BasicBlock *Latch = Writer.addBlock("counted.latch");
+  BasicBlock *Latch = Writer.Handover = Writer.addBlock("counted.latch");
   Instruction *Branch = Copy.Latch->getTerminator();
   Branch->replaceSuccessorWith(Copy.Header, Latch);
   Copy.Header->replacePhiUsesWith(Copy.Latch, Latch);
   Builder.SetInsertPoint(Latch);
   Value *IsLast =
       Builder.CreateICmpEQ(Counters[Digits::Iteration].Phi, Writer.Last);
-  Builder.CreateCondBr(IsLast, Resume, Copy.Header)
+  Builder.CreateCondBr(IsLast, Writer.Fallback, Copy.Header)
       ->copyMetadata(*Branch, LLVMContext::MD_loop);
   Branch->setMetadata(LLVMContext::MD_loop, nullptr);
-
-  Builder.SetInsertPoint(Resume, Resume->begin());
-  for (PHINode &Phi : Plan.L.getHeader()->phis()) {
-    PHINode *Start = Builder.CreatePHI(Phi.getType(), 2);
-    Start->addIncoming(Phi.getIncomingValueForBlock(Resume), Writer.Fallback);
-    Start->addIncoming(Copy.of(&Phi)->getIncomingValueForBlock(Latch), Latch);
-    Phi.setIncomingValueForBlock(Resume, Start);
-  }
+  for (PHINode &Phi : Plan.L.getHeader()->phis())
+    Writer.HandedOver.push_back(Copy.of(&Phi)->getIncomingValueForBlock(Latch));
 }
 
 void DigitWriter::carryCounters() {

@@ -1,12 +1,15 @@
 //===- Cleanup.cpp - Prepares rebuilt nests for the vectoriser ------------===//
 
 #include "chainfold/Unflatten/Cleanup.h"
+#include "chainfold/Index/IndexPass.h"
 #include "chainfold/Support/Compat.h"
 #include "chainfold/Unflatten/LoopPlan.h"
 #include "llvm/Analysis/ScalarEvolutionExpressions.h"
 #include "llvm/Analysis/TargetTransformInfo.h"
+#include "llvm/IR/Dominators.h"
 #include "llvm/Transforms/InstCombine/InstCombine.h"
 #include "llvm/Transforms/Scalar/ADCE.h"
+#include "llvm/Transforms/Scalar/DeadStoreElimination.h"
 #include "llvm/Transforms/Scalar/EarlyCSE.h"
 #include "llvm/Transforms/Scalar/IndVarSimplify.h"
 #include "llvm/Transforms/Scalar/LICM.h"
@@ -53,9 +56,40 @@ static Value *writeFirstValue(Value *V, const Loop &L, unsigned &Budget) {
   return Copy;
 }
 
+/// Whether the first iteration of \p L accesses memory through \p Address, if
+/// there is a second. Otherwise the address may start as poison, and what
+/// ScalarEvolution says of it need not hold there.
+static bool isAlwaysAccessed(Instruction &Address, const Loop &L,
+                             const DominatorTree &DT) {
+  SmallSetVector<Instruction *, 8> Derived;
+  Derived.insert(&Address);
+  for (size_t Next = 0; Next < Derived.size() && Next < MaxAddressSize; ++Next)
+    for (User *U : Derived[Next]->users()) {
+      auto *I = cast<Instruction>(U);
+      BasicBlock *Block = I->getParent();
+      if (!L.contains(I) || !DT.dominates(Block, L.getLoopLatch()))
+        continue;
+      if (getLoadStorePointerOperand(I) == Derived[Next])
+        return true;
+      // An inner loop may start a pointer of its own from it.
+      auto *Phi = dyn_cast<PHINode>(I);
+      if (isa<GetElementPtrInst>(I) ||
+          (Phi &&
+           all_of(Phi->incoming_values(),
+                  [&](const Use &Incoming) {
+                    return Incoming == Derived[Next] ||
+                           DT.dominates(Block, Phi->getIncomingBlock(Incoming));
+                  }) &&
+           Block != L.getHeader()))
+        Derived.insert(I);
+    }
+  return false;
+}
+
 /// Gives each address that moves by an unknown stride in \p L a pointer of its
 /// own, which saves the multiplications.
-static bool stepAddresses(Loop &L, const LoopInfo &LI, ScalarEvolution &SE) {
+static bool stepAddresses(Loop &L, const LoopInfo &LI, const DominatorTree &DT,
+                          ScalarEvolution &SE) {
   if (!L.isLoopSimplifyForm())
     return false;
   SCEVExpander Expander = makeExpander(SE, "stride");
@@ -68,7 +102,8 @@ static bool stepAddresses(Loop &L, const LoopInfo &LI, ScalarEvolution &SE) {
       const auto *Address = dyn_cast<SCEVAddRecExpr>(SE.getSCEV(&I));
       if (Address && Address->getLoop() == &L && Address->isAffine() &&
           !isa<SCEVConstant>(Address->getOperand(1)) &&
-          Expander.isSafeToExpand(Address->getOperand(1)))
+          Expander.isSafeToExpand(Address->getOperand(1)) &&
+          isAlwaysAccessed(I, L, DT))
         Strided.emplace_back(&I, Address);
     }
   if (Strided.size() > MaxSteppedPointers)
@@ -116,14 +151,15 @@ static bool wouldGather(const Loop &L, const TargetTransformInfo &TTI) {
 static void stepRunAddresses(Function &F, FunctionAnalysisManager &AM) {
   LoopInfo &LI = AM.getResult<LoopAnalysis>(F);
   ScalarEvolution &SE = AM.getResult<ScalarEvolutionAnalysis>(F);
+  DominatorTree &DT = AM.getResult<DominatorTreeAnalysis>(F);
   bool Changed = false;
   for (Loop *L : LI.getLoopsInPreorder()) {
     if (!L->getParentLoop() || !getBooleanLoopAttribute(L, WholeRunAttribute))
       continue;
     if (onlyMovesData(*L) && hasVectorizeTransformation(L) == TM_Unspecified &&
         wouldGather(*L, AM.getResult<TargetIRAnalysis>(F)))
-      Changed |= stepAddresses(*L, LI, SE);
-    Changed |= stepAddresses(*L->getParentLoop(), LI, SE);
+      Changed |= stepAddresses(*L, LI, DT, SE);
+    Changed |= stepAddresses(*L->getParentLoop(), LI, DT, SE);
   }
   if (Changed)
     AM.invalidate(F, PreservedAnalyses::allInSet<CFGAnalyses>());
@@ -147,6 +183,22 @@ static void keepShortLoopsScalar(Function &F, FunctionAnalysisManager &AM) {
 void normalizeLoops(Function &F, FunctionAnalysisManager &AM) {
   FunctionPassManager Passes;
   Passes.addPass(createFunctionToLoopPassAdaptor(LoopRotatePass()));
+  Passes.run(F, AM);
+}
+
+void unrollRanks(Function &F, FunctionAnalysisManager &AM) {
+  FunctionPassManager Passes;
+  Passes.addPass(InstCombinePass());
+  Passes.addPass(SimplifyCFGPass());
+  Passes.addPass(createFunctionToLoopPassAdaptor(LoopFullUnrollPass(3)));
+  Passes.addPass(SimplifyCFGPass());
+  Passes.addPass(InstCombinePass());
+  Passes.addPass(EarlyCSEPass(/*UseMemorySSA=*/true));
+  Passes.addPass(DSEPass());
+  Passes.addPass(createFunctionToLoopPassAdaptor(LICMPass(LICMOptions()),
+                                                 /*UseMemorySSA=*/true));
+  Passes.addPass(IndexPass({Stage::Peephole}));
+  Passes.addPass(InstCombinePass());
   Passes.run(F, AM);
 }
 

@@ -44,6 +44,21 @@ void DigitWriter::write(const TripCount &Count) {
   }
   if (Plan.CarriesCounters)
     carryCounters();
+  if (Handover)
+    resumeInFallback();
+}
+
+void DigitWriter::resumeInFallback() {
+  BasicBlock *Resume =
+      Fallback->splitBasicBlock(Fallback->getTerminator(), "flat.resume");
+  Handover->getTerminator()->replaceSuccessorWith(Fallback, Resume);
+  Builder.SetInsertPoint(Resume, Resume->begin());
+  for (auto [Phi, Reached] : zip(L.getHeader()->phis(), HandedOver)) {
+    PHINode *Start = Builder.CreatePHI(Phi.getType(), 2);
+    Start->addIncoming(Phi.getIncomingValueForBlock(Resume), Fallback);
+    Start->addIncoming(Reached, Handover);
+    Phi.setIncomingValueForBlock(Resume, Start);
+  }
 }
 
 Value *DigitWriter::constant(int64_t Value) const {

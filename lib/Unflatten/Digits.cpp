@@ -10,6 +10,7 @@ using namespace llvm::PatternMatch;
 namespace chainfold {
 
 constexpr Integer MaxMaskExtent = powerOfTwo(24);
+constexpr unsigned MaxProductDepth = 4;
 
 static bool isIndexType(const Type *Ty) {
   return Ty->isIntegerTy() && Ty->getIntegerBitWidth() > 1 &&
@@ -132,22 +133,31 @@ std::optional<Polynomial> Digits::readPlainOperand(Value *V) {
     return Found == Readings.end() ? std::nullopt
                                    : std::optional(Found->second.Form);
   }
-  // One atom for n, -n and their extensions.
-  Value *Inner;
-  Integer Sign = 1;
-  if (match(V, m_Neg(m_Value(Inner)))) {
-    Sign = -1;
-    V = Inner;
+  return readInvariant(V, 0);
+}
+
+/// One form for n, -n and their extensions, and for a product in any order.
+Polynomial Digits::readInvariant(Value *V, unsigned Depth) {
+  Value *Inner, *Other;
+  if (Depth < MaxProductDepth) {
+    if (match(V, m_Neg(m_Value(Inner))))
+      return -readInvariant(Inner, Depth + 1);
+    if (match(V, m_Mul(m_Value(Inner), m_Value(Other)))) {
+      Polynomial Left = readInvariant(Inner, Depth + 1);
+      if (Polynomial Product = Left * readInvariant(Other, Depth + 1);
+          isLinear(Product))
+        return Product;
+    }
   }
   if (match(V, m_SExtLike(m_Value(Inner))))
     V = Inner;
   if (auto *Constant = dyn_cast<ConstantInt>(V))
-    return Polynomial(Sign * Constant->getSExtValue());
+    return Constant->getSExtValue();
   if (match(V, m_PtrToIntSameSize(L->getHeader()->getDataLayout(),
                                   m_Value(Inner))) &&
       isPlainAddress(*Inner, *L))
     V = Inner;
-  return Polynomial(Sign) * getAtom(V);
+  return getAtom(V);
 }
 
 Polynomial Digits::getAtom(Value *Invariant) {
@@ -296,15 +306,21 @@ std::optional<Polynomial> Digits::readDigit(Polynomial Dividend,
   auto [Scale, Offset] = Dividend.divide(Polynomial::atom(Moving.front()));
   if (Moving.front() != Iteration && Scale != 1)
     return std::nullopt;
-  // It also turns x / 32 * 2 into (x >> 4) & -2.
   if (const DigitPair *Inner = findPair(Moving.front());
       Inner && !IsRemainder && Dividend.asAtom() == Inner->Quotient &&
-      !I.isIntDivRem()) {
+      Inner->Origin->getType() == I.getType() &&
+      getOperandLimit(*Inner->Origin) == Limit && Limit > MaxMaskExtent) {
     Polynomial Both = Inner->Divisor * Divisor;
-    if (Both.asConstant().value_or(Unbounded) <= MaxMaskExtent &&
-        Inner->Origin->getType() == I.getType() &&
-        getOperandLimit(*Inner->Origin) == Limit && Limit > MaxMaskExtent)
+    // It also turns x / 32 * 2 into (x >> 4) & -2.
+    if (!I.isIntDivRem() &&
+        Both.asConstant().value_or(Unbounded) <= MaxMaskExtent)
       return readDigit(Inner->Dividend.whole(), Both, false, I);
+    // x / w / h has runs of w * h, unless something needs x / w.
+    if (I.isIntDivRem() && I.getOperand(0) == Inner->Origin &&
+        Inner->Origin->hasOneUse() && isLinear(Both)) {
+      Pairs[Inner - Pairs.begin()].IsPassedOver = true;
+      return readDigit(Inner->Dividend.whole(), Both, false, I);
+    }
   }
 
   const DigitPair *Pair = find_if(Pairs, [&](const DigitPair &Known) {

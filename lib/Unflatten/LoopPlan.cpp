@@ -156,8 +156,9 @@ void LoopPlan::choosePairs(ScalarEvolution &SE, bool ForRuns) {
     }
     bool Vectorises =
         Run >= MinConstantRun || (Run > 2 && Run < MaxUnrolledRun && Run != 4);
-    if (hasUnknownExtent(&Pair) || (ForRuns && Vectorises) ||
-        Wanted.contains(&Pair)) {
+    bool IsReal =
+        hasUnknownExtent(&Pair) && (!Pair.IsPassedOver || Used.contains(&Pair));
+    if (IsReal || (ForRuns && Vectorises) || Wanted.contains(&Pair)) {
       Pairs.push_back(&Pair);
       Wanted.insert(Index.findPair(Pair.Dividend.Base));
     }
@@ -169,8 +170,10 @@ void LoopPlan::choosePairs(ScalarEvolution &SE, bool ForRuns) {
     int Depth = 0;
     for (const DigitPair *Up = Pair; Up; Up = Index.findPair(Up->Dividend.Base))
       ++Depth;
+    int Factors = int(Pair->Divisor.terms()[0].Atoms.size());
     int Size = SE.getSCEV(Pair->Origin->getOperand(1))->getExpressionSize();
-    return std::tuple(Depth, -Size, -Pair->Divisor.asConstant().value_or(0));
+    return std::tuple(Depth, -Factors, -Size,
+                      -Pair->Divisor.asConstant().value_or(0));
   };
   stable_sort(Pairs, [&](auto *A, auto *B) { return Rank(A) < Rank(B); });
 }
@@ -178,15 +181,21 @@ void LoopPlan::choosePairs(ScalarEvolution &SE, bool ForRuns) {
 StringRef LoopPlan::findSplitObstacle(ScalarEvolution &SE) const {
   if (!L.isInnermost())
     return "it holds another loop";
-  if (L.getExitingBlock() != L.getLoopLatch())
+  SmallVector<BasicBlock *> Branching = {L.getLoopLatch()};
+  L.getExitingBlocks(Branching);
+  bool IsCounted = LastIteration &&
+                   SE.getBackedgeTakenCount(&L) == LastIteration &&
+                   all_of(Branching, [](BasicBlock *Block) {
+                     return isa<BranchInst>(Block->getTerminator());
+                   });
+  if (!IsCounted && exitsEarly())
     return "it can exit early";
   for (const DigitPair *Pair : Pairs) {
     std::optional<Integer> Step = Pair->Dividend.Scale.asConstant();
     if (!Step || magnitude(*Step) > MaxSplitStep)
       return "its step is large or unknown";
   }
-  if (!LastIteration || !isa<BranchInst>(L.getLoopLatch()->getTerminator()) ||
-      SE.getBackedgeTakenCount(&L) != LastIteration)
+  if (!IsCounted)
     return "its trip count is unknown";
   SmallVector<const DigitPair *> Inner = getPairsDrivenBy(Digits::Iteration);
   for (const DigitPair *Pair : Inner) {

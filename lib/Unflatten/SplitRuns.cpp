@@ -59,6 +59,7 @@ private:
   Value *writeOneRun(const Level &At);
   Value *writeWholeRunsOrOne(const Level &At, Value *RunsLeft);
   void advance(AtomId Driver, Value *Steps);
+  void closeExits(const LoopCopy &Copy);
   void writeBody(Value *Count);
   void writeRunEnd(const LoopCopy &Copy, Value *Count);
   Value *addInduction(const LoopCopy &Copy, Value *Start, int64_t Step,
@@ -115,13 +116,24 @@ void DigitWriter::RunSplitter::write() {
   for (PHINode &Phi : Plan.L.getHeader()->phis())
     Carried.push_back(
         addVariable(Phi.getIncomingValueForBlock(Writer.Fallback)));
+  Atoms[Digits::Iteration] = addVariable(Writer.constant(0));
+  auto WriteIterations = [&](Value *All) {
+    split(Plan.getPairsDrivenBy(Digits::Iteration), All,
+          [&](Value *Count) { writeBody(Count); });
+  };
+  if (Plan.exitsEarly()) {
+    WriteIterations(Writer.Last);
+    for (AllocaInst *Variable : Carried)
+      Writer.HandedOver.push_back(load(Variable));
+    Writer.Handover = Builder.GetInsertBlock();
+    Builder.CreateBr(Writer.Fallback);
+    return;
+  }
+
   BasicBlock *Exit = Plan.L.getExitBlock();
   for (PHINode &Phi : Exit->phis())
     Results.push_back(addVariable(PoisonValue::get(Phi.getType())));
-  Atoms[Digits::Iteration] = addVariable(Writer.constant(0));
-  split(Plan.getPairsDrivenBy(Digits::Iteration),
-        Builder.CreateNUWAdd(Writer.Last, One),
-        [&](Value *Count) { writeBody(Count); });
+  WriteIterations(Builder.CreateNUWAdd(Writer.Last, One));
   for (auto [Phi, Variable] : zip(Exit->phis(), Results))
     Phi.addIncoming(load(Variable), Builder.GetInsertBlock());
   Builder.CreateBr(Exit);
@@ -303,6 +315,22 @@ Value *DigitWriter::RunSplitter::addInduction(const LoopCopy &Copy,
   return Phi;
 }
 
+/// No exit is taken before the last iteration.
+void DigitWriter::RunSplitter::closeExits(const LoopCopy &Copy) {
+  SmallVector<Loop::Edge> Exits;
+  Plan.L.getExitEdges(Exits);
+  for (auto [From, To] : Exits) {
+    auto *Branch = cast<BranchInst>(Copy.of(From)->getTerminator());
+    for (PHINode &Phi : To->phis())
+      Phi.removeIncomingValue(Copy.of(From));
+    if (From == Plan.L.getLoopLatch())
+      continue;
+    IRBuilder<>(Branch).CreateBr(
+        Branch->getSuccessor(Branch->getSuccessor(0) == To));
+    Branch->eraseFromParent();
+  }
+}
+
 void DigitWriter::RunSplitter::writeBody(Value *Count) {
   LoopCopy Copy(Writer, ".run");
   Builder.SetInsertPoint(Copy.Preheader->getTerminator());
@@ -323,14 +351,16 @@ void DigitWriter::RunSplitter::writeBody(Value *Count) {
   });
 
   Value *Done = addInduction(Copy, Writer.constant(0), 1, true);
-  auto *Branch = cast<BranchInst>(Copy.Latch->getTerminator());
+  if (Plan.exitsEarly())
+    closeExits(Copy);
+  Instruction *Old = Copy.Latch->getTerminator();
   BasicBlock *End = Writer.addBlock("run.end");
-  Builder.SetInsertPoint(Branch);
-  Branch->setCondition(
-      Builder.CreateICmpEQ(Builder.CreateNUWAdd(Done, One), Count));
-  Branch->setSuccessor(0, End);
-  Branch->setSuccessor(1, Copy.Header);
-  Branch->setMetadata(LLVMContext::MD_prof, nullptr);
+  Builder.SetInsertPoint(Old);
+  Instruction *Branch = Builder.CreateCondBr(
+      Builder.CreateICmpEQ(Builder.CreateNUWAdd(Done, One), Count), End,
+      Copy.Header);
+  Branch->copyMetadata(*Old, LLVMContext::MD_loop);
+  Old->eraseFromParent();
   if (InWholeRuns)
     addLoopAttribute(*Branch, Plan.UnrollsWholeRuns ? "llvm.loop.unroll.full"
                                                     : WholeRunAttribute);
@@ -372,8 +402,9 @@ void DigitWriter::RunSplitter::writeRunEnd(const LoopCopy &Copy, Value *Count) {
         Next ? Next : Copy.of(&Phi)->getIncomingValueForBlock(Copy.Latch),
         Variable);
   }
-  for (auto [Phi, Variable] : zip(Plan.L.getExitBlock()->phis(), Results))
-    Builder.CreateStore(Phi.removeIncomingValue(Copy.Latch), Variable);
+  if (!Plan.exitsEarly())
+    for (auto [Phi, Variable] : zip(Plan.L.getExitBlock()->phis(), Results))
+      Builder.CreateStore(Phi.removeIncomingValue(Copy.Latch), Variable);
   advance(Digits::Iteration, Count);
 }
 

@@ -5,6 +5,7 @@
 #include "chainfold/Index/Preconditions.h"
 #include "chainfold/Unflatten/Cleanup.h"
 #include "chainfold/Unflatten/DigitWriter.h"
+#include "chainfold/Unflatten/Ranks.h"
 #include "llvm/Analysis/AssumptionCache.h"
 #include "llvm/Analysis/BlockFrequencyInfo.h"
 #include "llvm/Analysis/LoopIterator.h"
@@ -26,22 +27,17 @@ constexpr unsigned MaxLoopSize = 500;
 /// Instructions that copies may add to one function.
 constexpr unsigned MaxGrowth = 4000;
 constexpr unsigned MaxTestedLoops = 32;
+/// Loops of one function that are copied for each rank, and their size.
+constexpr unsigned MaxRankLoops = 4;
+constexpr unsigned MaxRankLoopSize = 150;
+/// In the metadata of such a loop and of its copies.
+constexpr const char *RankAttribute = "chainfold.ranks.copied";
 /// A loop is cold if it makes one iteration in this many calls.
 constexpr unsigned ColdRatio = 32;
 
-/// A call of C's div or a relative, which returns both digits.
-static bool isLibraryDivision(const Instruction &I) {
-  const auto *Call = dyn_cast<CallInst>(&I);
-  const Function *Callee = Call ? Call->getCalledFunction() : nullptr;
-  return Callee && Callee->arg_size() == 2 &&
-         Callee->getFunctionType()->getParamType(0)->isIntegerTy() &&
-         is_contained({"div", "ldiv", "lldiv", "imaxdiv"}, Callee->getName());
-}
-
 /// One that the back end cannot turn into a multiplication.
 static bool isRealDivision(const Instruction &I) {
-  return (I.isIntDivRem() && !isa<Constant>(I.getOperand(1))) ||
-         isLibraryDivision(I);
+  return I.isIntDivRem() && !isa<Constant>(I.getOperand(1));
 }
 
 /// Whether \p I divides something that an induction variable may lead to.
@@ -49,7 +45,7 @@ static bool mayDivideInduction(const Instruction &I) {
   if (I.isIntDivRem())
     return I.getType()->isIntegerTy();
   if (!isDivisionLike(I))
-    return isLibraryDivision(I);
+    return false;
   // Shifts and masks are common, so look at what they apply to.
   const Value *V = I.getOperand(0);
   for (unsigned Depth = 0; Depth < 4 && isa<CastInst, BinaryOperator>(V);
@@ -96,6 +92,8 @@ private:
   SmallVector<Loop *> findCandidates();
   bool isCold(Loop &L);
   StringRef findCopyObstacle(Loop &L);
+  std::pair<Loop *, Value *> findLoopOverRank();
+  bool fixRanks();
   bool lacksFacts(Loop &L);
   bool testFacts();
   Decision decide(Loop &L);
@@ -176,9 +174,50 @@ StringRef Unflattener::findCopyObstacle(Loop &L) {
   return isCold(L) ? "it is cold" : "";
 }
 
+/// A flat loop whose digits an inner loop takes, and the rank; or two nulls.
+std::pair<Loop *, Value *> Unflattener::findLoopOverRank() {
+  for (Loop *Inner : findCandidates())
+    if (Value *Rank = findRank(*Inner, AM))
+      if (Loop *L = Inner->getParentLoop();
+          !getBooleanLoopAttribute(L, RankAttribute) &&
+          countInstructions(*L) <= MaxRankLoopSize &&
+          findCopyObstacle(*L).empty())
+        return {L, Rank};
+  return {};
+}
+
+/// Gives each such loop a copy for each small rank, without the inner loop.
+bool Unflattener::fixRanks() {
+  if (!findLoopOverRank().first)
+    return false;
+  for (unsigned Copied = 0; Copied < MaxRankLoops; ++Copied) {
+    normalizeLoops(F, AM);
+    auto [L, Rank] = findLoopOverRank();
+    if (!L || !isNormal(*L) || !DebugCounter::shouldExecute(RewriteCounter))
+      break;
+    get<OptimizationRemarkEmitterAnalysis>().emit([&, L = L] {
+      return OptimizationRemark(DEBUG_TYPE, "Ranks", L->getStartLoc(),
+                                L->getHeader())
+             << "copied the loop for each rank up to "
+             << ore::NV("Rank", MaxCopiedRank);
+    });
+    addStringMetadataToLoop(L, RankAttribute, 1);
+    Growth += countInstructions(*L) * copyForRanks(*L, *Rank, AM);
+    for (Loop *Fallback : L->getLoopsInPreorder())
+      addStringMetadataToLoop(Fallback, DoneAttribute, 1);
+    forgetAnalyses();
+  }
+  unrollRanks(F, AM);
+  return true;
+}
+
 /// Whether a division in \p L would cancel, given facts that can be tested.
 bool Unflattener::lacksFacts(Loop &L) {
-  if (!L.isInnermost() || !findDivision(L) || !findCopyObstacle(L).empty())
+  auto Divides = [&](const Instruction &I) {
+    return I.isIntDivRem() && !L.hasLoopInvariantOperands(&I);
+  };
+  if (!L.isInnermost() || !anyInstruction(L, Divides) ||
+      !findCopyObstacle(L).empty())
     return false;
   IndexAnalyses Analyses = getIndexAnalyses();
   return findPreconditions(L, Analyses).Simplifies;
@@ -237,8 +276,6 @@ Decision Unflattener::decide(Loop &L) {
   }
   if (!Division || !Plan->Pairs.empty())
     return {nullptr, Plan->Obstacle};
-  if (isLibraryDivision(*Division))
-    return {nullptr, "it calls the library to divide; write / and %"};
   if (!isDivisionLike(*Division))
     return {nullptr, "it divides vectors, or more than 64 bits"};
   return {nullptr,
@@ -308,6 +345,7 @@ bool Unflattener::takeOutDigits() {
 }
 
 bool Unflattener::run() {
+  bool FixedRanks = fixRanks();
   // Nothing is touched, not even the form of the loops, for no gain.
   SmallVector<std::pair<Loop *, StringRef>> Missed;
   if (none_of(findCandidates(), [&](Loop *L) {
@@ -317,13 +355,15 @@ bool Unflattener::run() {
       })) {
     for (auto [L, Obstacle] : Missed)
       reportMissed(*L, Obstacle);
-    return false;
+    if (FixedRanks)
+      cleanUpNests(F, AM);
+    return FixedRanks;
   }
   normalizeLoops(F, AM);
   bool Tested = testFacts();
   if (Tested)
     normalizeLoops(F, AM);
-  if (takeOutDigits() || Tested)
+  if (takeOutDigits() || Tested || FixedRanks)
     cleanUpNests(F, AM);
   return true;
 }

@@ -70,7 +70,7 @@ void reloaded(int *out, const int *n, int total) {
 }
 
 void library(int *out, int n, int total) {
-  // CHECK: [[@LINE+1]]:3: remark: {{.*}}: it calls the library to divide
+  // CHECK: [[@LINE+1]]:3: remark: took 1 extent out of the loop by splitting
   for (int i = 0; i < total; ++i)
     out[i] = std::div(i, n).rem;
 }

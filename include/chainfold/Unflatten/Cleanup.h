@@ -15,6 +15,10 @@ constexpr const char *WholeRunAttribute = "chainfold.whole.run";
 /// Gives the loops of \p F simplified, rotated and LCSSA form.
 void normalizeLoops(llvm::Function &F, llvm::FunctionAnalysisManager &AM);
 
+/// Unrolls the loops over a rank that has become a constant, and runs the
+/// passes that would have followed had it always been one.
+void unrollRanks(llvm::Function &F, llvm::FunctionAnalysisManager &AM);
+
 /// Runs the passes that a hand-written nest has been through by the time that
 /// the vectoriser sees it.
 void cleanUpNests(llvm::Function &F, llvm::FunctionAnalysisManager &AM);

@@ -47,6 +47,7 @@ private:
 
   void splitIntoRuns(llvm::BasicBlock *Otherwise);
   void carryCounters();
+  void resumeInFallback();
 
   const LoopPlan &Plan;
   /// No iteration of a copy has a higher number.
@@ -54,6 +55,10 @@ private:
   llvm::DenseMap<AtomId, llvm::Value *> Invariants;
   llvm::DenseMap<AtomId, Bounds> AtomBounds;
   llvm::Value *InRange = nullptr;
+  /// Where a copy stops before the loop does, and what the phis of the header
+  /// go on with. The block branches to Fallback for now.
+  llvm::BasicBlock *Handover = nullptr;
+  llvm::SmallVector<llvm::Value *> HandedOver;
 };
 
 } // namespace chainfold

@@ -39,6 +39,8 @@ struct DigitPair {
   AtomId Quotient, Remainder;
   /// The first instruction that divides so.
   llvm::Instruction *Origin;
+  /// Origin only leads to a further division, which is read as one with it.
+  bool IsPassedOver = false;
 };
 
 /// Whether \p I is a scalar division or remainder, or a shift or mask that
@@ -87,6 +89,7 @@ private:
   std::optional<Polynomial> readDivision(llvm::Instruction &I);
   std::optional<Polynomial> readOperand(llvm::Value *V);
   std::optional<Polynomial> readPlainOperand(llvm::Value *V);
+  Polynomial readInvariant(llvm::Value *V, unsigned Depth);
   std::optional<Polynomial> readCorrection(llvm::Value *V);
   std::optional<bool> decide(llvm::Value *Condition, unsigned Depth);
   bool assumeNonNegative(llvm::Value *V, unsigned Depth);

@@ -68,6 +68,8 @@ public:
   /// Why there is no split copy, or no copy at all.
   llvm::StringRef Obstacle;
 
+  /// If so, the split copy leaves the last iteration to the fallback.
+  bool exitsEarly() const { return L.getExitingBlock() != L.getLoopLatch(); }
   bool hasCopies() const { return countCopies() > 0; }
   unsigned countCopies() const {
     return SplitsRuns + (WholeRuns != nullptr) + CarriesCounters;
