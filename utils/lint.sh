@@ -3,9 +3,8 @@
 set -uo pipefail
 source "$(dirname "$0")/setup.sh"
 
-install_missing git clang-format-22 clang-tidy-22 clang-22 llvm-22-dev libgtest-dev flake8 mypy \
-  libeigen3-dev libarmadillo-dev libxsmm-dev libopenblas-dev libglm-dev libcglm-dev libomp-22-dev \
-  libstb-dev libxxhash-dev libsimde-dev || exit
+install_missing git clang-format-22 clang-tidy-22 clang-22 llvm-22-dev libgtest-dev flake8 mypy &&
+  install_library_packages || exit
 
 files() { git ls-files -z --cached --others --exclude-standard "$@"; }
 tidy() { xargs -0 -r -P "$(nproc)" -I{} clang-tidy-22 --quiet {} -- "$@"; }

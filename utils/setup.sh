@@ -62,3 +62,9 @@ install_test_packages() {
     install_missing flang-22 mlir-22-tools libomp-22-dev
   fi
 }
+
+# The libraries that the programs in utils/ include.
+install_library_packages() {
+  install_missing libeigen3-dev libarmadillo-dev libxsmm-dev libopenblas-dev libglm-dev \
+    libcglm-dev libomp-22-dev libstb-dev libxxhash-dev libsimde-dev
+}
