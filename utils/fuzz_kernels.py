@@ -13,8 +13,9 @@ import argparse
 import itertools
 import platform
 import random
+import re
 import tempfile
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from toolchain import ROOT, Toolchain, in_parallel, run
@@ -278,6 +279,8 @@ class Batch:
     element: str
     target: str
     seed: int
+    # Whether each product gets a kernel, even if another form is faster.
+    forced: bool
 
     def triple(self) -> str:
         return f"{TARGETS[self.target][0]}-unknown-linux-gnu"
@@ -291,10 +294,10 @@ class Batch:
             "@sink = global [65536 x i64] zeroinitializer",
             f'attributes #0 = {{ "target-cpu"="{TARGETS[self.target][1]}" }}',
         ]
-        flags = ["-passes=chainfold-kernels", "-chainfold-kernels-always", "-S"]
+        flags = ["-passes=chainfold-kernels", f"-chainfold-kernels-always={self.forced:d}", "-S"]
         command = [*tools.opt(), f"-mtriple={self.triple()}", *flags]
         module = run(command, "\n".join([*functions, *declarations, *rest]))
-        if any("call" in line and "matrix.multiply" in line for line in module.splitlines()):
+        if self.forced and re.search(r"call .*matrix\.multiply", module):
             raise SystemExit(f"a product got no kernel: {self.element} on {self.target}")
         return module
 
@@ -357,14 +360,19 @@ def main() -> None:
     parser.add_argument("--largest", type=int, default=20, choices=range(1, 301), metavar="1..300")
     parser.add_argument("--count", type=int, help="kernels in all")
     parser.add_argument("--batch", type=int, default=25, help="kernels in one program")
+    parser.add_argument("--as-chosen", action="store_true", help="let small products be packed")
     parser.add_argument("--seed", type=int, default=1)
     options = parser.parse_args()
     tools = Toolchain.from_arguments(options)
 
     cases = make_cases(options, random.Random(options.seed))
+    if options.as_chosen:
+        # LLVM moves a negation across a product, which changes the sign of a zero.
+        cases = [replace(case, postfix=case.postfix.replace("N", "")) for case in cases]
     setups = itertools.cycle(itertools.product(options.elements, options.targets))
+    forced = not options.as_chosen
     batches = [
-        Batch(cases[first:][: options.batch], element, target, options.seed + first)
+        Batch(cases[first:][: options.batch], element, target, options.seed + first, forced)
         for first, (element, target) in zip(range(0, len(cases), options.batch), setups)
     ]
     write = Batch.from_views if options.mode == "views" else Batch.from_intrinsics

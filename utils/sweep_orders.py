@@ -5,6 +5,7 @@ from __future__ import annotations
 
 import argparse
 import random
+import re
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
@@ -67,8 +68,8 @@ def draw(rng: random.Random) -> Chain:
 
 def time_chains(
     tools: Toolchain, chains: list[Chain], flags: list[str], folder: Path
-) -> tuple[list[list[float]], str]:
-    """Return each chain's times, the plugin's first and then each order's, and the remarks."""
+) -> tuple[list[list[float]], set[int]]:
+    """Return each chain's times, the plugin's first and then each order's, and those rewritten."""
     planned = [chain.function(f"c{i}_0", chain.written) for i, chain in enumerate(chains)]
     fixed = [
         chain.function(f"c{i}_{j + 1}", order)
@@ -78,10 +79,10 @@ def time_chains(
     names = [f"c{i}_{j}" for i, chain in enumerate(chains) for j in range(len(chain.orders) + 1)]
     calls = "".join(f"{{ Chain {name}; measure({name}); }}\n" for name in names)
     clang = [tools.tool("clang"), *flags, "-ffast-math", "-fenable-matrix", f"-I{WORKLOADS}"]
-    record = ["-foptimization-record-passes=chainfold-matmul"]
+    record = folder / "remarks.yaml"
     unordered = tools.clang_flags("-chainfold-disable=matmul")
-    parts = {
-        "planned.o": (planned, [*tools.clang_flags(), *record]),
+    parts: dict[str, tuple[list[str], list[str]]] = {
+        "planned.o": (planned, [*tools.clang_flags(), *tools.record_flags(record)]),
         "even.o": (fixed[0::2], unordered),
         "odd.o": (fixed[1::2], unordered),
         "main.o": ([TIMER, f"int main(void) {{ {calls} }}"], []),
@@ -94,10 +95,12 @@ def time_chains(
 
     in_parallel(build, parts)
     run([*clang, *(folder / name for name in parts), "-o", folder / "sweep"])
-    rounds = [map(float, out.split()) for out in interleave({"": [folder / "sweep"]}, 7)[""]]
-    best = iter(map(min, zip(*rounds)))
+    outputs = interleave({"sweep": [folder / "sweep"]}, 7)["sweep"]
+    rounds = [list(map(float, output.split())) for output in outputs]
+    best = (min(samples) for samples in zip(*rounds))
     times = [[next(best) / 200 for _ in range(len(chain.orders) + 1)] for chain in chains]
-    return times, (folder / "planned.opt.yaml").read_text()
+    passed = r"^--- !Passed\nPass: +chainfold-matmul\n(?:.*\n)*?Function: +c(\d+)_0$"
+    return times, set(map(int, re.findall(passed, record.read_text(), re.M)))
 
 
 def main() -> None:
@@ -111,12 +114,12 @@ def main() -> None:
     chains = [draw(rng) for _ in range(options.count)]
     with tempfile.TemporaryDirectory() as folder:
         tools = Toolchain.from_arguments(options)
-        times, remarks = time_chains(tools, chains, options.flags.split(), Path(folder))
+        times, rewritten = time_chains(tools, chains, options.flags.split(), Path(folder))
 
     gains, near_best = [], 0
     for index, (chain, (chosen, *orders)) in enumerate(zip(chains, times)):
         written = orders[chain.orders.index(chain.written)]
-        if f" c{index}_0\n" in remarks:
+        if index in rewritten:
             gains.append(written / chosen)
         else:
             chosen = written

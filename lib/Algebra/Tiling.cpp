@@ -20,6 +20,7 @@ static constexpr double StoreCycles = 1;
 static constexpr double AddLatency = 4;
 /// The independent sums that keep both multipliers busy.
 static constexpr unsigned BusyAccumulators = 8;
+static constexpr unsigned MaxFixedAccumulators = 20;
 
 static double multiplyCycles(const VectorUnit &Unit) {
   return Unit.Fuses ? 0.5 : 0.7;
@@ -60,12 +61,15 @@ SmallVector<Patch, 5> chainfold::listPatches(const VectorUnit &Unit,
   return Patches;
 }
 
-unsigned chainfold::countFreeColumns(const VectorUnit &Unit, unsigned Vectors) {
+unsigned chainfold::countFreeColumns(const VectorUnit &Unit, unsigned Vectors,
+                                     bool HasFixedSizes) {
   // Besides the left vectors: a broadcast, and a mask or an unfused product.
   unsigned Reserved = Vectors + 2;
   if (Unit.Registers < Reserved + Vectors)
     return 1;
-  return (Unit.Registers - Reserved) / Vectors;
+  unsigned Sums = std::min(Unit.Registers - Reserved, Unit.Registers * 3 / 4);
+  return (HasFixedSizes ? std::min(Sums, MaxFixedAccumulators) : Sums) /
+         Vectors;
 }
 
 unsigned chainfold::countPartialSums(const VectorUnit &Unit,
@@ -148,7 +152,7 @@ double chainfold::estimateTiles(const VectorUnit &Unit, ProductSize Size,
   return Cycles;
 }
 
-double chainfold::estimateCopy(const VectorUnit &Unit, uint64_t Rows,
+double chainfold::estimateRead(const VectorUnit &Unit, uint64_t Rows,
                                uint64_t Columns, Patch From, Patch To) {
   double Loads = countPatches(Rows, Columns, From);
   double Stores = countPatches(Rows, Columns, To);
@@ -160,8 +164,13 @@ double chainfold::estimateCopy(const VectorUnit &Unit, uint64_t Rows,
     Shuffles = countShuffles(Loads, Stores, uint64_t(Sources));
   }
   return std::max(Loads * vectorLoadCycles(Unit, From.lanes()),
-                  Shuffles * Unit.ShuffleCycles) +
-         0.7 * Stores * StoreCycles;
+                  Shuffles * Unit.ShuffleCycles);
+}
+
+double chainfold::estimateCopy(const VectorUnit &Unit, uint64_t Rows,
+                               uint64_t Columns, Patch From, Patch To) {
+  return estimateRead(Unit, Rows, Columns, From, To) +
+         0.7 * countPatches(Rows, Columns, To) * StoreCycles;
 }
 
 static Patch adjacentPatch(const VectorUnit &Unit, uint64_t Rows,
@@ -184,8 +193,8 @@ static double estimateDirection(const VectorUnit &Unit, ProductSize Size,
         unsigned(std::min<uint64_t>(countPieces(Size.Rows, Vector.Rows), 4));
     auto Rows = unsigned(
         std::min<uint64_t>(Size.Rows, uint64_t(Vectors) * Vector.Rows));
-    auto Columns = unsigned(
-        std::min<uint64_t>(Size.Columns, countFreeColumns(Unit, Vectors)));
+    auto Columns = unsigned(std::min<uint64_t>(
+        Size.Columns, countFreeColumns(Unit, Vectors, /*HasFixedSizes=*/true)));
     Cycles = double(countPieces(Size.Rows, Vector.Rows)) *
              double(Size.Columns) / (Vectors * Columns) *
              estimateTile(Unit, Vector, Rows, Size.Depth, Columns, Output);
@@ -213,8 +222,53 @@ double chainfold::estimateQuickly(const VectorUnit &Unit, ProductSize Size,
                                     Output.transposed()));
 }
 
-/// LLVM covers a column with whole vectors, then ever narrower ones.
-static double countLoweredVectors(const VectorUnit &Unit, uint64_t Rows) {
+/// The shuffles that fill a vector from \p Count elements, \p Stride apart, of
+/// a value that has \p Total.
+static double countGatherShuffles(const VectorUnit &Unit, uint64_t Count,
+                                  uint64_t Stride, uint64_t Total) {
+  uint64_t Span = Count * Stride;
+  double Sources = std::min<double>(
+      {double(Count), double(countPieces(Total, Unit.LoweringLanes)),
+       isPowerOf2_64(Span) ? double(countPieces(Span, Unit.LoweringLanes))
+                           : 1 + double(Span - Stride) / Unit.LoweringLanes});
+  // Without a permute of two vectors, each further one takes a blend as well.
+  return Unit.HasMaskRegisters ? std::max(Sources - 1, 1.0) : 2 * Sources - 1;
+}
+
+double chainfold::estimatePacked(const VectorUnit &Unit, ProductSize Size,
+                                 bool LeftTransposed, bool RightTransposed) {
+  auto [Rows, Depth, Columns] = Size;
+  unsigned Lanes = Unit.LoweringLanes;
+  uint64_t Most = uint64_t(Unit.Registers / 4) * Lanes;
+  if (!Unit.Permutes || Rows >= Lanes || Depth > Lanes || Columns > Most ||
+      std::max(Rows, Depth) * Columns > Most || Rows * Depth > Most)
+    return HUGE_VAL;
+  uint64_t Vectors = countPieces(Rows * Columns, Lanes);
+  uint64_t Spanned = std::min(Columns, divideCeil(Lanes, Rows));
+  double Shuffles =
+      double(Vectors) * countGatherShuffles(Unit, Spanned,
+                                            RightTransposed ? 1 : Depth,
+                                            Depth * Columns);
+  // A column that divides a vector is broadcast as it is loaded, and then the
+  // right factors mostly stay within 128 bits. Otherwise each shuffle loads its
+  // indices, and only vectors that start at the same row share left factors.
+  double ShuffleCycles = std::min(Unit.ShuffleCycles, 0.7);
+  if (LeftTransposed || !isPowerOf2_64(Rows)) {
+    ShuffleCycles = 1.3 * Unit.ShuffleCycles;
+    Shuffles += double(std::min(Vectors, Rows >> countr_zero(Rows))) *
+                countGatherShuffles(Unit, Rows, LeftTransposed ? Depth : 1,
+                                    Rows * Depth);
+  }
+  // A value's last vector is loaded and stored in ever narrower parts.
+  auto CountParts = [&](uint64_t Total) { return popcount(Total % Lanes); };
+  double Joins = CountParts(Rows * Depth) + CountParts(Depth * Columns) +
+                 CountParts(Rows * Columns);
+  return double(Depth) * overlap(Shuffles * ShuffleCycles,
+                                 double(Vectors) * multiplyCycles(Unit)) +
+         Joins * Unit.ShuffleCycles + 0.5 * double(Vectors) * StoreCycles + 1;
+}
+
+double chainfold::countLoweredVectors(const VectorUnit &Unit, uint64_t Rows) {
   return double((Rows >> countr_zero(Unit.LoweringLanes)) +
                 popcount(Rows & (Unit.LoweringLanes - 1)));
 }
@@ -225,9 +279,11 @@ double chainfold::estimateLowering(const VectorUnit &Unit, ProductSize Size) {
   double Right = double(Size.Depth) * double(Size.Columns);
   double Terms = Vectors * Right;
   double Results = Vectors * double(Size.Columns);
-  // The code is fully unrolled and stores last. What does not fit in registers
-  // is spilled, and what does not fit in the caches is decoded again.
-  double Spills = std::max(Left + Results + 2 - Unit.Registers, 0.0);
+  // The code is fully unrolled, and loads all before it stores. What does not
+  // fit in registers is spilled, and what does not fit in the caches is decoded
+  // again.
+  double Spills =
+      std::max(Left + std::min(Results, Right) + 2 - Unit.Registers, 0.0);
   double Loads = Right + (Left + 2 <= Unit.Registers ? Left : Terms) + Spills;
   double Busy = overlap(Terms * multiplyCycles(Unit), Loads * LoadCycles);
   return (1 + std::min(Terms / 1000, 1.0)) *

@@ -7,9 +7,8 @@
 using namespace llvm;
 using namespace chainfold;
 
-/// The largest intermediate result, and the largest copy made only for speed.
+/// The largest intermediate result.
 static constexpr uint64_t MaxTemporaryBytes = 1024 * 1024;
-static constexpr uint64_t MaxCopyBytes = 48 * 1024;
 /// What a run-time size is tuned for. Most tiles divide it.
 static constexpr uint64_t AssumedSize = 192;
 
@@ -63,6 +62,15 @@ MatrixView KernelExpression::output(OrientedNode Root) const {
   return Root == root() ? Request.Output : Request.Output.transposed();
 }
 
+bool KernelExpression::fitsIn(OrientedNode T, const Type *Element,
+                              uint64_t Bytes) const {
+  std::optional<uint64_t> Rows = getConstantSize(rows(T));
+  std::optional<uint64_t> Columns = getConstantSize(columns(T));
+  return Rows && Columns &&
+         SaturatingMultiply(*Rows, *Columns) <=
+             8 * Bytes / Element->getScalarSizeInBits();
+}
+
 SmallVector<OrientedNode, 4> KernelExpression::parts(OrientedNode T) const {
   SmallVector<OrientedNode, 4> Parts, Pending{T};
   while (!Pending.empty()) {
@@ -89,8 +97,7 @@ class Planner {
 public:
   Planner(const KernelRequest &Request, const KernelRules &Rules,
           const VectorUnit &Unit)
-      : Terms(Request), Unit(Unit),
-        ElementBytes(Rules.Element->getScalarSizeInBits() / 8) {}
+      : Terms(Request), Unit(Unit), Element(Rules.Element) {}
 
   StepPointer planOutput() { return planStep(Terms.root(), std::nullopt); }
 
@@ -117,11 +124,10 @@ private:
             assumeSize(Terms.columns(Product))};
   }
   std::optional<OrientedNode> findScaledLeaf(OrientedNode Value) const;
-  bool fitsIn(OrientedNode Value, uint64_t Bytes) const;
 
   KernelExpression Terms;
   const VectorUnit &Unit;
-  unsigned ElementBytes;
+  const Type *Element;
   std::map<std::tuple<NodeId, bool, unsigned, unsigned>, StepPointer> Planned;
 };
 
@@ -165,15 +171,8 @@ std::optional<OrientedNode> Planner::findScaledLeaf(OrientedNode Value) const {
   return Value;
 }
 
-bool Planner::fitsIn(OrientedNode Value, uint64_t Bytes) const {
-  std::optional<uint64_t> Rows = getConstantSize(Terms.rows(Value));
-  std::optional<uint64_t> Columns = getConstantSize(Terms.columns(Value));
-  return Rows && Columns &&
-         SaturatingMultiply(*Rows, *Columns) <= Bytes / ElementBytes;
-}
-
 StepPointer Planner::planTemporary(OrientedNode Value, PatchLayout Wanted) {
-  if (!fitsIn(Value, MaxTemporaryBytes))
+  if (!Terms.fitsIn(Value, Element, MaxTemporaryBytes))
     return nullptr;
   if (Wanted.Transposed)
     Value = Value.transposed();
@@ -192,7 +191,7 @@ std::optional<StepInput> Planner::planOperand(OrientedNode Operand,
                                               ArrayRef<PatchLayout> Layouts) {
   if (std::optional<OrientedNode> Leaf = findScaledLeaf(Operand)) {
     Patch Adjacent = adjacent(Terms.view(*Leaf));
-    bool CanCopy = fitsIn(Operand, MaxCopyBytes);
+    bool CanCopy = Terms.fitsIn(Operand, Element, MaxCopyBytes);
     if (Needed.Rows <= Adjacent.Rows && Needed.Columns <= Adjacent.Columns &&
         (*Leaf == Operand || !CanCopy))
       return StepInput{Operand, nullptr};
@@ -228,9 +227,10 @@ bool Planner::planParts(KernelStep &Step) {
       From = accessed(Terms.view(Part));
     else if (!(Input.Producer = planTemporary(Part, Wanted)))
       return false;
-    Step.Cycles += cyclesOf(Input) +
-                   estimateCopy(Unit, assumeSize(Terms.rows(Part)),
-                                assumeSize(Terms.columns(Part)), From, Output);
+    Step.Cycles +=
+        cyclesOf(Input) + (Step.Product ? estimateRead : estimateCopy)(
+                              Unit, assumeSize(Terms.rows(Part)),
+                              assumeSize(Terms.columns(Part)), From, Output);
     Step.Parts.push_back(Input);
   }
   return true;
@@ -286,7 +286,8 @@ void Planner::planTiles(KernelStep &Step, Patch Vector) const {
 
   double Best = HUGE_VAL;
   for (unsigned Vectors = MostVectors; Vectors; --Vectors) {
-    Tiling Tiles{Vector, Vectors, countFreeColumns(Unit, Vectors)};
+    Tiling Tiles{Vector, Vectors,
+                 countFreeColumns(Unit, Vectors, IsFixed(Step.Left))};
     if (Tiles.rows() < Size.Rows && Tiles.rows() % Multiple.Rows)
       continue;
     for (Tiles.Columns = std::min<uint64_t>(Tiles.Columns, MostColumns);

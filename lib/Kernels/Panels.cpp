@@ -66,6 +66,10 @@ std::optional<PanelProduct> PanelProduct::match(const KernelRequest &Request,
   Result.Left = Terms.view(Terms.left(Rest));
   Result.Right = Terms.view(Terms.right(Rest));
 
+  // The plan does better with an operand that it can copy whole.
+  if (Terms.fitsIn(Terms.left(Rest), Rules.Element, MaxCopyBytes))
+    return std::nullopt;
+
   // Leave out panels that constant sizes rule out.
   auto Largest = [](Value *Size) {
     return isa<Constant>(Size) ? Size

@@ -11,7 +11,7 @@ using namespace chainfold;
 
 /// A tile with no more multiply-adds than this has no loop over its depth.
 static constexpr unsigned MaxUnrolledTerms = 96;
-/// A loop over the depth has at least this many in its body.
+/// A loop over the depth has about this many in its body.
 static constexpr unsigned MinLoopTerms = 32;
 /// SROA keeps a temporary in registers unless a loop reads it. That saves
 /// latency, but turns each broadcast load into a shuffle.
@@ -207,7 +207,15 @@ Pieces StepWriter::layOutVectors(const Tile &At, unsigned Depth) const {
   Pieces Vectors;
   unsigned Rows =
       Vector.Columns == 1 ? fitLanes(At.Rows, Vector.Rows) : Vector.Rows;
+  // Without mask registers, an odd remainder takes several accesses. A last
+  // vector that overlaps its neighbour computes some elements twice instead.
+  bool Overlaps = !Context.Unit.HasMaskRegisters && Vector.Columns == 1 &&
+                  At.Rows > Rows && !isPowerOf2_32(At.Rows % Rows) &&
+                  !Step.Left.Producer && !Step.Temporary &&
+                  isOne(Terms.output(Step.Value).RowStride);
   for (unsigned First = 0; First < At.Rows; First += Rows) {
+    if (Overlaps)
+      First = std::min(First, At.Rows - Rows);
     Piece &Part = Vectors.emplace_back();
     for (unsigned Row = First; Row < First + Rows; ++Row)
       for (unsigned Column = 0; Column < Vector.Columns; ++Column)
@@ -338,9 +346,15 @@ unsigned StepWriter::countUnrolled(const Tile &At, uint64_t Steps,
   uint64_t Unrolled = Steps <= MaxUnrolledTerms / Sums
                           ? Steps
                           : alignTo(divideCeil(MinLoopTerms, Sums), Copies);
-  if (Step.Right.Producer && isa<Constant>(At.Column) &&
-      Steps * At.Columns > MaxPromotedBroadcasts &&
-      Steps >= 2 * uint64_t(Copies))
+  // The scheduler loads ahead in a longer body, which spills a large tile.
+  if (Unrolled < Steps && 2 * Sums > MinLoopTerms)
+    return Copies;
+  // Without a loop here, LICM would copy a temporary to spill slots.
+  bool HoistsLeft = Step.Left.Producer && !isa<Constant>(At.Column) &&
+                    Steps * Sums / At.Columns > Context.Unit.Registers;
+  bool PromotesRight = Step.Right.Producer && isa<Constant>(At.Column) &&
+                       Steps * At.Columns > MaxPromotedBroadcasts;
+  if ((HoistsLeft || PromotesRight) && Steps >= 2 * uint64_t(Copies))
     return std::min(Unrolled, alignDown(Steps / 2, Copies));
   return Unrolled;
 }

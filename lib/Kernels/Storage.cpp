@@ -3,6 +3,7 @@
 #include "chainfold/Kernels/Storage.h"
 #include "chainfold/Algebra/ShuffleNetwork.h"
 #include "llvm/Analysis/VectorUtils.h"
+#include "llvm/IR/IntrinsicInst.h"
 #include "llvm/IR/Module.h"
 
 using namespace llvm;
@@ -19,6 +20,15 @@ static Value *resize(IRBuilderBase &Builder, Value *Vector, unsigned Lanes) {
     return Vector;
   return Builder.CreateShuffleVector(
       Vector, createSequentialMask(0, Kept, Lanes - Kept));
+}
+
+Value *chainfold::keepFirstLanes(IRBuilderBase &Builder, Value *Vector,
+                                 unsigned Lanes) {
+  // VectorCombine would narrow a whole sum and move it here, away from its
+  // loads. It stops at a freeze.
+  if (Lanes < countLanes(Vector) && isa<CallInst, BinaryOperator>(Vector))
+    Vector = Builder.CreateFreeze(Vector);
+  return resize(Builder, Vector, Lanes);
 }
 
 static Value *writeShuffle(IRBuilderBase &Builder, ArrayRef<Value *> Vectors,
@@ -74,6 +84,22 @@ void chainfold::rearrange(IRBuilderBase &Builder, ArrayRef<Piece> Sources,
     Part.Vector = Vectors[Number];
 }
 
+Value *chainfold::keepInMemory(IRBuilderBase &Builder, AllocaInst &Slot) {
+  // The mask would fold away if the slot itself were aligned.
+  constexpr int64_t Line = 64;
+  const DataLayout &Target = Slot.getDataLayout();
+  Slot.setAllocatedType(
+      ArrayType::get(Builder.getInt8Ty(),
+                     Slot.getAllocationSize(Target)->getFixedValue() + Line));
+  Slot.setAlignment(Align(1));
+  Type *Index = Target.getIndexType(Slot.getType());
+  Value *Inside =
+      Builder.CreatePtrAdd(&Slot, ConstantInt::get(Index, Line - 1));
+  return Builder.CreateIntrinsic(
+      Intrinsic::ptrmask, {Slot.getType(), Index},
+      {Inside, ConstantInt::getSigned(Index, -Line)});
+}
+
 Storage::Storage(const KernelContext &Context, const MatrixView &View)
     : Context(&Context), Base(View.Base), Down{View.RowStride},
       Across{View.ColumnStride} {}
@@ -96,19 +122,30 @@ Storage Storage::allocate(const KernelContext &Context, uint64_t Rows,
   Slot->setAlignment(std::max(
       Context.Alignment,
       Align(Vector.lanes() * Context.Element->getScalarSizeInBits() / 8)));
-  Builder.CreateLifetimeStart(Slot);
 
   Storage Result(Context,
                  {Slot, nullptr, nullptr, Builder.getInt64(Vector.Columns),
                   Builder.getInt64(Rows)});
   Result.Across.Group = Vector.Columns;
   Result.PaddedLanes = Vector.lanes();
+  Result.LifetimeStart = Builder.CreateLifetimeStart(Slot);
   return Result;
 }
 
 void Storage::release() const {
-  if (PaddedLanes)
-    Context->Builder.CreateLifetimeEnd(Base);
+  if (!LifetimeStart)
+    return;
+  // In registers, the sums would sink to their users in a later block and leave
+  // their loads behind, to be spilled.
+  if (LifetimeStart->getParent() != Context->Builder.GetInsertBlock()) {
+    auto Accesses = to_vector(Base->users());
+    IRBuilder<> AtStart(LifetimeStart->getNextNode());
+    Value *Memory = keepInMemory(AtStart, *cast<AllocaInst>(Base));
+    for (User *Access : Accesses)
+      if (Access != LifetimeStart)
+        Access->replaceUsesOfWith(Base, Memory);
+  }
+  Context->Builder.CreateLifetimeEnd(Base);
 }
 
 Storage Storage::transposed() const {
@@ -273,18 +310,41 @@ void Storage::load(MutableArrayRef<Piece> Wanted) const {
   rearrange(Context->Builder, Cover, Wanted);
 }
 
+/// Whether \p Later pieces hold the elements that follow \p Part in memory, up
+/// to a power of two. Part can then be stored with its spare lanes.
+bool Storage::isFollowedBy(const Piece &Part, ArrayRef<Piece> Later) const {
+  Address Next = addressOf(Part.Cells.front());
+  unsigned Count = countCells(Part);
+  uint64_t End = std::get<2>(Next) + PowerOf2Ceil(Count);
+  std::get<2>(Next) += Count;
+  for (const Piece &Other : Later) {
+    if (Part.Mask || Other.Mask || addressOf(Other.Cells.front()) != Next)
+      return false;
+    if ((std::get<2>(Next) += countCells(Other)) >= End)
+      return true;
+  }
+  return false;
+}
+
 void Storage::store(ArrayRef<Piece> Tile) const {
   IRBuilderBase &Builder = Context->Builder;
-  for (const Piece &Part : Tile) {
+  for (auto [Index, Part] : enumerate(Tile)) {
     unsigned Written = PaddedLanes ? Part.Cells.size() : countCells(Part);
+    if (isFollowedBy(Part, Tile.drop_front(Index + 1)))
+      Written = PowerOf2Ceil(Written);
     Value *Pointer = pointerTo(Part.Cells.front());
+    // Poison padding would not be stored, and the stack's old contents are
+    // often subnormal numbers, which are slow to multiply.
+    Value *Vector = Part.Vector;
+    if (PaddedLanes && countCells(Part) < Written)
+      Vector = Builder.CreateFreeze(Vector);
     if (Part.Mask ||
         (!isPowerOf2_32(Written) && Context->Unit.HasMaskRegisters))
       Builder.CreateMaskedStore(
-          resize(Builder, Part.Vector, PowerOf2Ceil(Written)), Pointer,
+          keepFirstLanes(Builder, Vector, PowerOf2Ceil(Written)), Pointer,
           Context->Alignment, narrow(Part).createMask(Builder));
     else
-      Builder.CreateAlignedStore(resize(Builder, Part.Vector, Written), Pointer,
-                                 Context->Alignment);
+      Builder.CreateAlignedStore(keepFirstLanes(Builder, Vector, Written),
+                                 Pointer, Context->Alignment);
   }
 }

@@ -3,7 +3,10 @@
 #include "chainfold/Kernels/TreeWriter.h"
 #include "chainfold/Kernels/KernelPlan.h"
 #include "chainfold/Kernels/Loops.h"
+#include "chainfold/Kernels/Storage.h"
 #include "llvm/ADT/MapVector.h"
+#include "llvm/ADT/SetVector.h"
+#include "llvm/IR/Dominators.h"
 #include "llvm/IR/Module.h"
 #include "llvm/Transforms/Utils/Local.h"
 
@@ -12,6 +15,9 @@ using namespace chainfold;
 
 /// A cache line, and the widest vector.
 static constexpr uint64_t SlotAlignment = 64;
+/// Beyond these, a function's phis go on passing whole matrices.
+static constexpr unsigned MaxMerges = 64;
+static constexpr unsigned MaxHolders = 4;
 
 namespace {
 
@@ -25,6 +31,11 @@ struct Slot {
   bool SpansBlocks = false;
   /// For a frozen load, the load from the slot that replaces it.
   LoadInst *Reload = nullptr;
+  /// Whether a merge takes the slot's address.
+  bool IsMerged = false;
+  /// The merges that may still stand for an earlier value when the slot is
+  /// filled again. It has a spare buffer for each.
+  SmallVector<PHINode *, 1> Holders;
 
   void addReader(Instruction *Reader) {
     SpansBlocks |= LastReader && LastReader->getParent() != Reader->getParent();
@@ -41,7 +52,13 @@ public:
   void write(ArrayRef<std::unique_ptr<MatrixTree>> Trees);
 
 private:
-  AllocaInst *allocate(Type *Matrix);
+  void findMerges(ArrayRef<std::unique_ptr<MatrixTree>> Trees);
+  void createSlots();
+  Value *chooseBuffer(AllocaInst &Memory, Type *Matrix, const Slot &Home);
+  AllocaInst *allocate(Type *Matrix, unsigned Buffers = 1);
+  Align alignmentOf(Type *Matrix) const {
+    return Align(std::min(SlotAlignment, bit_floor(bytesOf(Matrix))));
+  }
   uint64_t bytesOf(Type *Matrix) const {
     return F.getDataLayout().getTypeStoreSize(Matrix);
   }
@@ -53,12 +70,14 @@ private:
   void copyFrozen(Value *Matrix, const Slot &Home);
   void writeKernel(MatrixTree &Tree);
   Value *testOverlap(const MatrixTree &Tree, ArrayRef<unsigned> Inputs);
-  void replaceResult(Instruction &Root);
+  Value *replaceUses(Instruction &Matrix, BasicBlock::iterator LoadAt);
 
   Function &F;
   const TargetTransformInfo &TTI;
   IRBuilder<> Builder;
   MapVector<Value *, Slot> Slots;
+  /// The phis that results reach. Each becomes a phi of slots' addresses.
+  SmallSetVector<PHINode *, 4> Merges;
   SmallVector<Instruction *> ReplacedStores;
 };
 
@@ -82,16 +101,98 @@ static LoadInst *getFrozenLoad(Value *Matrix) {
   return Load && Load->isSimple() ? Load : nullptr;
 }
 
-AllocaInst *TreeWriter::allocate(Type *Matrix) {
-  auto *Ty = cast<FixedVectorType>(Matrix);
+/// The instruction at which the slot for \p Matrix is filled, if any.
+static Instruction *getDefinition(Value *Matrix) {
+  LoadInst *Frozen = getFrozenLoad(Matrix);
+  return Frozen ? Frozen : dyn_cast<Instruction>(Matrix);
+}
+
+void TreeWriter::findMerges(ArrayRef<std::unique_ptr<MatrixTree>> Trees) {
+  auto AddUsers = [&](Value *Matrix) {
+    for (User *U : Matrix->users())
+      if (auto *Phi = dyn_cast<PHINode>(U);
+          Phi && !lacksPlaceAfter(Phi) &&
+          none_of(Phi->incoming_values(), lacksPlaceAfter))
+        Merges.insert(Phi);
+  };
+  for (const auto &Tree : Trees)
+    AddUsers(Tree->Root);
+  for (size_t Index = 0; Index < Merges.size(); ++Index)
+    AddUsers(Merges[Index]);
+  const DataLayout &Target = F.getDataLayout();
+  if (Merges.size() > MaxMerges ||
+      Target.getAllocaAddrSpace() != Target.getDefaultGlobalsAddressSpace())
+    Merges.clear();
+  if (Merges.empty())
+    return;
+
+  // The order of uses must not show in the output.
+  SmallSetVector<PHINode *, 4> Found = std::exchange(Merges, {});
+  for (BasicBlock &Block : F)
+    for (PHINode &Phi : Block.phis())
+      if (Found.contains(&Phi))
+        Merges.insert(&Phi);
+
+  // A merge can be live only where it dominates.
+  DominatorTree DT(F);
+  MapVector<Value *, SmallVector<PHINode *, 1>> HoldersOf;
+  for (PHINode *Merge : Merges) {
+    SmallSetVector<Value *, 8> Reached;
+    Reached.insert(Merge);
+    for (size_t Index = 0; Index < Reached.size(); ++Index) {
+      Value *Matrix = Reached[Index];
+      if (auto *Phi = dyn_cast<PHINode>(Matrix); Merges.contains(Phi)) {
+        Reached.insert(Phi->value_op_begin(), Phi->value_op_end());
+        continue;
+      }
+      auto &Holders = HoldersOf[Matrix];
+      Instruction *Definition = getDefinition(Matrix);
+      if (Definition &&
+          DT.dominates(Merge->getParent(), Definition->getParent()))
+        Holders.push_back(Merge);
+      if (Holders.size() > MaxHolders)
+        return Merges.clear();
+    }
+  }
+  for (auto &[Matrix, Holders] : HoldersOf) {
+    Slot &Home = Slots[Matrix];
+    Home.IsMerged = Home.SpansBlocks = true;
+    Home.Holders = Holders;
+  }
+}
+
+AllocaInst *TreeWriter::allocate(Type *Matrix, unsigned Buffers) {
+  Type *Element = Matrix->getScalarType();
+  uint64_t Bytes = bytesOf(Matrix);
+  Bytes += (Buffers - 1) * alignTo(Bytes, SlotAlignment);
   AllocaInst *Memory =
       IRBuilder<>(&F.getEntryBlock(), F.getEntryBlock().begin())
-          .CreateAlloca(
-              ArrayType::get(Ty->getElementType(), Ty->getNumElements()),
-              nullptr, "kernel.matrix");
-  Memory->setAlignment(
-      Align(std::min(SlotAlignment, bit_floor(bytesOf(Matrix)))));
+          .CreateAlloca(ArrayType::get(Element, Bytes / bytesOf(Element)),
+                        nullptr, "kernel.matrix");
+  Memory->setAlignment(alignmentOf(Matrix));
   return Memory;
+}
+
+/// The first buffer that no holder points at, so that `X = X * A` in a loop
+/// alternates between two and copies nothing.
+Value *TreeWriter::chooseBuffer(AllocaInst &Memory, Type *Matrix,
+                                const Slot &Home) {
+  Value *First = keepInMemory(Builder, Memory);
+  auto GetBuffer = [&](size_t Index) {
+    return Builder.CreateConstGEP1_64(
+        Builder.getInt8Ty(), First,
+        Index * alignTo(bytesOf(Matrix), SlotAlignment));
+  };
+  Value *Chosen = GetBuffer(Home.Holders.size());
+  for (size_t Index : reverse(seq(Home.Holders.size()))) {
+    Value *Buffer = GetBuffer(Index);
+    SmallVector<Value *, MaxHolders> Taken;
+    for (PHINode *Holder : Home.Holders)
+      Taken.push_back(
+          Builder.CreateICmpEQ(Slots.find(Holder)->second.Memory, Buffer));
+    Chosen = Builder.CreateSelect(Builder.CreateOr(Taken), Chosen, Buffer);
+  }
+  return Chosen;
 }
 
 /// A slot is filled where its value is defined, which may be outside a loop.
@@ -106,10 +207,9 @@ void TreeWriter::createSlot(Value *Matrix, Slot &Home) {
     return;
   }
 
-  AllocaInst *Memory = allocate(Matrix->getType());
-  Home.Memory = Memory;
-  LoadInst *Frozen = getFrozenLoad(Matrix);
-  auto *Definition = Frozen ? Frozen : dyn_cast<Instruction>(Matrix);
+  Type *Ty = Matrix->getType();
+  AllocaInst *Memory = allocate(Ty, Home.Holders.size() + 1);
+  Instruction *Definition = getDefinition(Matrix);
   if (!Definition)
     Builder.SetInsertPoint(Memory->getNextNode());
   else if (Home.IsResult)
@@ -122,18 +222,34 @@ void TreeWriter::createSlot(Value *Matrix, Slot &Home) {
                  Home.LastReader->getParent() == Definition->getParent();
   if (IsLocal)
     Builder.CreateLifetimeStart(Memory);
-  if (Frozen)
-    Home.Reload = Builder.CreateAlignedLoad(Matrix->getType(), Memory,
-                                            Memory->getAlign());
+  Home.Memory = Home.IsMerged ? chooseBuffer(*Memory, Ty, Home) : Memory;
+  if (getFrozenLoad(Matrix))
+    Home.Reload = Builder.CreateAlignedLoad(Ty, Home.Memory, alignmentOf(Ty));
   else if (auto *Load = dyn_cast<LoadInst>(Matrix); Load && Load->isSimple())
-    copy(Memory, Memory->getAlign(), Load->getPointerOperand(),
-         Load->getAlign(), Matrix->getType());
+    copy(Home.Memory, alignmentOf(Ty), Load->getPointerOperand(),
+         Load->getAlign(), Ty);
   else if (!Home.IsResult)
-    Builder.CreateAlignedStore(Matrix, Memory, Memory->getAlign());
+    Builder.CreateAlignedStore(Matrix, Home.Memory, alignmentOf(Ty));
   if (IsLocal) {
     Builder.SetInsertPoint(Home.LastReader->getNextNode());
     Builder.CreateLifetimeEnd(Memory);
   }
+}
+
+void TreeWriter::createSlots() {
+  for (PHINode *Merge : Merges) {
+    Builder.SetInsertPoint(Merge);
+    Slots[Merge].Memory = Builder.CreatePHI(
+        Builder.getPtrTy(F.getDataLayout().getAllocaAddrSpace()),
+        Merge->getNumIncomingValues(), "kernel.current");
+  }
+  for (auto &[Matrix, Home] : Slots)
+    if (!Home.Memory)
+      createSlot(Matrix, Home);
+  for (PHINode *Merge : Merges)
+    for (auto [Matrix, From] : zip(Merge->incoming_values(), Merge->blocks()))
+      cast<PHINode>(Slots[Merge].Memory)
+          ->addIncoming(Slots[Matrix].Memory, From);
 }
 
 /// Reordering freezes integer operands. A loop does so in far less code than
@@ -201,8 +317,9 @@ void TreeWriter::writeKernel(MatrixTree &Tree) {
 
   // The source reads everything before it writes. Where that matters, the
   // result makes a detour through the stack.
-  AllocaInst *Detour = allocate(Tree.Root->getType());
-  Builder.CreateLifetimeStart(Detour);
+  AllocaInst *Memory = allocate(Tree.Root->getType());
+  Builder.CreateLifetimeStart(Memory);
+  Value *Detour = keepInMemory(Builder, *Memory);
   MatrixView Output = Request.Output;
   Carried None;
   if (isa<StoreInst>(Tree.Site) &&
@@ -212,7 +329,7 @@ void TreeWriter::writeKernel(MatrixTree &Tree) {
     Generator.generate(Builder, Request);
     writeBranch(Builder, Overlaps, None, [&](Carried &) {
       copy(Output.Base, getLoadStoreAlignment(Tree.Site), Detour,
-           Detour->getAlign(), Tree.Root->getType());
+           alignmentOf(Tree.Root->getType()), Tree.Root->getType());
     });
   } else {
     MatrixView Dense = Output;
@@ -227,22 +344,25 @@ void TreeWriter::writeKernel(MatrixTree &Tree) {
     Generator.generate(
         Builder, {&Identity, Root, {Dense}, {}, Output, Request.Alignment});
   }
-  Builder.CreateLifetimeEnd(Detour);
+  Builder.CreateLifetimeEnd(Memory);
 }
 
-/// Gives the users that are left the value from the slot.
-void TreeWriter::replaceResult(Instruction &Root) {
-  auto *Memory = cast<AllocaInst>(Slots[&Root].Memory);
-  for (User *U : Root.users())
+/// Gives the users that are left the value from the slot. Returns its load.
+Value *TreeWriter::replaceUses(Instruction &Matrix,
+                               BasicBlock::iterator LoadAt) {
+  Value *Memory = Slots[&Matrix].Memory;
+  Type *Ty = Matrix.getType();
+  Builder.SetInsertPoint(LoadAt);
+  Value *Load = Builder.CreateAlignedLoad(Ty, Memory, alignmentOf(Ty));
+  for (User *U : Matrix.users())
     if (StoreInst *Store = asPlainStore(U)) {
       Builder.SetInsertPoint(Store);
       copy(Store->getPointerOperand(), Store->getAlign(), Memory,
-           Memory->getAlign(), Root.getType());
+           alignmentOf(Ty), Ty);
       ReplacedStores.push_back(Store);
     }
-  Builder.SetInsertPoint(&Root);
-  Root.replaceAllUsesWith(
-      Builder.CreateAlignedLoad(Root.getType(), Memory, Memory->getAlign()));
+  Matrix.replaceAllUsesWith(Load);
+  return Load;
 }
 
 void TreeWriter::write(ArrayRef<std::unique_ptr<MatrixTree>> Trees) {
@@ -266,8 +386,8 @@ void TreeWriter::write(ArrayRef<std::unique_ptr<MatrixTree>> Trees) {
       if (StoreInst *Store = asPlainStore(U))
         Result.addReader(Store);
   }
-  for (auto &[Matrix, Home] : Slots)
-    createSlot(Matrix, Home);
+  findMerges(Trees);
+  createSlots();
   // Backwards, splitting a block moves few instructions.
   SmallVector<WeakTrackingVH> Dead;
   for (auto &[Matrix, Home] : reverse(Slots))
@@ -278,12 +398,13 @@ void TreeWriter::write(ArrayRef<std::unique_ptr<MatrixTree>> Trees) {
   for (const auto &Tree : reverse(Trees))
     writeKernel(*Tree);
   for (const auto &Tree : Trees) {
-    if (!Tree->isStored()) {
-      replaceResult(*Tree->Root);
-      Dead.push_back(Tree->Root->getPrevNode());
-    }
+    if (!Tree->isStored())
+      Dead.push_back(replaceUses(*Tree->Root, Tree->Root->getIterator()));
     Dead.push_back(Tree->Root);
   }
+  for (PHINode *Merge : Merges)
+    Dead.append({replaceUses(*Merge, Merge->getParent()->getFirstInsertionPt()),
+                 Merge});
   for (Instruction *Store : ReplacedStores)
     Store->eraseFromParent();
   RecursivelyDeleteTriviallyDeadInstructionsPermissive(Dead);

@@ -156,6 +156,7 @@ NodeId TreeReader::readLeaf(Value *Matrix, MatrixShape Size) {
 
 NodeId TreeReader::readOperation(Instruction &I, const MatrixOperation &Op) {
   Taken.insert(&I);
+  Tree->Operations.push_back(&I);
   if (roundsResult(I)) {
     CommonFlags &= I.getFastMathFlags();
     if (Op.Kind == NodeKind::Product)
@@ -235,6 +236,9 @@ std::unique_ptr<MatrixTree> TreeReader::read(Instruction &Product) {
   // Only the terms of products are ever regrouped.
   Tree->Rules.Flags = CommonFlags;
   Tree->Rules.Flags.setAllowReassoc(ProductFlags.allowReassoc());
+  // With both flags, panels would mix an addend into the terms.
+  if (ProductFlags.allowReassoc() && !CommonFlags.allowReassoc())
+    Tree->Rules.Flags.setNoSignedZeros(false);
   Tree->Rules.UsesMulAdd = ProductFlags.allowContract();
   return std::move(Tree);
 }

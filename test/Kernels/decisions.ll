@@ -37,8 +37,8 @@ define void @preferred_width(ptr %a, ptr noalias %out) "target-cpu"="icelake-ser
 ; REMARK-NEXT: generated a kernel
 ; CHECK-LABEL: @may_overlap(
 ; CHECK: icmp ult ptr
-; CHECK: select i1 {{.*}}, ptr %kernel.matrix, ptr %out
-; CHECK: call void @llvm.memcpy{{.*}}(ptr align 4 %out, ptr align 64 %kernel.matrix, i64 1024
+; CHECK: select i1 {{.*}}, ptr [[DETOUR:%.*]], ptr %out
+; CHECK: call void @llvm.memcpy{{.*}}(ptr align 4 %out, ptr align 64 [[DETOUR]], i64 1024
 define void @may_overlap(ptr %a, ptr %out) {
   %A = load <256 x float>, ptr %a, align 4
   %P = call <256 x float> @llvm.matrix.multiply.v256f32.v256f32.v256f32(<256 x float> %A, <256 x float> %A, i32 16, i32 16, i32 16)

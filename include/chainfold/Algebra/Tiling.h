@@ -30,6 +30,8 @@ struct VectorUnit {
   bool HasMaskedLoads = false;
   /// Whether stores and arithmetic take a mask at no cost, too.
   bool HasMaskRegisters = false;
+  /// Whether one instruction puts any lanes of a vector in any order.
+  bool Permutes = false;
   double ShuffleCycles = 1;
 };
 
@@ -68,7 +70,9 @@ llvm::SmallVector<Patch, 5> listPatches(const VectorUnit &Unit,
                                         ProductSize Size);
 
 /// The most columns that a tile of \p Vectors can have without spilling.
-unsigned countFreeColumns(const VectorUnit &Unit, unsigned Vectors);
+/// With fixed sizes, later passes keep some operands in registers as well.
+unsigned countFreeColumns(const VectorUnit &Unit, unsigned Vectors,
+                          bool HasFixedSizes);
 
 /// How many partial sums each of \p Accumulators should have, to hide the
 /// latency of \p Steps dependent additions.
@@ -79,6 +83,10 @@ unsigned countPartialSums(const VectorUnit &Unit, unsigned Accumulators,
 double estimateTiles(const VectorUnit &Unit, ProductSize Size, Tiling Tiles,
                      Patch Output);
 
+/// Cycles to load a matrix in one arrangement and shuffle it into another.
+double estimateRead(const VectorUnit &Unit, uint64_t Rows, uint64_t Columns,
+                    Patch From, Patch To);
+
 /// Cycles to copy a matrix from one arrangement to another.
 double estimateCopy(const VectorUnit &Unit, uint64_t Rows, uint64_t Columns,
                     Patch From, Patch To);
@@ -87,6 +95,14 @@ double estimateCopy(const VectorUnit &Unit, uint64_t Rows, uint64_t Columns,
 /// are column-major, and an operand may be the transpose of one.
 double estimateQuickly(const VectorUnit &Unit, ProductSize Size,
                        bool LeftTransposed, bool RightTransposed);
+
+/// Cycles of a product in registers, whose vectors span several columns.
+/// Infinite unless it is small.
+double estimatePacked(const VectorUnit &Unit, ProductSize Size,
+                      bool LeftTransposed, bool RightTransposed);
+
+/// LLVM covers a column with whole vectors, then ever narrower ones.
+double countLoweredVectors(const VectorUnit &Unit, uint64_t Rows);
 
 /// Cycles of LLVM's own lowering of a product, and of a transpose.
 double estimateLowering(const VectorUnit &Unit, ProductSize Size);

@@ -13,6 +13,9 @@
 
 namespace chainfold {
 
+/// The largest copy of an operand that is made only for speed.
+constexpr uint64_t MaxCopyBytes = 48 * 1024;
+
 /// A node other than a Transpose, or its transpose.
 struct OrientedNode {
   NodeId Id = NoNode;
@@ -43,6 +46,9 @@ public:
   KernelScalar scalar(OrientedNode Scale) const {
     return Request.Scalars[node(Scale).Input];
   }
+
+  /// Whether \p T has a constant size of at most \p Bytes.
+  bool fitsIn(OrientedNode T, const llvm::Type *Element, uint64_t Bytes) const;
 
   /// The leaves and products that \p T combines element by element.
   llvm::SmallVector<OrientedNode, 4> parts(OrientedNode T) const;

@@ -33,9 +33,17 @@ struct Piece {
 
 using Pieces = llvm::SmallVector<Piece, 4>;
 
+llvm::Value *keepFirstLanes(llvm::IRBuilderBase &Builder, llvm::Value *Vector,
+                            unsigned Lanes);
+
 /// Fills in the vectors of \p Wanted by shuffling those of \p Sources.
 void rearrange(llvm::IRBuilderBase &Builder, llvm::ArrayRef<Piece> Sources,
                llvm::MutableArrayRef<Piece> Wanted);
+
+/// Returns an address, at a cache line, that stands for \p Slot and that SROA
+/// cannot follow. SROA would split the slot, and every select or phi of its
+/// address, into one for each access.
+llvm::Value *keepInMemory(llvm::IRBuilderBase &Builder, llvm::AllocaInst &Slot);
 
 /// What all the code of one kernel is written with.
 struct KernelContext {
@@ -84,6 +92,7 @@ private:
   Address addressOf(Cell At) const;
   llvm::Value *pointerTo(Cell At) const;
   bool isAdjacent(const Piece &Part) const;
+  bool isFollowedBy(const Piece &Part, llvm::ArrayRef<Piece> Later) const;
   Pieces coverCells(llvm::SmallVectorImpl<Cell> &Cells) const;
   llvm::Value *loadAdjacent(const Piece &Part) const;
 
@@ -92,6 +101,8 @@ private:
   Axis Down, Across;
   /// The lanes of a temporary's vectors. They are always accessed whole.
   unsigned PaddedLanes = 0;
+  /// Of a temporary.
+  llvm::Instruction *LifetimeStart = nullptr;
 };
 
 } // namespace chainfold

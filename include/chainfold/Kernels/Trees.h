@@ -37,6 +37,8 @@ struct MatrixTree {
   llvm::Instruction *Site = nullptr;
   /// The last product, which remarks point at.
   llvm::Instruction *Product = nullptr;
+  /// Every operation that the kernel replaces, users first.
+  llvm::SmallVector<llvm::Instruction *, 4> Operations;
 
   bool isStored() const { return Site != Root; }
 };

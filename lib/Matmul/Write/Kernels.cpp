@@ -50,6 +50,8 @@ KernelGenerator::KernelGenerator(const Function &F,
   Unit.HasMaskRegisters = HasAVX512;
   Unit.HasMaskedLoads =
       HasAVX512 || (IsX86 && Bits >= 256 && ElementBits >= 32);
+  Unit.Permutes = Unit.HasMaskedLoads && Unit.Lanes > 1 && ElementBits >= 32 &&
+                  supports(Rules.Element);
   Unit.ShuffleCycles = IsX86 && !HasAVX512 && Bits >= 256 ? 1 : 0.55;
   Unit.Fuses = !IsInteger && (Rules.UsesMulAdd || Rules.Flags.allowContract());
   Unit.Regroups = IsInteger || Rules.Flags.allowReassoc();
@@ -59,14 +61,27 @@ bool KernelGenerator::beatsLowering(double KernelCycles,
                                     double LoweringCycles) {
   // Short unrolled code is as fast as estimated. Longer code is often far
   // slower, and is at best level with a kernel.
-  return KernelCycles + 1 < (LoweringCycles < 48 ? 0.9 : 1.3) * LoweringCycles;
+  double Tolerance = std::clamp(0.7 + LoweringCycles / 100, 0.9, 1.3);
+  return KernelCycles + 1 < Tolerance * LoweringCycles;
+}
+
+KernelGenerator::ValueEstimate
+KernelGenerator::estimateInRegisters(ProductSize Size, bool LeftTransposed,
+                                     bool RightTransposed, bool MayPack) const {
+  // The right operand is read element by element, so its layout is free.
+  double Lowering = estimateLowering(Unit, Size);
+  if (LeftTransposed)
+    Lowering += estimateLoweredTranspose(Unit, Size.Rows, Size.Depth);
+  double Packed = estimatePacked(Unit, Size, LeftTransposed, RightTransposed);
+  if (MayPack && Packed < 0.8 * Lowering)
+    return {Packed, true};
+  return {Lowering, false};
 }
 
 double KernelGenerator::estimateProduct(ProductSize Size, bool LeftTransposed,
                                         bool RightTransposed) const {
-  double Lowering = estimateLowering(Unit, Size);
-  if (LeftTransposed)
-    Lowering += estimateLoweredTranspose(Unit, Size.Rows, Size.Depth);
+  double Lowering =
+      estimateInRegisters(Size, LeftTransposed, RightTransposed).Cycles;
   if (!supports(Rules.Element) || Unit.Lanes == 1)
     return Lowering;
   double Kernel = estimateQuickly(Unit, Size, LeftTransposed, RightTransposed);
@@ -149,9 +164,11 @@ KernelGenerator::findLateReads(const KernelRequest &Request) const {
   SmallSetVector<unsigned, 4> Late;
   for (const Version &Each : listVersions(Request, Rules, Unit)) {
     KernelExpression Terms(Each.Request);
+    // Panels follow no plan: they start the output, then read every operand.
+    if (PanelProduct::match(Each.Request, Rules, Unit))
+      return to_vector(seq<unsigned>(Request.Leaves.size()));
     auto Last = planKernel(Each.Request, Rules, Unit);
-    if (!PanelProduct::match(Each.Request, Rules, Unit) &&
-        getConstantSize(Terms.rows(Last->Value)).value_or(-1) <=
+    if (getConstantSize(Terms.rows(Last->Value)).value_or(-1) <=
             Last->Tiles.rows() &&
         getConstantSize(Terms.columns(Last->Value)).value_or(-1) <=
             Last->Tiles.Columns)

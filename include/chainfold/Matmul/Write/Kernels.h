@@ -94,6 +94,15 @@ public:
   double estimateProduct(ProductSize Size, bool LeftTransposed,
                          bool RightTransposed) const;
 
+  /// The same without a kernel: packed in registers, or as LLVM lowers it.
+  struct ValueEstimate {
+    double Cycles;
+    bool IsPacked;
+  };
+  ValueEstimate estimateInRegisters(ProductSize Size, bool LeftTransposed,
+                                    bool RightTransposed,
+                                    bool MayPack = true) const;
+
   /// Whether a kernel should replace LLVM's lowering, given both estimates.
   static bool beatsLowering(double KernelCycles, double LoweringCycles);
 

@@ -1,0 +1,25 @@
+//===- TreeCosts.h - A tree's cost with and without a kernel ----*- C++ -*-===//
+
+#ifndef CHAINFOLD_KERNELS_TREECOSTS_H
+#define CHAINFOLD_KERNELS_TREECOSTS_H
+
+#include "chainfold/Kernels/Trees.h"
+
+namespace chainfold {
+
+/// A tree that gets no kernel.
+struct LoweredTree {
+  double Cycles = 0;
+  /// The products that are better packed than left to LLVM.
+  llvm::SmallVector<llvm::Instruction *, 2> Packed;
+};
+
+LoweredTree estimateLoweredTree(const MatrixTree &Tree,
+                                const KernelGenerator &Generator);
+
+/// The cycles that a kernel spends on matrices that LLVM keeps in registers.
+double estimateSlots(const MatrixTree &Tree, const VectorUnit &Unit);
+
+} // namespace chainfold
+
+#endif // CHAINFOLD_KERNELS_TREECOSTS_H
