@@ -76,7 +76,8 @@ static bool isComputedFlipped(ProductShape Shape) {
 static double productCost(const ProductCosts &Costs, ProductShape Shape) {
   return Costs.product(
       isComputedFlipped(Shape)
-          ? ProductShape{Shape.Columns, Shape.Inner, Shape.Rows}
+          ? ProductShape{Shape.Columns, Shape.Inner, Shape.Rows, false, false,
+                         Shape.RightComputed, Shape.LeftComputed}
           : Shape);
 }
 
@@ -166,7 +167,8 @@ ProductBuilder::Chain::choose(const ChainTable &Table, ChainStep Step) {
       Whole.Weight *
       productCost(Builder.Costs,
                   {Extents[Step.First], Extents[Step.Split + 1],
-                   Extents[Step.Last + 1], isFlipped(Left), isFlipped(Right)});
+                   Extents[Step.Last + 1], isFlipped(Left), isFlipped(Right),
+                   Left.first != Left.second, Right.first != Right.second});
   if (Whole.IsWritten)
     Own *= Builder.Costs.writtenShare();
   Choice Best{Own + LeftCost + (isSquare(Step) ? 0 : RightCost), std::nullopt};
@@ -248,10 +250,13 @@ void ProductBuilder::Chain::placeScalars(ArrayRef<unsigned> Scalars) {
 
 ProductBuilder::Built ProductBuilder::Chain::multiply(Built Left, Built Right) {
   ProductProblem &Problem = Builder.Problem;
-  ProductShape Shape{
-      Graph[Left.Node].Rows.size(), Graph[Left.Node].Columns.size(),
-      Graph[Right.Node].Columns.size(), Problem.isFlipped(Left.Node),
-      Problem.isFlipped(Right.Node)};
+  ProductShape Shape{Graph[Left.Node].Rows.size(),
+                     Graph[Left.Node].Columns.size(),
+                     Graph[Right.Node].Columns.size(),
+                     Problem.isFlipped(Left.Node),
+                     Problem.isFlipped(Right.Node),
+                     Graph[Left.Node].Kind == NodeKind::Product,
+                     Graph[Right.Node].Kind == NodeKind::Product};
   NodeId Node;
   if (isComputedFlipped(Shape)) {
     NodeId NewLeft = Graph.transpose(Right.Node);

@@ -39,9 +39,11 @@ public:
     ProductNode Node = Problem.Graph[Id];
     uint32_t Rows = Node.Rows.size(), Columns = Node.Columns.size();
     if (Node.Kind == NodeKind::Product)
-      return Costs.product({Rows, Problem.Graph[Node.Left].Columns.size(),
-                            Columns, Problem.isFlipped(Node.Left),
-                            Problem.isFlipped(Node.Right)});
+      return Costs.product(
+          {Rows, Problem.Graph[Node.Left].Columns.size(), Columns,
+           Problem.isFlipped(Node.Left), Problem.isFlipped(Node.Right),
+           Problem.Graph[Node.Left].Kind == NodeKind::Product,
+           Problem.Graph[Node.Right].Kind == NodeKind::Product});
     bool IsFree = Node.Kind == NodeKind::Leaf ||
                   (Node.Kind == NodeKind::Transpose &&
                    (Node.isVector() || !Materialised.contains(Id)));

@@ -152,6 +152,14 @@ double chainfold::estimateTiles(const VectorUnit &Unit, ProductSize Size,
   return Cycles;
 }
 
+/// The further cycles if the right operand is a result in registers, where each
+/// broadcast is a shuffle instead of a load.
+static double estimateBroadcasts(ProductSize Size, Patch Vector) {
+  return 0.3 * std::min<double>(
+                   countPatches(Size.Depth, Size.Columns, {Vector.Columns, 1}),
+                   MaxPromotedBroadcasts);
+}
+
 double chainfold::estimateRead(const VectorUnit &Unit, uint64_t Rows,
                                uint64_t Columns, Patch From, Patch To) {
   double Loads = countPatches(Rows, Columns, From);
@@ -182,7 +190,8 @@ static Patch adjacentPatch(const VectorUnit &Unit, uint64_t Rows,
 
 /// The estimate with vectors along the rows of the result.
 static double estimateDirection(const VectorUnit &Unit, ProductSize Size,
-                                Patch Left, Patch Right, Patch Output) {
+                                Patch Left, Patch Right, Patch Output,
+                                bool RightComputed) {
   double Best = HUGE_VAL;
   for (Patch Vector : listPatches(Unit, Size)) {
     double Cycles = countPatches(Size.Rows, Size.Depth, Vector) *
@@ -203,23 +212,30 @@ static double estimateDirection(const VectorUnit &Unit, ProductSize Size,
     if (Vector.Columns > Right.Rows)
       Cycles += estimateCopy(Unit, Size.Depth, Size.Columns, Right,
                              {fitLanes(Size.Depth, Unit.Lanes), 1});
+    if (RightComputed)
+      Cycles += estimateBroadcasts(Size, Vector);
     Best = std::min(Best, Cycles);
   }
   return Best;
 }
 
-double chainfold::estimateQuickly(const VectorUnit &Unit, ProductSize Size,
-                                  bool LeftTransposed, bool RightTransposed) {
-  Patch Left = adjacentPatch(Unit, Size.Rows, Size.Depth, LeftTransposed);
-  Patch Right = adjacentPatch(Unit, Size.Depth, Size.Columns, RightTransposed);
+double chainfold::estimateQuickly(const VectorUnit &Unit, ProductShape Shape) {
+  ProductSize Size{Shape.Rows, Shape.Inner, Shape.Columns};
+  Patch Left = adjacentPatch(Unit, Size.Rows, Size.Depth, Shape.LeftTransposed);
+  Patch Right =
+      adjacentPatch(Unit, Size.Depth, Size.Columns, Shape.RightTransposed);
   Patch Output = adjacentPatch(Unit, Size.Rows, Size.Columns, false);
-  double Cycles = estimateDirection(Unit, Size, Left, Right, Output);
-  if (Size.Rows >= Unit.Lanes && !LeftTransposed)
+  double Cycles =
+      estimateDirection(Unit, Size, Left, Right, Output, Shape.RightComputed);
+  if (Size.Rows >= Unit.Lanes && !Shape.LeftTransposed)
     return Cycles;
-  return std::min(Cycles,
-                  estimateDirection(Unit, {Size.Columns, Size.Depth, Size.Rows},
+  double Across = estimateDirection(Unit, {Size.Columns, Size.Depth, Size.Rows},
                                     Right.transposed(), Left.transposed(),
-                                    Output.transposed()));
+                                    Output.transposed(), Shape.LeftComputed);
+  // The real plan lays out temporaries to suit, which spares some transposes.
+  double Peak = double(Size.Rows) * double(Size.Depth) * double(Size.Columns) /
+                Unit.Lanes * multiplyCycles(Unit);
+  return std::min(Cycles, Peak + 0.7 * (Across - Peak));
 }
 
 /// The shuffles that fill a vector from \p Count elements, \p Stride apart, of

@@ -13,9 +13,6 @@ using namespace chainfold;
 static constexpr unsigned MaxUnrolledTerms = 96;
 /// A loop over the depth has about this many in its body.
 static constexpr unsigned MinLoopTerms = 32;
-/// SROA keeps a temporary in registers unless a loop reads it. That saves
-/// latency, but turns each broadcast load into a shuffle.
-static constexpr unsigned MaxPromotedBroadcasts = 32;
 
 namespace {
 

@@ -11,11 +11,7 @@ TargetCosts::TargetCosts(const Function &F, const TargetTransformInfo &TTI,
     : Kernels(F, TTI, {Element, Flags}), RowMajor(hasRowMajorIntrinsics()) {}
 
 double TargetCosts::product(ProductShape Shape) const {
-  if (RowMajor)
-    Shape = {Shape.Columns, Shape.Inner, Shape.Rows, Shape.RightTransposed,
-             Shape.LeftTransposed};
-  return Kernels.estimateProduct({Shape.Rows, Shape.Inner, Shape.Columns},
-                                 Shape.LeftTransposed, Shape.RightTransposed);
+  return Kernels.estimateProduct(RowMajor ? Shape.mirrored() : Shape);
 }
 
 double TargetCosts::laneWise(NodeKind Kind, uint32_t Rows,

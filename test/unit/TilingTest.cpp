@@ -26,14 +26,14 @@ TEST(Tiling, SplitsSumsOnlyWithPermission) {
 }
 
 TEST(Tiling, NeverPromisesMoreThanThePeakRate) {
-  const uint64_t Sizes[] = {1, 2, 3, 7, 16, 17, 64, 1000, UINT32_MAX};
-  for (uint64_t Rows : Sizes)
-    for (uint64_t Depth : Sizes)
-      for (uint64_t Columns : Sizes)
+  const uint32_t Sizes[] = {1, 2, 3, 7, 16, 17, 64, 1000, UINT32_MAX};
+  for (uint32_t Rows : Sizes)
+    for (uint32_t Depth : Sizes)
+      for (uint32_t Columns : Sizes)
         for (int Transposes = 0; Transposes < 4; ++Transposes) {
-          double Cycles =
-              estimateQuickly(wideFloats(true), {Rows, Depth, Columns},
-                              Transposes & 1, Transposes & 2);
+          double Cycles = estimateQuickly(
+              wideFloats(true), {Rows, Depth, Columns, bool(Transposes & 1),
+                                 bool(Transposes & 2)});
           EXPECT_TRUE(std::isfinite(Cycles));
           EXPECT_GE(Cycles,
                     double(Rows) * double(Depth) * double(Columns) / 32);
@@ -41,7 +41,16 @@ TEST(Tiling, NeverPromisesMoreThanThePeakRate) {
 }
 
 TEST(Tiling, ShortColumnsStillFillVectors) {
-  double Short = estimateQuickly(wideFloats(true), {2, 64, 64}, false, false);
-  double Full = estimateQuickly(wideFloats(true), {16, 64, 64}, false, false);
+  double Short = estimateQuickly(wideFloats(true), {2, 64, 64});
+  double Full = estimateQuickly(wideFloats(true), {16, 64, 64});
   EXPECT_LT(Short, Full / 3);
+}
+
+TEST(Tiling, PacksOnlyWhatFitsInRegisters) {
+  VectorUnit Unit = wideFloats(false);
+  EXPECT_FALSE(std::isfinite(estimatePacked(Unit, {4, 4, 4}, false, false)));
+  Unit.Permutes = Unit.HasMaskRegisters = true;
+  EXPECT_LT(estimatePacked(Unit, {4, 4, 4}, false, false),
+            estimateLowering(Unit, {4, 4, 4}) / 2);
+  EXPECT_FALSE(std::isfinite(estimatePacked(Unit, {4, 4, 64}, false, false)));
 }

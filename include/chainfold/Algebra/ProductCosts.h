@@ -11,6 +11,14 @@ struct ProductShape {
   uint32_t Rows, Inner, Columns;
   /// Whether an operand is held as its transpose.
   bool LeftTransposed = false, RightTransposed = false;
+  /// Whether an operand is itself a product, and so likely in registers.
+  bool LeftComputed = false, RightComputed = false;
+
+  /// The same product as (A*B)^T = B^T * A^T, with each value read transposed.
+  ProductShape mirrored() const {
+    return {Columns,        Inner,         Rows,        RightTransposed,
+            LeftTransposed, RightComputed, LeftComputed};
+  }
 };
 
 class ProductCosts {

@@ -12,10 +12,15 @@
 #ifndef CHAINFOLD_ALGEBRA_TILING_H
 #define CHAINFOLD_ALGEBRA_TILING_H
 
+#include "chainfold/Algebra/ProductCosts.h"
 #include "llvm/ADT/SmallVector.h"
 #include <cstdint>
 
 namespace chainfold {
+
+/// SROA keeps a temporary in registers unless a loop reads it. That saves
+/// latency, and is allowed for up to this many broadcasts from it.
+constexpr unsigned MaxPromotedBroadcasts = 32;
 
 /// The target's vectors, for one element type and one kind of arithmetic.
 struct VectorUnit {
@@ -93,8 +98,7 @@ double estimateCopy(const VectorUnit &Unit, uint64_t Rows, uint64_t Columns,
 
 /// Cycles of a good kernel, without a search for the best tile. All matrices
 /// are column-major, and an operand may be the transpose of one.
-double estimateQuickly(const VectorUnit &Unit, ProductSize Size,
-                       bool LeftTransposed, bool RightTransposed);
+double estimateQuickly(const VectorUnit &Unit, ProductShape Shape);
 
 /// Cycles of a product in registers, whose vectors span several columns.
 /// Infinite unless it is small.

@@ -78,14 +78,20 @@ KernelGenerator::estimateInRegisters(ProductSize Size, bool LeftTransposed,
   return {Lowering, false};
 }
 
-double KernelGenerator::estimateProduct(ProductSize Size, bool LeftTransposed,
-                                        bool RightTransposed) const {
-  double Lowering =
-      estimateInRegisters(Size, LeftTransposed, RightTransposed).Cycles;
+double KernelGenerator::estimateProduct(ProductShape Shape) const {
+  auto Estimate = [&](bool MayPack) {
+    return estimateInRegisters({Shape.Rows, Shape.Inner, Shape.Columns},
+                               Shape.LeftTransposed, Shape.RightTransposed,
+                               MayPack)
+        .Cycles;
+  };
+  // In a chain, packing loses about half of its gain to the neighbours' layout.
+  double Lowering = (Estimate(true) + Estimate(false)) / 2;
   if (!supports(Rules.Element) || Unit.Lanes == 1)
     return Lowering;
-  double Kernel = estimateQuickly(Unit, Size, LeftTransposed, RightTransposed);
-  return beatsLowering(Kernel, Lowering) ? Kernel : Lowering;
+  // A kernel is chosen for a whole chain, where it wins more often than alone.
+  double Kernel = estimateQuickly(Unit, Shape);
+  return beatsLowering(Kernel, 1.2 * Lowering) ? Kernel : Lowering;
 }
 
 std::optional<double>

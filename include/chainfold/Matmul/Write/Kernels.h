@@ -91,8 +91,7 @@ public:
 
   /// The cycles of one llvm.matrix.multiply of any element type, whose operands
   /// may be transposes, as chainfold-kernels or else LLVM will compile it.
-  double estimateProduct(ProductSize Size, bool LeftTransposed,
-                         bool RightTransposed) const;
+  double estimateProduct(ProductShape Shape) const;
 
   /// The same without a kernel: packed in registers, or as LLVM lowers it.
   struct ValueEstimate {
