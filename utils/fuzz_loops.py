@@ -16,7 +16,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Sequence
 
-from loops import cxx_styles, fortran_styles
+from loops import chain_styles, cxx_styles, fortran_styles
 from loops.case import Batch
 from toolchain import Toolchain, in_parallel, run
 
@@ -81,10 +81,13 @@ def main() -> None:
     parser.add_argument("--files", type=int, default=8)
     parser.add_argument("--cases", type=int, default=25, help="in each file")
     parser.add_argument("--fortran", action="store_true", help="instead of C++")
+    parser.add_argument("--chains", action="store_true", help="with copies between the products")
     parser.add_argument("--keep", type=Path, help="a folder for the programs; lists the misses")
     options = parser.parse_args()
     tools = Toolchain.from_arguments(options)
-    generate = fortran_styles.generate if options.fortran else cxx_styles.generate
+    generate = chain_styles.generate if options.chains else cxx_styles.generate
+    if options.fortran:
+        generate = fortran_styles.generate
 
     with tempfile.TemporaryDirectory() as scratch:
         folder = options.keep or Path(scratch)

@@ -34,7 +34,7 @@ __attribute__((noinline)) void multiply(int m, int k, int n, const float *a,
 
 // CHECK-LABEL: define {{.*}} @chain(
 // CHECK-NOT: @multiply
-// CHECK-COUNT-2: call void @chainfold.kernel
+// CHECK: call void @chainfold.kernel
 // CHECK-NOT: @multiply
 // CHECK: ret void
 void chain(const float *a, const float *b, const float *x, float *restrict y) {

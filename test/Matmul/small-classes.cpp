@@ -73,6 +73,35 @@ KERNEL void triangular(const float *a, const float *b, const float *x,
   apply<0>(ab, x, y);
 }
 
+// A point has three coordinates, and a helper takes the last product.
+static void movePoint(const float *a, const float *x, float *y) {
+  for (int i = 0; i < 3; i++)
+    y[i] = a[i] * x[0] + a[4 + i] * x[1] + a[8 + i] * x[2] + a[12 + i];
+}
+static void moveAndDouble(const float *a, const float *x, float *y) {
+  float moved[4];
+  // CHECK-DAG: cpp:[[@LINE+1]]:{{.*}} remark: reordered
+  apply<4>(a, x, moved);
+  for (int i = 0; i < 4; i++)
+    y[i] = 2 * moved[i];
+}
+static void transpose(const float *a, float *t) {
+  for (int i = 0; i < 16; i++)
+    t[i] = a[i % 4 * 4 + i / 4];
+}
+KERNEL void affine(const float *a, const float *b, const float *x, float *y) {
+  float ab[16];
+  multiply(a, b, ab);
+  // CHECK-DAG: cpp:[[@LINE+1]]:{{.*}} remark: reordered
+  movePoint(ab, x, y);
+}
+KERNEL void handedOn(const float *a, const float *b, const float *x, float *y) {
+  float ab[16], turned[16];
+  multiply(a, b, ab);
+  transpose(ab, turned);
+  moveAndDouble(turned, x, y);
+}
+
 // The loop's stores may change its matrices, in either direction.
 using Mat = Matrix<float, 4, 4>;
 using Vec = Matrix<float, 4, 1>;
@@ -109,12 +138,10 @@ int main() {
   check<double, 33>(
       [](void *p) { throughHelper(*static_cast<Scene<double, 3> *>(p)); });
   check<int, 56>([](void *p) { integers(*static_cast<Scene<int, 4> *>(p)); });
-  for (int out = 0; out < 48; out++) {
-    check<float, 52>(
-        [&](float *p) { pointers(p + 4, p + 20, p + 40, p + out); });
-    check<float, 52>(
-        [&](float *p) { triangular(p + 4, p + 20, p + 40, p + out); });
-  }
+  for (int out = 0; out < 48; out++)
+    for (auto *kernel : {pointers, triangular, affine, handedOn})
+      check<float, 52>(
+          [&](float *p) { kernel(p + 4, p + 20, p + 40, p + out); });
   for (int out = 8; out < 84; out++)
     for (auto *kernel : {sweep<1>, sweep<-1>})
       check<float, 112>([&](float *p) {

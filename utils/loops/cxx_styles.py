@@ -7,6 +7,8 @@ from random import Random
 
 from loops.case import Batch, Case
 
+HEAD = f"""#include "{Path(__file__).with_name("driver.h")}"
+__attribute__((noinline)) void observe() {{ __asm__ volatile(""); }}"""
 BOUND = {"i": "m", "j": "n", "l": "k"}
 AXES = {"A": "il", "B": "lj", "C": "ij"}
 LOOPS = {
@@ -283,8 +285,6 @@ def generate(rng: Random, count: int) -> Batch:
         shape = ", ".join(map(str, [*style.fixed.values(), least]))
         for caller in ("alone", "chain"):
             runs.append(f"drive({index}, case{index}::{caller}, {{{shape}}}, {int(not strict)});")
-    head = f'#include "{Path(__file__).with_name("driver.h")}"\n'
-    head += '__attribute__((noinline)) void observe() { __asm__ volatile(""); }'
     tail = "int main() {\n" + "\n".join(runs) + "\n}\n"
     cases = [style.case(index) for index, style in enumerate(styles)]
-    return Batch("clang++", ".cpp", flags, head, cases, tail)
+    return Batch("clang++", ".cpp", flags, HEAD, cases, tail)

@@ -57,6 +57,12 @@ def case(rng: Random, index: int) -> Case:
         left = "a0(l, i)" if turned[0] else "a0(i, l)"
         right = "a1(j, l)" if turned[1] else "a1(l, j)"
         body = do_loops(rng, extents, left, right)
+    elif count > 2 and rng.random() < 0.5:
+        # The temporary starts unallocated, with the right shape or with another.
+        shape = rng.choice([f"0:{extents[0]} - 1, {extents[2]}", "2:3, 4"])
+        body = f"allocate(t({shape}))\n" * rng.randint(0, 1)
+        body += f"t = {expression(rng, factors[:2])}\n"
+        body += f"r = {expression(rng, ['t', *factors[2:]])} + sum(lbound(t))"
     elif rng.random() < 0.3:
         body = f"r = r + 2 * {expression(rng, factors)}"
 
@@ -78,6 +84,7 @@ def case(rng: Random, index: int) -> Case:
     lines = [
         f"module module{index}\ncontains\nsubroutine compute(n, {', '.join(axes)})",
         f"integer :: n({count + 1}), i, j, l\n{element} :: s",
+        f"{element}, allocatable :: t(:, :)",
         *dummies,
         body,
         f"end subroutine\nend module\nsubroutine run{index}(shrink)\nuse module{index}",

@@ -2,7 +2,10 @@
 
 #include "chainfold/Matmul/Loops/FindNests.h"
 #include "chainfold/Matmul/Loops/Flatten.h"
+#include "chainfold/Matmul/Loops/FortranAssign.h"
 #include "chainfold/Matmul/Loops/NestCall.h"
+#include "chainfold/Matmul/Write/Kernels.h"
+#include "llvm/Analysis/CFG.h"
 #include "llvm/Analysis/OptimizationRemarkEmitter.h"
 #include "llvm/IR/InstIterator.h"
 #include "llvm/IR/IntrinsicInst.h"
@@ -30,7 +33,8 @@ static unsigned countReadFactors(const Value *V, unsigned Depth = 0) {
   if (!I || Depth == 3 ||
       !(isa<CastInst, UnaryOperator, PHINode, SelectInst>(I) ||
         I->getOpcode() == Instruction::Mul ||
-        I->getOpcode() == Instruction::FMul) ||
+        I->getOpcode() == Instruction::FMul ||
+        I->getOpcode() == Instruction::FDiv) ||
       I->getNumOperands() > 3)
     return 0;
   unsigned Count = 0;
@@ -105,10 +109,13 @@ private:
 
   struct Survey {
     bool HasProduct = false, MayOverwriteSizes = false;
+    /// Small products gain only in a chain that ends with a vector.
+    bool HasSmallChain = false;
   };
 
   bool mayChange(const Function &F) const;
-  NestRefusal readRegion(Instruction &Start, Loop &Nest, ProductHandler Handle);
+  NestRefusal readRegion(Instruction &Start, Loop &Nest, ProductHandler Handle,
+                         NestKind Kind = NestKind::Product);
   NestRefusal readNest(Loop &Nest, ProductHandler Handle);
   void readNests(Function &F, ProductHandler Handle, Function *RemarksIn);
   void flattenLoops(Function &F);
@@ -116,6 +123,10 @@ private:
   Survey survey(Function &F, Function &RemarksIn);
   void raise(Function &F);
   void findCallersOfLoops(Function &F);
+  void readPlainNests(Function &F, NestKind Kind, ArrayRef<StoreInst *> Stores,
+                      ProductHandler Handle);
+  void raiseOuterProducts(Function &F);
+  void raiseCopies(Function &F);
 
   FunctionAnalysisManager &AM;
   const MatmulOptions &Options;
@@ -131,12 +142,19 @@ bool NestRaiser::mayChange(const Function &F) const {
          !F.hasFnAttribute(Attribute::NoImplicitFloat);
 }
 
+static bool isSmall(const NestProduct &Product) {
+  return all_of(ArrayRef{Product.Rows, Product.Depth, Product.Columns},
+                [](const Polynomial &Size) {
+                  return Size.asConstant().value_or(Unbounded) <=
+                         MaxUnrolledSize;
+                });
+}
+
 static NestRefusal checkWorthwhile(ArrayRef<NestProduct> Versions) {
   const NestProduct &First = Versions.front();
-  auto IsSmall = [](const Polynomial &Size) {
-    return Size.asConstant().value_or(Unbounded) <= MaxUnrolledSize;
-  };
-  if (IsSmall(First.Rows) && IsSmall(First.Depth) && IsSmall(First.Columns))
+  if (First.Kind == NestKind::Copy)
+    return nullptr;
+  if (isSmall(First) && !First.Arithmetic.mayRegroup())
     return "";
   if (First.Columns == 1 && !First.Arithmetic.mayRegroup())
     return "a product with a vector gains only if reassociation is allowed, as "
@@ -145,7 +163,7 @@ static NestRefusal checkWorthwhile(ArrayRef<NestProduct> Versions) {
 }
 
 NestRefusal NestRaiser::readRegion(Instruction &Start, Loop &Nest,
-                                   ProductHandler Handle) {
+                                   ProductHandler Handle, NestKind Kind) {
   Function &F = *Start.getFunction();
   NestRegion Region(Start, Nest, AM.getResult<DominatorTreeAnalysis>(F),
                     AM.getResult<LoopAnalysis>(F), AM.getResult<AAManager>(F));
@@ -155,7 +173,7 @@ NestRefusal NestRaiser::readRegion(Instruction &Start, Loop &Nest,
   std::vector<NestProduct> Versions;
   NestRefusal Refusal = findPaths(Region, Paths);
   if (!Refusal)
-    Refusal = readProducts(Region, Paths, Versions);
+    Refusal = readProducts(Kind, Region, Paths, Versions);
   if (!Refusal && !(Refusal = checkWorthwhile(Versions)))
     Handle(Region, Versions);
   return Refusal;
@@ -187,14 +205,45 @@ static SmallVector<Instruction *> findFillStarts(Loop &Nest, DominatorTree &DT,
   return Starts;
 }
 
+/// Whether \p Flag compares strides in bytes with the size of an element, as
+/// flang does to choose between two copies of a nest.
+static bool testsStrides(Value *Flag, unsigned Depth = 0) {
+  Value *Left, *Right;
+  if (match(Flag, m_And(m_Value(Left), m_Value(Right))))
+    return Depth < 2 && testsStrides(Left, Depth + 1) &&
+           testsStrides(Right, Depth + 1);
+  auto *Compare = dyn_cast<ICmpInst>(Flag);
+  return Compare && Compare->isEquality() &&
+         Compare->getOperand(0)->getType()->isIntegerTy(64) &&
+         match(Compare->getOperand(1),
+               m_CombineOr(m_SpecificInt(4), m_SpecificInt(8)));
+}
+
+/// The branch that chooses between \p Nest and such a copy, or null.
+static BranchInst *findVersioning(Loop &Nest) {
+  BasicBlock *Before = Nest.getLoopPredecessor();
+  if (Before && Before->getUniqueSuccessor())
+    Before = Before->getUniquePredecessor();
+  auto *Branch =
+      Before ? dyn_cast<BranchInst>(Before->getTerminator()) : nullptr;
+  return Branch && Branch->isConditional() &&
+                 testsStrides(Branch->getCondition())
+             ? Branch
+             : nullptr;
+}
+
 NestRefusal NestRaiser::readNest(Loop &Nest, ProductHandler Handle) {
+  if (BranchInst *Versioning = findVersioning(Nest);
+      Versioning && !readRegion(*Versioning, Nest, Handle))
+    return nullptr;
   Instruction &Start = Nest.getHeader()->front();
   if (!isa<PHINode>(Start))
     return "its loop counter is kept in memory";
   bool AddsToResult = false;
   auto HandleOverwriting = [&](const NestRegion &Region,
                                ArrayRef<NestProduct> Versions) {
-    AddsToResult = Versions.front().Beta.isOne();
+    AddsToResult =
+        Versions.front().Beta.isOne() && Versions.front().readsResult();
     if (!AddsToResult)
       Handle(Region, Versions);
   };
@@ -301,7 +350,16 @@ static void reportProduct(CallInst &Call) {
 
 NestRaiser::Survey NestRaiser::survey(Function &F, Function &RemarksIn) {
   Survey Found;
-  auto Note = [&](const NestRegion &Region, ArrayRef<NestProduct>) {
+  SmallPtrSet<Value *, 4> Temporaries;
+  auto Note = [&](const NestRegion &Region, ArrayRef<NestProduct> Versions) {
+    const NestProduct &First = Versions.front();
+    if (First.Columns != 1 && isa<AllocaInst>(First.Result.Base))
+      Temporaries.insert(First.Result.Base);
+    if (isSmall(First)) {
+      if (First.Columns != 1 || !Temporaries.contains(First.Left.Base))
+        return;
+      Found.HasSmallChain = true;
+    }
     Found.HasProduct = true;
     Found.MayOverwriteSizes |= !Region.overwritableLoads().empty();
   };
@@ -331,10 +389,141 @@ void NestRaiser::raise(Function &F) {
     runPass(EarlyCSEPass(/*UseMemorySSA=*/true), F, AM);
   }
   auto Outline = [&](const NestRegion &Region, ArrayRef<NestProduct> Versions) {
+    if (isSmall(Versions.front()) && !Found.HasSmallChain)
+      return;
     reportProduct(outlineNest(Region, Versions));
     AM.invalidate(F, PreservedAnalyses::none());
   };
   readNests(F, Outline, nullptr);
+}
+
+/// Hands \p Handle the nests of one or two loops around \p Stores that are of a
+/// kind without a sum.
+void NestRaiser::readPlainNests(Function &F, NestKind Kind,
+                                ArrayRef<StoreInst *> Stores,
+                                ProductHandler Handle) {
+  auto Read = [&](Loop *Nest) {
+    return Nest && isa<PHINode>(Nest->getHeader()->front()) &&
+           !readRegion(Nest->getHeader()->front(), *Nest, Handle, Kind);
+  };
+  for (StoreInst *Store : Stores)
+    if (Store->getFunction() == &F)
+      if (Loop *Inner =
+              AM.getResult<LoopAnalysis>(F).getLoopFor(Store->getParent()))
+        if (!Read(Inner->getParentLoop()))
+          Read(Inner);
+}
+
+/// The stores of a product of \p Factors values from memory, and of scalars.
+static SmallVector<StoreInst *> findStores(Function &F, unsigned Factors) {
+  SmallVector<StoreInst *> Stores;
+  for (BasicBlock &Block : drop_begin(F))
+    for (Instruction &I : Block)
+      if (auto *Store = dyn_cast<StoreInst>(&I);
+          Store && KernelGenerator::supports(I.getOperand(0)->getType()) &&
+          countReadFactors(I.getOperand(0)) >= Factors)
+        Stores.push_back(Store);
+  return Stores;
+}
+
+void NestRaiser::raiseOuterProducts(Function &F) {
+  SmallVector<StoreInst *> Stores = findStores(F, 2);
+  erase_if(Stores, [&](StoreInst *Store) {
+    return AM.getResult<LoopAnalysis>(F).getLoopDepth(Store->getParent()) < 2;
+  });
+  auto Read = [&](Function &In, ProductHandler Handle) {
+    flattenLoops(In);
+    readPlainNests(In, NestKind::OuterProduct, findStores(In, 2), Handle);
+  };
+  if (Stores.empty() || F.getInstructionCount() > MaxHelperSize)
+    return;
+  bool Found = false;
+  Read(*ScratchClone(F, AM),
+       [&](const NestRegion &, ArrayRef<NestProduct> Versions) {
+         Found |= !isSmall(Versions.front());
+       });
+  if (!Found || (!Options.PrintTo && !mayRewriteChain()))
+    return;
+  Changed.insert(&F);
+  Read(F, [&](const NestRegion &Region, ArrayRef<NestProduct> Versions) {
+    reportProduct(outlineNest(Region, Versions));
+    AM.invalidate(F, PreservedAnalyses::none());
+  });
+}
+
+/// Outlines the loops that copy, scale or transpose a product on its way to
+/// another, and those that transpose an input of a chain.
+void NestRaiser::raiseCopies(Function &F) {
+  auto Regroups = [](CallBase &Call) {
+    return isProductCall(Call) &&
+           readDescription(Call)->Arithmetic.mayRegroup();
+  };
+  SmallVector<CallBase *> Steps = findCalls(F, Regroups);
+  if (Steps.size() < 2)
+    return;
+  auto Precedes = [&](Instruction &I) {
+    auto &DT = AM.getResult<DominatorTreeAnalysis>(F);
+    return any_of(Steps, [&](CallBase *Step) {
+      return !DT.dominates(Step, &I) &&
+             isPotentiallyReachable(&I, Step, nullptr, &DT);
+    });
+  };
+  expandAssignments(F, Precedes, AM);
+  auto MayCopy = [](CallBase &Call) {
+    return isAccessorCall(Call) &&
+           !findStores(*Call.getCalledFunction(), 1).empty();
+  };
+  Steps = findCalls(F, Regroups);
+  flatten(
+      findCalls(
+          F, [&](CallBase &Call) { return MayCopy(Call) && Precedes(Call); }),
+      isAccessorCall, AM);
+  auto FindCopyingStores = [&] {
+    Steps = findCalls(F, Regroups);
+    SmallVector<StoreInst *> Stores = findStores(F, 1);
+    erase_if(Stores, [&](StoreInst *Store) { return !Precedes(*Store); });
+    return Stores;
+  };
+  SmallVector<CallBase *> Accessors;
+  for (StoreInst *Store : FindCopyingStores()) {
+    Loop *Inner = AM.getResult<LoopAnalysis>(F).getLoopFor(Store->getParent());
+    if (Inner && Inner->isInnermost())
+      append_range(
+          Accessors,
+          callsIn(Inner->getParentLoop() ? *Inner->getParentLoop() : *Inner));
+  }
+  flatten(Accessors, isAccessorCall, AM);
+  SmallVector<StoreInst *> Stores = FindCopyingStores();
+
+  // Where products are, or may be copied to, and where they are read from.
+  SmallVector<Value *> Results, Operands;
+  for (CallBase *Step : Steps) {
+    MemoryProduct Product = readDescription(*Step)->Product;
+    Results.push_back(Product.Result.Base);
+    Operands.append({Product.Left.Base, Product.Right.Base});
+  }
+  auto MayBeIn = [&](Value *Pointer, ArrayRef<Value *> Others) {
+    return any_of(Others, [&](Value *Other) {
+      return !AM.getResult<AAManager>(F).isNoAlias(Pointer, Other);
+    });
+  };
+  for (CallBase *Copy :
+       findCalls(F, [](CallBase &Call) { return isa<MemTransferInst>(Call); }))
+    if (MayBeIn(Copy->getArgOperand(1), Results))
+      Results.push_back(Copy->getArgOperand(0));
+  auto Outline = [&](const NestRegion &Region, ArrayRef<NestProduct> Versions) {
+    const NestProduct &Copy = Versions.front();
+    bool Transposes =
+        Copy.Columns != 1 && Copy.Alpha.isOne() &&
+        (Copy.Left.RowStride == 1) != (Copy.Result.RowStride == 1);
+    if (!MayBeIn(Copy.Left.Base, Results) &&
+        !(Transposes && MayBeIn(Copy.Result.Base, Operands)))
+      return;
+    Results.push_back(
+        readDescription(outlineNest(Region, Versions))->Product.Result.Base);
+    AM.invalidate(F, PreservedAnalyses::none());
+  };
+  readPlainNests(F, NestKind::Copy, Stores, Outline);
 }
 
 /// A product's innermost loop may be a function of its own.
@@ -371,9 +560,17 @@ bool NestRaiser::run(Module &M) {
       raise(*F);
   if (Changed.empty())
     return false;
+  // These gain only in a chain, which takes a product with a sum too.
+  for (Function *F : to_vector(make_pointer_range(M)))
+    if (!F->isDeclaration() && !isNest(*F) && mayChange(*F))
+      raiseOuterProducts(*F);
   joinHelpers(
       Changed.getArrayRef(), hasDescription,
       [&](Function &F) { return mayChange(F); }, AM);
+  SmallPtrSet<Function *, 8> Callers = findNestCallers(M);
+  for (Function *F : to_vector(make_pointer_range(M)))
+    if (Callers.contains(F) && mayChange(*F))
+      raiseCopies(*F);
   return true;
 }
 

@@ -64,6 +64,10 @@ static Value *guardedPointer(LoadInst &Load) {
   return isUnread(IfFalse) ? IfTrue : isUnread(IfTrue) ? IfFalse : nullptr;
 }
 
+bool chainfold::isGuardedLoad(Value *V) {
+  return isa<LoadInst>(V) && guardedPointer(*cast<LoadInst>(V));
+}
+
 static bool forwardLoads(Function &F, FunctionAnalysisManager &AM) {
   SmallVector<LoadInst *> Forwarded;
   {

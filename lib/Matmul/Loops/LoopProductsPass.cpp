@@ -15,6 +15,13 @@
 #include "chainfold/Matmul/Memory/ReorderSteps.h"
 #include "chainfold/Matmul/Read/NestSteps.h"
 #include "chainfold/Matmul/Write/KernelWriter.h"
+#include "llvm/Transforms/InstCombine/InstCombine.h"
+#include "llvm/Transforms/Scalar/EarlyCSE.h"
+#include "llvm/Transforms/Scalar/LICM.h"
+#include "llvm/Transforms/Scalar/LoopPassManager.h"
+#include "llvm/Transforms/Scalar/LoopUnrollPass.h"
+#include "llvm/Transforms/Scalar/SROA.h"
+#include "llvm/Transforms/Scalar/SimplifyCFG.h"
 #include "llvm/Transforms/Utils/Cloning.h"
 
 using namespace llvm;
@@ -24,37 +31,45 @@ static void rewriteNests(Function &F, KernelWriter &Writer,
                          FunctionAnalysisManager &AM,
                          const MatmulOptions &Options) {
   forwardGuardedLoads(F, AM);
-  postponeFrees(F, AM);
   MemoryFacts Facts(F, AM);
   std::vector<MemoryStep> Steps = readNestSteps(Facts);
   for (const MemoryStep &Step : Steps)
-    Writer.describe(*Step.Call, readDescription(*Step.Call)->Arithmetic);
+    if (!Step.IsCopy)
+      Writer.describe(*Step.Call, readDescription(*Step.Call)->Arithmetic);
   reorderSteps(Steps, Writer, Facts, AM, Options);
 }
 
 /// A fallback stays out of line. A nest that got no kernel goes back in place.
-static void keepRemainingNests(Function &F) {
+static void keepRemainingNests(Function &F, FunctionAnalysisManager &AM) {
+  bool Inlined = false;
   for (CallBase *Call : findCalls(F, hasDescription)) {
     bool IsFallback = Call->hasFnAttr(OrderedCallAttribute);
     CallBase &Plain = dropDescription(*Call);
     if (InlineFunctionInfo Info; !IsFallback)
-      InlineFunction(Plain, Info);
+      Inlined |= InlineFunction(Plain, Info).isSuccess();
   }
+  AM.invalidate(F, PreservedAnalyses::none());
+  if (!Inlined || F.hasOptNone())
+    return;
+  // It has missed the passes that would have used its sizes before the
+  // vectoriser.
+  runPass(InstCombinePass(), F, AM);
+  runPass(SimplifyCFGPass(), F, AM);
+  runPass(createFunctionToLoopPassAdaptor(LoopFullUnrollPass(/*OptLevel=*/3)),
+          F, AM);
+  runPass(SROAPass(SROAOptions::ModifyCFG), F, AM);
+  runPass(EarlyCSEPass(/*UseMemorySSA=*/true), F, AM);
+  runPass(InstCombinePass(), F, AM);
+  runPass(SimplifyCFGPass(), F, AM);
+  runPass(createFunctionToLoopPassAdaptor(LICMPass(LICMOptions()),
+                                          /*UseMemorySSA=*/true),
+          F, AM);
 }
 
 /// Replaces the described calls in \p M. Returns whether there were any.
 static bool lowerNests(Module &M, FunctionAnalysisManager &AM,
                        const MatmulOptions &Options) {
-  SmallVector<Function *> Nests;
-  SmallPtrSet<Function *, 8> Callers;
-  for (Function &F : M) {
-    if (!isNest(F))
-      continue;
-    Nests.push_back(&F);
-    for (CallBase *Call : callsOf(F))
-      if (hasDescription(*Call))
-        Callers.insert(Call->getFunction());
-  }
+  SmallPtrSet<Function *, 8> Callers = findNestCallers(M);
   if (Callers.empty())
     return false;
 
@@ -64,14 +79,13 @@ static bool lowerNests(Module &M, FunctionAnalysisManager &AM,
       continue;
     if (!F->hasOptNone())
       rewriteNests(*F, Writer, AM, Options);
-    keepRemainingNests(*F);
-    AM.invalidate(*F, PreservedAnalyses::none());
+    keepRemainingNests(*F, AM);
   }
   Writer.inlineSmallKernels();
-  for (Function *Nest : Nests) {
-    if (Nest->use_empty()) {
-      AM.clear(*Nest, Nest->getName());
-      Nest->eraseFromParent();
+  for (Function &Nest : make_early_inc_range(M)) {
+    if (Nest.use_empty() && isNest(Nest)) {
+      AM.clear(Nest, Nest.getName());
+      Nest.eraseFromParent();
     }
   }
   return true;

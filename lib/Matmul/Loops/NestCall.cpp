@@ -1,8 +1,11 @@
 //===- NestCall.cpp - A loop nest as one call -----------------------------===//
 
 #include "chainfold/Matmul/Loops/NestCall.h"
+#include "chainfold/Matmul/Loops/Flatten.h"
 #include "chainfold/Matmul/Write/Kernels.h"
 #include "chainfold/Support/Compat.h"
+#include "llvm/IR/InstIterator.h"
+#include "llvm/IR/IntrinsicInst.h"
 
 using namespace llvm;
 using namespace chainfold;
@@ -14,17 +17,25 @@ bool chainfold::isNest(const Function &F) {
 }
 
 SmallVector<Value **, 16> chainfold::fieldsOf(MemoryProduct &P) {
-  return {&P.Alpha.Real,        &P.Beta.Real,          &P.Left.Base,
-          &P.Right.Base,        &P.Result.Base,        &P.Result.Rows,
-          &P.Left.Columns,      &P.Result.Columns,     &P.Left.RowStride,
-          &P.Left.ColumnStride, &P.Right.RowStride,    &P.Right.ColumnStride,
-          &P.Result.RowStride,  &P.Result.ColumnStride};
+  if (!P.Addend.Base && P.Result.Base) {
+    P.Addend.Base = Constant::getNullValue(P.Result.Base->getType());
+    P.Addend.RowStride = P.Addend.ColumnStride =
+        Constant::getNullValue(P.Result.Rows->getType());
+  }
+  return {&P.Alpha.Real,         &P.Beta.Real,          &P.Left.Base,
+          &P.Right.Base,         &P.Result.Base,        &P.Addend.Base,
+          &P.Result.Rows,        &P.Left.Columns,       &P.Result.Columns,
+          &P.Left.RowStride,     &P.Left.ColumnStride,  &P.Right.RowStride,
+          &P.Right.ColumnStride, &P.Result.RowStride,   &P.Result.ColumnStride,
+          &P.Addend.RowStride,   &P.Addend.ColumnStride};
 }
 
-void chainfold::repeatSizes(MemoryProduct &P) {
-  P.Left.Rows = P.Result.Rows;
+void chainfold::completeFields(MemoryProduct &P) {
+  P.Left.Rows = P.Addend.Rows = P.Result.Rows;
   P.Right.Rows = P.Left.Columns;
-  P.Right.Columns = P.Result.Columns;
+  P.Right.Columns = P.Addend.Columns = P.Result.Columns;
+  if (isa<ConstantPointerNull>(P.Addend.Base))
+    P.Addend = {};
 }
 
 /// Of the flags, only these matter to a kernel.
@@ -41,7 +52,7 @@ static FastMathFlags decodeFlags(uint64_t Code) {
   return Flags;
 }
 
-/// The fields that are arguments, in order. Two more give the arithmetic.
+/// The fields that are arguments, in order. Three constants follow them.
 static SmallVector<Value **, 16> argumentsOf(NestDescription &Description) {
   SmallVector<Value **, 16> Fields{&Description.Condition,
                                    &Description.ReadsInOrder};
@@ -57,6 +68,7 @@ SmallVector<Value *> chainfold::listArguments(NestDescription Description) {
   IRBuilder<> Builder(Arithmetic.Element->getContext());
   Arguments.push_back(Builder.getInt32(encodeFlags(Arithmetic.Flags)));
   Arguments.push_back(Builder.getInt1(Arithmetic.UsesMulAdd));
+  Arguments.push_back(Builder.getInt1(Description.IsCopy));
   return Arguments;
 }
 
@@ -111,6 +123,19 @@ static Value *redirectResult(CallInst &Call, BasicBlock &Exit) {
   return Taken;
 }
 
+/// The type tag that covers all accesses of \p Nest. On its call, it shows that
+/// the sizes beside a matrix's elements stay as they are.
+static MDNode *commonTypeTag(Function &Nest) {
+  std::optional<MDNode *> Common;
+  for (Instruction &I : instructions(Nest)) {
+    if (!isa<LoadInst, StoreInst, MemIntrinsic>(I))
+      continue;
+    MDNode *Tag = I.getMetadata(LLVMContext::MD_tbaa);
+    Common = Common ? MDNode::getMostGenericTBAA(*Common, Tag) : Tag;
+  }
+  return Common.value_or(nullptr);
+}
+
 CallInst &chainfold::describeNest(CallInst &Call, BasicBlock &Exit,
                                   ArrayRef<Value *> Arguments) {
   Function &Fixed = *Call.getCalledFunction();
@@ -118,6 +143,7 @@ CallInst &chainfold::describeNest(CallInst &Call, BasicBlock &Exit,
   Nest.removeFnAttr(Attribute::AlwaysInline);
   Nest.addFnAttr(Attribute::NoInline);
   Nest.addFnAttr(NestAttribute);
+  Nest.setDoesNotThrow();
 
   SmallVector<Value *> All(Call.args());
   if (!Call.getType()->isVoidTy())
@@ -132,6 +158,7 @@ CallInst &chainfold::describeNest(CallInst &Call, BasicBlock &Exit,
       Described.addParamAttr(Index, Attribute::ReadNone);
     }
   }
+  Described.setMetadata(LLVMContext::MD_tbaa, commonTypeTag(Nest));
   Call.eraseFromParent();
   Fixed.eraseFromParent();
   return Described;
@@ -147,8 +174,8 @@ static bool hasExpectedTypes(NestDescription &Description) {
   IRBuilder<> Builder(Element->getContext());
   return KernelGenerator::supports(Element) &&
          AllAre(0, 2, Builder.getInt1Ty()) && AllAre(2, 4, Element) &&
-         AllAre(4, 7, Builder.getPtrTy()) &&
-         AllAre(7, Fields.size(), Builder.getInt64Ty());
+         AllAre(4, 8, Builder.getPtrTy()) &&
+         AllAre(8, Fields.size(), Builder.getInt64Ty());
 }
 
 std::optional<NestDescription>
@@ -160,21 +187,39 @@ chainfold::readDescription(const Instruction &I) {
   NestDescription Description;
   SmallVector<Value **, 16> Fields = argumentsOf(Description);
   SmallVector<Value *> Arguments(drop_begin(Call->args(), Nest->arg_size()));
-  if (Arguments.size() != Fields.size() + 3)
+  if (Arguments.size() != Fields.size() + 4)
     return std::nullopt;
   for (auto [Field, Argument] : zip_first(Fields, Arguments))
     *Field = Argument;
   auto *Flags = dyn_cast<ConstantInt>(Arguments[Fields.size()]);
   auto *UsesMulAdd = dyn_cast<ConstantInt>(Arguments[Fields.size() + 1]);
-  if (!Flags || !UsesMulAdd)
+  auto *IsCopy = dyn_cast<ConstantInt>(Arguments[Fields.size() + 2]);
+  if (!Flags || !UsesMulAdd || !IsCopy)
     return std::nullopt;
 
-  repeatSizes(Description.Product);
+  Description.IsCopy = IsCopy->isOne();
   Description.Arithmetic = {Description.Product.Alpha.Real->getType(),
                             decodeFlags(Flags->getLimitedValue()),
                             UsesMulAdd->isOne()};
-  return hasExpectedTypes(Description) ? std::optional(Description)
-                                       : std::nullopt;
+  if (!hasExpectedTypes(Description))
+    return std::nullopt;
+  completeFields(Description.Product);
+  return Description;
+}
+
+bool chainfold::isProductCall(CallBase &Call) {
+  std::optional<NestDescription> Description = readDescription(Call);
+  return Description && !Description->IsCopy;
+}
+
+SmallPtrSet<Function *, 8> chainfold::findNestCallers(Module &M) {
+  SmallPtrSet<Function *, 8> Callers;
+  for (Function &F : M)
+    if (F.isVarArg() && isNest(F))
+      for (CallBase *Call : callsOf(F))
+        if (hasDescription(*Call))
+          Callers.insert(Call->getFunction());
+  return Callers;
 }
 
 CallBase &chainfold::dropDescription(CallBase &Call) {

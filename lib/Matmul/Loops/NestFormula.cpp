@@ -14,17 +14,14 @@ static constexpr NestRefusal OtherFormula =
     "what it stores is not alpha*A*B + beta*C";
 
 namespace {
-/// The scales of the element's old value, of a term that is computed before the
-/// loop, and of the loop's sum.
+/// The scales of the element's old value, of another matrix's element, of a
+/// term that is computed before the loop, and of the loop's sum.
 struct LinearForm {
-  NestScale Old, First, Sum;
+  NestScale Old, Addend, First, Sum;
 };
 
-/// Plus or minus the product of Factors.
-struct Summand {
-  SmallVector<Value *, 2> Factors;
-  bool IsNegated = false;
-};
+/// Some of its factors may vary.
+using Summand = NestScale;
 
 class FormulaReader {
 public:
@@ -34,6 +31,7 @@ public:
       : Region(Region), Path(Path), Addresses(Addresses),
         Arithmetic(Arithmetic), Formula(Formula) {}
   NestRefusal evaluateStores();
+  bool finish(NestKind Kind);
 
 private:
   Value *skipResizing(Value *V) const;
@@ -48,6 +46,7 @@ private:
                 function_ref<bool(Value *)> IsRunningSum, const Loop *L,
                 LinearForm &Form);
   PHINode *findReduction(Value *V) const;
+  bool evaluateLoad(LoadInst &Load, LinearForm &Form);
   bool evaluateFactor(Value *V, LinearForm &Form);
   bool evaluate(Value *V, LinearForm &Form);
   bool evaluateStore(StoreInst &Store);
@@ -60,7 +59,7 @@ private:
   /// The store being evaluated, and the loads since the one before it.
   StoreInst *Current = nullptr;
   SmallPtrSet<Value *, 4> FreshLoads;
-  LinearForm Element{NestScale::one(), {}, {}};
+  LinearForm Element{NestScale::one(), {}, {}, {}};
   unsigned EvaluatedValues = 0;
 };
 } // namespace
@@ -82,15 +81,20 @@ void FormulaReader::splitProduct(Value *V, Summand &Into, unsigned Depth) {
   V = skipResizing(V);
   auto *I = dyn_cast<Instruction>(V);
   unsigned Opcode = Region.isInvariant(V) ? 0 : I->getOpcode();
+  bool Divides = Opcode == Instruction::FDiv && I->hasAllowReciprocal() &&
+                 Region.isInvariant(Path.resolve(I->getOperand(1)));
   if (Depth == MaxExpressionDepth ||
-      !is_contained<unsigned>(
-          {Instruction::Mul, Instruction::FMul, Instruction::FNeg}, Opcode))
+      (!Divides &&
+       !is_contained<unsigned>(
+           {Instruction::Mul, Instruction::FMul, Instruction::FNeg}, Opcode)))
     return Into.Factors.push_back(V);
   if (Opcode == Instruction::FNeg)
     Into.IsNegated ^= true;
-  else if (Opcode == Instruction::FMul)
+  else if (Opcode != Instruction::Mul)
     Arithmetic.Flags &= I->getFastMathFlags();
-  for (Value *Operand : I->operands())
+  if (Divides)
+    Into.Divisors.push_back(Path.resolve(I->getOperand(1)));
+  for (Value *Operand : drop_end(I->operands(), Divides))
     splitProduct(Operand, Into, Depth + 1);
 }
 
@@ -103,7 +107,7 @@ void FormulaReader::splitSum(Value *V, bool IsNegated,
   if (IsOpen && match(V, m_Intrinsic<Intrinsic::fmuladd>(
                              m_Value(Left), m_Value(Right), m_Value(Addend)))) {
     Arithmetic.UsesMulAdd = true;
-    Summands.push_back({{}, IsNegated});
+    Summands.push_back({false, IsNegated, {}, {}});
     splitProduct(Left, Summands.back());
     splitProduct(Right, Summands.back());
     splitSum(Addend, IsNegated, Summands, Depth + 1);
@@ -117,7 +121,7 @@ void FormulaReader::splitSum(Value *V, bool IsNegated,
     splitSum(cast<User>(V)->getOperand(1), IsNegated ^ Subtracts, Summands,
              Depth + 1);
   } else {
-    Summands.push_back({{}, IsNegated});
+    Summands.push_back({false, IsNegated, {}, {}});
     return splitProduct(V, Summands.back());
   }
   if (isa<FPMathOperator>(V))
@@ -161,7 +165,8 @@ bool FormulaReader::readTerm(Value *Next, const BasicBlock *Where,
   SmallVector<Summand, 2> Summands;
   splitSum(Next, false, Summands);
   auto IsCarried = [&](const Summand &S) {
-    return !S.IsNegated && S.Factors.size() == 1 && IsRunningSum(S.Factors[0]);
+    return !S.IsNegated && S.Factors.size() == 1 && S.Divisors.empty() &&
+           IsRunningSum(S.Factors[0]);
   };
   if (Formula.SumLoop || Summands.size() != 2 ||
       count_if(Summands, IsCarried) != 1)
@@ -169,11 +174,12 @@ bool FormulaReader::readTerm(Value *Next, const BasicBlock *Where,
   Summand &Added = Summands[IsCarried(Summands[0])];
   if (!readOperands(takeVarying(Added), Where, Formula.Operands))
     return false;
-  Form.Sum = {false, Added.IsNegated, Added.Factors};
+  Form.Sum = Added;
   Formula.SumLoop = L;
   Formula.SumStore = Current;
-  Formula.KeepsOrder &=
-      Form.Sum.isOne() && (Form.Old.IsZero || Form.Old.isOne());
+  Formula.KeepsOrder &= Form.Sum.isOne() &&
+                        (Form.Old.IsZero || Form.Old.isOne()) &&
+                        (Form.Addend.IsZero || Form.Addend.isOne());
   return true;
 }
 
@@ -200,12 +206,22 @@ PHINode *FormulaReader::findReduction(Value *V) const {
   return nullptr;
 }
 
-/// Evaluates a value that no sum or product takes apart.
-bool FormulaReader::evaluateFactor(Value *V, LinearForm &Form) {
-  if (readsElement(V)) {
+bool FormulaReader::evaluateLoad(LoadInst &Load, LinearForm &Form) {
+  if (readsElement(&Load)) {
     Form = Element;
     return true;
   }
+  Form.Addend = NestScale::one();
+  Formula.AddendStore = Current;
+  return !std::exchange(Formula.Addend, &Load) &&
+         is_contained(Region.loopsAround(Current->getParent()),
+                      Region.loopFor(Load.getParent()));
+}
+
+/// Evaluates a value that no sum or product takes apart.
+bool FormulaReader::evaluateFactor(Value *V, LinearForm &Form) {
+  if (auto *Load = dyn_cast<LoadInst>(V))
+    return evaluateLoad(*Load, Form);
   PHINode *Phi = findReduction(V);
   if (!Phi)
     return false;
@@ -224,6 +240,7 @@ static bool addScaled(NestScale &Total, NestScale Part, const Summand &By) {
     return true;
   Part.IsNegated ^= By.IsNegated;
   append_range(Part.Factors, By.Factors);
+  append_range(Part.Divisors, By.Divisors);
   return std::exchange(Total, Part).IsZero;
 }
 
@@ -253,6 +270,7 @@ bool FormulaReader::evaluate(Value *V, LinearForm &Form) {
       return false;
     }
     if (!addScaled(Form.Old, Part.Old, Next) ||
+        !addScaled(Form.Addend, Part.Addend, Next) ||
         !addScaled(Form.First, Part.First, Next) ||
         !addScaled(Form.Sum, Part.Sum, Next))
       return false;
@@ -301,17 +319,44 @@ NestRefusal FormulaReader::evaluateStores() {
     }
     FreshLoads.clear();
   }
-  Formula.Alpha = Element.Sum;
-  Formula.Beta = Element.Old;
-  bool HasWholeSum = Formula.FirstTerm.empty() || Element.First == Element.Sum;
-  return HasWholeSum && !Element.Sum.IsZero ? nullptr : OtherFormula;
+  return nullptr;
 }
 
-NestRefusal chainfold::readFormula(const NestRegion &Region,
+/// Fills in the formula, if what the element ends up as is of this kind.
+bool FormulaReader::finish(NestKind Kind) {
+  if (!Element.Old.IsZero && !Element.Addend.IsZero)
+    return false;
+  if (Element.Addend.IsZero)
+    Formula.Addend = nullptr;
+  NestScale Added = Formula.Addend ? Element.Addend : Element.Old;
+  if (Kind == NestKind::Product) {
+    Formula.Alpha = Element.Sum;
+    Formula.Beta = Added;
+    return !Element.Sum.IsZero &&
+           (Formula.FirstTerm.empty() || Element.First == Element.Sum);
+  }
+  if (Formula.SumLoop || !Current ||
+      !all_of(drop_end(Path.Accesses), IsaPred<LoadInst>))
+    return false;
+  Formula.SumStore = Current;
+  if (Kind == NestKind::OuterProduct) {
+    Formula.Alpha = Element.First;
+    std::swap(Formula.Operands, Formula.FirstTerm);
+    return Added.IsZero && !Element.First.IsZero;
+  }
+  Formula.Alpha = Added;
+  if (Formula.Addend)
+    Formula.Operands.push_back(std::exchange(Formula.Addend, nullptr));
+  return !Added.IsZero && Element.First.IsZero;
+}
+
+NestRefusal chainfold::readFormula(NestKind Kind, const NestRegion &Region,
                                    const NestPath &Path,
                                    const NestAddresses &Addresses,
                                    NestArithmetic &Arithmetic,
                                    NestFormula &Formula) {
-  return FormulaReader(Region, Path, Addresses, Arithmetic, Formula)
-      .evaluateStores();
+  FormulaReader Reader(Region, Path, Addresses, Arithmetic, Formula);
+  if (NestRefusal Refusal = Reader.evaluateStores())
+    return Refusal;
+  return Reader.finish(Kind) ? nullptr : OtherFormula;
 }

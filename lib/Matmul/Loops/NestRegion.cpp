@@ -37,7 +37,7 @@ NestRegion::NestRegion(Instruction &Start, const Loop &Nest, DominatorTree &DT,
                        LoopInfo &LI, AAResults &AA)
     : Start(Start), Nest(Nest), LI(LI), Exit(findExit(Nest)) {
   SmallVector<Instruction *, 4> Writes;
-  if ((Refusal = findBlocks()) || (Refusal = findWrites(Writes)))
+  if ((Refusal = findBlocks(DT)) || (Refusal = findWrites(Writes)))
     return;
   findInvariants(Writes, AA);
   findTentative();
@@ -45,13 +45,22 @@ NestRegion::NestRegion(Instruction &Start, const Loop &Nest, DominatorTree &DT,
     Refusal = "it computes a value that is used after it";
 }
 
-NestRefusal NestRegion::findBlocks() {
+NestRefusal NestRegion::findBlocks(DominatorTree &DT) {
   if (!Exit)
     return "it has an early exit";
-  // The region is whatever leads from its start to the header of the nest.
+  // The region is whatever leads from its start to the header of the nest,
+  // or of another that ends in the same place.
   BasicBlock *Entry = Start.getParent();
   SmallSetVector<BasicBlock *, 16> Members;
   Members.insert(Nest.getHeader());
+  if (Start.isTerminator())
+    for (BasicBlock *From : predecessors(Exit))
+      if (const Loop *Twin = LI.getLoopFor(From);
+          Twin && Twin != Nest.getParentLoop() &&
+          Twin->getParentLoop() == Nest.getParentLoop() &&
+          DT.properlyDominates(Entry, Twin->getHeader()) &&
+          findExit(*Twin) == Exit)
+        Members.insert(Twin->getHeader());
   size_t Size = 0;
   for (size_t Next = 0; Next < Members.size(); ++Next) {
     BasicBlock *Block = Members[Next];

@@ -8,6 +8,7 @@
 #include "chainfold/Matmul/Loops/GuardedLoad.h"
 #include "chainfold/Matmul/Loops/NestCall.h"
 #include "llvm/Analysis/InstSimplifyFolder.h"
+#include "llvm/Analysis/ValueTracking.h"
 #include "llvm/Transforms/Utils/BasicBlockUtils.h"
 #include "llvm/Transforms/Utils/CodeExtractor.h"
 
@@ -31,6 +32,7 @@ private:
   Value *missesInvariants(const NestPath &Path, const MatrixView &Result,
                           Type *Element);
   NestDescription describe(const NestProduct &Version);
+  SmallMapVector<Constant *, Instruction *, 4> passVariables();
 
   const NestRegion &Region;
   IRBuilder<InstSimplifyFolder> Builder;
@@ -126,6 +128,8 @@ Value *Outliner::emitScale(const NestScale &Scale, Type *Element) {
     Product = IsReal ? Builder.CreateFMul(Factor, Product)
                      : Builder.CreateMul(Builder.CreateTrunc(Factor, Element),
                                          Product);
+  for (Value *Divisor : Scale.Divisors)
+    Product = Builder.CreateFDiv(Product, Divisor);
   return Product;
 }
 
@@ -168,9 +172,10 @@ NestDescription Outliner::describe(const NestProduct &Version) {
   Value *Rows = Emit(Version.Rows), *Depth = Emit(Version.Depth),
         *Columns = Emit(Version.Columns);
   auto EmitView = [&](const NestView &View, Value *Down, Value *Across) {
-    return MatrixOperand{{Builder.CreatePtrAdd(View.Base, Emit(View.Offset)),
-                          Down, Across, Emit(View.RowStride),
-                          Emit(View.ColumnStride)}};
+    Value *Base = View.Base ? Builder.CreatePtrAdd(View.Base, Emit(View.Offset))
+                            : Constant::getNullValue(Builder.getPtrTy());
+    return MatrixOperand{
+        {Base, Down, Across, Emit(View.RowStride), Emit(View.ColumnStride)}};
   };
   const NestArithmetic &Arithmetic = Version.Arithmetic;
   NestDescription Description{Version.Indices.emitConditions(Builder),
@@ -178,9 +183,11 @@ NestDescription Outliner::describe(const NestProduct &Version) {
                                EmitView(Version.Right, Depth, Columns),
                                EmitView(Version.Result, Rows, Columns),
                                {emitScale(Version.Alpha, Arithmetic.Element)},
-                               {emitScale(Version.Beta, Arithmetic.Element)}},
+                               {emitScale(Version.Beta, Arithmetic.Element)},
+                               EmitView(Version.Addend, Rows, Columns)},
                               Arithmetic,
-                              Builder.getInt1(Version.ReadsInOrder)};
+                              Builder.getInt1(Version.ReadsInOrder),
+                              Version.Kind == NestKind::Copy};
   Description.Condition = Builder.CreateLogicalAnd(
       Description.Condition,
       missesInvariants(Version.Path, Description.Product.Result,
@@ -224,12 +231,35 @@ SmallVector<Value *> Outliner::describe(ArrayRef<NestProduct> Versions) {
   return Arguments;
 }
 
+/// Makes the nest receive static variables as arguments, so that they are still
+/// used by one function only. Returns the instructions that stand for them.
+SmallMapVector<Constant *, Instruction *, 4> Outliner::passVariables() {
+  SmallMapVector<Constant *, Instruction *, 4> Passed;
+  for (BasicBlock *Block : Region.blocks()) {
+    for (Instruction &I : *Block) {
+      for (Use &U : I.operands()) {
+        auto *Address = dyn_cast<Constant>(U);
+        if (!Address || !Address->getType()->isPointerTy() ||
+            !isa<GlobalVariable>(getUnderlyingObject(Address)) ||
+            Address->isThreadDependent())
+          continue;
+        Instruction *&StandIn = Passed[Address];
+        if (!StandIn)
+          StandIn = Builder.Insert(new FreezeInst(Address));
+        U = StandIn;
+      }
+    }
+  }
+  return Passed;
+}
+
 CallInst &Outliner::extract(ArrayRef<Value *> Arguments) {
   for (auto [Hoisted, Repeat] : Repeats)
     Hoisted->replaceUsesWithIf(Repeat, [&](Use &U) {
       return cast<Instruction>(U.getUser())->getParent() !=
              Builder.GetInsertBlock();
     });
+  auto Variables = passVariables();
   // This use keeps the extractor from taking the nest's allocas along.
   CallInst *Anchor = Builder.CreateCall(
       FunctionType::get(Builder.getVoidTy(), /*isVarArg=*/true),
@@ -246,6 +276,10 @@ CallInst &Outliner::extract(ArrayRef<Value *> Arguments) {
   if (Anchor->getDebugLoc())
     Call.setDebugLoc(Anchor->getDebugLoc());
   Anchor->eraseFromParent();
+  for (auto [Address, StandIn] : Variables) {
+    StandIn->replaceAllUsesWith(Address);
+    StandIn->eraseFromParent();
+  }
   return Call;
 }
 

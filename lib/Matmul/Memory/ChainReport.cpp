@@ -81,7 +81,7 @@ void chainfold::reportRefusal(Error Why, CallBase &Call,
 void chainfold::reportPlan(const ChainPlan &Plan, FunctionAnalysisManager &AM,
                            const MatmulOptions &Options) {
   const MemoryStep &Last = Plan.last();
-  if (Options.PrintTo && Plan.Steps.size() > 1)
+  if (Options.PrintTo && Plan.Factors.size() > 2)
     printPlan(*Options.PrintTo, Plan);
   if (Options.PrintTo || !Plan.regroups())
     return;

@@ -22,14 +22,20 @@ struct Scale {
 /// Reads a tree as one product: (A*B)^T is B^T * A^T.
 class Flattener {
 public:
-  explicit Flattener(ChainPlan &Plan) : Plan(Plan) {}
+  Flattener(ChainPlan &Plan, IRBuilderBase &Builder)
+      : Plan(Plan), Builder(Builder) {}
   void add(const StepTree &Tree, bool Transposed, bool Conjugated);
 
   ChainSteps Written;
   SmallVector<Scale> Scales;
 
 private:
+  void addOperand(const StepTree &Tree, bool IsRight, bool Transposed,
+                  bool Conjugated);
+
   ChainPlan &Plan;
+  IRBuilderBase &Builder;
+  SmallVector<Value *, 1> Pending;
 };
 
 /// How a new temporary holds its product.
@@ -66,20 +72,35 @@ private:
 };
 } // namespace
 
+void Flattener::addOperand(const StepTree &Tree, bool IsRight, bool Transposed,
+                           bool Conjugated) {
+  MatrixOperand Operand = IsRight ? Tree.Step->Right : Tree.Step->Left;
+  Operand.Conjugated ^= Conjugated;
+  if (const StepTree *Producer = Tree.Producers[IsRight])
+    add(*Producer, Transposed != Producer->Consumed->ReadTransposed,
+        Operand.Conjugated);
+  else
+    Plan.Factors.push_back(Transposed ? Operand.transposed() : Operand);
+}
+
 void Flattener::add(const StepTree &Tree, bool Transposed, bool Conjugated) {
-  unsigned First = Plan.Factors.size(), Split = 0;
-  for (bool IsRight : {Transposed, !Transposed}) {
-    Split = Plan.Factors.size() - 1;
-    MatrixOperand Operand = IsRight ? Tree.Step->Right : Tree.Step->Left;
-    Operand.Conjugated ^= Conjugated;
-    if (const StepTree *Producer = Tree.Producers[IsRight])
-      add(*Producer, Transposed != Producer->Consumed->ReadTransposed,
-          Operand.Conjugated);
-    else
-      Plan.Factors.push_back(Transposed ? Operand.transposed() : Operand);
+  unsigned First = Plan.Factors.size();
+  addOperand(Tree, Transposed && !Tree.Step->IsCopy, Transposed, Conjugated);
+  if (!Tree.Step->IsCopy) {
+    unsigned Split = Plan.Factors.size() - 1;
+    addOperand(Tree, !Transposed, Transposed, Conjugated);
+    Written.push_back({First, Split, unsigned(Plan.Factors.size() - 1)});
+    Scales.push_back({Tree.alpha(), Conjugated});
+  } else if (!Tree.alpha().isOne()) {
+    // The factor of a copy, which is real, waits for the next product.
+    Pending.push_back(Tree.alpha().Real);
   }
-  Written.push_back({First, Split, unsigned(Plan.Factors.size() - 1)});
-  Scales.push_back({Tree.alpha(), Conjugated});
+  for (; !Tree.Step->IsCopy && !Pending.empty(); Pending.pop_back()) {
+    Value *&Alpha = Scales.back().Alpha.Real;
+    Alpha = Builder.CreateBinOp(
+        Alpha->getType()->isIntegerTy() ? Instruction::Mul : Instruction::FMul,
+        Alpha, Pending.back());
+  }
   Plan.Steps.push_back(Tree.Step);
   if (const std::optional<Link> &Used = Tree.Consumed) {
     Plan.Temporaries.insert(Used->Through.begin(), Used->Through.end());
@@ -168,6 +189,7 @@ std::optional<PlannedOrder> FormSearch::run(NodeId Root) {
   }
   Product.Result = Last.Result;
   Product.Beta = Last.Beta;
+  Product.Addend = Last.Addend;
   std::optional<Solution> Found = solve(Product, false);
   if (!Found)
     return std::nullopt;
@@ -229,7 +251,7 @@ Expected<ChainPlan> chainfold::chooseOrders(const StepTree &Tree,
                                             MemoryFacts &Facts,
                                             bool CountFlops) {
   ChainPlan Plan;
-  Flattener Flat(Plan);
+  Flattener Flat(Plan, Facts.scratchBefore(Tree.Step->Call));
   Flat.add(Tree, /*Transposed=*/false, /*Conjugated=*/false);
   SmallVector<NodeId> Leaves = addLeaves(Plan, Facts);
   Plan.Written = addOrder(Plan.Graph, Leaves, Flat.Written);

@@ -255,10 +255,15 @@ bool LinkProof::isReplacedBy(Instruction &Writer, const MemoryStep &Reader,
     if (!Build.isSameAddress(Step->Result.Base, View.Base) ||
         Step->elementBytes() != Reader.elementBytes())
       return false;
-    auto Shapes = matchShapes(Step->Result, View);
-    if (!Shapes)
+    if (Step->isFlatCopy()) {
+      if (!More.add(Build.isWithin({View, Reader.elementBytes()},
+                                   {Step->Result, Step->elementBytes()})))
+        return false;
+    } else if (auto Shapes = matchShapes(Step->Result, View)) {
+      More = Shapes->first;
+    } else {
       return false;
-    More = Shapes->first;
+    }
     if (!More.add(Build.isWellFormed(*Step, {View.Rows, View.Columns})))
       return false;
   } else if (std::optional<MemoryRange> Filled = Build.filledBy(Writer);
@@ -334,9 +339,15 @@ Error LinkProof::checkReader(Instruction &Reader) {
     return readsBesideProduct(Reader)
                ? Error::success()
                : refuse("the temporary is read", &Reader);
-  for (const MatrixOperand *View : {&Step->Left, &Step->Right, &Step->Result}) {
-    if (soleObject(View->Base, Facts.TLI) != Temp.Object)
-      continue;
+  SmallVector<const MatrixOperand *, 4> Views = Step->operands();
+  Views.push_back(&Step->Result);
+  erase_if(Views, [&](const MatrixOperand *View) {
+    return soleObject(View->Base, Facts.TLI) != Temp.Object;
+  });
+  // A nest that is not always a product may read more than its views.
+  if (Views.empty())
+    return refuse("the temporary is read", &Reader);
+  for (const MatrixOperand *View : Views) {
     if (View == Operand) {
       if (mayFollow(Producer.Call) &&
           !isReplacedBy(*Producer.Call, *Step, *View))
@@ -389,14 +400,17 @@ Error LinkProof::prove(ArrayRef<MemoryRange> Inputs) {
         [&](Instruction *I) { return !canReach(Producer.Call, I, Fork); });
     Found.IsConditional = true;
   }
-  if (Operand) {
-    auto Shapes = matchShapes(Producer.Result, *Operand);
+  if (Operand && !Steps.lookup(&Consumer)->isFlatCopy()) {
+    auto Shapes = matchShapes(Shape, *Operand);
     if (!Shapes)
       return refuse(
           "the temporary is read with another shape than it is written");
     Tests.add(Shapes->first);
     Found.ReadTransposed = Shapes->second;
-  } else if (!Tests.add(Build.isWithin(Product, *Build.readBy(Consumer)))) {
+  } else if (!Tests.add(Build.isWithin(
+                 {{Shape}, Product.ElementBytes},
+                 Operand ? MemoryRange{*Operand, Product.ElementBytes}
+                         : *Build.readBy(Consumer)))) {
     return refuse("only a part of the temporary is copied", &Consumer);
   }
 

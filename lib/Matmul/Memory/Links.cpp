@@ -13,6 +13,14 @@ void StepTree::unlink(StepTree &Producer) {
   Producer.Consumed.reset();
 }
 
+MatrixView StepTree::result() const {
+  if (!Step->isFlatCopy() || !Producers[0])
+    return Step->Result;
+  MatrixView Copied = Producers[0]->result();
+  Copied.Base = Step->Result.Base;
+  return Copied;
+}
+
 SmallVector<const StepTree *> StepTree::nodes() const {
   SmallVector<const StepTree *> Nodes = {this};
   for (size_t Next = 0; Next < Nodes.size(); ++Next)
@@ -27,7 +35,7 @@ SmallVector<MemoryRange> StepTree::inputs() const {
   SmallVector<MemoryRange> Inputs;
   for (const StepTree *Node : nodes())
     for (bool IsRight : {false, true})
-      if (!Node->Producers[IsRight])
+      if (!Node->Producers[IsRight] && !(IsRight && Node->Step->IsCopy))
         Inputs.push_back({IsRight ? Node->Step->Right : Node->Step->Left,
                           Node->Step->elementBytes()});
   return Inputs;
@@ -112,6 +120,8 @@ Error Linker::link(StepTree &Producer, ArrayRef<Copy> Copies,
   const MemoryStep &From = *Producer.Step, &To = *Consumer.Step;
   if (From.Element != To.Element || From.IsComplex != To.IsComplex)
     return refuse("the steps have different element types");
+  if (From.Addend.Base)
+    return refuse("a matrix is added to the product", From.Call);
   if (From.Refusal.empty() != To.Refusal.empty())
     return refuse(From.Refusal + To.Refusal);
 
@@ -129,7 +139,9 @@ Error Linker::link(StepTree &Producer, ArrayRef<Copy> Copies,
              .isSameAddress(Holder.Result.Base, Read) ||
         soleObject(Read, Facts.TLI) != Temp->Object)
       return refuse("the temporary's address escapes");
-    Stay Here{*Temp, Holder, Next ? *Next->Call : *To.Call,
+    MatrixView Shape = Producer.result();
+    Shape.Base = Holder.Result.Base;
+    Stay Here{*Temp, Holder, Shape, Next ? *Next->Call : *To.Call,
               Next ? nullptr : &Operand};
     if (Error Why = proveStay(Here, Producer.inputs(), Steps, Facts, Found))
       return Why;

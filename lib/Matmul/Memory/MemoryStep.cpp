@@ -28,6 +28,28 @@ bool Scalar::isOne() const {
   return Real == number(Real->getType(), 1) && isZeroOrAbsent(Imaginary);
 }
 
+bool MemoryStep::isFlatCopy() const {
+  Constant *One = ConstantInt::get(Left.Rows->getType(), 1);
+  return IsCopy && Left.Columns == One && Left.RowStride == One &&
+         Result.RowStride == One;
+}
+
+bool MemoryStep::onlyTransposes() const {
+  Constant *One = ConstantInt::get(Left.Rows->getType(), 1);
+  return IsCopy && Alpha.isOne() && !isFlatCopy() &&
+         ((Left.RowStride == One && Result.ColumnStride == One) ||
+          (Left.ColumnStride == One && Result.RowStride == One));
+}
+
+SmallVector<const MatrixOperand *, 4> MemoryStep::operands() const {
+  SmallVector<const MatrixOperand *, 4> Operands = {&Left};
+  if (!IsCopy)
+    Operands.push_back(&Right);
+  if (Addend.Base)
+    Operands.push_back(&Addend);
+  return Operands;
+}
+
 uint64_t MemoryStep::elementBytes() const {
   return Call->getDataLayout().getTypeAllocSize(Element) * (IsComplex ? 2 : 1);
 }

@@ -9,7 +9,7 @@ using namespace llvm;
 using namespace chainfold;
 
 std::optional<double> ChainPlan::constantWorkspace() const {
-  if (!Sizes.empty() && Steps.size() > 1)
+  if (!Sizes.empty() && Factors.size() > 2)
     return std::nullopt;
   double Bytes = 0;
   for (const PlannedProduct &Product : drop_end(Orders.front().Products)) {
@@ -42,8 +42,12 @@ collectTests(const StepTree &Tree, bool WithLastAlpha, MemoryFacts &Facts) {
         !Tests.add(Build.negate(Build.isZero(Node->alpha()))))
       return refuse("the call", Step.Call, " has an alpha of zero");
     uint64_t Bytes = Step.elementBytes();
-    for (const MatrixOperand &Operand : {Step.Left, Step.Right})
-      if (!Tests.add(Build.areDisjoint({Step.Result, Bytes}, {Operand, Bytes})))
+    bool IsInPlace =
+        Step.IsCopy && Build.isSameAddress(Step.Left.Base, Step.Result.Base);
+    for (const MatrixOperand *Operand : Step.operands())
+      if (IsInPlace ? !Tests.add(Build.haveSameShape(Step.Result, *Operand))
+                    : !Tests.add(Build.areDisjoint({Step.Result, Bytes},
+                                                   {*Operand, Bytes})))
         return refuse("the call", Step.Call, " overwrites its own operand");
     if (Node->Consumed)
       Tests.add(Node->Consumed->Tests);

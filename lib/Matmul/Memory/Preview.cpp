@@ -1,6 +1,7 @@
 //===- Preview.cpp - Computing values ahead of time -----------------------===//
 
 #include "chainfold/Matmul/Memory/Preview.h"
+#include "chainfold/Matmul/Loops/GuardedLoad.h"
 #include "chainfold/Matmul/Memory/Paths.h"
 #include "chainfold/Matmul/Memory/Temporary.h"
 #include "chainfold/Support/Compat.h"
@@ -84,7 +85,9 @@ bool PreviewPlanner::compute(Value *V, unsigned Depth) {
     Actions.push_back({Kind::Reuse, I, Source});
   } else {
     auto *Load = dyn_cast<LoadInst>(I);
-    bool IsPure = !isa<PHINode, FreezeInst>(I) && !I->mayReadFromMemory() &&
+    bool IsPure = !isa<PHINode>(I) &&
+                  (!isa<FreezeInst>(I) || isGuardedLoad(I->getOperand(0))) &&
+                  !I->mayReadFromMemory() &&
                   (isSafeToSpeculativelyExecute(I) || I->isIntDivRem());
     if (!Load && !IsPure && !isSquareRoot(*I, Facts.TLI)) {
       Obstacle = I;

@@ -101,9 +101,16 @@ StepTree *ChainFinder::findProducer(StepTree &Consumer, Value *Address,
   return nullptr;
 }
 
+/// A plain copy of an input may be there to avoid an overlap, so it stays.
+static bool mayDisappear(const StepTree &Tree) {
+  return !Tree.Step->IsCopy || Tree.Producers[0] || Tree.Step->onlyTransposes();
+}
+
 void ChainFinder::link(StepTree &Consumer) {
   const MemoryStep &Step = *Consumer.Step;
   for (bool IsRight : {false, true}) {
+    if (IsRight && Step.IsCopy)
+      break;
     Value *Address = (IsRight ? Step.Right : Step.Left).Base;
     Instruction *Reader = Step.Call;
     SmallVector<Linker::Copy, 1> Copies;
@@ -117,7 +124,7 @@ void ChainFinder::link(StepTree &Consumer) {
       Address = Copy->Source;
       Reader = Copy->Call;
     }
-    if (Producer)
+    if (Producer && mayDisappear(*Producer))
       if (Error Why = Links.link(*Producer, Copies, Consumer, IsRight))
         miss(Step, std::move(Why));
   }
@@ -156,6 +163,11 @@ std::vector<ChainPlan> ChainFinder::run() {
 
   std::vector<ChainPlan> Plans;
   for (StepTree &Tree : reverse(Trees)) {
+    if (Tree.Step->IsCopy) {
+      if (!Tree.Consumed && Tree.Producers[0])
+        Tree.unlink(*Tree.Producers[0]);
+      continue;
+    }
     while (!Tree.Consumed && (Tree.Producers[0] || Tree.Producers[1] ||
                               Writer.beatsWrittenCalls(Tree.Step))) {
       Expected<ChainPlan> Plan = plan(Tree);

@@ -145,6 +145,7 @@ void FunctionRewriter::writeOrder(const ChainPlan &Plan,
                                   const PlannedOrder &Order, Value *Workspace) {
   DenseMap<NodeId, Value *> Addresses;
   const MatrixOperand *Previous = nullptr;
+  SmallVector<MemoryProduct, 2> Products;
   for (const PlannedProduct &Planned : Order.Products) {
     MemoryProduct Product = Planned;
     if (!Product.Result.Base) {
@@ -167,8 +168,9 @@ void FunctionRewriter::writeOrder(const ChainPlan &Plan,
       Product.Right.Base = Addresses.lookup(Node.Right);
     if (Planned.ConjugateAlpha && Product.Alpha.Imaginary)
       Product.Alpha.Imaginary = Builder.CreateFNeg(Product.Alpha.Imaginary);
-    Writer.write(Product, Plan.Steps, Builder);
+    Products.push_back(Product);
   }
+  Writer.writeAll(Products, Plan.Steps, Builder);
 }
 
 /// Makes the calls in \p Block that may throw unwind as \p Model does.

@@ -27,6 +27,8 @@ chainfold::findUnneeded(ArrayRef<const ChainPlan *> Plans,
     for (const MatrixOperand &Factor : Plan->Factors)
       Operands.insert(soleObject(Factor.Base, TLI));
     Operands.insert(soleObject(Plan->last().Result.Base, TLI));
+    if (Value *Addend = Plan->last().Addend.Base)
+      Operands.insert(soleObject(Addend, TLI));
     for (const MemoryStep *Step : Plan->Steps)
       Skipped.insert(Step->Call);
     for (const Scaling &Scales : Plan->Scalings)

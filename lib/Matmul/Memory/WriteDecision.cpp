@@ -173,7 +173,7 @@ Decision chainfold::writeDecision(const ChainPlan &Plan,
   Builder.CreateStore(Builder.getInt32(0), Chosen);
   DecisionWriter Writer(Plan, Builder, Done);
   Value *Choice = Writer.choose();
-  if (Plan.Steps.size() == 1)
+  if (Plan.Factors.size() == 2)
     Builder.CreateStore(Choice, Chosen);
   else
     Writer.allocate(Choice, Chosen, Heap, TLI);

@@ -39,6 +39,8 @@ private:
   NestRefusal checkWrites();
   bool includeFirstTerm();
   NestView viewOf(Instruction *Access, const Loop *Down, const Loop *Across);
+  NestRefusal readAddend(const Loop *Down, const Loop *Across);
+  NestRefusal readCopy();
   NestRefusal readViews();
 
   const NestRegion &Region;
@@ -183,8 +185,51 @@ NestView ProductReader::viewOf(Instruction *Access, const Loop *Down,
           Indices.shiftRight(Address.strideOf(Across), ElementShift)};
 }
 
+static bool isStrided(const NestView &View) {
+  return !View.RowStride.isTooLarge() && !View.ColumnStride.isTooLarge() &&
+         !View.Offset.isTooLarge();
+}
+
+/// The addend may be stored by other loops than those that sum.
+NestRefusal ProductReader::readAddend(const Loop *Down, const Loop *Across) {
+  const NestAddress &Summed = Addresses.at(Formula.SumStore);
+  const NestAddress &Added = Addresses.at(Formula.Addend);
+  auto Counterpart = [&](const Loop *Sums) -> const Loop * {
+    for (const auto &[L, Stride] : Addresses.at(Formula.AddendStore).Strides)
+      if (Stride == Summed.strideOf(Sums))
+        return L;
+    return nullptr;
+  };
+  Down = Counterpart(Down);
+  Across = Counterpart(Across);
+  if (Down == Across || any_of(Added.Strides, [&](auto &Step) {
+        return Step.first != Down && Step.first != Across;
+      }))
+    return "what it adds to the product is not indexed as the result is";
+  Product.Addend = viewOf(Formula.Addend, Down, Across);
+  return isStrided(Product.Addend) ? nullptr : NotStrided;
+}
+
+NestRefusal ProductReader::readCopy() {
+  SmallVector<Axis, 2> Axes = axesOf(*Formula.SumStore);
+  Instruction *Source = Formula.SumStore;
+  if (!Formula.Operands.empty())
+    Source = Formula.Operands.front();
+  if (Axes.size() > 2 || Addresses.at(Source).Strides.size() != Axes.size())
+    return "it is not a copy of a matrix";
+  const Loop *Down = Axes[0].L, *Across = Axes.size() > 1 ? Axes[1].L : nullptr;
+  Product.Rows = Axes[0].Count;
+  Product.Depth = Product.Columns = Across ? Axes[1].Count : 1;
+  Product.Left = viewOf(Source, Down, Across);
+  Product.Result = viewOf(Formula.SumStore, Down, Across);
+  return isStrided(Product.Left) && isStrided(Product.Result) ? nullptr
+                                                              : NotStrided;
+}
+
 NestRefusal ProductReader::readViews() {
   SmallVector<Axis, 2> Axes = axesOf(*Formula.SumStore);
+  if (!Formula.SumLoop && Axes.size() != 2)
+    return "it is not an outer product";
   // The factor that the source names first is the left one.
   if (Axes.size() == 2 &&
       Addresses.at(Formula.Operands[0]).strideOf(Axes[0].L).isZero())
@@ -192,9 +237,10 @@ NestRefusal ProductReader::readViews() {
   const Loop *Down = Axes[0].L, *Across = Axes.size() > 1 ? Axes[1].L : nullptr;
   auto Follows = [&](LoadInst *Load, const Loop *L) {
     const NestAddress &Address = Addresses.at(Load);
-    return Address.Strides.size() == (L ? 2 : 1) &&
-           !Address.strideOf(Formula.SumLoop).isZero() &&
-           (!L || !Address.strideOf(L).isZero());
+    return Address.Strides.size() == size_t(!!L + !!Formula.SumLoop) &&
+           all_of(Address.Strides, [&](auto &Step) {
+             return Step.first == L || Step.first == Formula.SumLoop;
+           });
   };
   if (!Follows(Formula.Operands[0], Down))
     std::swap(Formula.Operands[0], Formula.Operands[1]);
@@ -207,7 +253,8 @@ NestRefusal ProductReader::readViews() {
     return "its sum starts with a term that is unlike the others";
 
   Product.Rows = Indices.count(Down);
-  Product.Depth = Indices.count(Formula.SumLoop) + HasFirstTerm;
+  if (Formula.SumLoop)
+    Product.Depth = Indices.count(Formula.SumLoop) + HasFirstTerm;
   Product.Columns = Across ? Indices.count(Across) : 1;
   Product.Left = viewOf(Formula.Operands[0], Down, Formula.SumLoop);
   Product.ReadsInOrder =
@@ -217,8 +264,7 @@ NestRefusal ProductReader::readViews() {
   Product.Result = viewOf(Formula.SumStore, Down, Across);
   for (const NestView *View :
        {&Product.Left, &Product.Right, &Product.Result}) {
-    if (View->RowStride.isTooLarge() || View->ColumnStride.isTooLarge() ||
-        View->Offset.isTooLarge())
+    if (!isStrided(*View))
       return NotStrided;
     bool HasOneLine = Product.Rows == 1 || Product.Depth == 1 ||
                       (Across && Product.Columns == 1);
@@ -226,7 +272,7 @@ NestRefusal ProductReader::readViews() {
                         View->RowStride == -View->ColumnStride))
       return "it is a convolution";
   }
-  return nullptr;
+  return Formula.Addend ? readAddend(Down, Across) : nullptr;
 }
 
 NestRefusal ProductReader::read() {
@@ -240,12 +286,13 @@ NestRefusal ProductReader::read() {
   if (NestRefusal Refusal = readAddresses())
     return Refusal;
   chooseDirections();
-  if (NestRefusal Refusal =
-          readFormula(Region, Path, Addresses, Product.Arithmetic, Formula))
+  if (NestRefusal Refusal = readFormula(Product.Kind, Region, Path, Addresses,
+                                        Product.Arithmetic, Formula))
     return Refusal;
   if (NestRefusal Refusal = checkWrites())
     return Refusal;
-  if (NestRefusal Refusal = readViews())
+  if (NestRefusal Refusal =
+          Product.Kind == NestKind::Copy ? readCopy() : readViews())
     return Refusal;
   if (!Indices.requireNoWrap())
     return "an index may wrap around";
@@ -255,6 +302,12 @@ NestRefusal ProductReader::read() {
   Product.Alpha = Formula.Alpha;
   Product.Beta = Formula.Beta;
   return nullptr;
+}
+
+/// Whether one description can stand for either version.
+static bool shareKernel(const NestProduct &A, const NestProduct &B) {
+  return A.Arithmetic == B.Arithmetic && !(A.Addend.Base && B.readsResult()) &&
+         !(B.Addend.Base && A.readsResult());
 }
 
 static bool writesOnlyTo(Value *Base, const NestRegion &Region,
@@ -269,16 +322,17 @@ static bool writesOnlyTo(Value *Base, const NestRegion &Region,
   });
 }
 
-NestRefusal chainfold::readProducts(const NestRegion &Region,
+NestRefusal chainfold::readProducts(NestKind Kind, const NestRegion &Region,
                                     ArrayRef<NestPath> Paths,
                                     std::vector<NestProduct> &Products) {
   NestRefusal First = nullptr;
   for (const NestPath &Path : Paths) {
-    NestProduct Product{Path, NestIndices(Region, Path)};
+    NestProduct Product{Kind, Path, NestIndices(Region, Path)};
     if (NestRefusal Refusal = ProductReader(Region, Product).read())
       First = First ? First : Refusal;
-    else if (Products.empty() ||
-             Product.Arithmetic == Products.front().Arithmetic)
+    else if (all_of(Products, [&](const NestProduct &Other) {
+               return shareKernel(Product, Other);
+             }))
       Products.push_back(std::move(Product));
   }
   if (Products.empty())

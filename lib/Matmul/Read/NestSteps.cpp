@@ -1,13 +1,11 @@
 //===- NestSteps.cpp - Outlined nests as steps ----------------------------===//
 
 #include "chainfold/Matmul/Read/NestSteps.h"
-#include "chainfold/Matmul/Loops/Flatten.h"
 #include "chainfold/Matmul/Loops/NestCall.h"
-#include "chainfold/Matmul/Memory/Paths.h"
 #include "llvm/ADT/PostOrderIterator.h"
-#include "llvm/Analysis/MemoryBuiltins.h"
-#include "llvm/Analysis/PostDominators.h"
+#include "llvm/Analysis/LoopInfo.h"
 #include "llvm/Analysis/ValueTracking.h"
+#include "llvm/IR/IntrinsicInst.h"
 #include "llvm/IR/PatternMatch.h"
 
 using namespace llvm;
@@ -16,69 +14,41 @@ using namespace chainfold;
 
 /// Past the cache, nothing beats reading a matrix once from start to end.
 static constexpr uint64_t MaxCachedBytes = 512 * 1024;
+/// In multiplications.
+static constexpr uint64_t MaxBatchedWork = 49;
 
 namespace {
 struct Nest : NestDescription {
   CallBase *Call;
-
-  bool reads(const Value *Pointer) const {
-    const Value *Object = getUnderlyingObject(Pointer);
-    return getUnderlyingObject(Product.Left.Base) == Object ||
-           getUnderlyingObject(Product.Right.Base) == Object;
-  }
-  bool feeds(const Nest &Other) const {
-    return Call != Other.Call && Other.reads(Product.Result.Base);
-  }
+  /// Whether it reads no other nest's result, and no other nest reads its own.
+  bool IsAlone = true;
 };
 } // namespace
 
 static SmallVector<Nest, 2> findNests(Function &F) {
   SmallVector<Nest, 2> Nests;
-  for (BasicBlock *Block : ReversePostOrderTraversal(&F))
-    for (Instruction &I : *Block)
-      if (std::optional<NestDescription> Description = readDescription(I))
-        Nests.push_back({*Description, cast<CallBase>(&I)});
-  return Nests;
-}
-
-/// Whether \p Later runs exactly once after each run of \p Earlier.
-static bool alwaysFollows(Instruction &Earlier, Instruction &Later,
-                          FunctionAnalysisManager &AM) {
-  Function &F = *Earlier.getFunction();
-  return AM.getResult<DominatorTreeAnalysis>(F).dominates(&Earlier, &Later) &&
-         AM.getResult<PostDominatorTreeAnalysis>(F).dominates(&Later,
-                                                              &Earlier) &&
-         !canReach(&Earlier, &Earlier, &Later) &&
-         !canReach(&Later, &Later, &Earlier) && !Later.mayThrow() &&
-         none_of(between(&Earlier, &Later),
-                 [](Instruction *I) { return I->mayThrow(); });
-}
-
-void chainfold::postponeFrees(Function &F, FunctionAnalysisManager &AM) {
-  SmallVector<Nest, 2> Nests = findNests(F);
-  const TargetLibraryInfo &TLI = AM.getResult<TargetLibraryAnalysis>(F);
-  auto IsFree = [&](CallBase &Call) {
-    return isa<CallInst>(Call) && Call.use_empty() && !Call.isNoBuiltin() &&
-           getFreedOperand(&Call, &TLI);
-  };
-  for (CallBase *Free : findCalls(F, IsFree)) {
-    Value *Freed = getFreedOperand(Free, &TLI);
-    // A step's own result need not outlive its reader.
-    if (any_of(Nests, [&](const Nest &Each) {
-          return getUnderlyingObject(Each.Product.Result.Base) == Freed;
-        }))
-      continue;
-    const Nest *Reader = nullptr;
-    for (const Nest &Next : Nests) {
-      if (Next.reads(Freed)) {
-        Reader = &Next;
-      } else if (Reader && Reader->feeds(Next) && isa<CallInst>(Next.Call)) {
-        Reader = &Next;
-        if (alwaysFollows(*Free, *Next.Call, AM))
-          Free->moveAfter(Next.Call);
-      }
+  // The latest nest whose result is in an object, or was copied there.
+  DenseMap<const Value *, unsigned> Holders;
+  for (BasicBlock *Block : ReversePostOrderTraversal(&F)) {
+    for (Instruction &I : *Block) {
+      if (auto *Copy = dyn_cast<MemTransferInst>(&I))
+        if (const Value *Source = getUnderlyingObject(Copy->getSource());
+            Holders.contains(Source))
+          Holders[getUnderlyingObject(Copy->getDest())] =
+              Holders.lookup(Source);
+      std::optional<NestDescription> Description = readDescription(I);
+      if (!Description)
+        continue;
+      Nests.push_back({*Description, cast<CallBase>(&I)});
+      const MemoryProduct &Product = Description->Product;
+      for (Value *Operand : {Product.Left.Base, Product.Right.Base})
+        if (auto Known = Holders.find(getUnderlyingObject(Operand));
+            Known != Holders.end())
+          Nests.back().IsAlone = Nests[Known->second].IsAlone = false;
+      Holders[getUnderlyingObject(Product.Result.Base)] = Nests.size() - 1;
     }
   }
+  return Nests;
 }
 
 /// Whether each column of \p View ends before the next one starts.
@@ -100,6 +70,20 @@ static Value *hasDistinctElements(const MatrixView &View,
     return ByColumns;
   return Builder.CreateOr(ByColumns,
                           hasSeparateColumns(View.transposed(), Builder));
+}
+
+/// LLVM applies a small matrix that stays the same to many vectors at once.
+static bool isBatchedByLLVM(const Nest &Written, MemoryFacts &Facts) {
+  const MemoryProduct &Product = Written.Product;
+  uint64_t Rows, Depth, Columns;
+  if (!match(Product.Left.Rows, m_ConstantInt(Rows)) ||
+      !match(Product.Left.Columns, m_ConstantInt(Depth)) ||
+      !match(Product.Right.Columns, m_ConstantInt(Columns)) ||
+      (Rows > 1 && Columns > 1) || Rows * Depth * Columns > MaxBatchedWork)
+    return false;
+  const Loop *Around = Facts.loops().getLoopFor(Written.Call->getParent());
+  return Around && Around->isLoopInvariant(
+                       (Rows > 1 ? Product.Left : Product.Right).Base);
 }
 
 /// Whether a kernel can beat a nest that is part of no chain.
@@ -126,15 +110,14 @@ std::vector<MemoryStep> chainfold::readNestSteps(MemoryFacts &Facts) {
     Step.Call = Each.Call;
     Step.Element = Each.Arithmetic.Element;
     Step.Flags = Each.Arithmetic.Flags;
+    Step.IsCopy = Each.IsCopy;
     if (!Each.Arithmetic.mayRegroup())
       Step.Refusal = "allow reassociation, as with -ffast-math";
     IRBuilderBase &Builder = Facts.scratchBefore(Each.Call);
-    bool IsAlone = none_of(Nests, [&](const Nest &Other) {
-      return Each.feeds(Other) || Other.feeds(Each);
-    });
-    Value *Gains = IsAlone ? gainsAlone(Each, Step.elementBytes(), Builder)
-                           : Builder.getTrue();
-    if (match(Gains, m_Zero()))
+    Value *Gains = Each.IsAlone ? gainsAlone(Each, Step.elementBytes(), Builder)
+                                : Builder.getTrue();
+    if (match(Gains, m_Zero()) ||
+        (Each.IsAlone && isBatchedByLLVM(Each, Facts)))
       continue;
     for (Value *Holds :
          {Each.Condition, hasDistinctElements(Step.Result, Builder), Gains})

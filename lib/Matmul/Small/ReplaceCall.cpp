@@ -66,6 +66,8 @@ LaneMemory CallReplacer::memoryOf(unsigned Argument) {
 }
 
 Value *CallReplacer::load(Type *Ty, InputElement At) {
+  if (At == UnitElement)
+    return Ty->isIntegerTy() ? ConstantInt::get(Ty, 1) : ConstantFP::get(Ty, 1);
   LaneMemory From = memoryOf(At.first);
   LoadInst *Load =
       Builder.CreateAlignedLoad(Ty, offset(From.Base, At.second),
@@ -99,7 +101,8 @@ void CallReplacer::scatter(Value *Result, LaneMemory To) {
         ->setMetadata(LLVMContext::MD_tbaa, To.TypeTag);
   };
   ArrayRef<unsigned> Offsets = Product.ResultOffsets;
-  if (Offsets.back() - Offsets.front() == (Offsets.size() - 1) * ElementSize)
+  if (Offsets.size() == size_t(Product.Rows) * Product.Columns &&
+      Offsets.back() - Offsets.front() == (Offsets.size() - 1) * ElementSize)
     return Store(Result, Offsets.front());
   for (auto [Lane, Offset] : enumerate(Offsets))
     Store(Builder.CreateExtractElement(Result, Lane), Offset);
@@ -148,10 +151,11 @@ void CallReplacer::keepAsFallback(ArrayRef<unsigned> MayOverlap) {
 void CallReplacer::replace() {
   Builder.SetCurrentDebugLocation(Call.getDebugLoc());
   Builder.setFastMathFlags(Product.Effect.Flags);
-  Value *Left = gather(Product.Left, Product.Rows, Product.Inner);
-  Value *Right = gather(Product.Right, Product.Inner, Product.Columns);
-  Value *Result = MatrixBuilder(Builder).CreateMatrixMultiply(
-      Left, Right, Product.Rows, Product.Inner, Product.Columns);
+  Value *Result = gather(Product.Left, Product.Rows, Product.Inner);
+  if (!Product.OnlyTransposes)
+    Result = MatrixBuilder(Builder).CreateMatrixMultiply(
+        Result, gather(Product.Right, Product.Inner, Product.Columns),
+        Product.Rows, Product.Inner, Product.Columns);
   if (Product.Output) {
     const ArgumentAccess::Summary &Writes =
         Product.Effect.Arguments[*Product.Output].Writes;
@@ -170,8 +174,9 @@ void CallReplacer::replace() {
 void chainfold::replaceByIntrinsic(CallBase &Call, const SmallProduct &Product,
                                    ArrayRef<unsigned> MayOverlap) {
   auto *Invoke = dyn_cast<InvokeInst>(&Call);
+  SmallProduct Whole = withWholeMatrix(Product, Call);
   CallReplacer Replacer(Invoke ? *changeToCall(Invoke) : cast<CallInst>(Call),
-                        Product);
+                        Whole);
   if (!MayOverlap.empty())
     Replacer.keepAsFallback(MayOverlap);
   Replacer.replace();

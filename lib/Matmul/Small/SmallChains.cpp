@@ -1,6 +1,7 @@
 //===- SmallChains.cpp - Calls that feed one another ----------------------===//
 
 #include "chainfold/Matmul/Small/SmallChains.h"
+#include "chainfold/Matmul/Loops/Flatten.h"
 #include "llvm/ADT/PostOrderIterator.h"
 #include "llvm/Analysis/ValueTracking.h"
 #include "llvm/IR/InstIterator.h"
@@ -11,6 +12,18 @@ using namespace chainfold;
 
 /// How many helpers deep a product is followed to its consumer.
 static constexpr unsigned MaxHelperDepth = 3;
+/// How many calls may lie between a product and its multiplications. Expression
+/// templates go far deeper, and would be evaluated at every level.
+static constexpr unsigned MaxDistance = 7;
+
+/// Whether \p I goes into an address, a size or a test.
+static bool isIndex(const Instruction &I, unsigned Depth = 0) {
+  return any_of(I.users(), [&](const User *U) {
+    return isa<GetElementPtrInst, ICmpInst, SExtInst>(U) ||
+           (Depth < 2 && isa<BinaryOperator>(U) &&
+            isIndex(*cast<Instruction>(U), Depth + 1));
+  });
+}
 
 static bool multipliesVariables(const Instruction &I, bool EvenStrict) {
   if (const auto *Intrinsic = dyn_cast<IntrinsicInst>(&I)) {
@@ -21,8 +34,10 @@ static bool multipliesVariables(const Instruction &I, bool EvenStrict) {
              I.getOpcode() != Instruction::FMul) {
     return false;
   }
-  return !isa<Constant>(I.getOperand(0)) && !isa<Constant>(I.getOperand(1)) &&
-         (EvenStrict || !isa<FPMathOperator>(I) || I.hasAllowReassoc());
+  if (isa<Constant>(I.getOperand(0)) || isa<Constant>(I.getOperand(1)))
+    return false;
+  return isa<FPMathOperator>(I) ? EvenStrict || I.hasAllowReassoc()
+                                : !isIndex(I);
 }
 
 SmallChains::SmallChains(Module &M, bool EvenStrict) {
@@ -32,25 +47,32 @@ SmallChains::SmallChains(Module &M, bool EvenStrict) {
         }))
       Multiplying.insert(&F);
   SmallPtrSet<Function *, 16> Callers;
-  for (size_t Next = 0; Next < Multiplying.size(); ++Next) {
-    Function *Callee = Multiplying[Next];
-    for (User *U : Callee->users())
-      if (auto *Call = dyn_cast<CallBase>(U);
-          Call && Call->getCalledFunction() == Callee) {
-        Multiplying.insert(Call->getFunction());
-        if (summarise(*Callee).Product)
+  for (size_t Distance = 0, Next = 0; Distance <= MaxDistance; ++Distance) {
+    for (size_t End = Multiplying.size(); Next < End; ++Next) {
+      Function &Callee = *Multiplying[Next];
+      SmallVector<CallBase *> Uses = callsOf(Callee);
+      bool IsProduct = !Uses.empty() && summarise(Callee).Product &&
+                       !summarise(Callee).Product->OnlyTransposes;
+      for (CallBase *Call : Uses) {
+        if (Distance < MaxDistance)
+          Multiplying.insert(Call->getFunction());
+        if (IsProduct)
           Callers.insert(Call->getFunction());
       }
+    }
   }
 
   for (unsigned Depth = 0; Depth <= MaxHelperDepth && !Callers.empty();
        ++Depth) {
     SmallPtrSet<Function *, 16> Further;
     for (Function &F : M) {
-      if (!Callers.contains(&F) || F.hasOptNone() || F.hasFnAttribute(Attribute::StrictFP))
+      if (!Callers.contains(&F) || F.hasOptNone() ||
+          F.hasFnAttribute(Attribute::StrictFP))
         continue;
       link(F);
-      if (Yields.contains(&F))
+      if (Yields.contains(&F) || any_of(F.args(), [&](Argument &Parameter) {
+            return Takers.contains(&Parameter);
+          }))
         for (User *U : F.users())
           if (auto *Call = dyn_cast<CallBase>(U))
             Further.insert(Call->getFunction());
@@ -65,7 +87,7 @@ const SmallChains::Summary &SmallChains::summarise(Function &F) {
     return It->second;
   if (std::optional<CallEffect> Effect = evaluateSymbolically(F)) {
     It->second.OnlyMoves = !Effect->Element;
-    It->second.Product = matchSmallProduct(std::move(*Effect));
+    It->second.Product = matchSmallProduct(std::move(*Effect), F.getContext());
   }
   return It->second;
 }
@@ -84,18 +106,32 @@ void SmallChains::visitCall(CallBase &Call, Sources &From) {
     From[Argument ? holderOf(Call.getArgOperand(*Argument)) : &Call] = Source;
   };
   SmallVector<unsigned, 2> Inputs;
+  // A transposition has no arguments but its source and its result.
   const SmallProduct *Product =
-      Multiplying.contains(Callee) && summarise(*Callee).Product
+      (Multiplying.contains(Callee) || Call.arg_size() <= 2) &&
+              summarise(*Callee).Product
           ? &productOf(Call)
           : nullptr;
   for (const Use &Argument : Call.args()) {
     const Value *Holder = holderOf(Argument);
     // Memory that outlives the function keeps its product in any case.
     bool IsTemporary =
-        !Holder->getType()->isPointerTy() || isa<AllocaInst, CallBase>(Holder);
+        !Holder->getType()->isPointerTy() ||
+        isa<AllocaInst, CallBase>(Holder) ||
+        (Product && Product->Output &&
+         Holder == holderOf(Call.getArgOperand(*Product->Output)));
     auto It = From.find(Holder);
     if (It != From.end() && IsTemporary)
       Inputs.push_back(It->second);
+    auto Taker = Argument.getOperandNo() < Callee->arg_size()
+                     ? Takers.find(Callee->getArg(Argument.getOperandNo()))
+                     : Takers.end();
+    if (Product || Taker == Takers.end())
+      continue;
+    if (It != From.end() && IsTemporary)
+      Classes.join(It->second, Taker->second);
+    else if (isa<llvm::Argument>(Holder))
+      Takers.insert({Holder, unsigned(Taker->second)});
   }
 
   if (Product) {
@@ -103,6 +139,15 @@ void SmallChains::visitCall(CallBase &Call, Sources &From) {
     Classes.grow(Calls.size());
     for (unsigned Input : Inputs)
       Classes.join(Input, Number);
+    // A test for overlap would keep a factor from the caller in memory.
+    bool WritesApart =
+        !Product->Output ||
+        isa<AllocaInst>(holderOf(Call.getArgOperand(*Product->Output))) ||
+        Call.paramHasAttr(*Product->Output, Attribute::NoAlias);
+    for (auto [Passed, Access] : zip(Call.args(), Product->Effect.Arguments))
+      if (isa<Argument>(holderOf(Passed)) &&
+          (WritesApart || !Access.IsReadLate) && Access.Writes.empty())
+        Takers.insert({holderOf(Passed), Number});
     Produce(Product->Output, Number);
     Produce(std::nullopt, Number);
   } else if (auto It = Yields.find(Callee); It != Yields.end()) {
@@ -148,6 +193,16 @@ std::vector<SmallChains::Chain> SmallChains::chains() {
   std::vector<Chain> Chains(Classes.getNumClasses());
   for (auto [Call, Number] : Calls)
     Chains[Classes[Number]].push_back(Call);
-  erase_if(Chains, [](const Chain &Calls) { return Calls.size() < 2; });
+  auto Multiplies = [&](CallBase *Call) {
+    return !productOf(*Call).OnlyTransposes;
+  };
+  erase_if(Chains,
+           [&](const Chain &Calls) { return count_if(Calls, Multiplies) < 2; });
+  for (Chain &Calls : Chains) {
+    Type *Element = productOf(**find_if(Calls, Multiplies)).Effect.Element;
+    erase_if(Calls, [&](CallBase *Call) {
+      return !Multiplies(Call) && productOf(*Call).Effect.Element != Element;
+    });
+  }
   return Chains;
 }

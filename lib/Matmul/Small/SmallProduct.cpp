@@ -2,6 +2,8 @@
 
 #include "chainfold/Matmul/Small/SmallProduct.h"
 #include "llvm/ADT/STLExtras.h"
+#include "llvm/Analysis/Loads.h"
+#include "llvm/IR/Instructions.h"
 #include <set>
 
 using namespace llvm;
@@ -57,10 +59,19 @@ static bool findOperands(SmallProduct &Product, ArrayRef<SumOfProducts> Sums) {
   // One operand lies wholly before the other, in the arguments or in memory.
   std::set<InputElement> Lower, Upper;
   for (const SumOfProducts &Sum : Sums)
-    for (auto [First, Second] : Sum) {
-      Lower.insert(First);
-      Upper.insert(Second);
-    }
+    for (auto [First, Second] : Sum)
+      if (Second != UnitElement) {
+        Lower.insert(First);
+        Upper.insert(Second);
+      }
+  // A term without a factor comes from the argument that holds the matrix.
+  for (const SumOfProducts &Sum : Sums)
+    for (auto [First, Second] : Sum)
+      if (Second == UnitElement && !Upper.empty()) {
+        bool IsUpper = First >= *Upper.begin();
+        (IsUpper ? Upper : Lower).insert(First);
+        (IsUpper ? Lower : Upper).insert(UnitElement);
+      }
   Product.Inner = Sums.front().size();
   if (Product.Inner < 2)
     return false;
@@ -76,16 +87,74 @@ static bool findOperands(SmallProduct &Product, ArrayRef<SumOfProducts> Sums) {
     if (Left.size() % Product.Inner == 0 && Right.size() % Product.Inner == 0 &&
         Product.Rows * Product.Columns == Sums.size() &&
         std::max(Product.Rows, Product.Columns) <= MaxExtent &&
+        Left.count(UnitElement) + Right.count(UnitElement) < 2 &&
         computes(Product, Sums))
       return true;
   }
   return false;
 }
 
-std::optional<SmallProduct> chainfold::matchSmallProduct(CallEffect Effect) {
-  if (!Effect.Element)
-    return std::nullopt;
-  SmallProduct Product{std::move(Effect), 0, 0, 0, {}, {}, {}, {}};
+/// Whether \p Output is a dense square matrix from one argument, transposed.
+static bool findTransposition(SmallProduct &Product,
+                              ArrayRef<SymbolicByte> Output, Type *Element) {
+  unsigned Size = Element->getScalarSizeInBits() / 8, Side = 2;
+  while (Side < MaxExtent && Side * Side * Size < Output.size())
+    ++Side;
+  if (Side * Side * Size != Output.size() ||
+      Output[0].Kind != SymbolicByte::Input)
+    return false;
+  for (auto [Offset, Byte] : enumerate(Output)) {
+    unsigned Lane = Offset / Size, Mirror = Lane % Side * Side + Lane / Side;
+    if (!(Byte == SymbolicByte{SymbolicByte::Input,
+                               uint16_t(Output[0].Offset + Mirror * Size +
+                                        Offset % Size),
+                               Output[0].Id}))
+      return false;
+  }
+  for (unsigned Lane = 0; Lane < Side * Side; ++Lane) {
+    Product.Left.Lanes.push_back(
+        {Output[0].Id, Output[0].Offset + Lane * Size});
+    Product.ResultOffsets.push_back(Lane * Size);
+  }
+  Product.Rows = Product.Inner = Product.Columns = Side;
+  Product.Left.IsTransposed = Product.OnlyTransposes = true;
+  Product.Effect.Element = Element;
+  return true;
+}
+
+SmallProduct chainfold::withWholeMatrix(SmallProduct Product,
+                                        const CallBase &Call) {
+  if (Product.Inner != 4 || Product.Rows * Product.Columns != 3)
+    return Product;
+  bool IsLeft = Product.Rows == 3;
+  SmallProduct::Operand &Matrix = IsLeft ? Product.Left : Product.Right;
+  unsigned Size = Product.Effect.Element->getScalarSizeInBits() / 8;
+  auto [Argument, Start] = Matrix.Lanes.front();
+  SmallVector<InputElement, 16> Whole;
+  for (unsigned Lane = 0; Lane < 16; ++Lane)
+    Whole.push_back({Argument, Start + Lane * Size});
+  // The lanes that give one result are either adjacent or four apart.
+  bool AreApart = IsLeft != Matrix.IsTransposed;
+  for (auto [Index, Lane] : enumerate(Matrix.Lanes))
+    if (Lane != Whole[AreApart ? Index + Index / 3 : Index])
+      return Product;
+  // Another thread might write to any other object.
+  auto *Variable = dyn_cast<AllocaInst>(Call.getArgOperand(Argument));
+  const DataLayout &Layout = Call.getDataLayout();
+  if (!Variable ||
+      !isDereferenceableAndAlignedPointer(
+          Variable, Align(),
+          APInt(Layout.getIndexSizeInBits(0), Start + 16 * Size), Layout))
+    return Product;
+  Matrix.Lanes = Whole;
+  (IsLeft ? Product.Rows : Product.Columns) = 4;
+  Product.Effect.Arguments[Argument].Reads.TypeTag = nullptr;
+  return Product;
+}
+
+std::optional<SmallProduct> chainfold::matchSmallProduct(CallEffect Effect,
+                                                         LLVMContext &Context) {
+  SmallProduct Product{std::move(Effect), 0, 0, 0, {}, {}, false, {}, {}};
   for (auto [Index, Access] : enumerate(Product.Effect.Arguments))
     if (!Access.Writes.empty())
       Product.Output = Index;
@@ -95,6 +164,13 @@ std::optional<SmallProduct> chainfold::matchSmallProduct(CallEffect Effect) {
     if (!Output.empty())
       return std::nullopt;
     Output = Product.Effect.Arguments[*Product.Output].Contents;
+  }
+  if (!Product.Effect.Element) {
+    for (Type *Element :
+         {Type::getFloatTy(Context), Type::getDoubleTy(Context)})
+      if (findTransposition(Product, Output, Element))
+        return Product;
+    return std::nullopt;
   }
   auto IsFiller = [&](unsigned Offset) {
     return Output[Offset] ==

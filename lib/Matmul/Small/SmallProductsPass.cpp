@@ -26,6 +26,8 @@ static bool hasChoice(const SmallChains::Chain &Chain, SmallChains &Found,
   SmallPtrSet<const Value *, 8> Factors;
   return any_of(Chain, [&](CallBase *Call) {
     const SmallProduct &Product = Found.productOf(*Call);
+    if (Product.OnlyTransposes)
+      return false;
     if (Product.Rows != Product.Inner || Product.Inner != Product.Columns)
       return true;
     for (const SmallProduct::Operand *Matrix : {&Product.Left, &Product.Right})
@@ -90,7 +92,13 @@ PreservedAnalyses SmallProductsPass::run(Module &M, ModuleAnalysisManager &AM) {
     if (any_of(Chain, [&](CallBase *Call) {
           return !Found.productOf(*Call).Effect.Flags.allowReassoc();
         })) {
-      remarkMissingPermission(*Chain.back(), Chain.size(), FAM);
+      remarkMissingPermission(
+          *Chain.back(),
+          count_if(Chain,
+                   [&](CallBase *Call) {
+                     return !Found.productOf(*Call).OnlyTransposes;
+                   }),
+          FAM);
       continue;
     }
     if (!mayRewriteChain())

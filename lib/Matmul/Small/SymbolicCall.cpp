@@ -51,7 +51,7 @@ private:
   SymbolicState &State;
 
   unsigned Depth;
-  DenseMap<Value *, SymbolicBytes> Values;
+  SmallDenseMap<Value *, SymbolicBytes, 16> Values;
   /// Those of the current instruction, or the arguments of the current call.
   SmallVector<SymbolicBytes, 3> Operands;
 };

@@ -247,6 +247,10 @@ MaybeBytes SymbolicState::add(const Instruction &Operation,
                      Into.append(Effect.Sums[Start->Id]);
                      return true;
                    }
+                   if (Start && Start->Kind == SymbolicByte::Input) {
+                     Into.push_back({{Start->Id, Start->Offset}, UnitElement});
+                     return true;
+                   }
                    return all_of(Lane, [](SymbolicByte Byte) {
                      return Byte == SymbolicByte{SymbolicByte::Known};
                    });

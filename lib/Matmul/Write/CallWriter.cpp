@@ -70,7 +70,7 @@ bool Arguments::bindVector(Role Data, Role Increment,
 }
 
 bool Arguments::bind(const MemoryProduct &Product) {
-  const auto &[Left, Right, Result, Alpha, Beta] = Product;
+  const auto &[Left, Right, Result, Alpha, Beta, Addend] = Product;
   set(Role::Layout, ConstantInt::get(Left.Rows->getType(),
                                      IsRowMajor ? RowMajor : ColumnMajor));
   if (!bindOperand(Role::A, Role::Lda, Role::TransA, Of->TransposesA, Left))

@@ -4,13 +4,22 @@
 #include "chainfold/Matmul/Loops/NestCall.h"
 #include "chainfold/Matmul/Write/Kernels.h"
 #include "chainfold/Support/Compat.h"
+#include "llvm/Analysis/ValueTracking.h"
+#include "llvm/Analysis/VectorUtils.h"
+#include "llvm/IR/InstIterator.h"
+#include "llvm/IR/PatternMatch.h"
 #include "llvm/Transforms/Utils/Cloning.h"
 
 using namespace llvm;
+using namespace llvm::PatternMatch;
 using namespace chainfold;
 
 /// In multiplications.
 static constexpr uint64_t MaxInlinedWork = 256;
+/// LLVM unrolls this many, and may then vectorise a loop around them.
+static constexpr uint64_t MaxUnrolledWork = 27;
+/// For one kernel. The bytes are those of its temporaries.
+static constexpr uint64_t MaxFusedProducts = 8, MaxFusedBytes = 4096;
 
 /// The attributes of \p Caller that say what code the target runs and how it
 /// must be built. Promises about the caller's own behaviour do not carry over.
@@ -30,17 +39,26 @@ static AttributeSet targetOf(const Function &Caller) {
   return AttributeSet::get(Caller.getContext(), Kept);
 }
 
-/// Writes \p Product, whose Beta is either the constant zero or not zero.
-static void writeKernel(const MemoryProduct &Product,
+/// Writes the last of \p Products, whose Beta is either the constant zero or
+/// not zero. The others are its operands, and are not stored.
+static void writeKernel(ArrayRef<MemoryProduct> Products,
                         const NestArithmetic &Arithmetic,
                         const TargetTransformInfo &TTI,
                         IRBuilderBase &Builder) {
+  const MemoryProduct &Last = Products.back();
   ProductGraph Graph;
-  KernelRequest Request{&Graph, NoNode, {}, {}, Product.Result, {}};
-  auto Leaf = [&](const MatrixView &View, unsigned Down, unsigned Across) {
+  KernelRequest Request{&Graph, NoNode, {}, {}, Last.Result, {}};
+  SmallDenseMap<Value *, unsigned> Sizes;
+  SmallDenseMap<Value *, NodeId> Computed;
+  auto ExtentOf = [&](Value *Size) {
+    return Extent::symbol(Sizes.try_emplace(Size, Sizes.size()).first->second);
+  };
+  auto Read = [&](const MatrixView &View) {
+    if (Computed.contains(View.Base))
+      return Computed[View.Base];
     Request.Leaves.push_back(View);
-    return Graph.leaf(Request.Leaves.size() - 1, Extent::symbol(Down),
-                      Extent::symbol(Across));
+    Extent Rows = ExtentOf(View.Rows);
+    return Graph.leaf(Request.Leaves.size() - 1, Rows, ExtentOf(View.Columns));
   };
   auto Scale = [&](NodeId Operand, Scalar Factor) {
     if (Factor.isOne())
@@ -48,19 +66,45 @@ static void writeKernel(const MemoryProduct &Product,
     Request.Scalars.push_back({Factor.Real});
     return Graph.scale(Operand, Request.Scalars.size() - 1);
   };
-  NodeId Left = Leaf(Product.Left, 0, 1), Right = Leaf(Product.Right, 1, 2);
-  Request.Root = Scale(Graph.product(Left, Right), Product.Alpha);
-  SumStart Start = SumStart::Zero;
-  if (!Product.Beta.isZero()) {
-    Request.Root = Graph.sum(Scale(Leaf(Product.Result, 0, 2), Product.Beta),
-                             Request.Root);
-    if (Product.Alpha.isOne())
+  for (const MemoryProduct &Product : Products) {
+    NodeId Left = Read(Product.Left), Right = Read(Product.Right);
+    Request.Root = Scale(Graph.product(Left, Right), Product.Alpha);
+    if (&Product != &Last)
+      Computed[Product.Result.Base] = Request.Root;
+  }
+  bool IsChain = Products.size() > 1;
+  SumStart Start = IsChain ? SumStart::FirstTerm : SumStart::Zero;
+  if (!Last.Beta.isZero()) {
+    NodeId Added = Read(Last.Addend.Base ? Last.Addend : Last.Result);
+    Request.Root = Graph.sum(Scale(Added, Last.Beta), Request.Root);
+    if (Last.Alpha.isOne() && !IsChain)
       Start = SumStart::Addend;
   }
   KernelGenerator(
       *Builder.GetInsertBlock()->getParent(), TTI,
       {Arithmetic.Element, Arithmetic.Flags, Arithmetic.UsesMulAdd, Start})
       .generate(Builder, Request);
+}
+
+/// The product of \p Sizes, or more than \p Limit if one of them is not known.
+static uint64_t volumeOf(ArrayRef<Value *> Sizes, uint64_t Limit) {
+  uint64_t Volume = 1;
+  for (Value *Size : Sizes) {
+    auto *Known = dyn_cast<ConstantInt>(Size);
+    Volume *= Known ? Known->getLimitedValue(Limit + 1) : Limit + 1;
+  }
+  return Volume;
+}
+
+bool KernelWriter::beatsWrittenCalls(WrittenSteps Steps) const {
+  return any_of(Steps, [](const MemoryStep *Step) {
+    const MatrixView &Left = Step->Left;
+    // An outer product has no sum, and LLVM vectorises it as well as we do.
+    bool HasSum = volumeOf(Left.Columns, 1) > 1;
+    return !Step->IsCopy && HasSum &&
+           volumeOf({Left.Rows, Left.Columns, Step->Right.Columns},
+                    MaxUnrolledWork) > MaxUnrolledWork;
+  });
 }
 
 void KernelWriter::generate(Kernel &New, ArrayRef<Value *> Arguments,
@@ -81,40 +125,62 @@ void KernelWriter::generate(Kernel &New, ArrayRef<Value *> Arguments,
     }
   }
 
-  MemoryProduct Product;
-  for (auto [Field, Source] : zip(fieldsOf(Product), New.Fields))
-    *Field = Source.first ? static_cast<Value *>(Source.first)
-                          : Code->getArg(Source.second);
-  repeatSizes(Product);
-  uint64_t Work = 1;
-  for (Value *Size :
-       {Product.Left.Rows, Product.Right.Rows, Product.Right.Columns}) {
-    auto *Known = dyn_cast<ConstantInt>(Size);
-    Work *=
-        Known ? Known->getLimitedValue(MaxInlinedWork + 1) : MaxInlinedWork + 1;
+  SmallVector<MemoryProduct, 2> Products;
+  uint64_t Work = 0;
+  for (auto *Source = New.Fields.begin(); Source != New.Fields.end();) {
+    MemoryProduct &Next = Products.emplace_back();
+    for (Value **Field : fieldsOf(Next)) {
+      auto [Known, Index] = *Source++;
+      *Field = Known ? static_cast<Value *>(Known) : Code->getArg(Index);
+    }
+    completeFields(Next);
+    Work += volumeOf({Next.Left.Rows, Next.Right.Rows, Next.Right.Columns},
+                     MaxInlinedWork);
   }
+  MemoryProduct &Product = Products.back();
   New.IsSmall = Work <= MaxInlinedWork;
 
   const TargetTransformInfo &TTI = AM.getResult<TargetIRAnalysis>(*Code);
   auto AddBlock = [&] { return BasicBlock::Create(M.getContext(), "", Code); };
   auto WriteIn = [&](BasicBlock *Block) {
     Builder.SetInsertPoint(ReturnInst::Create(M.getContext(), Block));
-    writeKernel(Product, New.Arithmetic, TTI, Builder);
+    writeKernel(Products, New.Arithmetic, TTI, Builder);
   };
   Value *Beta = Product.Beta.Real;
-  if (isa<Constant>(Beta) || Beta->getType()->isIntegerTy())
+  bool IsInteger = Beta->getType()->isIntegerTy();
+  if (isa<Constant>(Beta) || (IsInteger && !Product.Addend.Base))
     return WriteIn(AddBlock());
   Builder.SetInsertPoint(AddBlock());
   BasicBlock *Overwrites = AddBlock(), *Adds = AddBlock();
   Value *Zero = Constant::getNullValue(Beta->getType());
-  Builder.CreateCondBr(Builder.CreateFCmpOEQ(Beta, Zero), Overwrites, Adds);
+  Builder.CreateCondBr(IsInteger ? Builder.CreateIsNull(Beta)
+                                 : Builder.CreateFCmpOEQ(Beta, Zero),
+                       Overwrites, Adds);
   WriteIn(Adds);
   Product.Beta.Real = Zero;
   WriteIn(Overwrites);
 }
 
-void KernelWriter::write(const MemoryProduct &Product, WrittenSteps Steps,
-                         IRBuilderBase &Builder) {
+void KernelWriter::writeAll(ArrayRef<MemoryProduct> Products,
+                            WrittenSteps Steps, IRBuilderBase &Builder) {
+  uint64_t Elements = 0;
+  for (const MemoryProduct &Product : drop_end(Products))
+    Elements +=
+        volumeOf({Product.Result.Rows, Product.Result.Columns}, MaxFusedBytes);
+  auto HasKnownSizes = [](const MemoryProduct &P) {
+    return isa<ConstantInt>(P.Left.Columns) &&
+           isa<ConstantInt>(P.Result.Rows) &&
+           isa<ConstantInt>(P.Result.Columns);
+  };
+  if (Products.size() <= MaxFusedProducts && all_of(Products, HasKnownSizes) &&
+      Elements * Steps.back()->elementBytes() <= MaxFusedBytes)
+    writeCall(Products, Steps, Builder);
+  else
+    ProductWriter::writeAll(Products, Steps, Builder);
+}
+
+void KernelWriter::writeCall(ArrayRef<MemoryProduct> Products,
+                             WrittenSteps Steps, IRBuilderBase &Builder) {
   Function &Caller = *Builder.GetInsertBlock()->getParent();
   Kernel Wanted{ArithmeticOf.at(Steps.back()->Call), targetOf(Caller), {}};
   for (const MemoryStep *Step : Steps)
@@ -122,9 +188,12 @@ void KernelWriter::write(const MemoryProduct &Product, WrittenSteps Steps,
 
   // Numbers that are one value stay one, so that dense layouts show.
   SmallVector<Value *> Arguments;
-  MemoryProduct Given = Product;
-  for (Value **Field : fieldsOf(Given)) {
-    if (isa<ConstantInt, ConstantFP>(*Field)) {
+  SmallVector<MemoryProduct, 2> Given(Products);
+  SmallVector<Value **, 32> Fields;
+  for (MemoryProduct &Product : Given)
+    append_range(Fields, fieldsOf(Product));
+  for (Value **Field : Fields) {
+    if (isa<ConstantInt, ConstantFP, ConstantPointerNull>(*Field)) {
       Wanted.Fields.push_back({cast<Constant>(*Field), 0});
       continue;
     }
@@ -145,15 +214,41 @@ void KernelWriter::write(const MemoryProduct &Product, WrittenSteps Steps,
   Builder.CreateCall(Found->Code, Arguments);
 }
 
+/// Turns a masked store of leading lanes to a variable into a plain one. A load
+/// that follows a masked store waits for the cache, and SROA gives up on one.
+static void unmask(Instruction &I) {
+  if (!match(&I, m_Intrinsic<Intrinsic::masked_store>()) ||
+      !isa<AllocaInst>(getUnderlyingObject(I.getOperand(1))))
+    return;
+  auto &Store = cast<CallInst>(I);
+  auto *Mask =
+      dyn_cast<ConstantVector>(Store.getArgOperand(Store.arg_size() - 1));
+  auto IsSet = [](Value *Lane) { return match(Lane, m_One()); };
+  if (!Mask || !std::is_partitioned(Mask->op_begin(), Mask->op_end(), IsSet))
+    return;
+  IRBuilder<> Builder(&I);
+  Value *Lanes = Builder.CreateShuffleVector(
+      I.getOperand(0),
+      createSequentialMask(0, count_if(Mask->operands(), IsSet), 0));
+  Builder.CreateAlignedStore(Lanes, I.getOperand(1), Align());
+  I.eraseFromParent();
+}
+
 void KernelWriter::inlineSmallKernels() {
+  SmallSetVector<Function *, 8> Callers;
   for (const Kernel &Each : Kernels) {
     InlineFunctionInfo Info;
     if (Each.IsSmall)
-      for (User *Call : to_vector(Each.Code->users()))
+      for (User *Call : to_vector(Each.Code->users())) {
+        Callers.insert(cast<CallBase>(Call)->getFunction());
         InlineFunction(*cast<CallBase>(Call), Info, /*MergeAttributes=*/true);
+      }
     AM.clear(*Each.Code, Each.Code->getName());
     if (Each.Code->use_empty())
       Each.Code->eraseFromParent();
   }
   Kernels.clear();
+  for (Function *Caller : Callers)
+    for (Instruction &I : make_early_inc_range(instructions(*Caller)))
+      unmask(I);
 }

@@ -20,6 +20,10 @@ bool canGuard(const llvm::Instruction &I);
 void guard(llvm::Instruction &I, llvm::Value *Guard,
            llvm::IRBuilderBase &Builder);
 
+/// Such a load is poison only where nothing depends on it, so two freezes of it
+/// are as good as one.
+bool isGuardedLoad(llvm::Value *V);
+
 /// Replaces the guarded loads of \p F that repeat a known value, and removes
 /// the objects that only they kept alive.
 void forwardGuardedLoads(llvm::Function &F, llvm::FunctionAnalysisManager &AM);

@@ -22,15 +22,21 @@ struct NestDescription {
   NestArithmetic Arithmetic;
   /// An i1: whether the nest reads Left in the order of its addresses.
   llvm::Value *ReadsInOrder = nullptr;
+  /// As in MemoryStep.
+  bool IsCopy = false;
 };
 
-/// The values that define a real product, with each size once.
+/// The values that define a real product, with each size once. A missing addend
+/// becomes a null pointer.
 llvm::SmallVector<llvm::Value **, 16> fieldsOf(MemoryProduct &Product);
 /// Completes a product of which only those are set.
-void repeatSizes(MemoryProduct &Product);
+void completeFields(MemoryProduct &Product);
 
 /// Whether \p F holds an outlined nest.
 bool isNest(const llvm::Function &F);
+
+/// The functions with a described call.
+llvm::SmallPtrSet<llvm::Function *, 8> findNestCallers(llvm::Module &M);
 
 /// Replaces \p Region with a call that \p Versions describe. No analysis of its
 /// function stays valid.
@@ -47,6 +53,8 @@ std::optional<NestDescription> readDescription(const llvm::Instruction &I);
 inline bool hasDescription(llvm::CallBase &Call) {
   return readDescription(Call).has_value();
 }
+/// Whether \p Call has a description, and not that of a copy.
+bool isProductCall(llvm::CallBase &Call);
 
 /// Replaces \p Call with an ordinary call of its nest.
 llvm::CallBase &dropDescription(llvm::CallBase &Call);

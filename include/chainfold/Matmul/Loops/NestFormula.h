@@ -8,16 +8,23 @@
 
 namespace chainfold {
 
-/// Zero, or plus or minus a product of invariant scalars.
+/// What a nest is read as.
+enum class NestKind {
+  Product,
+  OuterProduct, ///< C = alpha * u * v^T, a product with no loop that sums.
+  Copy,         ///< C = alpha * A.
+};
+
+/// Zero, or plus or minus a quotient of products of invariant scalars.
 struct NestScale {
   bool IsZero = true, IsNegated = false;
-  llvm::SmallVector<llvm::Value *, 2> Factors;
+  llvm::SmallVector<llvm::Value *, 2> Factors, Divisors;
 
-  static NestScale one() { return {false, false, {}}; }
-  bool isOne() const { return !IsZero && !IsNegated && Factors.empty(); }
+  static NestScale one() { return {false, false, {}, {}}; }
+  bool isOne() const { return *this == one(); }
   bool operator==(const NestScale &Other) const {
     return IsZero == Other.IsZero && IsNegated == Other.IsNegated &&
-           Factors == Other.Factors;
+           Factors == Other.Factors && Divisors == Other.Divisors;
   }
 };
 
@@ -35,7 +42,8 @@ struct NestArithmetic {
   }
 };
 
-/// Alpha * (a sum of products of two loads) + Beta * (the old value).
+/// Alpha * (a sum of products of two loads) + Beta * (the old value, or
+/// an addend). A copy has one load for its sum.
 struct NestFormula {
   NestScale Alpha, Beta;
   /// The loop that sums, and the store that receives the sum.
@@ -43,6 +51,9 @@ struct NestFormula {
   llvm::StoreInst *SumStore = nullptr;
   /// The factors of a term, and of one more that comes before the loop, if any.
   llvm::SmallVector<llvm::LoadInst *, 2> Operands, FirstTerm;
+  /// The load of the addend, and the store that it goes into.
+  llvm::LoadInst *Addend = nullptr;
+  llvm::StoreInst *AddendStore = nullptr;
   /// Whether the arithmetic is exactly that of a kernel.
   bool KeepsOrder = true;
 };
@@ -54,8 +65,8 @@ constexpr NestRefusal OtherStore =
 
 /// Evaluates the stores on \p Path as if all reached one element, and notes in
 /// \p Arithmetic what their operations permit.
-NestRefusal readFormula(const NestRegion &Region, const NestPath &Path,
-                        const NestAddresses &Addresses,
+NestRefusal readFormula(NestKind Kind, const NestRegion &Region,
+                        const NestPath &Path, const NestAddresses &Addresses,
                         NestArithmetic &Arithmetic, NestFormula &Formula);
 
 } // namespace chainfold

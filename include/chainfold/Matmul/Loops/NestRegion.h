@@ -26,7 +26,7 @@ llvm::Value *initialValue(const llvm::PHINode &Phi, const llvm::Loop &L);
 
 /// Code with one entry that ends with a loop nest, and what stays the same
 /// throughout it. Besides its exit it may have side exits, such as those of
-/// failed bounds checks.
+/// failed bounds checks, and other nests that it may choose instead.
 class NestRegion {
 public:
   /// \p Start dominates \p Nest. A loop starts at its header's first phi.
@@ -87,7 +87,7 @@ public:
   bool isTentative(const llvm::Value *V) const { return Tentative.contains(V); }
 
 private:
-  NestRefusal findBlocks();
+  NestRefusal findBlocks(llvm::DominatorTree &DT);
   NestRefusal findWrites(llvm::SmallVectorImpl<llvm::Instruction *> &Writes);
   void findInvariants(llvm::ArrayRef<llvm::Instruction *> Writes,
                       llvm::AAResults &AA);

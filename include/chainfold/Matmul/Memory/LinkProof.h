@@ -29,6 +29,8 @@ struct Stay {
   const Temporary &Temp;
   /// A step, or a copy described as the step whose result it moves.
   const MemoryStep &Producer;
+  /// The product, which may be only a part of a flat copy's result.
+  MatrixView Shape;
   /// A step that reads the product through Operand, or else a copy.
   llvm::CallBase &Consumer;
   const MatrixOperand *Operand;

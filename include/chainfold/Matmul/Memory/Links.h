@@ -23,6 +23,8 @@ struct StepTree {
 
   Scalar alpha() const { return Consumed ? Consumed->Alpha : Step->Alpha; }
   void unlink(StepTree &Producer);
+  /// Where the step leaves its matrix. A flat copy keeps its producer's shape.
+  MatrixView result() const;
   /// The steps of the tree, producers first.
   llvm::SmallVector<const StepTree *> nodes() const;
   /// The operands of the tree's steps that none of them computes.

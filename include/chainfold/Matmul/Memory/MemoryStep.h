@@ -44,6 +44,8 @@ struct MemoryRange {
 struct MemoryProduct {
   MatrixOperand Left, Right, Result;
   Scalar Alpha, Beta;
+  /// If this has a Base, Beta scales it instead. Its strides may be zero.
+  MatrixOperand Addend = {};
 };
 
 /// Holds when `Left Predicate Right`, for integers or floating-point values.
@@ -67,7 +69,16 @@ struct MemoryStep : MemoryProduct {
   llvm::FastMathFlags Flags;
   /// Why the step may not be regrouped. Empty if it may.
   std::string Refusal;
+  /// It computes Alpha * Left, and counts only on the way to a product. Right
+  /// is an identity matrix with a null Base. Result may be the same view as
+  /// Left.
+  bool IsCopy = false;
 
+  /// Whether it copies adjacent elements, and so a matrix of any shape.
+  bool isFlatCopy() const;
+  bool onlyTransposes() const;
+  /// The views that it reads, other than Result.
+  llvm::SmallVector<const MatrixOperand *, 4> operands() const;
   uint64_t elementBytes() const;
 };
 

@@ -24,6 +24,12 @@ public:
   /// Emits straight-line code. Calls that may throw are emitted as calls.
   virtual void write(const MemoryProduct &Product, WrittenSteps Steps,
                      llvm::IRBuilderBase &Builder) = 0;
+  /// Emits all the products of an order, operands first.
+  virtual void writeAll(llvm::ArrayRef<MemoryProduct> Products,
+                        WrittenSteps Steps, llvm::IRBuilderBase &Builder) {
+    for (const MemoryProduct &Product : Products)
+      write(Product, Steps, Builder);
+  }
   /// Whether its code is faster than the calls even in the written order, so
   /// that every chain is rewritten, single steps included.
   virtual bool beatsWrittenCalls(WrittenSteps) const { return false; }

@@ -17,20 +17,24 @@ struct NestView {
 /// else, if the conditions of Indices hold and Result overlaps neither itself
 /// nor an operand. Unless it may be regrouped, Alpha is one, Beta is zero or
 /// one, and each element adds its terms in order to +0.0 or its old value.
+/// Beta scales Addend instead if that has a Base. A copy has no Right.
 struct NestProduct {
+  NestKind Kind;
   const NestPath &Path;
   NestIndices Indices;
   NestArithmetic Arithmetic = {};
   Polynomial Rows = 1, Depth = 1, Columns = 1;
-  NestView Left = {}, Right = {}, Result = {};
+  NestView Left = {}, Right = {}, Result = {}, Addend = {};
   NestScale Alpha = {}, Beta = {};
   /// Whether the innermost loop reads adjacent elements of Left.
   bool ReadsInOrder = false;
+
+  bool readsResult() const { return !Beta.IsZero && !Addend.Base; }
 };
 
 /// Reads those of \p Paths that are products, of which there is at least one
 /// unless it refuses. The others write only to the same object.
-NestRefusal readProducts(const NestRegion &Region,
+NestRefusal readProducts(NestKind Kind, const NestRegion &Region,
                          llvm::ArrayRef<NestPath> Paths,
                          std::vector<NestProduct> &Products);
 

@@ -8,10 +8,6 @@
 
 namespace chainfold {
 
-/// Where an input of one nest is freed before the next nest reads the result,
-/// frees it afterwards, since another order reads that input later.
-void postponeFrees(llvm::Function &F, llvm::FunctionAnalysisManager &AM);
-
 /// The described calls of a function, in reverse post-order.
 std::vector<MemoryStep> readNestSteps(MemoryFacts &Facts);
 

@@ -15,7 +15,7 @@ namespace chainfold {
 /// Finds the calls of small products that form chains.
 class SmallChains {
 public:
-  /// Calls whose results flow into one another, or into a helper's caller.
+  /// Calls whose results flow into one another, also across helpers.
   using Chain = llvm::SmallVector<llvm::CallBase *, 4>;
 
   /// Arithmetic without reassoc is looked at only if \p EvenStrict is set.
@@ -47,6 +47,8 @@ private:
   llvm::SetVector<llvm::Function *> Multiplying;
   std::map<const llvm::Function *, Summary> Summaries;
   llvm::DenseMap<const llvm::Function *, Yield> Yields;
+  /// The number of a call that takes this parameter as a factor.
+  llvm::DenseMap<const llvm::Value *, unsigned> Takers;
   llvm::MapVector<llvm::CallBase *, unsigned> Calls;
   llvm::IntEqClasses Classes;
 };

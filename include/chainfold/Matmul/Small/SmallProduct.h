@@ -19,12 +19,22 @@ struct SmallProduct {
   CallEffect Effect;
   unsigned Rows, Inner, Columns;
   Operand Left, Right;
+  /// It has no Right, and its result is the square matrix Left, transposed.
+  bool OnlyTransposes = false;
   /// The pointer argument that receives the result, unless it is returned.
   std::optional<unsigned> Output;
+  /// Of the first lanes of the result. Any others are dropped.
   llvm::SmallVector<unsigned, 16> ResultOffsets;
 };
 
-std::optional<SmallProduct> matchSmallProduct(CallEffect Effect);
+/// Also matches a transposition, taking its elements for floating-point ones.
+std::optional<SmallProduct> matchSmallProduct(CallEffect Effect,
+                                              llvm::LLVMContext &Context);
+
+/// The transform of a 3D point reads three rows of a 4x4 matrix. This has it
+/// read all four and drop the last result, if \p Call passes that much, so that
+/// the matrix can be the result of another product.
+SmallProduct withWholeMatrix(SmallProduct Product, const llvm::CallBase &Call);
 
 /// Replaces a call of such a function by llvm.matrix.multiply. If the function
 /// relies on its output not overlapping an input, and \p MayOverlap lists that

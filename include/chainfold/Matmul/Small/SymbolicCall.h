@@ -33,6 +33,8 @@ using SymbolicBytes = llvm::SmallVector<SymbolicByte, 8>;
 
 /// An argument's number and a byte offset in it, or in what it points to.
 using InputElement = std::pair<unsigned, unsigned>;
+/// The constant 1, by which an affine map multiplies its last column.
+constexpr InputElement UnitElement{~0U, 0};
 /// A sum of products of two input elements, the lower of the two first.
 using SumOfProducts =
     llvm::SmallVector<std::pair<InputElement, InputElement>, 4>;

@@ -24,9 +24,15 @@ public:
   bool canWrite(const MemoryProduct &, WrittenSteps) const override {
     return true;
   }
-  bool beatsWrittenCalls(WrittenSteps) const override { return true; }
+  bool beatsWrittenCalls(WrittenSteps Steps) const override;
   void write(const MemoryProduct &Product, WrittenSteps Steps,
-             llvm::IRBuilderBase &Builder) override;
+             llvm::IRBuilderBase &Builder) override {
+    writeCall(Product, Steps, Builder);
+  }
+  /// A small chain of constant sizes is one kernel, which lays out the
+  /// temporaries itself or keeps them in registers.
+  void writeAll(llvm::ArrayRef<MemoryProduct> Products, WrittenSteps Steps,
+                llvm::IRBuilderBase &Builder) override;
 
   /// Inlines the kernels that do less work than a call is worth.
   void inlineSmallKernels();
@@ -35,12 +41,14 @@ private:
   struct Kernel {
     NestArithmetic Arithmetic;
     llvm::AttributeSet Target;
-    /// For each field of a product, its constant or the parameter that gives
+    /// For each field of each product, its constant or the parameter that gives
     /// it.
     llvm::SmallVector<std::pair<llvm::Constant *, unsigned>, 16> Fields;
     llvm::Function *Code = nullptr;
     bool IsSmall = false;
   };
+  void writeCall(llvm::ArrayRef<MemoryProduct> Products, WrittenSteps Steps,
+                 llvm::IRBuilderBase &Builder);
   void generate(Kernel &New, llvm::ArrayRef<llvm::Value *> Arguments,
                 llvm::Module &M);
 

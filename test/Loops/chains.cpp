@@ -1,0 +1,97 @@
+// Chains that pass through more than products. On whole numbers every order is
+// exact, so the output must equal the stock build's.
+//
+// RUN: clang++ -O0 %s -o %t.stock && %t.stock > %t.expected
+// RUN: %clangxx -O2 -g -ffast-math -fverify-intermediate-code -Rpass=chainfold-matmul %s -o %t 2>&1 \
+// RUN:   | FileCheck %s --implicit-check-not='remark: computed'
+// RUN: %t | diff - %t.expected
+
+#include <initializer_list>
+#include <stdio.h>
+
+#define KERNEL __attribute__((noinline)) void
+#define EACH(i, n) for (int i = 0; i < (n); i++)
+typedef const double *In;
+enum { N = 12, R = 2 };
+
+static void multiply(In a, In b, In bias, double *c, int m, int k, int n) {
+  EACH(i, m) EACH(j, n) {
+    double sum = bias ? bias[j] : 0;
+    EACH(l, k) sum += a[i * k + l] * b[l * n + j];
+    c[i * n + j] = sum;
+  }
+}
+static void transpose(In a, double *t, int m, int n) {
+  EACH(i, m) EACH(j, n) t[j * m + i] = a[i * n + j];
+}
+
+KERNEL transposed(In a, In b, In x, double *y, int n) {
+  double bt[N * R], t[N * N], tt[N * N];
+  transpose(b, bt, n, R);
+  multiply(a, bt, nullptr, t, n, R, n);
+  transpose(t, tt, n, n);
+  // CHECK-DAG: cpp:[[@LINE+1]]:{{.*}} remark: computed (A*B)*C as A*(B*C)
+  multiply(tt, x, nullptr, y, n, n, 1);
+}
+
+KERNEL scaledAndBiased(In a, In b, In x, double *y, int n) {
+  double t[N * N], u[N * N];
+  multiply(a, b, nullptr, t, n, R, n);
+  EACH(e, n * n) u[e] = t[e] / 4;
+  // CHECK-DAG: cpp:[[@LINE+1]]:{{.*}} remark: computed A*(B*C) as (A*B)*C
+  multiply(x, u, b, y, 1, n, n);
+}
+
+KERNEL outerInStatic(In a, In b, In x, double *y, int) {
+  static double t[N][N];
+  EACH(i, N) EACH(j, N) t[i][j] = a[i] * b[j];
+  // CHECK-DAG: cpp:[[@LINE+1]]:{{.*}} remark: computed (A*B)*C as A*(B*C)
+  EACH(i, N) {
+    double sum = 0;
+    EACH(l, N) sum += t[i][l] * x[l];
+    y[i] = a[i] - sum;
+  }
+}
+
+KERNEL small(In a, In b, In x, double *y, int) {
+  double t[16] = {};
+  EACH(i, 4) EACH(j, 4) EACH(l, 4) t[4 * i + j] += a[4 * i + l] * b[4 * l + j];
+  // CHECK-DAG: cpp:[[@LINE+1]]:{{.*}} remark: computed (A*B)*C as A*(B*C)
+  EACH(i, 4) EACH(l, 4) y[i] += t[4 * i + l] * x[l];
+}
+
+// A bias on the first product belongs to no chain.
+KERNEL biasedFirst(In a, In b, In x, double *y, int n) {
+  double t[N * N];
+  multiply(a, b, x, t, n, R, n);
+  multiply(t, x, nullptr, y, n, n, 1);
+}
+
+// The last nest reads the temporary only where it is not a product.
+static void multiplyOrCopy(In a, In x, In other, double *y, int n) {
+  EACH(i, n) {
+    double sum = 0;
+    EACH(l, n) sum += a[i * n + l] * x[l];
+    y[i] = n & 1 ? other[i] * other[i] : sum;
+  }
+}
+KERNEL readAside(In a, In b, In x, double *y, int n) {
+  double t[N * N];
+  multiply(a, b, nullptr, t, n, R, n);
+  multiply(t, x, nullptr, y, n, n, 1);
+  multiplyOrCopy(a, x, t, y + N, n);
+}
+
+int main() {
+  static double memory[4 * N * N];
+  for (auto *kernel : {transposed, scaledAndBiased, outerInStatic, small,
+                       biasedFirst, readAside})
+    for (int n : {0, 1, 11, 12})
+      // The result lies apart, then on the bias or on a factor.
+      for (int out : {3 * N * N, N * N + 1, +N}) {
+        EACH(e, 4 * N * N) memory[e] = e * 7 % 11 % 3 - 1;
+        kernel(memory, memory + N * N, memory + 2 * N * N, memory + out, n);
+        EACH(e, 2 * N) printf("%ld ", long(memory[out + e] * 4));
+        puts("");
+      }
+}

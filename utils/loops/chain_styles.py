@@ -1,0 +1,127 @@
+"""Chains whose product is copied, scaled or transposed on its way, rightly and wrongly."""
+
+from __future__ import annotations
+
+from random import Random
+
+from loops.case import Batch, Case
+from loops.cxx_styles import HEAD
+
+GRID = "for (int i = 0; i < {m}; i++) for (int j = 0; j < {n}; j++)"
+HELPERS = f"""
+{{prefix}}void multiply(const T *a, const T *b, const T *bias, T *c, int m, int k, int n) {{{{
+  {GRID.format(m="m", n="n")} {{{{
+    T sum = {{start}};
+    for (int l = 0; l < k; l++) sum += a[i * k + l] * b[l * n + j];
+    c[i * n + j] = {{result}};
+  }}}}
+}}}}
+static void outer(const T *u, const T *v, T *c, int m, int n) {{{{
+  {GRID.format(m="m", n="n")} c[i * n + j] = u[i] * v[j];
+}}}}
+static void transpose(const T *a, T *t, int m, int n) {{{{
+  {GRID.format(m="m", n="n")} t[j * m + i] = a[i * n + j];
+}}}}
+static void scale(const T *a, T s, T *t, int count) {{{{
+  for (int e = 0; e < count; e++) t[e] = s * a[e];
+}}}}
+"""
+# How a bias joins the sum.
+BIASES = [
+    ("0", "sum"),
+    ("bias ? bias[j] : 0", "sum"),
+    ("0", "bias ? bias[i * n + j] - sum : sum"),
+    ("bias ? 2 * bias[i] : 0", "-sum"),
+]
+# Each takes the matrix in {s} to {d}.
+MOVES = [
+    "transpose({s}, {d}, {m}, {n});",
+    "transpose({s}, {d}, {m}, {n});",
+    "scale({s}, x->alpha, {d}, {m} * {n});",
+    "memcpy({d}, {s}, sizeof(T) * {m} * {n});",
+    GRID + " {d}[i * {n} + j] = -{s}[i * {n} + j];",
+    GRID + " {d}[i * {n} + j] = {s}[i * {n} + j] * 2 / (T)(2 * x->flag - 1);",
+]
+WRONG_MOVES = [
+    "transpose({s}, {d}, {n}, {m});",
+    "scale({s}, 2, {d}, {m} * {n} - 1);",
+    GRID + " {d}[i * {n} + j] = {s}[i * {n}];",
+    GRID + " {d}[i * {n} + j] = {s}[i * {n} + j] + 1;",
+    GRID + " {d}[i * {n} + j] += {s}[i * {n} + j];",
+    "scale({s}, 2, {d}, {m} * {n}); x->out[400] = {s}[0];",
+    "scale({s}, 2, {d}, {m} * {n}); x->a[0] += 1;",
+    "scale({s}, 2, {d}, {m} * {n}); multiply(x->c, x->b, {s}, x->out + 441, 5, {n}, 5);",
+]
+STORAGE = [
+    ("T {0}[24 * 24] = {{}};", ""),
+    ("static T {0}[24 * 24];", ""),
+    ("T *{0} = (T *)calloc(24 * 24, sizeof(T));", "free({0});"),
+]
+
+
+def case(rng: Random, index: int, sizes: dict[str, int]) -> Case:
+    buffers: list[str] = []
+
+    def buffer() -> str:
+        buffers.append(f"t{len(buffers)}")
+        return buffers[-1]
+
+    def bias() -> str:
+        return rng.choice(["nullptr"] * 3 + ["x->b", "x->flag ? x->a : nullptr"])
+
+    steps, right = [], "x->b"
+    if rng.random() < 0.3:
+        right = buffer()
+        steps.append(f"transpose(x->b, {right}, n, k);")
+    held, rows, columns = buffer(), "m", "n"
+    if rng.random() < 0.2:
+        steps.append(f"outer(x->a, {right}, {held}, m, n);")
+    else:
+        first_bias = bias() if rng.random() < 0.3 else "nullptr"
+        steps.append(f"multiply(x->a, {right}, {first_bias}, {held}, m, k, n);")
+    for _ in range(rng.choice([0, 1, 1, 1, 2])):
+        move = rng.choice(WRONG_MOVES if rng.random() < 0.25 else MOVES)
+        target = held if rng.random() < 0.25 and "memcpy" not in move else buffer()
+        steps.append(move.format(s=held, d=target, m=rows, n=columns))
+        held = target
+        if move.startswith("transpose"):
+            rows, columns = columns, rows
+    last_bias = rng.choice(buffers) if rng.random() < 0.15 else bias()
+    if rng.random() < 0.5:
+        steps.append(f"multiply({held}, x->c, {last_bias}, x->out, {rows}, {columns}, p);")
+    else:
+        steps.append(f"multiply(x->c, {held}, {last_bias}, x->out, p, {rows}, {columns});")
+    body = "\n".join(steps)
+    if rng.random() < 0.2:
+        body = f"for (int round = 0; round <= x->pad; round++) {{\n{body}\n}}"
+
+    declare, release = rng.choice(STORAGE)
+    start, result = rng.choice(BIASES)
+    prefix = rng.choice(["static ", "__attribute__((noinline)) "])
+    # Sums of such products may leave the whole numbers of a float.
+    element = rng.choice(["double", "double", "long"])
+    parts = [
+        f"namespace case{index} {{\ntypedef {element} T;",
+        HELPERS.format(prefix=prefix, start=start, result=result),
+        "void chain(Call<T> *x) {",
+        *(f"const int {name} = {size or 'x->' + name};" for name, size in sizes.items()),
+        *map(declare.format, buffers),
+        body,
+        *map(release.format, buffers),
+        "}\n}",
+    ]
+    return Case("\n".join(parts), 1)
+
+
+def generate(rng: Random, count: int) -> Batch:
+    flags = [rng.choice(["-O2", "-O3"]), "-ffast-math", "-fverify-intermediate-code"]
+    flags += [flag for flag in ("-march=native", "-g") if rng.random() < 0.5]
+    cases, runs = [], []
+    for index in range(count):
+        fixed = [rng.randint(5, 20), rng.randint(1, 4), rng.randint(5, 20), rng.randint(1, 3)]
+        sizes = dict(zip("mknp", fixed if rng.random() < 0.4 else [0] * 4))
+        cases.append(case(rng, index, sizes))
+        shape = ", ".join(map(str, sizes.values()))
+        runs.append(f"drive({index}, case{index}::chain, {{{shape}, 0}}, 1);")
+    tail = "int main() {\n" + "\n".join(runs) + "\n}\n"
+    return Batch("clang++", ".cpp", flags, HEAD, cases, tail)
