@@ -57,6 +57,13 @@ class LoopWriter:
                 x = rng.choice((f"MUL({x}, 3)", f"SUB(end, {x})", f"MUL({x}, e3)"))
             case 2 | 3:
                 d = f"MUL({d}, {rng.choice(self.extents)})"
+            case 4:
+                self.define(f"REM({x}, {d})")
+                x = f"REM({x}, MUL({rng.choice(self.extents)}, {d}))"
+            case 5:
+                self.define(f"DIV(REM({x}, MUL({d}, {rng.choice(self.extents)})), {d})")
+            case 6:
+                self.define(f"DIV(DIV({x}, {self.extent()}), {d})")
         match rng.randrange(8):
             case 0:
                 self.define(f"SUB({x}, MUL({self.define(f'DIV({x}, {d})')}, {d}))")

@@ -284,6 +284,18 @@ static Integer findCommonFactor(const Polynomial &A, const Polynomial &B) {
   return Factor;
 }
 
+/// Takes x % (a * Extent) to x, which leaves the same remainder.
+Polynomial Digits::dropMultiples(Polynomial P, const Polynomial &Extent) const {
+  while (std::optional<AtomId> Atom = P.asAtom()) {
+    const DigitPair *Pair = findPair(*Atom);
+    if (!Pair || Pair->Remainder != *Atom ||
+        !Pair->Divisor.divide(Extent).second.isZero())
+      break;
+    P = Pair->Dividend.whole();
+  }
+  return P;
+}
+
 std::optional<Polynomial> Digits::readDigit(Polynomial Dividend,
                                             Polynomial Divisor,
                                             bool IsRemainder, Instruction &I) {
@@ -326,6 +338,24 @@ std::optional<Polynomial> Digits::readDigit(Polynomial Dividend,
   const DigitPair *Pair = find_if(Pairs, [&](const DigitPair &Known) {
     return Known.Dividend.whole() == Dividend && Known.Divisor == Divisor;
   });
+  // Two pairs with the same runs would split each of them again.
+  if (Pair == Pairs.end()) {
+    Polynomial Source = dropMultiples(Dividend, Divisor);
+    const DigitPair *Twin = find_if(Pairs, [&](const DigitPair &Known) {
+      return Known.Divisor == Divisor &&
+             dropMultiples(Known.Dividend.whole(), Divisor) == Source;
+    });
+    if (Twin != Pairs.end() && IsRemainder) {
+      Pair = Twin;
+    } else if (Twin != Pairs.end() && Source != Dividend) {
+      // x % (a * d) / d is x / d % a.
+      const DigitPair &Outer = *findPair(Moving.front());
+      if (Outer.Dividend.whole() == Twin->Dividend.whole() &&
+          Twin->Origin->getType() == I.getType())
+        return readDigit(Polynomial::atom(Twin->Quotient),
+                         Outer.Divisor.divide(Divisor).first, true, I);
+    }
+  }
   if (Pair == Pairs.end()) {
     if (Pairs.size() == MaxPairs)
       return std::nullopt;

@@ -95,6 +95,7 @@ private:
   bool assumeNonNegative(llvm::Value *V, unsigned Depth);
   std::optional<Polynomial> readDigit(Polynomial Dividend, Polynomial Divisor,
                                       bool IsRemainder, llvm::Instruction &I);
+  Polynomial dropMultiples(Polynomial P, const Polynomial &Extent) const;
   bool require(const Polynomial &P, int64_t Low, int64_t High);
   Polynomial recompose(Polynomial P) const;
   std::optional<Polynomial> readAddress(llvm::Value *Pointer);
