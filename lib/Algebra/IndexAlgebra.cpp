@@ -143,8 +143,13 @@ Polynomial IndexAlgebra::shorten(const Polynomial &P, unsigned Width) {
   if (Other.isTooLarge() || Other.size() >= Written.size())
     return Written;
   // A sum of digits shows its range, which a shorter spelling may hide.
+  auto DividesDifference = [&](AtomId Id) {
+    return atom(Id).isDivision() && atom(Id).Operand.countSubtracted() &&
+           !Written.mentions(Id);
+  };
   bool HidesRange = Other.size() > 1 &&
                     (Other.countSubtracted() > Written.countSubtracted() ||
+                     any_of(Other.atoms(), DividesDifference) ||
                      (!Width && !rangeOf(Written).contains(rangeOf(Other))));
   return HidesRange ? Written : Other;
 }

@@ -144,3 +144,60 @@ dead:
   %other = sext i32 %sum to i64
   ret i64 %other
 }
+
+; Respelling the digits of %v20 must not lose their bounds.
+; CHECK-LABEL: @digits_of_permuted_index(
+; CHECK:       ret i64 %x
+define i64 @digits_of_permuted_index(i64 noundef %x, i64 noundef %n0, i64 noundef %n1, i64 noundef %n2) {
+  %v0 = icmp sgt i64 %n0, 0
+  call void @llvm.assume(i1 %v0)
+  %v2 = icmp sgt i64 %n1, 0
+  call void @llvm.assume(i1 %v2)
+  %v4 = icmp sgt i64 %n2, 0
+  call void @llvm.assume(i1 %v4)
+  %v6 = icmp sge i64 %x, 0
+  call void @llvm.assume(i1 %v6)
+  %v8 = mul nsw i64 %n0, %n1
+  %v9 = mul nsw i64 %v8, %n2
+  %v10 = icmp slt i64 %x, %v9
+  call void @llvm.assume(i1 %v10)
+  %v12 = sdiv i64 %x, %n1
+  %v13 = srem i64 %x, %n1
+  %v14 = sdiv i64 %v12, %n2
+  %v15 = srem i64 %v12, %n2
+  %v16 = mul nsw i64 %n1, %n2
+  %v17 = mul nsw i64 %v14, %v16
+  %v18 = mul nsw i64 %v13, %n2
+  %v19 = add nsw i64 %v18, %v15
+  %v20 = add nsw i64 %v19, %v17
+  %v21 = sdiv i64 %v20, %n0
+  %v22 = srem i64 %v20, %n0
+  %v23 = sdiv i64 %v21, %n1
+  %v24 = srem i64 %v21, %n1
+  %v25 = mul nsw i64 %v24, %n0
+  %v26 = add nsw i64 %v25, %v22
+  %v27 = mul nsw i64 %v26, %n2
+  %v28 = add nsw i64 %v27, %v23
+  %v29 = sdiv i64 %v28, %n2
+  %v30 = srem i64 %v28, %n2
+  %v31 = sdiv i64 %v29, %n0
+  %v32 = srem i64 %v29, %n0
+  %v33 = mul nsw i64 %v30, %n1
+  %v34 = add nsw i64 %v33, %v31
+  %v35 = mul nsw i64 %v34, %n0
+  %v36 = add nsw i64 %v35, %v32
+  %v37 = mul nsw i64 %n0, %n2
+  %v38 = mul nsw i64 %v37, %n1
+  %v39 = srem i64 %v36, %v38
+  %v40 = mul nsw i64 %n1, %n2
+  %v41 = sdiv i64 %v39, %v40
+  %v42 = sdiv i64 %v39, %n2
+  %v43 = srem i64 %v42, %n1
+  %v44 = srem i64 %v39, %n2
+  %v45 = mul nsw i64 %n2, %n1
+  %v46 = mul nsw i64 %v41, %v45
+  %v47 = mul nsw i64 %v44, %n1
+  %v48 = add nsw i64 %v47, %v46
+  %v49 = add nsw i64 %v48, %v43
+  ret i64 %v49
+}
