@@ -149,7 +149,7 @@ void Sweep::visitOther(Instruction &I) {
   mergeIntoEqual(
       I,
       hash_combine(I.getOpcode(), I.getType(),
-                   Compare ? Compare->getPredicate() : 0,
+                   Compare ? unsigned(Compare->getPredicate()) : 0,
                    Shuffle ? Shuffle->getShuffleMaskForBitcode() : nullptr,
                    hash_combine_range(I.value_op_begin(), I.value_op_end())),
       [&](Instruction &Rival) { return Rival.isIdenticalToWhenDefined(&I); },

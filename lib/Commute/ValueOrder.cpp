@@ -6,6 +6,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "chainfold/Commute/ValueOrder.h"
+#include "llvm/ADT/APSInt.h"
 #include "llvm/ADT/PostOrderIterator.h"
 #include "llvm/Analysis/VectorUtils.h"
 #include "llvm/IR/CFG.h"
