@@ -200,6 +200,33 @@ void inLoop(const Job &J) {
   }
 }
 
+// The result is known only after a call that might do anything.
+void resized(const Job &J) {
+  static void (*volatile Resize)(Buffer &, int) = [](Buffer &Of, int Size) {
+    Of.resize(Size);
+  };
+  Buffer Result, T(J.N * J.N);
+  FIRST(T.data());
+  Resize(Result, J.N * J.R);
+  multiply(J.N, J.N, J.R, T.data(), J.C, Result.data());
+  memcpy(J.D, Result.data(), sizeof(double) * J.N * J.R);
+}
+
+void overwritten(const Job &J) {
+  double T[N * N], *A = J.A;
+  multiply(N, R, N, A, J.B, T);
+  multiply(N, N, R, T, J.C, A);
+  memcpy(J.D, A, sizeof(double) * N * R);
+}
+
+// With a 2, only half of the product is read, which shows too late.
+void caughtUp(const Job &J) {
+  Buffer T(J.N * J.N);
+  FIRST(T.data());
+  printf("%lln%s", (long long *)J.Notes, "");
+  multiply(int(J.N / J.One), J.N, J.R, T.data(), J.C, J.D);
+}
+
 static void report(const char *Name, void (*volatile Style)(const Job &)) {
   // Returns a checksum. Notes are the first elements of A.
   auto Run = [&](double One, long ThrowingCall) {
@@ -237,7 +264,7 @@ static void report(const char *Name, void (*volatile Style)(const Job &)) {
 int main() {
   // As written, a chain takes 28800 multiplications. The sums are stock's.
   REPORT(timed); // CHECK: timed: 1920 multiplications, sums 1712909 and 1712909
-  REPORT(counted); // CHECK: counted: 28800 multiplications, sums 1712909 and 1712909
+  REPORT(counted); // CHECK: counted: 1920 multiplications, sums 1712909 and 1712909
   REPORT(normalised); // CHECK: normalised: 1920 multiplications, sums 1712909 and 3425818
   REPORT(reloaded); // CHECK: reloaded: 1920 multiplications, sums 1712909 and 3425818
   REPORT(unbounded); // CHECK: unbounded: 28800 multiplications, sums 1712909 and 1712909
@@ -250,4 +277,7 @@ int main() {
   REPORT(statusIgnored); // CHECK: statusIgnored: 1920 multiplications, sums 1712909 and 0
   REPORT(nullIgnored); // CHECK: nullIgnored: 1920 multiplications, sums 1712909 and 1712909
   REPORT(inLoop); // CHECK: inLoop: 3360 multiplications, sums 1712909 and 1712909
+  REPORT(resized); // CHECK: resized: 1920 multiplications, sums 1712909 and 1712909
+  REPORT(overwritten); // CHECK: overwritten: 1920 multiplications, sums 1712909 and 1712909
+  REPORT(caughtUp); // CHECK: caughtUp: 1920 multiplications, sums 1712909 and 855657
 }

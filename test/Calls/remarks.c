@@ -85,20 +85,20 @@ void inputChanged(MATRICES) {
   double T[N * N];
   FIRST(T);
   A[3] = 1;
-  SECOND(T); // expected-remark {{the code at line 87 may change an input between the steps}}
+  SECOND(T); // expected-remark {{from copies}}
 }
 
 void inputPassedOn(MATRICES) {
   double T[N * N];
   FIRST(T);
   observe(B);
-  SECOND(T); // expected-remark {{the call of observe at line 94 may change an input}}
+  SECOND(T); // expected-remark {{from copies}}
 }
 
 void inPlace(MATRICES) {
   double T[N * N];
   FIRST(T);
-  GEMM(N, R, N, 1, T, C, 0, A); // expected-remark {{the result overwrites an input of an earlier step}}
+  GEMM(N, R, N, 1, T, C, 0, A); // expected-remark {{from copies}}
 }
 
 void partlyRead(MATRICES) {
@@ -167,21 +167,21 @@ void logged(FILE *Log, MATRICES) {
   double T[N * N];
   FIRST(T);
   fputc('.', Log);
-  SECOND(T); // expected-remark {{the call of fputc}}
+  SECOND(T); // expected-remark {{from copies}}
 }
 
 void otherRoutines(MATRICES, double *G) {
   static _Thread_local double T[N * N];
   FIRST(T);
   cblas_dsyrk(CblasRowMajor, CblasUpper, CblasTrans, R, N, 1, A, R, 0, G, R);
-  SECOND(T); // expected-remark {{computed (A*B)*C as A*(B*C)}}
+  SECOND(T); // expected-remark-re {{(16.0x){{$}}}}
 }
 
 void solvedInPlace(MATRICES, double *L) {
   double T[N * N];
   FIRST(T);
   cblas_dtrsm(CblasRowMajor, CblasLeft, CblasLower, CblasNoTrans, CblasUnit, N, R, 1, L, N, A, R);
-  SECOND(T); // expected-remark {{the call of cblas_dtrsm}}
+  SECOND(T); // expected-remark {{from copies}}
 }
 
 void computedOnce(int Count, MATRICES) {
@@ -197,4 +197,18 @@ void eitherBuffer(int Large, MATRICES) {
   double Local[N * N], *T = Large ? malloc(sizeof(Local)) : Local;
   FIRST(T);
   SECOND(T); // expected-remark {{may be stored in one of several buffers}}
+}
+
+// Copying the inputs would cost more than the other order saves.
+void inputsTooLarge(MATRICES) {
+  double T[N * N];
+  GEMM(N, N, N, 1, A, B, 0, T);
+  observe(B);
+  GEMM(N, 48, N, 1, T, C, 0, D); // expected-remark-re {{the call of observe at line {{[0-9]+}} may change an input between the steps}}
+}
+
+void inPlaceTooLarge(MATRICES) {
+  double T[N * N];
+  GEMM(N, N, N, 1, A, B, 0, T);
+  GEMM(N, 48, N, 1, T, C, 0, A); // expected-remark {{the result overwrites an input of an earlier step}}
 }

@@ -90,7 +90,9 @@ void chainfold::reportPlan(const ChainPlan &Plan, FunctionAnalysisManager &AM,
   if (Last.Refusal.empty())
     Remarks.emit([&] {
       return OptimizationRemark(MatmulPassName, "StepsReordered", Last.Call)
-             << "computed " << describe(Plan);
+             << "computed " << describe(Plan)
+             << (Plan.Deferred ? ", from copies of the first step's inputs"
+                               : "");
     });
   else
     Remarks.emit([&] {

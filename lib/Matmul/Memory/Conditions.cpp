@@ -130,7 +130,6 @@ bool ConditionBuilder::isSameAddress(Value *A, Value *B) {
   return Distance && match(Distance, m_Zero());
 }
 
-/// The first byte and the one past the last, if Base lies at \p Start.
 std::pair<Value *, Value *> ConditionBuilder::bounds(const MemoryRange &Range,
                                                      Value *Start) {
   IRBuilderBase &B = builder();

@@ -405,7 +405,7 @@ Error LinkProof::prove(ArrayRef<MemoryRange> Inputs) {
     if (!Shapes)
       return refuse(
           "the temporary is read with another shape than it is written");
-    Tests.add(Shapes->first);
+    Found.ShapeTests = Shapes->first;
     Found.ReadTransposed = Shapes->second;
   } else if (!Tests.add(Build.isWithin(
                  {{Shape}, Product.ElementBytes},

@@ -115,9 +115,9 @@ std::optional<Linker::Copy> Linker::findCopy(Value *Address,
   return Latest;
 }
 
-Error Linker::link(StepTree &Producer, ArrayRef<Copy> Copies,
-                   StepTree &Consumer, bool IsRight) {
-  const MemoryStep &From = *Producer.Step, &To = *Consumer.Step;
+Expected<Link> Linker::prove(const MemoryStep &From, MatrixView Shape,
+                             ArrayRef<Copy> Copies, const MemoryStep &To,
+                             bool IsRight, ArrayRef<MemoryRange> Inputs) {
   if (From.Element != To.Element || From.IsComplex != To.IsComplex)
     return refuse("the steps have different element types");
   if (From.Addend.Base)
@@ -139,11 +139,10 @@ Error Linker::link(StepTree &Producer, ArrayRef<Copy> Copies,
              .isSameAddress(Holder.Result.Base, Read) ||
         soleObject(Read, Facts.TLI) != Temp->Object)
       return refuse("the temporary's address escapes");
-    MatrixView Shape = Producer.result();
     Shape.Base = Holder.Result.Base;
     Stay Here{*Temp, Holder, Shape, Next ? *Next->Call : *To.Call,
               Next ? nullptr : &Operand};
-    if (Error Why = proveStay(Here, Producer.inputs(), Steps, Facts, Found))
+    if (Error Why = proveStay(Here, Inputs, Steps, Facts, Found))
       return Why;
     if (Next) {
       Holder.Call = Next->Call;
@@ -156,10 +155,19 @@ Error Linker::link(StepTree &Producer, ArrayRef<Copy> Copies,
       (To.Call->doesNotThrow() ||
        caughtAround(*From.Call) != caughtAround(*To.Call)))
     return refuse("the calls' exceptions are handled differently");
+  return Found;
+}
+
+Error Linker::link(StepTree &Producer, ArrayRef<Copy> Copies,
+                   StepTree &Consumer, bool IsRight) {
+  Expected<Link> Found = prove(*Producer.Step, Producer.result(), Copies,
+                               *Consumer.Step, IsRight, Producer.inputs());
+  if (!Found)
+    return Found.takeError();
   if (Error Why = checkLength(Producer, Consumer))
     return Why;
 
   Consumer.Producers[IsRight] = &Producer;
-  Producer.Consumed = std::move(Found);
+  Producer.Consumed = std::move(*Found);
   return Error::success();
 }

@@ -21,12 +21,32 @@ std::optional<double> ChainPlan::constantWorkspace() const {
   return Bytes;
 }
 
+bool chainfold::canAllocate(const Module &M, const TargetLibraryInfo &TLI) {
+  return isLibFuncEmittable(&M, &TLI, LibFunc_malloc) &&
+         isLibFuncEmittable(&M, &TLI, LibFunc_free);
+}
+
 bool ChainPlan::mayUseHeap(const TargetLibraryInfo &TLI) const {
   std::optional<double> Bytes = constantWorkspace();
-  const Module *M = last().Call->getModule();
   return (!Bytes || *Bytes > MaxStackWorkspace) &&
-         isLibFuncEmittable(M, &TLI, LibFunc_malloc) &&
-         isLibFuncEmittable(M, &TLI, LibFunc_free);
+         canAllocate(*last().Call->getModule(), TLI);
+}
+
+Error chainfold::addOwnTests(const MemoryStep &Step, Scalar Alpha,
+                             ConditionBuilder &Build, Conjunction &Tests) {
+  if (!Tests.add(Build.isWellFormed(Step)))
+    return refuse("the call", Step.Call, " is empty or invalid");
+  if (Alpha.Real && !Tests.add(Build.negate(Build.isZero(Alpha))))
+    return refuse("the call", Step.Call, " has an alpha of zero");
+  uint64_t Bytes = Step.elementBytes();
+  bool IsInPlace =
+      Step.IsCopy && Build.isSameAddress(Step.Left.Base, Step.Result.Base);
+  for (const MatrixOperand *Operand : Step.operands())
+    if (IsInPlace ? !Tests.add(Build.haveSameShape(Step.Result, *Operand))
+                  : !Tests.add(Build.areDisjoint({Step.Result, Bytes},
+                                                 {*Operand, Bytes})))
+      return refuse("the call", Step.Call, " overwrites its own operand");
+  return Error::success();
 }
 
 static Expected<Conjunction>
@@ -35,22 +55,13 @@ collectTests(const StepTree &Tree, bool WithLastAlpha, MemoryFacts &Facts) {
   ConditionBuilder Build(Facts, Last.Call);
   Conjunction Tests;
   for (const StepTree *Node : Tree.nodes()) {
-    const MemoryStep &Step = *Node->Step;
-    if (!Tests.add(Build.isWellFormed(Step)))
-      return refuse("the call", Step.Call, " is empty or invalid");
-    if ((WithLastAlpha || Node != &Tree) &&
-        !Tests.add(Build.negate(Build.isZero(Node->alpha()))))
-      return refuse("the call", Step.Call, " has an alpha of zero");
-    uint64_t Bytes = Step.elementBytes();
-    bool IsInPlace =
-        Step.IsCopy && Build.isSameAddress(Step.Left.Base, Step.Result.Base);
-    for (const MatrixOperand *Operand : Step.operands())
-      if (IsInPlace ? !Tests.add(Build.haveSameShape(Step.Result, *Operand))
-                    : !Tests.add(Build.areDisjoint({Step.Result, Bytes},
-                                                   {*Operand, Bytes})))
-        return refuse("the call", Step.Call, " overwrites its own operand");
-    if (Node->Consumed)
+    Scalar Alpha = WithLastAlpha || Node != &Tree ? Node->alpha() : Scalar();
+    if (Error Why = addOwnTests(*Node->Step, Alpha, Build, Tests))
+      return Why;
+    if (Node->Consumed) {
+      Tests.add(Node->Consumed->ShapeTests);
       Tests.add(Node->Consumed->Tests);
+    }
   }
   for (const MemoryRange &Input : Tree.inputs())
     if (!Tests.add(Build.areDisjoint({Last.Result, Input.ElementBytes}, Input)))
@@ -88,6 +99,17 @@ static SmallVector<Instruction *> decisionPoints(const ChainPlan &Plan,
   return Points;
 }
 
+bool chainfold::previewTests(ChainPlan &Plan, const Conjunction &Tests,
+                             PreviewPlanner &Planner) {
+  if (!all_of(Plan.Sizes, [&](Value *Size) { return Planner.compute(Size); }))
+    return false;
+  Plan.SizePreview = Planner.take();
+  if (!Planner.requireAll(Tests.Terms))
+    return false;
+  Plan.TestPreview = Planner.take();
+  return true;
+}
+
 static Error place(const Conjunction &Tests, ChainPlan &Plan,
                    const StepsByCall &Steps, MemoryFacts &Facts) {
   std::optional<double> Bytes = Plan.constantWorkspace();
@@ -110,14 +132,9 @@ static Error place(const Conjunction &Tests, ChainPlan &Plan,
       if (canReach(Free, Free, Point))
         return refuse("a loop", Free, " may free an input between the steps");
     PreviewPlanner Planner(Point, Steps, Facts);
-    if (all_of(Plan.Sizes,
-               [&](Value *Size) { return Planner.compute(Size); })) {
-      Plan.SizePreview = Planner.take();
-      if (all_of(Tests.Terms, [&](Value *T) { return Planner.require(T); })) {
-        Plan.TestPreview = Planner.take();
-        Plan.DecisionPoint = Point;
-        return Error::success();
-      }
+    if (previewTests(Plan, Tests, Planner)) {
+      Plan.DecisionPoint = Point;
+      return Error::success();
     }
     Obstacle = Planner.obstacle();
   }

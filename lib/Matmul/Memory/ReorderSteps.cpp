@@ -4,6 +4,7 @@
 #include "chainfold/Matmul/Memory/ChainReport.h"
 #include "chainfold/Matmul/Memory/Paths.h"
 #include "chainfold/Matmul/Memory/RewriteChains.h"
+#include "chainfold/Matmul/Memory/Snapshots.h"
 #include "llvm/IR/EHPersonalities.h"
 #include "llvm/IR/Module.h"
 #include "llvm/TargetParser/Triple.h"
@@ -51,8 +52,10 @@ private:
   void link(StepTree &Consumer);
   Expected<ChainPlan> plan(const StepTree &Tree);
   void miss(const MemoryStep &Step, Error Why) {
-    reportRefusal(std::move(Why), *Step.Call, AM, Options);
+    Misses.emplace_back(&Step, toString(std::move(Why)));
   }
+  void planTrees(std::vector<ChainPlan> &Plans);
+  void planSnapshots(std::vector<ChainPlan> &Plans);
 
   const ProductWriter &Writer;
   MemoryFacts &Facts;
@@ -62,6 +65,13 @@ private:
   std::vector<StepTree> Trees;
   Linker Links;
   SmallPtrSet<Instruction *, 4> HeldBack;
+  struct Pair {
+    const MemoryStep *Producer, *Consumer;
+    bool IsRight;
+  };
+  /// The steps that read another's result where it was written.
+  SmallVector<Pair> Pairs;
+  SmallVector<std::pair<const MemoryStep *, std::string>> Misses;
 };
 } // namespace
 
@@ -124,9 +134,12 @@ void ChainFinder::link(StepTree &Consumer) {
       Address = Copy->Source;
       Reader = Copy->Call;
     }
-    if (Producer && mayDisappear(*Producer))
-      if (Error Why = Links.link(*Producer, Copies, Consumer, IsRight))
-        miss(Step, std::move(Why));
+    if (!Producer || !mayDisappear(*Producer))
+      continue;
+    if (Copies.empty() && !Step.IsCopy && !Producer->Step->IsCopy)
+      Pairs.push_back({Producer->Step, &Step, IsRight});
+    if (Error Why = Links.link(*Producer, Copies, Consumer, IsRight))
+      miss(Step, std::move(Why));
   }
 }
 
@@ -153,15 +166,7 @@ static void dissolve(StepTree &Tree) {
     }
 }
 
-std::vector<ChainPlan> ChainFinder::run() {
-  if (Error Why = checkFunction(Facts.F, Trees.size())) {
-    miss(*Trees.front().Step, std::move(Why));
-    return {};
-  }
-  for (StepTree &Tree : Trees)
-    link(Tree);
-
-  std::vector<ChainPlan> Plans;
+void ChainFinder::planTrees(std::vector<ChainPlan> &Plans) {
   for (StepTree &Tree : reverse(Trees)) {
     if (Tree.Step->IsCopy) {
       if (!Tree.Consumed && Tree.Producers[0])
@@ -194,6 +199,47 @@ std::vector<ChainPlan> ChainFinder::run() {
       }
     }
   }
+}
+
+/// Gives two steps that are in no longer chain a second chance.
+void ChainFinder::planSnapshots(std::vector<ChainPlan> &Plans) {
+  SmallPtrSet<const MemoryStep *, 8> Chained;
+  for (const ChainPlan &Plan : Plans)
+    if (Plan.Steps.size() > 1)
+      Chained.insert(Plan.Steps.begin(), Plan.Steps.end());
+  for (const Pair &Each : Pairs) {
+    auto [Producer, Consumer, IsRight] = Each;
+    if (Chained.contains(Producer) || Chained.contains(Consumer) ||
+        !Consumer->Refusal.empty())
+      continue;
+    std::optional<Link> Between = expectedToOptional(
+        Links.linkWithoutInputs(*Producer, *Consumer, IsRight));
+    std::optional<ChainPlan> Plan =
+        Between ? planWithSnapshot(*Producer, *Consumer, IsRight, *Between,
+                                   Writer, StepOf, Facts, Options.CountFlops)
+                : std::nullopt;
+    if (!Plan || !mayRewriteChain())
+      continue;
+    reportPlan(*Plan, AM, Options);
+    erase_if(Misses, [&](auto &Miss) { return Miss.first == Each.Consumer; });
+    Chained.insert(Plan->Steps.begin(), Plan->Steps.end());
+    Plans.insert(Plans.begin(), std::move(*Plan));
+  }
+}
+
+std::vector<ChainPlan> ChainFinder::run() {
+  std::vector<ChainPlan> Plans;
+  if (Error Why = checkFunction(Facts.F, Trees.size())) {
+    miss(*Trees.front().Step, std::move(Why));
+  } else {
+    for (StepTree &Tree : Trees)
+      link(Tree);
+    planTrees(Plans);
+    if (!Options.PrintTo && !Options.Slot.savesSize(Facts.F))
+      planSnapshots(Plans);
+  }
+  for (const auto &[Step, Why] : Misses)
+    reportRefusal(refuse(Why), *Step->Call, AM, Options);
   return Plans;
 }
 

@@ -13,11 +13,12 @@
 //===----------------------------------------------------------------------===//
 
 #include "chainfold/Matmul/Memory/RewriteChains.h"
+#include "chainfold/Matmul/Memory/Cleanups.h"
 #include "chainfold/Matmul/Memory/Paths.h"
 #include "chainfold/Matmul/Memory/SkipTemporaries.h"
-#include "llvm/IR/EHPersonalities.h"
+#include "chainfold/Matmul/Memory/Snapshots.h"
 #include "llvm/IR/Module.h"
-#include "llvm/TargetParser/Triple.h"
+#include "llvm/Transforms/Utils/BasicBlockUtils.h"
 #include "llvm/Transforms/Utils/BuildLibCalls.h"
 #include "llvm/Transforms/Utils/Local.h"
 #include "llvm/Transforms/Utils/PromoteMemToReg.h"
@@ -29,6 +30,14 @@ using namespace chainfold;
 AllocaInst *chainfold::addVariable(Function &F, Type *Ty, const Twine &Name) {
   return new AllocaInst(Ty, F.getDataLayout().getAllocaAddrSpace(), Name,
                         F.getEntryBlock().begin());
+}
+
+AllocaInst *chainfold::addClearedVariable(Function &F, Type *Ty,
+                                          const Twine &Name) {
+  AllocaInst *Variable = addVariable(F, Ty, Name);
+  IRBuilder<>(Variable->getNextNode())
+      .CreateStore(Constant::getNullValue(Ty), Variable);
+  return Variable;
 }
 
 /// Splitting the entry block would otherwise make later variables dynamic.
@@ -55,7 +64,7 @@ struct HeldFree {
 };
 
 struct ChainRewrite {
-  const ChainPlan &Plan;
+  ChainPlan &Plan;
   /// The temporaries to leave unfilled, and whether unallocated too.
   SmallVector<std::pair<const Temporary *, bool>> Unneeded;
   Decision Decided;
@@ -64,13 +73,18 @@ struct ChainRewrite {
   SmallVector<HeldFree, 0> Held;
   /// These precede and follow each of the new orders.
   Instruction *Start = nullptr, *Finish = nullptr;
+  std::optional<TakenSnapshot> Copies;
+  /// With those, this follows the last step in any order.
+  Instruction *End = nullptr;
+
+  explicit ChainRewrite(ChainPlan &Plan) : Plan(Plan) {}
 };
 
 class FunctionRewriter {
 public:
   FunctionRewriter(ProductWriter &Writer, MemoryFacts &Facts)
       : Writer(Writer), Facts(Facts), F(Facts.F), Builder(F.getContext()) {}
-  void run(ArrayRef<ChainPlan> Plans);
+  void run(MutableArrayRef<ChainPlan> Plans);
 
 private:
   void assignUnneeded(MutableArrayRef<ChainRewrite> Chains);
@@ -80,7 +94,7 @@ private:
   void replaceSteps(ChainRewrite &Chain);
   HeldFree holdBack(CallInst &Free, Value *Reorders);
   void release(const ChainRewrite &Chain, Instruction *Before);
-  void releaseOnEveryPath(const ChainRewrite &Chain);
+  void release(AllocaInst *Heap, Instruction *Before);
 
   ProductWriter &Writer;
   MemoryFacts &Facts;
@@ -192,7 +206,9 @@ void FunctionRewriter::replaceSteps(ChainRewrite &Chain) {
   BasicBlock *Own = nullptr;
   for (const MemoryStep *Step : Plan.Steps) {
     Step->Call->addFnAttr(Attribute::get(F.getContext(), OrderedCallAttribute));
-    Own = skipIf(Chain.Decided.Reorders, *Step->Call);
+    bool IsDeferred = Chain.Copies && Step != &Plan.last();
+    Own = skipIf(IsDeferred ? Chain.Copies->Exists : Chain.Decided.Reorders,
+                 *Step->Call);
     Chain.Fallback.insert(Own);
   }
 
@@ -223,6 +239,17 @@ void FunctionRewriter::replaceSteps(ChainRewrite &Chain) {
   }
   Builder.SetInsertPoint(Finish);
   Chain.Finish = Builder.CreateBr(After);
+  if (!Chain.Copies)
+    return;
+
+  // If the late tests fail, the first step catches up.
+  After->splitBasicBlock(After->begin());
+  Chain.End = After->getTerminator();
+  Builder.SetInsertPoint(SplitBlockAndInsertIfThen(Chain.Copies->Exists,
+                                                   Last->getIterator(), false));
+  Writer.write(Chain.Copies->Product, Plan.Steps.front(), Builder);
+  if (auto *Invoke = dyn_cast<InvokeInst>(Last))
+    unwindLike(*Invoke, Builder.GetInsertBlock());
 }
 
 HeldFree FunctionRewriter::holdBack(CallInst &Free, Value *Reorders) {
@@ -230,8 +257,8 @@ HeldFree FunctionRewriter::holdBack(CallInst &Free, Value *Reorders) {
   Builder.SetInsertPoint(&Free);
   for (Value *Argument : Free.args()) {
     Constant *Nothing = Constant::getNullValue(Argument->getType());
-    AllocaInst *Variable = addVariable(F, Argument->getType(), "chain.held");
-    IRBuilder<>(Variable->getNextNode()).CreateStore(Nothing, Variable);
+    AllocaInst *Variable =
+        addClearedVariable(F, Argument->getType(), "chain.held");
     Builder.CreateStore(Builder.CreateSelect(Reorders, Argument, Nothing),
                         Variable);
     Held.Arguments.push_back(Variable);
@@ -254,9 +281,11 @@ void FunctionRewriter::release(const ChainRewrite &Chain, Instruction *Before) {
     Free->dropUnknownNonDebugMetadata();
     skipIf(IsIdle, *Builder.Insert(Free));
   }
-  AllocaInst *Heap = Chain.Decided.Heap;
-  if (!Heap)
-    return;
+  if (Chain.Decided.Heap)
+    release(Chain.Decided.Heap, Before);
+}
+
+void FunctionRewriter::release(AllocaInst *Heap, Instruction *Before) {
   Builder.SetInsertPoint(Before);
   Value *Memory = Builder.CreateLoad(Builder.getPtrTy(), Heap);
   FunctionCallee Free =
@@ -265,69 +294,10 @@ void FunctionRewriter::release(const ChainRewrite &Chain, Instruction *Before) {
   inferNonMandatoryLibFuncAttrs(F.getParent(), Facts.TLI.getName(LibFunc_free),
                                 Facts.TLI);
   Builder.CreateCall(Free, Memory)->setDoesNotThrow();
-  Builder.CreateStore(Constant::getNullValue(Builder.getPtrTy()), Heap);
-}
-
-/// flang marks no call nounwind, though Fortran has no exceptions.
-static bool isFortran(const Module &M) {
-  const NamedMDNode *Producers = M.getNamedMetadata("llvm.ident");
-  return Producers && all_of(Producers->operands(), [](const MDNode *Node) {
-           return cast<MDString>(Node->getOperand(0))
-               ->getString()
-               .contains("flang");
-         });
-}
-
-/// A block that passes an exception on to the caller of \p F.
-static BasicBlock *addCleanupPad(Function &F) {
-  Module &M = *F.getParent();
-  IRBuilder<> Builder(BasicBlock::Create(F.getContext(), "chain.unwind", &F));
-  if (!F.hasPersonalityFn()) {
-    auto Other = find_if(M, [](Function &G) { return G.hasPersonalityFn(); });
-    StringRef Default = getEHPersonalityName(
-        getDefaultEHPersonality(Triple(M.getTargetTriple())));
-    F.setPersonalityFn(
-        Other != M.end()
-            ? Other->getPersonalityFn()
-            : cast<Constant>(
-                  M.getOrInsertFunction(
-                       Default, FunctionType::get(Builder.getInt32Ty(), true))
-                      .getCallee()));
-  }
-  Type *Exception = StructType::get(Builder.getPtrTy(), Builder.getInt32Ty());
-  LandingPadInst *Pad = Builder.CreateLandingPad(Exception, 0);
-  Pad->setCleanup(true);
-  Builder.CreateResume(Pad);
-  return Builder.GetInsertBlock();
-}
-
-void FunctionRewriter::releaseOnEveryPath(const ChainRewrite &Chain) {
-  InstructionSet Holding =
-      between(cast<Instruction>(Chain.Decided.Reorders), Chain.Finish);
-  Holding.insert(Chain.Finish);
-  SmallSetVector<BasicBlock *, 4> Exits;
-  SmallVector<CallInst *> Throwing;
-  for (Instruction *I : drop_end(Holding)) {
-    if (Chain.Fallback.contains(I->getParent()))
-      continue;
-    if (auto *Call = dyn_cast<CallInst>(I); Call && !Call->doesNotThrow())
-      Throwing.push_back(Call);
-    if (I->isTerminator())
-      for (BasicBlock *Next : successors(I))
-        if (!Holding.contains(&Next->front()) && !Chain.Fallback.contains(Next))
-          Exits.insert(Next);
-  }
-  if (!Throwing.empty() && !F.doesNotThrow() && !isFortran(*F.getParent())) {
-    Exits.insert(addCleanupPad(F));
-    for (CallInst *Call : Throwing)
-      changeToInvokeAndSplitBasicBlock(Call, Exits.back());
-  }
-  for (BasicBlock *Exit : Exits)
-    release(Chain, &*Exit->getFirstInsertionPt());
-  release(Chain, Chain.Finish);
   F.setMemoryEffects(F.getMemoryEffects() |
                      MemoryEffects::inaccessibleMemOnly());
   F.removeFnAttr(Attribute::NoFree);
+  Builder.CreateStore(Constant::getNullValue(Builder.getPtrTy()), Heap);
 }
 
 /// The new orders use the arguments of steps that only the tests show to have
@@ -347,15 +317,22 @@ static void joinConditionalValues(const ChainRewrite &Chain) {
 
 /// A plan may name any instruction, so each phase is done for all chains before
 /// the next, and the phases that replace instructions come last.
-void FunctionRewriter::run(ArrayRef<ChainPlan> Plans) {
+void FunctionRewriter::run(MutableArrayRef<ChainPlan> Plans) {
   SmallVector<ChainRewrite, 2> Chains;
-  for (const ChainPlan &Plan : Plans)
-    Chains.push_back({Plan, {}, {}, {}, {}});
+  for (ChainPlan &Plan : Plans)
+    Chains.emplace_back(Plan);
   assignUnneeded(Chains);
 
   gatherFrameVariables(F);
-  for (ChainRewrite &Chain : Chains)
-    Chain.Decided = writeDecision(Chain.Plan, Variables, Facts.TLI);
+  for (ChainRewrite &Chain : Chains) {
+    if (Chain.Plan.Deferred) {
+      Chain.Copies = takeSnapshot(Chain.Plan, Facts.TLI);
+      Variables.push_back(Chain.Copies->Heap);
+    }
+    Chain.Decided =
+        writeDecision(Chain.Plan, Chain.Copies ? Chain.Copies->Exists : nullptr,
+                      Variables, Facts.TLI);
+  }
   for (ChainRewrite &Chain : Chains) {
     replaceSteps(Chain);
     for (const Scaling &Scales : Chain.Plan.Scalings)
@@ -375,9 +352,16 @@ void FunctionRewriter::run(ArrayRef<ChainPlan> Plans) {
             holdBack(*cast<CallInst>(I), Chain.Decided.Reorders));
   for (Instruction *End : LifetimeEnds)
     End->eraseFromParent();
-  for (const ChainRewrite &Chain : Chains)
+  for (const ChainRewrite &Chain : Chains) {
     if (Chain.Decided.Heap || !Chain.Held.empty())
-      releaseOnEveryPath(Chain);
+      cleanUpOnEveryPath(*cast<Instruction>(Chain.Decided.Reorders),
+                         *Chain.Finish, Chain.Fallback,
+                         [&](Instruction *Before) { release(Chain, Before); });
+    if (Chain.Copies)
+      cleanUpOnEveryPath(
+          *Chain.Copies->Exists, *Chain.End, SmallPtrSet<BasicBlock *, 1>(),
+          [&](Instruction *Before) { release(Chain.Copies->Heap, Before); });
+  }
 
   for (const ChainRewrite &Chain : Chains)
     if (Chain.Plan.HasConditionalSteps)
@@ -388,7 +372,7 @@ void FunctionRewriter::run(ArrayRef<ChainPlan> Plans) {
   PromoteMemToReg(Variables, DT);
 }
 
-void chainfold::rewriteChains(ArrayRef<ChainPlan> Plans, ProductWriter &Writer,
-                              MemoryFacts &Facts) {
+void chainfold::rewriteChains(MutableArrayRef<ChainPlan> Plans,
+                              ProductWriter &Writer, MemoryFacts &Facts) {
   FunctionRewriter(Writer, Facts).run(Plans);
 }

@@ -19,7 +19,7 @@ public:
       : Plan(Plan), Builder(Builder), Tests(Builder, Done) {}
 
   /// Returns the choice, in a block that is reached only if it may be used.
-  Value *choose();
+  Value *choose(Value *Given);
   /// Stores \p Choice in \p Chosen if there is room for its temporaries.
   void allocate(Value *Choice, AllocaInst *Chosen, AllocaInst *Heap,
                 const TargetLibraryInfo &TLI);
@@ -95,7 +95,9 @@ void DecisionWriter::leaveIfTiny() {
       Builder.CreateICmpSGE(Bits, Builder.getInt64(SmallestReorderedSize)));
 }
 
-Value *DecisionWriter::choose() {
+Value *DecisionWriter::choose(Value *Given) {
+  if (Given)
+    Tests.continueIf(Given);
   Tests.write(Plan.SizePreview);
   Value *Choice = Builder.getInt32(1);
   if (!Plan.Sizes.empty() && Plan.regroups()) {
@@ -147,7 +149,15 @@ void DecisionWriter::allocate(Value *Choice, AllocaInst *Chosen,
                       Chosen);
 }
 
-Decision chainfold::writeDecision(const ChainPlan &Plan,
+BasicBlock *chainfold::openTests(Instruction &Point, IRBuilderBase &Builder) {
+  BasicBlock *Start = Point.getParent();
+  BasicBlock *Done = Start->splitBasicBlock(&Point, "chain.decided");
+  Start->getTerminator()->eraseFromParent();
+  Builder.SetInsertPoint(Start);
+  return Done;
+}
+
+Decision chainfold::writeDecision(const ChainPlan &Plan, Value *Given,
                                   SmallVectorImpl<AllocaInst *> &Variables,
                                   const TargetLibraryInfo &TLI) {
   Instruction *Point = Plan.DecisionPoint;
@@ -160,19 +170,14 @@ Decision chainfold::writeDecision(const ChainPlan &Plan,
   AllocaInst *Heap = nullptr;
   Variables.push_back(Chosen);
   if (Plan.mayUseHeap(TLI)) {
-    Heap = addVariable(F, Builder.getPtrTy(), "chain.heap");
-    IRBuilder<>(Heap->getNextNode())
-        .CreateStore(Constant::getNullValue(Builder.getPtrTy()), Heap);
+    Heap = addClearedVariable(F, Builder.getPtrTy(), "chain.heap");
     Variables.push_back(Heap);
   }
 
-  BasicBlock *Start = Point->getParent();
-  BasicBlock *Done = Start->splitBasicBlock(Point, "chain.decided");
-  Start->getTerminator()->eraseFromParent();
-  Builder.SetInsertPoint(Start);
+  BasicBlock *Done = openTests(*Point, Builder);
   Builder.CreateStore(Builder.getInt32(0), Chosen);
   DecisionWriter Writer(Plan, Builder, Done);
-  Value *Choice = Writer.choose();
+  Value *Choice = Writer.choose(Given);
   if (Plan.Factors.size() == 2)
     Builder.CreateStore(Choice, Chosen);
   else

@@ -31,6 +31,19 @@ struct PlannedOrder {
   llvm::SmallVector<PlannedProduct> Products;
 };
 
+/// A copy of the operands of a step, taken in place of running it.
+struct Snapshot {
+  struct Part {
+    /// In bytes from the operand's Base.
+    llvm::Value *Begin, *Bytes;
+    /// Which of the chain's factors this operand is.
+    unsigned Factor;
+  };
+  std::array<Part, 2> Parts;
+  /// Passed just before the step.
+  Preview Tests;
+};
+
 struct ChainPlan {
   /// Producers first.
   llvm::SmallVector<const MemoryStep *> Steps;
@@ -55,6 +68,8 @@ struct ChainPlan {
   /// The order is chosen just before this. Null if there is nothing to test.
   llvm::Instruction *DecisionPoint = nullptr;
   Preview SizePreview, TestPreview;
+  /// If set, the chain has two steps, and the order is chosen at the second.
+  std::optional<Snapshot> Deferred;
 
   const MemoryStep &last() const { return *Steps.back(); }
   bool regroups() const { return Orders.size() > AlwaysReplace; }
@@ -64,14 +79,27 @@ struct ChainPlan {
   bool mayUseHeap(const llvm::TargetLibraryInfo &TLI) const;
 };
 
+/// Whether new code may call malloc and free.
+bool canAllocate(const llvm::Module &M, const llvm::TargetLibraryInfo &TLI);
+
 /// Flattens \p Tree into a chain and finds the orders that are worth having.
 llvm::Expected<ChainPlan> chooseOrders(const StepTree &Tree,
                                        const ProductWriter &Writer,
                                        MemoryFacts &Facts, bool CountFlops);
 
+/// Adds the tests that \p Step needs by itself, with \p Alpha unless that is
+/// null.
+llvm::Error addOwnTests(const MemoryStep &Step, Scalar Alpha,
+                        ConditionBuilder &Build, Conjunction &Tests);
+
 /// Finds the tests that \p Plan needs and the earliest useful place for them.
 llvm::Error placeTests(ChainPlan &Plan, const StepTree &Tree,
                        const StepsByCall &Steps, MemoryFacts &Facts);
+
+/// Finds out whether \p Tests and the sizes of \p Plan can be had at \p
+/// Planner's point, and if so stores their previews.
+bool previewTests(ChainPlan &Plan, const Conjunction &Tests,
+                  PreviewPlanner &Planner);
 
 } // namespace chainfold
 

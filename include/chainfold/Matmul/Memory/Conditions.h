@@ -54,6 +54,9 @@ public:
   /// pointer.
   llvm::Value *distance(llvm::Value *From, llvm::Value *To);
   bool isSameAddress(llvm::Value *A, llvm::Value *B);
+  /// The first byte and the one past the last, if Base lies at \p Start.
+  std::pair<llvm::Value *, llvm::Value *> bounds(const MemoryRange &Range,
+                                                 llvm::Value *Start);
   MemoryRange bytes(llvm::Value *Base, llvm::Value *Count);
   /// What a store, fill or copy writes. Empty for other instructions.
   std::optional<MemoryRange> filledBy(llvm::Instruction &I);
@@ -81,8 +84,6 @@ public:
 private:
   std::optional<MemoryRange> accessedBy(llvm::Instruction &LoadOrStore);
   std::pair<llvm::Value *, llvm::Value *> splitOffset(llvm::Value *Pointer);
-  std::pair<llvm::Value *, llvm::Value *> bounds(const MemoryRange &Range,
-                                                 llvm::Value *Start);
 
   MemoryFacts &Facts;
   llvm::Instruction *Position;

@@ -15,8 +15,9 @@ struct Link {
   bool ReadTransposed = false;
   /// Only Tests show that the step runs, so its values may not dominate.
   bool IsConditional = false;
-  /// When these hold, the step may be put off until its consumer runs.
-  Conjunction Tests;
+  /// When Tests hold, the step may be put off until its consumer runs. When
+  /// ShapeTests hold too, the consumer's operand is exactly the product.
+  Conjunction Tests, ShapeTests;
   /// The alpha of the step times the factors of Scalings.
   Scalar Alpha;
   llvm::SmallVector<Scaling, 0> Scalings;

@@ -50,8 +50,17 @@ public:
   /// \p Copies runs first.
   llvm::Error link(StepTree &Producer, llvm::ArrayRef<Copy> Copies,
                    StepTree &Consumer, bool IsRight);
+  /// The same proof for two steps whose inputs need not last.
+  llvm::Expected<Link> linkWithoutInputs(const MemoryStep &Producer,
+                                         const MemoryStep &Consumer,
+                                         bool IsRight) {
+    return prove(Producer, Producer.Result, {}, Consumer, IsRight, {});
+  }
 
 private:
+  llvm::Expected<Link> prove(const MemoryStep &From, MatrixView Shape,
+                             llvm::ArrayRef<Copy> Copies, const MemoryStep &To,
+                             bool IsRight, llvm::ArrayRef<MemoryRange> Inputs);
   llvm::Expected<const Temporary &> temporaryAt(llvm::Value *Pointer);
 
   const StepsByCall &Steps;

@@ -35,6 +35,8 @@ public:
   /// After a failure the planner is of no further use.
   [[nodiscard]] bool compute(llvm::Value *V, unsigned Depth = 0);
   [[nodiscard]] bool require(llvm::Value *Condition, unsigned Depth = 0);
+  [[nodiscard]] bool requireAll(llvm::ArrayRef<llvm::Value *> Conditions,
+                                unsigned Depth = 0);
   /// The actions that were added since the last call.
   Preview take() { return std::exchange(Actions, {}); }
   /// The value that could not be had.
@@ -45,7 +47,6 @@ private:
   bool spares(llvm::Instruction &I, llvm::LoadInst &Load, Conjunction &Tests);
   llvm::Value *sourceOf(llvm::Instruction &I, Conjunction &Tests);
   llvm::Value *followSteps(llvm::PHINode &Phi, unsigned Depth);
-  bool requireAll(llvm::ArrayRef<llvm::Value *> Conditions, unsigned Depth);
   bool requireReaching(llvm::Instruction &Target, unsigned Depth);
   bool requireOutcome(llvm::Value *Condition, bool IsTrue,
                       llvm::Instruction &Target, unsigned Depth);

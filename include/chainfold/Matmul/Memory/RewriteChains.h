@@ -18,18 +18,28 @@ struct Decision {
 };
 
 /// Emits the tests of \p Plan and allocates what does not fit on the stack.
-/// The variables that it adds go to \p Variables.
-Decision writeDecision(const ChainPlan &Plan,
+/// They fail unless the i1 \p Given holds, if there is one. The variables that
+/// it adds go to \p Variables.
+Decision writeDecision(const ChainPlan &Plan, llvm::Value *Given,
                        llvm::SmallVectorImpl<llvm::AllocaInst *> &Variables,
                        const llvm::TargetLibraryInfo &TLI);
 
-/// Rewrites all the chains of a function, which share no step.
-void rewriteChains(llvm::ArrayRef<ChainPlan> Plans, ProductWriter &Writer,
-                   MemoryFacts &Facts);
+/// Starts a new block at \p Point and returns it. \p Builder is left at the end
+/// of the old one, which has no terminator.
+llvm::BasicBlock *openTests(llvm::Instruction &Point,
+                            llvm::IRBuilderBase &Builder);
+
+/// Rewrites all the chains of a function. They share no step, except that each
+/// step of a deferred chain may be a later chain by itself.
+void rewriteChains(llvm::MutableArrayRef<ChainPlan> Plans,
+                   ProductWriter &Writer, MemoryFacts &Facts);
 
 /// A new variable in the frame of \p F.
 llvm::AllocaInst *addVariable(llvm::Function &F, llvm::Type *Ty,
                               const llvm::Twine &Name);
+/// The same, starting out as zero.
+llvm::AllocaInst *addClearedVariable(llvm::Function &F, llvm::Type *Ty,
+                                     const llvm::Twine &Name);
 
 } // namespace chainfold
 
