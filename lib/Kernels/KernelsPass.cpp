@@ -1,6 +1,7 @@
 //===- KernelsPass.cpp - Generate code for products -----------------------===//
 
 #include "chainfold/Kernels/KernelsPass.h"
+#include "chainfold/Kernels/Batches.h"
 #include "chainfold/Kernels/Packed.h"
 #include "chainfold/Kernels/TreeCosts.h"
 #include "chainfold/Kernels/TreeWriter.h"
@@ -8,6 +9,7 @@
 #include "llvm/ADT/DepthFirstIterator.h"
 #include "llvm/Analysis/OptimizationRemarkEmitter.h"
 #include "llvm/Support/DebugCounter.h"
+#include "llvm/Transforms/Utils/Local.h"
 
 #define DEBUG_TYPE "chainfold-kernels"
 
@@ -121,6 +123,10 @@ PreservedAnalyses KernelsPass::run(Function &F, FunctionAnalysisManager &AM) {
   if (none_of(F, HasProduct))
     return PreservedAnalyses::all();
 
+  bool HasBatches = !Slot.savesSize(F) && batchLoops(F, AM);
+  if (HasBatches)
+    AM.invalidate(F, PreservedAnalyses::none());
+
   auto &AA = AM.getResult<AAManager>(F);
   auto &TTI = AM.getResult<TargetIRAnalysis>(F);
   auto &ORE = AM.getResult<OptimizationRemarkEmitterAnalysis>(F);
@@ -128,13 +134,16 @@ PreservedAnalyses KernelsPass::run(Function &F, FunctionAnalysisManager &AM) {
   for (BasicBlock *Block : depth_first(&F))
     for (std::unique_ptr<MatrixTree> &Tree : readTrees(*Block, AA))
       Chosen.choose(std::move(Tree));
-  if (Chosen.Kernels.empty() && Chosen.Packed.empty())
+  if (!HasBatches && Chosen.Kernels.empty() && Chosen.Packed.empty())
     return PreservedAnalyses::all();
   if (!Chosen.Kernels.empty())
     writeTrees(Chosen.Kernels, TTI);
   // A product that only dead code used may be gone by now.
-  for (auto &[Call, Unit] : Chosen.Packed)
-    if (Call)
-      writePacked(ValueProduct(*cast<Instruction>(Call)), Unit);
+  for (auto &[Product, Unit] : Chosen.Packed)
+    if (auto *Call = cast_or_null<Instruction>(Product)) {
+      IRBuilder<> Builder(Call);
+      Call->replaceAllUsesWith(writePacked(Builder, ValueProduct(*Call), Unit));
+      RecursivelyDeleteTriviallyDeadInstructions(Call);
+    }
   return PreservedAnalyses::none();
 }

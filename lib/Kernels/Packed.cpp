@@ -5,7 +5,6 @@
 #include "chainfold/Matmul/Read/Intrinsics.h"
 #include "chainfold/Support/MatrixLayout.h"
 #include "llvm/Analysis/VectorUtils.h"
-#include "llvm/Transforms/Utils/Local.h"
 
 using namespace llvm;
 using namespace chainfold;
@@ -27,12 +26,15 @@ ValueProduct::ValueProduct(Instruction &Call)
   Size = {Op.Result.Rows, Op.Inner, Op.Result.Columns};
   LeftTransposed = skipTranspose(Left, Op.operandShape(0));
   RightTransposed = skipTranspose(Right, Op.operandShape(1));
-  // (A*B)^T = B^T * A^T
-  if (hasRowMajorIntrinsics()) {
-    std::swap(Size.Rows, Size.Columns);
-    std::swap(Left, Right);
-    std::swap(LeftTransposed, RightTransposed);
-  }
+  if (hasRowMajorIntrinsics())
+    mirror();
+}
+
+// (A*B)^T = B^T * A^T
+void ValueProduct::mirror() {
+  std::swap(Size.Rows, Size.Columns);
+  std::swap(Left, Right);
+  std::swap(LeftTransposed, RightTransposed);
 }
 
 /// Cuts \p Matrix into whole vectors.
@@ -68,10 +70,11 @@ static Pieces split(IRBuilderBase &Builder, const VectorUnit &Unit,
   return Vectors;
 }
 
-void chainfold::writePacked(const ValueProduct &Product,
-                            const VectorUnit &Unit) {
+Value *chainfold::writePacked(IRBuilderBase &Builder,
+                              const ValueProduct &Product,
+                              const VectorUnit &Unit) {
   Instruction &Call = *Product.Call;
-  IRBuilder<> Builder(&Call);
+  IRBuilderBase::FastMathFlagGuard Guard(Builder);
   bool IsInteger = Call.getType()->isIntOrIntVectorTy();
   if (!IsInteger)
     Builder.setFastMathFlags(Call.getFastMathFlags());
@@ -112,6 +115,5 @@ void chainfold::writePacked(const ValueProduct &Product,
     Sums.push_back(Sum);
   }
   Value *All = Sums.size() == 1 ? Sums[0] : concatenateVectors(Builder, Sums);
-  Call.replaceAllUsesWith(keepFirstLanes(Builder, All, Rows * Columns));
-  RecursivelyDeleteTriviallyDeadInstructions(&Call);
+  return keepFirstLanes(Builder, All, Rows * Columns);
 }

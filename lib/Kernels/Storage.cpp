@@ -9,7 +9,7 @@
 using namespace llvm;
 using namespace chainfold;
 
-static unsigned countLanes(const Value *Vector) {
+unsigned chainfold::countLanes(const Value *Vector) {
   return cast<FixedVectorType>(Vector->getType())->getNumElements();
 }
 

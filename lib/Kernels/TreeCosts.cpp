@@ -2,6 +2,7 @@
 
 #include "chainfold/Kernels/TreeCosts.h"
 #include "chainfold/Kernels/Packed.h"
+#include "chainfold/Kernels/Storage.h"
 #include "chainfold/Matmul/Read/Intrinsics.h"
 #include "chainfold/Support/MatrixLayout.h"
 #include "llvm/ADT/DenseSet.h"
@@ -20,10 +21,6 @@ static std::pair<uint64_t, uint64_t> getLoweredShape(const ProductNode &Node) {
   if (hasRowMajorIntrinsics())
     return {Node.Columns.size(), Node.Rows.size()};
   return {Node.Rows.size(), Node.Columns.size()};
-}
-
-static unsigned countElements(const Value *Matrix) {
-  return cast<FixedVectorType>(Matrix->getType())->getNumElements();
 }
 
 /// The share of the result's vectors that anything reads. LLVM drops the others
@@ -61,7 +58,7 @@ static double findUsedShare(const MatrixTree &Tree, const VectorUnit &Unit) {
 static bool crossesBlocksInScalars(const MatrixTree &Tree,
                                    const VectorUnit &Unit) {
   auto IsOdd = [&](const Value *Matrix) {
-    unsigned Count = countElements(Matrix);
+    unsigned Count = countLanes(Matrix);
     return Count > Unit.LoweringLanes && !isPowerOf2_32(Count);
   };
   auto IsElsewhere = [&](const User *U) {
@@ -118,7 +115,7 @@ double chainfold::estimateSlots(const MatrixTree &Tree,
   auto Estimate = [&](NodeId Id, const Value *Matrix, bool IsPassedOn) {
     auto [Rows, Columns] = getLoweredShape(Tree.Graph[Id]);
     if (!IsPassedOn)
-      return ForwardingCycles + 2.0 * countElements(Matrix) / Unit.Lanes;
+      return ForwardingCycles + 2.0 * countLanes(Matrix) / Unit.Lanes;
     double Vectors = countLoweredVectors(Unit, Rows) * double(Columns);
     return 2 * Vectors > Unit.Registers ? 0 : 2 * ForwardingCycles;
   };

@@ -11,13 +11,16 @@
 #define CHAINFOLD_KERNELS_PACKED_H
 
 #include "chainfold/Algebra/Tiling.h"
-#include "llvm/IR/Instruction.h"
+#include "llvm/IR/IRBuilder.h"
 
 namespace chainfold {
 
 /// A llvm.matrix.multiply, as if its values were column-major.
 struct ValueProduct {
   explicit ValueProduct(llvm::Instruction &Call);
+
+  /// Becomes the transposed product of the operands' transposes.
+  void mirror();
 
   llvm::Instruction *Call;
   ProductSize Size;
@@ -26,8 +29,9 @@ struct ValueProduct {
   bool LeftTransposed, RightTransposed;
 };
 
-/// Replaces and erases the call.
-void writePacked(const ValueProduct &Product, const VectorUnit &Unit);
+/// Returns the result. Only the flags are taken from the call.
+llvm::Value *writePacked(llvm::IRBuilderBase &Builder,
+                         const ValueProduct &Product, const VectorUnit &Unit);
 
 } // namespace chainfold
 

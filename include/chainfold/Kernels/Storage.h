@@ -33,6 +33,7 @@ struct Piece {
 
 using Pieces = llvm::SmallVector<Piece, 4>;
 
+unsigned countLanes(const llvm::Value *Vector);
 llvm::Value *keepFirstLanes(llvm::IRBuilderBase &Builder, llvm::Value *Vector,
                             unsigned Lanes);
 
