@@ -257,8 +257,7 @@ void IndexFacts::assumeFits(const Polynomial &P, Interval Range) {
 
 bool IndexFacts::fits(const Polynomial &P, Interval Range) {
   return Range.contains(rangeOf(P)) ||
-         ((Range.Low == -Unbounded || prove(P - Range.Low, Range.Low != 0)) &&
-          prove(Range.High - P, true));
+         (prove(P - Range.Low, Range.Low != 0) && prove(Range.High - P, true));
 }
 
 /// One attempt to prove that a polynomial is not negative.

@@ -288,7 +288,7 @@ Polynomial IndexReader::exact(Value *V, bool Signed) {
   if (Form)
     Form = Algebra.shorten(*Form);
   Integer Largest = Interval::ofType(widthOf(V), true).High;
-  if (!Form || !(Signed ? Algebra.fits(*Form, {-Unbounded, Largest})
+  if (!Form || !(Signed ? Algebra.rangeOf(*Form).High <= Largest
                         : Algebra.isNonNegative(*Form)))
     Form = Algebra.wrap(congruent(V), widthOf(V), Signed);
   return *(read(V).Exact[Signed] = Form);

@@ -225,17 +225,34 @@ static bool isNearProduct(const Value *V) {
          (isSum(V) && any_of(cast<User>(V)->operands(), isRunTimeProduct));
 }
 
-/// Matches a - (x + y)*2 where a uses x or y too. LLVM does not multiply out.
+static bool isMultiple(const Value *V) {
+  return isa<MulOperator, ShlOperator>(V) && findConstantExtent(V);
+}
+
+static bool hasSummand(const Value *Sum, const Value *Wanted, unsigned Depth) {
+  return Sum == Wanted ||
+         (Depth && (isSum(Sum) || isMultiple(Sum)) &&
+          any_of(cast<User>(Sum)->operands(), [&](const Value *V) {
+            return hasSummand(V, Wanted, Depth - 1);
+          }));
+}
+
+/// Matches a - (x + y)*2 where a has x and y too. LLVM does not multiply out.
 static bool subtractsScaledSum(const Instruction &I) {
-  if (!isa<SubOperator>(I) || !all_of(I.operands(), isIndexOperation))
+  constexpr unsigned MaxDepth = 4;
+  if (I.getOpcode() != Instruction::Sub || !hasIndexType(&I))
     return false;
-  return any_of(I.operands(),
-                [](const Value *V) {
-                  return isa<MulOperator, ShlOperator>(V) &&
-                         findConstantExtent(V) &&
-                         any_of(cast<User>(V)->operands(), isSum);
-                }) &&
-         !Roles(&I).HasFixedDigit && rejoins(I, Roles::Plain);
+  return any_of(I.operands(), [&](const Use &Side) {
+    auto IsOnOtherSide = [&](const Value *V) {
+      return isa<Constant>(V) ||
+             hasSummand(I.getOperand(1 - Side.getOperandNo()), V, MaxDepth);
+    };
+    return isMultiple(Side) &&
+           any_of(cast<User>(Side)->operands(), [&](const Value *V) {
+             return isSum(V) &&
+                    all_of(cast<User>(V)->operands(), IsOnOtherSide);
+           });
+  });
 }
 
 static bool isSeed(const Instruction &I) {
@@ -272,10 +289,13 @@ static bool comparesDigitWithExtent(const Instruction &Compare) {
   return any_of(Compare.operands(), [&](const Use &Side) {
     const auto *Digit = dyn_cast<Instruction>(skipCasts(Side));
     const Value *Bound = skipCasts(Compare.getOperand(1 - Side.getOperandNo()));
-    return Digit && isDivision(Digit) && !isa<Constant>(Digit->getOperand(0)) &&
-           (hasUser(Bound, IsaPred<MulOperator>) ||
-            (Digit->hasOneUse() && !isRemainder(Digit) &&
-             !isa<Constant>(Digit->getOperand(1))));
+    // Not overflow checks, which divide a constant, and may do so twice.
+    if (!Digit || !isDivision(Digit) || isa<Constant>(Digit->getOperand(0)))
+      return false;
+    return hasUser(Bound, IsaPred<MulOperator>) ||
+           (Digit->hasOneUse() && !isRemainder(Digit) &&
+            !isDivision(skipCasts(Digit->getOperand(0))) &&
+            !isa<Constant>(Digit->getOperand(1)) && !isa<Constant>(Bound));
   });
 }
 
