@@ -156,7 +156,8 @@ static bool nestsDivisions(const Instruction &Digit, const User &Dividend) {
   if (!isSum(&Dividend))
     return isDivision(&Dividend) && isRemainder(Inner);
   if (!isa<Constant>(Digit.getOperand(1)))
-    return is_contained(Dividend.operands(), Digit.getOperand(1));
+    return isRemainder(&Digit) &&
+           is_contained(Dividend.operands(), Digit.getOperand(1));
   return isDivision(Inner) && !isRemainder(Inner) && !isRemainder(&Digit) &&
          isa<Constant>(Dividend.getOperand(1));
 }
