@@ -1,6 +1,7 @@
 //===- IndexPass.cpp - Simplify index arithmetic --------------------------===//
 
 #include "chainfold/Index/IndexPass.h"
+#include "chainfold/Index/FrozenSubscripts.h"
 #include "chainfold/Index/HiddenDivisions.h"
 #include "chainfold/Index/IndexRoots.h"
 #include "chainfold/Index/IndexSimplifier.h"
@@ -41,6 +42,9 @@ PreservedAnalyses IndexPass::run(Function &F, FunctionAnalysisManager &AM) {
       Slot.At == Stage::Explicit || Slot.At == Stage::EarlySimplification;
   bool Changed = IsFirst && exposeDivisions(F);
   Changed |= simplifyFunction(F, AM, Slot);
+  bool IsLast = Slot.At == Stage::Explicit || Slot.At == Stage::VectorizerStart;
+  if (IsLast && !Slot.savesSize(F))
+    Changed |= thawSubscripts(F, AM);
   return Changed ? PreservedAnalyses::allInSet<CFGAnalyses>()
                  : PreservedAnalyses::all();
 }

@@ -201,9 +201,8 @@ Value *chainfold::freezeEverywhere(Value *V) {
   return Freeze;
 }
 
-/// Finds where undef may enter \p V. Freezing there rather than at \p V itself
-/// leaves loop counters recognisable.
-static bool findUndefSources(Value *V, SmallSetVector<Value *, 4> &Sources) {
+bool chainfold::findUndefSources(Value *V,
+                                 SmallSetVector<Value *, 4> &Sources) {
   constexpr unsigned MaxValues = 1024;
   if (isGuaranteedNotToBeUndef(V))
     return true;

@@ -201,3 +201,26 @@ define i64 @digits_of_permuted_index(i64 noundef %x, i64 noundef %n0, i64 nounde
   %v49 = add nsw i64 %v48, %v43
   ret i64 %v49
 }
+
+; Without the freeze, nothing on the way to the address may be poison or undef.
+; CHECK-LABEL: @frozen_subscript(
+; CHECK:       %start.fr = freeze i64 %start
+; CHECK:       [[ROW:%.*]] = freeze i64 %row
+; CHECK:       [[SUM:%.*]] = add i64 [[ROW]], %j
+; CHECK-NEXT:  getelementptr float, ptr %p, i64 [[SUM]]
+define void @frozen_subscript(ptr %p, i64 %row, i64 %start, i64 %n) {
+entry:
+  %any = icmp slt i64 %start, %n
+  br i1 %any, label %loop, label %done
+loop:
+  %j = phi i64 [ %start, %entry ], [ %next, %loop ]
+  %sum = add nsw i64 %row, %j
+  %frozen = freeze i64 %sum
+  %address = getelementptr float, ptr %p, i64 %frozen
+  store float 0.0, ptr %address
+  %next = add nsw i64 %j, 1
+  %more = icmp slt i64 %next, %n
+  br i1 %more, label %loop, label %done
+done:
+  ret void
+}

@@ -52,6 +52,10 @@ findValuesToFreeze(const IndexPlan &Plan, const IndexContext &Context);
 /// Inserts the plan's instructions before the root and returns their result.
 llvm::Value *writePlan(const IndexPlan &Plan, IndexContext &Context);
 
+/// Adds where undef may enter \p V, and returns whether those can be frozen.
+/// Freezing there rather than at \p V itself leaves loop counters recognisable.
+bool findUndefSources(llvm::Value *V,
+                      llvm::SmallSetVector<llvm::Value *, 4> &Sources);
 /// Whether freezeEverywhere() can take \p V.
 bool canFreezeEverywhere(const llvm::Value *V);
 /// Makes all users of \p V use one freeze of it, which is returned.
