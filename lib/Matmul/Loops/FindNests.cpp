@@ -22,6 +22,8 @@ using namespace chainfold;
 static constexpr Integer MaxUnrolledSize = 4;
 /// How many blocks before a nest its fill is looked for.
 static constexpr unsigned MaxFillDistance = 4;
+/// Outlining one takes time in proportion to its function.
+static constexpr unsigned MaxNests = 128;
 
 /// How many of the factors of \p V come from memory, from an accessor or, as in
 /// axpy, from the caller.
@@ -94,6 +96,37 @@ static SmallVector<CallBase *> callsIn(const Loop &L) {
       if (isa<CallBase>(I) && !isa<IntrinsicInst>(I))
         Calls.push_back(cast<CallBase>(&I));
   return Calls;
+}
+
+/// Whether \p Call stores to a field of \p Object, as a reader of a stream
+/// does.
+static bool storesToField(CallBase &Call, Value *Object, unsigned Depth = 0) {
+  Function *Callee = Call.getCalledFunction();
+  if (!isAccessorCall(Call) || Depth == 3)
+    return false;
+  for (auto [Parameter, Passed] : zip(Callee->args(), Call.args())) {
+    if (Passed != Object)
+      continue;
+    for (Instruction &I : instructions(*Callee)) {
+      auto *Inner = dyn_cast<CallBase>(&I);
+      if (Inner ? storesToField(*Inner, &Parameter, Depth + 1)
+                : isa<StoreInst>(I) &&
+                      I.getOperand(1)->stripInBoundsConstantOffsets() ==
+                          &Parameter)
+        return true;
+    }
+  }
+  return false;
+}
+
+/// Whether inlining \p Call could leave its loop a part of a product. An
+/// iterator changes too, but dissolves.
+static bool mayBePartOfProduct(CallBase &Call) {
+  return isAccessorCall(Call) && none_of(Call.args(), [&](Value *Passed) {
+           return isa<Argument, GlobalVariable>(Passed) &&
+                  Passed->getType()->isPointerTy() &&
+                  storesToField(Call, Passed);
+         });
 }
 
 namespace {
@@ -287,9 +320,12 @@ void NestRaiser::readNests(Function &F, ProductHandler Handle,
       return Outer->contains(Other) && !Middle->contains(Other);
     });
     DebugLoc Location = (StandsAlone ? Middle : Outer)->getStartLoc();
-    NestRefusal Refusal = Outer ? readNest(*Outer, Handle) : "";
-    if (Refusal && StandsAlone)
-      Refusal = readNest(*Middle, Handle);
+    NestRefusal Refusal = "its function has over 128 nests";
+    if (Tried.size() <= MaxNests) {
+      Refusal = Outer ? readNest(*Outer, Handle) : "";
+      if (Refusal && StandsAlone)
+        Refusal = readNest(*Middle, Handle);
+    }
     if (!Refusal || !*Refusal || !RemarksIn)
       continue;
     OptimizationRemarkEmitter(RemarksIn, nullptr).emit([&] {
@@ -312,6 +348,7 @@ void NestRaiser::flattenLoops(Function &F) {
   SmallVector<CallBase *> Calls;
   for (Loop *L : AM.getResult<LoopAnalysis>(F))
     append_range(Calls, callsIn(*L));
+  erase_if(Calls, [](CallBase *Call) { return !mayBePartOfProduct(*Call); });
   flatten(Calls, isAccessorCall, AM);
   if (any_of(AM.getResult<LoopAnalysis>(F), hasSwitch))
     runPass(LowerSwitchPass(), F, AM);
@@ -335,7 +372,7 @@ bool NestRaiser::hidesProduct(Function &F) {
       return LoopHelpers.contains(Call->getCalledFunction());
     });
     if (Accumulates && (IsSwitched || !Calls.empty()) &&
-        all_of(Calls, [](CallBase *Call) { return isAccessorCall(*Call); }))
+        all_of(Calls, [](CallBase *Call) { return mayBePartOfProduct(*Call); }))
       return true;
   }
   return false;

@@ -1,6 +1,7 @@
 //===- ReplaceCall.cpp - A call as a matrix intrinsic ---------------------===//
 
 #include "chainfold/Matmul/Small/SmallProduct.h"
+#include "llvm/Analysis/VectorUtils.h"
 #include "llvm/IR/IRBuilder.h"
 #include "llvm/IR/MDBuilder.h"
 #include "llvm/IR/MatrixBuilder.h"
@@ -36,6 +37,7 @@ private:
   Value *gather(const SmallProduct::Operand &Matrix, unsigned Rows,
                 unsigned Columns);
   void scatter(Value *Result, LaneMemory To);
+  Value *pack(Value *Result);
 
   CallInst &Call;
   const SmallProduct &Product;
@@ -108,6 +110,34 @@ void CallReplacer::scatter(Value *Result, LaneMemory To) {
     Store(Builder.CreateExtractElement(Result, Lane), Offset);
 }
 
+/// \p Result as the call's value, if that is vectors with no gaps, or else
+/// null.
+Value *CallReplacer::pack(Value *Result) {
+  Type *Ty = Call.getType();
+  size_t Lanes = size_t(Product.Rows) * Product.Columns;
+  if (Lanes != Product.ResultOffsets.size())
+    return nullptr;
+  if (CastInst::isBitCastable(Result->getType(), Ty))
+    return Builder.CreateBitCast(Result, Ty);
+  auto *Struct = dyn_cast<StructType>(Ty);
+  auto *Part = Struct && Struct->containsHomogeneousTypes()
+                   ? dyn_cast<FixedVectorType>(Struct->getElementType(0))
+                   : nullptr;
+  if (!Part || Part->getElementType() != Element ||
+      Call.getDataLayout().getTypeAllocSize(Ty) != Lanes * ElementSize ||
+      Part->getNumElements() * Struct->getNumElements() != Lanes)
+    return nullptr;
+  Value *Packed = PoisonValue::get(Ty);
+  for (unsigned Index : seq(Struct->getNumElements()))
+    Packed = Builder.CreateInsertValue(
+        Packed,
+        Builder.CreateShuffleVector(
+            Result, createSequentialMask(Index * Part->getNumElements(),
+                                         Part->getNumElements(), 0)),
+        Index);
+  return Packed;
+}
+
 void CallReplacer::keepAsFallback(ArrayRef<unsigned> MayOverlap) {
   const std::vector<ArgumentAccess> &Arguments = Product.Effect.Arguments;
   const ArgumentAccess::Summary &Writes = Arguments[*Product.Output].Writes;
@@ -163,6 +193,8 @@ void CallReplacer::replace() {
                      Writes.TypeTag});
     if (std::optional<unsigned> Returned = Product.Effect.ReturnedArgument)
       Call.replaceAllUsesWith(Call.getArgOperand(*Returned));
+  } else if (Value *Packed = pack(Result)) {
+    Call.replaceAllUsesWith(Packed);
   } else {
     AllocaInst *Returned = addLocal(Call.getType());
     scatter(Result, {Returned, Returned->getAlign()});

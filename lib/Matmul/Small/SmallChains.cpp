@@ -40,24 +40,47 @@ static bool multipliesVariables(const Instruction &I, bool EvenStrict) {
                                 : !isIndex(I);
 }
 
+/// Dot products and transpositions alone leave no choice of order.
+static bool startsChain(const std::optional<SmallProduct> &Product) {
+  return Product && !Product->OnlyTransposes &&
+         Product->ResultOffsets.size() > 1;
+}
+
 SmallChains::SmallChains(Module &M, bool EvenStrict) {
   for (Function &F : M)
     if (any_of(instructions(F), [&](const Instruction &I) {
           return multipliesVariables(I, EvenStrict);
         }))
       Multiplying.insert(&F);
-  SmallPtrSet<Function *, 16> Callers;
+  DenseMap<Function *, unsigned> MultiplyingCalls;
   for (size_t Distance = 0, Next = 0; Distance <= MaxDistance; ++Distance) {
     for (size_t End = Multiplying.size(); Next < End; ++Next) {
-      Function &Callee = *Multiplying[Next];
-      SmallVector<CallBase *> Uses = callsOf(Callee);
-      bool IsProduct = !Uses.empty() && summarise(Callee).Product &&
-                       !summarise(Callee).Product->OnlyTransposes;
-      for (CallBase *Call : Uses) {
+      for (CallBase *Call : callsOf(*Multiplying[Next])) {
+        ++MultiplyingCalls[Call->getFunction()];
         if (Distance < MaxDistance)
           Multiplying.insert(Call->getFunction());
-        if (IsProduct)
-          Callers.insert(Call->getFunction());
+      }
+    }
+  }
+
+  // Two products meet in a function with two such calls, or in its helpers.
+  DenseSet<Function *> NearMeeting;
+  SmallVector<Function *> Level;
+  for (auto [F, Count] : MultiplyingCalls)
+    if (Count > 1)
+      Level.push_back(F);
+  SmallPtrSet<Function *, 16> Callers;
+  for (unsigned Depth = 0; Depth <= MaxHelperDepth; ++Depth) {
+    for (Function *F : std::exchange(Level, {})) {
+      if (!NearMeeting.insert(F).second)
+        continue;
+      for (CallBase *Call : findCalls(*F, [&](CallBase &Any) {
+             return Multiplying.contains(Any.getCalledFunction());
+           })) {
+        if (startsChain(summarise(*Call->getCalledFunction()).Product))
+          Callers.insert(F);
+        else
+          Level.push_back(Call->getCalledFunction());
       }
     }
   }

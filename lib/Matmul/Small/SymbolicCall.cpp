@@ -12,7 +12,7 @@ using namespace chainfold;
 using MaybeBytes = SymbolicState::MaybeBytes;
 using Pointer = SymbolicState::Pointer;
 
-static constexpr unsigned MaxCallDepth = 16;
+static constexpr unsigned MaxCallDepth = 10;
 
 namespace {
 /// One activation of a function.
