@@ -49,7 +49,7 @@ NEST(filters, n, C += A * b[l + j])
 // CHECK: :[[#@LINE+1]]:1: remark: {{.*}} is not alpha*A*B + beta*C
 NEST(biased, n, C = d[j] + A * B)
 // CHECK: :[[#@LINE+1]]:1: remark: {{.*}} array of pointers
-NEST(jagged, n, C += A * ((float **)b)[l][j])
+NEST(scattered, n, C += A * *((float **)b)[l * n + j])
 
 // These are products, in functions that must not change.
 __attribute__((minsize)) NEST(small, n, C += A * B)

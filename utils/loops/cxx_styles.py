@@ -68,6 +68,8 @@ class Style:
         self.index = rng.choice(["int", "int", "unsigned", "size_t", "long", "uint16_t"])
         self.access = rng.choice(["flat", "flat", "array", "value", "pointer", "class", "flag"])
         self.is_vector = not strict and rng.random() < 0.15
+        if not self.is_vector and rng.random() < 0.15:
+            self.access = "rows"
         self.is_padded = rng.random() < 0.4
         self.by_columns = {name: rng.random() < 0.3 for name in "ABC"}
         if self.access == "class" or rng.random() < 0.5:
@@ -120,6 +122,8 @@ class Style:
             return f"(flag ? A[{row} * k + {column}] : A[{column} * m + {row}])"
         if self.by_columns[name]:
             row, column = column, row
+        if self.access == "rows":
+            return f"{name}[{row}][{column}]"
         if self.access == "array":
             return f"((T (*)[{self.stride(name)}]){name})[{row}][{column}]"
         data = {"value": f"{name}.data", "pointer": f"{name}->data"}.get(self.access, name)
@@ -196,9 +200,10 @@ class Style:
         shared = self.rng.randint(0, self.order.index("l"))
         rest = [variable for variable in self.order[shared:] if variable != "l"]
         first, count = f"&{self.at('C', '0', '0')}", f"{self.size('m')} * {self.size('n')}"
+        has_gaps = self.is_padded or self.access == "rows"
         if self.flaw == "short fill" and fill:
             fill = self.loops(rest, f"if (i) {fill}")
-        elif self.formula == "set" and not (shared or self.is_padded) and self.rng.random() < 0.6:
+        elif self.formula == "set" and not (shared or has_gaps) and self.rng.random() < 0.6:
             whole = f"for (long e = 0; e < {count}; e++) first[e] = {zero};"
             fill = self.rng.choice([whole, f"memset(first, 0, sizeof(T) * {count});"])
             fill = f"if ({count} > 0) {{ T *first = {first}; {fill} }}"
@@ -213,6 +218,7 @@ class Style:
         operands = {
             "value": "Matrix A, Matrix B, Matrix C",
             "pointer": "const Matrix *A, const Matrix *B, Matrix *C",
+            "rows": "T **A, T **B, T **C",
             "class": "const Matrix &A, const Matrix &B, const Matrix &C",
         }.get(self.access, "const T *A, const T *B, T *C")
         prefix = self.rng.choice(["", "static ", "inline ", "__attribute__((noinline)) "])
@@ -231,6 +237,12 @@ class Style:
             if self.access in ("value", "pointer", "class"):
                 objects += f"Matrix {name} = {{{rows}, {columns}, I({strides[-1]}), {pointer}}}; "
                 operands.append("&" * (self.access == "pointer") + name)
+            elif self.access == "rows":
+                # With the flag, the first two rows of the result are one.
+                line = "(e ? e - x->flag * x->pad % 2 : 0)" if name == "C" else "e"
+                objects += f"T *{name}[24]; for (int e = 0; e < 22; e++) "
+                objects += f"{name}[e] = {pointer} + {line} * ({strides[-1]}); "
+                operands.append(name)
             else:
                 operands.append(pointer)
         arguments = ", ".join([*sizes, *strides, "x->flag, x->alpha, x->beta", *operands])

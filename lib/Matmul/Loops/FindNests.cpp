@@ -4,129 +4,24 @@
 #include "chainfold/Matmul/Loops/Flatten.h"
 #include "chainfold/Matmul/Loops/FortranAssign.h"
 #include "chainfold/Matmul/Loops/NestCall.h"
-#include "chainfold/Matmul/Write/Kernels.h"
+#include "chainfold/Matmul/Loops/NestSigns.h"
 #include "llvm/Analysis/CFG.h"
 #include "llvm/Analysis/OptimizationRemarkEmitter.h"
-#include "llvm/IR/InstIterator.h"
 #include "llvm/IR/IntrinsicInst.h"
-#include "llvm/IR/PatternMatch.h"
 #include "llvm/TargetParser/Triple.h"
 #include "llvm/Transforms/Scalar/EarlyCSE.h"
 #include "llvm/Transforms/Utils/LowerSwitch.h"
 
 using namespace llvm;
-using namespace llvm::PatternMatch;
 using namespace chainfold;
 
 /// LLVM unrolls products up to this size, and another reader finds them.
 static constexpr Integer MaxUnrolledSize = 4;
-/// How many blocks before a nest its fill is looked for.
-static constexpr unsigned MaxFillDistance = 4;
 /// Outlining one takes time in proportion to its function.
 static constexpr unsigned MaxNests = 128;
 
-/// How many of the factors of \p V come from memory, from an accessor or, as in
-/// axpy, from the caller.
-static unsigned countReadFactors(const Value *V, unsigned Depth = 0) {
-  if (isa<LoadInst>(V) || (isa<CallBase>(V) && !isa<IntrinsicInst>(V)) ||
-      (isa<Argument>(V) && V->getType()->isFloatingPointTy()))
-    return 1;
-  const auto *I = dyn_cast<Instruction>(V);
-  if (!I || Depth == 3 ||
-      !(isa<CastInst, UnaryOperator, PHINode, SelectInst>(I) ||
-        I->getOpcode() == Instruction::Mul ||
-        I->getOpcode() == Instruction::FMul ||
-        I->getOpcode() == Instruction::FDiv) ||
-      I->getNumOperands() > 3)
-    return 0;
-  unsigned Count = 0;
-  for (const Value *Operand : I->operands())
-    Count += countReadFactors(Operand, Depth + 1);
-  return Count;
-}
-
-/// Whether \p I looks like `sum += a[i] * b[j]`.
-static bool isAccumulation(Instruction &I) {
-  auto Accumulates = [](Value *Sum, Value *Left, Value *Right) {
-    match(Sum, m_ZExtOrSExt(m_Value(Sum)));
-    return isa<PHINode, LoadInst, CallBase>(Sum) &&
-           countReadFactors(Left) + countReadFactors(Right) >= 2;
-  };
-  switch (I.getOpcode()) {
-  case Instruction::Call:
-    return match(&I, m_Intrinsic<Intrinsic::fmuladd>()) &&
-           Accumulates(I.getOperand(2), I.getOperand(0), I.getOperand(1));
-  case Instruction::Add:
-  case Instruction::Sub:
-  case Instruction::FAdd:
-  case Instruction::FSub:
-    return any_of(I.operands(), [&](Use &U) {
-      Value *Left, *Right;
-      return match(U.get(),
-                   m_CombineOr(m_Mul(m_Value(Left), m_Value(Right)),
-                               m_FMul(m_Value(Left), m_Value(Right)))) &&
-             Accumulates(I.getOperand(1 - U.getOperandNo()), Left, Right);
-    });
-  default:
-    return false;
-  }
-}
-
-/// The accumulations of \p F that may be in a loop.
-static SmallVector<Instruction *, 4> findAccumulations(Function &F) {
-  SmallVector<Instruction *, 4> Found;
-  if (F.isDeclaration() || isNest(F))
-    return Found;
-  for (BasicBlock &Block : drop_begin(F))
-    for (Instruction &I : Block)
-      if (!I.getType()->isVectorTy() && isAccumulation(I))
-        Found.push_back(&I);
-  return Found;
-}
-
 bool chainfold::mayHaveNests(Module &M) {
   return any_of(M, [](Function &F) { return !findAccumulations(F).empty(); });
-}
-
-/// The calls in \p L that could hide a part of a product.
-static SmallVector<CallBase *> callsIn(const Loop &L) {
-  SmallVector<CallBase *> Calls;
-  for (BasicBlock *Block : L.blocks())
-    for (Instruction &I : *Block)
-      if (isa<CallBase>(I) && !isa<IntrinsicInst>(I))
-        Calls.push_back(cast<CallBase>(&I));
-  return Calls;
-}
-
-/// Whether \p Call stores to a field of \p Object, as a reader of a stream
-/// does.
-static bool storesToField(CallBase &Call, Value *Object, unsigned Depth = 0) {
-  Function *Callee = Call.getCalledFunction();
-  if (!isAccessorCall(Call) || Depth == 3)
-    return false;
-  for (auto [Parameter, Passed] : zip(Callee->args(), Call.args())) {
-    if (Passed != Object)
-      continue;
-    for (Instruction &I : instructions(*Callee)) {
-      auto *Inner = dyn_cast<CallBase>(&I);
-      if (Inner ? storesToField(*Inner, &Parameter, Depth + 1)
-                : isa<StoreInst>(I) &&
-                      I.getOperand(1)->stripInBoundsConstantOffsets() ==
-                          &Parameter)
-        return true;
-    }
-  }
-  return false;
-}
-
-/// Whether inlining \p Call could leave its loop a part of a product. An
-/// iterator changes too, but dissolves.
-static bool mayBePartOfProduct(CallBase &Call) {
-  return isAccessorCall(Call) && none_of(Call.args(), [&](Value *Passed) {
-           return isa<Argument, GlobalVariable>(Passed) &&
-                  Passed->getType()->isPointerTy() &&
-                  storesToField(Call, Passed);
-         });
 }
 
 namespace {
@@ -154,6 +49,7 @@ private:
   void flattenLoops(Function &F);
   bool hidesProduct(Function &F);
   Survey survey(Function &F, Function &RemarksIn);
+  void outline(const NestRegion &Region, ArrayRef<NestProduct> Versions);
   void raise(Function &F);
   void findCallersOfLoops(Function &F);
   void readPlainNests(Function &F, NestKind Kind, ArrayRef<StoreInst *> Stores,
@@ -207,65 +103,17 @@ NestRefusal NestRaiser::readRegion(Instruction &Start, Loop &Nest,
   NestRefusal Refusal = findPaths(Region, Paths);
   if (!Refusal)
     Refusal = readProducts(Kind, Region, Paths, Versions);
+  if (!Refusal && !Versions.front().Lines.empty() && !mayAllocate(F, AM))
+    Refusal =
+        "dense copies of its matrices need malloc, which is not built in here";
   if (!Refusal && !(Refusal = checkWorthwhile(Versions)))
     Handle(Region, Versions);
   return Refusal;
 }
 
-/// Where code that fills the result of \p Nest could start, nearest first.
-static SmallVector<Instruction *> findFillStarts(Loop &Nest, DominatorTree &DT,
-                                                 LoopInfo &LI) {
-  SmallVector<Instruction *> Starts;
-  DomTreeNode *Node = DT[Nest.getHeader()]->getIDom();
-  for (unsigned Distance = 0; Node && Distance < MaxFillDistance;
-       Node = Node->getIDom(), ++Distance) {
-    BasicBlock *Block = Node->getBlock();
-    if (Loop *L = LI.getLoopFor(Block); L != Nest.getParentLoop()) {
-      if (L && L->getParentLoop() == Nest.getParentLoop() &&
-          isa<PHINode>(L->getHeader()->front()))
-        Starts.push_back(&L->getHeader()->front());
-      break;
-    }
-    if (!Block->getUniqueSuccessor())
-      Starts.push_back(Block->getTerminator());
-    for (Instruction &I : reverse(*Block)) {
-      if (isa<MemSetInst>(I))
-        Starts.push_back(&I);
-      if (I.mayWriteToMemory())
-        return Starts;
-    }
-  }
-  return Starts;
-}
-
-/// Whether \p Flag compares strides in bytes with the size of an element, as
-/// flang does to choose between two copies of a nest.
-static bool testsStrides(Value *Flag, unsigned Depth = 0) {
-  Value *Left, *Right;
-  if (match(Flag, m_And(m_Value(Left), m_Value(Right))))
-    return Depth < 2 && testsStrides(Left, Depth + 1) &&
-           testsStrides(Right, Depth + 1);
-  auto *Compare = dyn_cast<ICmpInst>(Flag);
-  return Compare && Compare->isEquality() &&
-         Compare->getOperand(0)->getType()->isIntegerTy(64) &&
-         match(Compare->getOperand(1),
-               m_CombineOr(m_SpecificInt(4), m_SpecificInt(8)));
-}
-
-/// The branch that chooses between \p Nest and such a copy, or null.
-static BranchInst *findVersioning(Loop &Nest) {
-  BasicBlock *Before = Nest.getLoopPredecessor();
-  if (Before && Before->getUniqueSuccessor())
-    Before = Before->getUniquePredecessor();
-  auto *Branch =
-      Before ? dyn_cast<BranchInst>(Before->getTerminator()) : nullptr;
-  return Branch && Branch->isConditional() &&
-                 testsStrides(Branch->getCondition())
-             ? Branch
-             : nullptr;
-}
-
 NestRefusal NestRaiser::readNest(Loop &Nest, ProductHandler Handle) {
+  if (isBypassed(Nest))
+    return nullptr;
   if (BranchInst *Versioning = findVersioning(Nest);
       Versioning && !readRegion(*Versioning, Nest, Handle))
     return nullptr;
@@ -378,11 +226,19 @@ bool NestRaiser::hidesProduct(Function &F) {
   return false;
 }
 
-static void reportProduct(CallInst &Call) {
-  OptimizationRemarkEmitter(Call.getFunction(), nullptr).emit([&] {
-    return OptimizationRemarkAnalysis(MatmulPassName, "LoopProduct", &Call)
+void NestRaiser::outline(const NestRegion &Region,
+                         ArrayRef<NestProduct> Versions) {
+  Function &F = *Region.start().getFunction();
+  OptimizationRemarkEmitter(&F, nullptr).emit([&] {
+    return OptimizationRemarkAnalysis(MatmulPassName, "LoopProduct",
+                                      Region.nest().getStartLoc(), &F.front())
            << "loop nest is a matrix product";
   });
+  if (Versions.front().Lines.empty())
+    outlineNest(Region, Versions);
+  else
+    bypassNest(Region, Versions.front(), AM);
+  AM.invalidate(F, PreservedAnalyses::none());
 }
 
 NestRaiser::Survey NestRaiser::survey(Function &F, Function &RemarksIn) {
@@ -428,8 +284,7 @@ void NestRaiser::raise(Function &F) {
   auto Outline = [&](const NestRegion &Region, ArrayRef<NestProduct> Versions) {
     if (isSmall(Versions.front()) && !Found.HasSmallChain)
       return;
-    reportProduct(outlineNest(Region, Versions));
-    AM.invalidate(F, PreservedAnalyses::none());
+    outline(Region, Versions);
   };
   readNests(F, Outline, nullptr);
 }
@@ -449,18 +304,6 @@ void NestRaiser::readPlainNests(Function &F, NestKind Kind,
               AM.getResult<LoopAnalysis>(F).getLoopFor(Store->getParent()))
         if (!Read(Inner->getParentLoop()))
           Read(Inner);
-}
-
-/// The stores of a product of \p Factors values from memory, and of scalars.
-static SmallVector<StoreInst *> findStores(Function &F, unsigned Factors) {
-  SmallVector<StoreInst *> Stores;
-  for (BasicBlock &Block : drop_begin(F))
-    for (Instruction &I : Block)
-      if (auto *Store = dyn_cast<StoreInst>(&I);
-          Store && KernelGenerator::supports(I.getOperand(0)->getType()) &&
-          countReadFactors(I.getOperand(0)) >= Factors)
-        Stores.push_back(Store);
-  return Stores;
 }
 
 void NestRaiser::raiseOuterProducts(Function &F) {
@@ -483,8 +326,7 @@ void NestRaiser::raiseOuterProducts(Function &F) {
     return;
   Changed.insert(&F);
   Read(F, [&](const NestRegion &Region, ArrayRef<NestProduct> Versions) {
-    reportProduct(outlineNest(Region, Versions));
-    AM.invalidate(F, PreservedAnalyses::none());
+    outline(Region, Versions);
   });
 }
 

@@ -9,6 +9,7 @@
 #include "llvm/Transforms/Scalar/EarlyCSE.h"
 #include "llvm/Transforms/Scalar/SROA.h"
 #include "llvm/Transforms/Scalar/SimplifyCFG.h"
+#include "llvm/Transforms/Utils/BuildLibCalls.h"
 #include "llvm/Transforms/Utils/Cloning.h"
 
 using namespace llvm;
@@ -21,6 +22,12 @@ bool chainfold::isAccessorCall(CallBase &Call) {
   return Callee && !Callee->isDeclaration() && !Call.isNoInline() &&
          !Call.doesNotReturn() &&
          Callee->getInstructionCount() <= MaxAccessorSize;
+}
+
+bool chainfold::mayAllocate(Function &F, FunctionAnalysisManager &AM) {
+  const TargetLibraryInfo &TLI = AM.getResult<TargetLibraryAnalysis>(F);
+  return isLibFuncEmittable(F.getParent(), &TLI, LibFunc_malloc) &&
+         isLibFuncEmittable(F.getParent(), &TLI, LibFunc_free);
 }
 
 SmallVector<CallBase *> chainfold::callsOf(Function &F) {

@@ -242,7 +242,8 @@ void chainfold::expandAssignments(Function &F,
     return Call.getCalledFunction() == Runtime && isa<CallInst>(Call) &&
            Call.arg_size() == 4 && Call.use_empty() && IsWanted(Call);
   };
-  if (!Runtime || M.getDataLayout().getPointerSize() != 8)
+  if (!Runtime || M.getDataLayout().getPointerSize() != 8 ||
+      !mayAllocate(F, AM))
     return;
   SmallVector<WeakVH> Calls;
   append_range(Calls, findCalls(F, IsAssignment));
@@ -258,8 +259,7 @@ void chainfold::expandAssignments(Function &F,
   for (Value *Next : Calls) {
     auto *Assign = cast_or_null<CallBase>(Next);
     const TargetLibraryInfo &TLI = AM.getResult<TargetLibraryAnalysis>(F);
-    if (!Assign || !isLibFuncEmittable(&M, &TLI, LibFunc_malloc) ||
-        !isLibFuncEmittable(&M, &TLI, LibFunc_free))
+    if (!Assign)
       continue;
     Descriptor To(Assign->getArgOperand(0)), From(Assign->getArgOperand(1));
     if (!isPlainAssignment(To, From))

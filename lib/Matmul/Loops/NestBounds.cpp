@@ -15,7 +15,8 @@ static constexpr Integer MaxIndex = powerOfTwo(60);
 
 bool NestIndices::require(CmpInst::Predicate Predicate, const Polynomial &Left,
                           const Polynomial &Right) {
-  if (!isNumber(Left) || !isNumber(Right))
+  if (!isNumber(Left) || !isNumber(Right) || mentionsTable(Left) ||
+      mentionsTable(Right))
     return false;
   if (Left.asConstant() && Right.asConstant())
     return ICmpInst::compare(APInt(64, uint64_t(Left.constantTerm())),

@@ -46,8 +46,21 @@ Polynomial NestIndices::counter(const Loop *L) {
 bool NestIndices::isNumber(const Polynomial &P) const {
   return !P.isTooLarge() && all_of(P.atoms(), [&](AtomId Id) {
     return Atoms[Id].Kind == AtomKind::Number ||
-           Atoms[Id].Kind == AtomKind::Quotient;
+           Atoms[Id].Kind == AtomKind::Quotient ||
+           Atoms[Id].Kind == AtomKind::Table;
   });
+}
+
+bool NestIndices::mentionsTable(const Polynomial &P) const {
+  return any_of(P.atoms(),
+                [&](AtomId Id) { return Atoms[Id].Kind == AtomKind::Table; });
+}
+
+std::pair<Polynomial, Polynomial> NestIndices::splitTable(const Polynomial &P) {
+  auto [InTable, InRow] = P.divide(tableScale());
+  if (mentionsTable(InTable) || mentionsTable(InRow))
+    return {Polynomial::tooLarge(), Polynomial::tooLarge()};
+  return {InTable, InRow};
 }
 
 Polynomial NestIndices::asNumber(const Polynomial &P) {
@@ -172,6 +185,10 @@ Polynomial NestIndices::readOperation(Operator &Op, Sign Extension) {
   }
   case Instruction::GetElementPtr:
     return readElementPointer(cast<GEPOperator>(Op));
+  case Instruction::Load:
+    if (Op.getType()->isPointerTy() && !Region.isInvariant(&Op))
+      return readOperand(Op.getOperand(0), Op, Sign::Signed) * tableScale();
+    break;
   }
   return Polynomial::tooLarge();
 }
@@ -282,7 +299,9 @@ std::optional<NestAddress> NestIndices::splitByLoop(Polynomial P,
   for (AtomId Id : P.atoms()) {
     if (Atoms[Id].Kind == AtomKind::Pointer && !Split.Base) {
       Split.Base = Atoms[Id].V;
-      P = P - Polynomial::atom(Id);
+      Polynomial Base = Polynomial::atom(Id);
+      Split.IsIndirect = (P - Base).mentions(Id);
+      P = P - (Split.IsIndirect ? Base * tableScale() : Base);
     }
   }
   Split.Offset = P;

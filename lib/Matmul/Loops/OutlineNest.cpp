@@ -7,10 +7,12 @@
 
 #include "chainfold/Matmul/Loops/GuardedLoad.h"
 #include "chainfold/Matmul/Loops/NestCall.h"
+#include "chainfold/Matmul/Loops/RowPointers.h"
 #include "llvm/Analysis/InstSimplifyFolder.h"
 #include "llvm/Analysis/ValueTracking.h"
 #include "llvm/Transforms/Utils/BasicBlockUtils.h"
 #include "llvm/Transforms/Utils/CodeExtractor.h"
+#include "llvm/Transforms/Utils/LoopUtils.h"
 
 using namespace llvm;
 using namespace chainfold;
@@ -22,6 +24,7 @@ public:
   void hoistInvariants();
   SmallVector<Value *> describe(ArrayRef<NestProduct> Versions);
   CallInst &extract(ArrayRef<Value *> Arguments);
+  void bypass(const NestProduct &Version, FunctionAnalysisManager &AM);
 
 private:
   Value *onEntry(Value *V);
@@ -281,6 +284,50 @@ CallInst &Outliner::extract(ArrayRef<Value *> Arguments) {
     StandIn->eraseFromParent();
   }
   return Call;
+}
+
+void Outliner::bypass(const NestProduct &Version, FunctionAnalysisManager &AM) {
+  Value *IsChosen = isTaken(Version.Path);
+  NestDescription Description = describe(Version);
+  Description.Condition =
+      Builder.CreateLogicalAnd(IsChosen, Description.Condition);
+  SmallVector<MatrixLines, 3> Matrices;
+  for (auto [View, Lines] :
+       zip(std::array{&Version.Left, &Version.Right, &Version.Result},
+           Version.Lines))
+    Matrices.push_back(
+        {Builder.CreatePtrAdd(View->Base,
+                              Version.Indices.emit(Lines.Start, Builder)),
+         Version.Indices.emit(Lines.Step, Builder),
+         Version.Indices.emit(Lines.Offset, Builder), Lines.IsIndirect,
+         Lines.AreRows});
+  Value *Done = emitPackedProduct(Description, Matrices, Builder, AM);
+
+  BasicBlock *Before = Builder.GetInsertBlock();
+  for (PHINode &Phi : Region.exit()->phis())
+    Phi.addIncoming(Phi.getIncomingValueForBlock(
+                        *find_if(Phi.blocks(),
+                                 [&](BasicBlock *From) {
+                                   return is_contained(Region.blocks(), From);
+                                 })),
+                    Before);
+  ReplaceInstWithInst(
+      Before->getTerminator(),
+      BranchInst::Create(Region.exit(), Region.blocks().front(), Done));
+}
+
+static constexpr const char *BypassedMark = "chainfold.bypassed";
+
+bool chainfold::isBypassed(const Loop &Nest) {
+  return findOptionMDForLoop(&Nest, BypassedMark);
+}
+
+void chainfold::bypassNest(const NestRegion &Region, const NestProduct &Version,
+                           FunctionAnalysisManager &AM) {
+  addStringMetadataToLoop(const_cast<Loop *>(&Region.nest()), BypassedMark, 1);
+  Outliner Mover(Region);
+  Mover.hoistInvariants();
+  Mover.bypass(Version, AM);
 }
 
 CallInst &chainfold::outlineNest(const NestRegion &Region,

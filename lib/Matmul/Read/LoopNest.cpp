@@ -42,6 +42,8 @@ private:
   NestRefusal readAddend(const Loop *Down, const Loop *Across);
   NestRefusal readCopy();
   NestRefusal readViews();
+  bool readLines(NestView &View, Instruction *Access);
+  NestRefusal readTables();
 
   const NestRegion &Region;
   const NestPath &Path;
@@ -50,6 +52,7 @@ private:
   NestAddresses Addresses;
   NestFormula Formula;
   unsigned ElementShift = 0;
+  bool HasTables = false;
 };
 } // namespace
 
@@ -61,10 +64,13 @@ static Value *pointerOf(Instruction &Access) {
 NestRefusal ProductReader::readAddresses() {
   const DataLayout &DL = Region.start().getDataLayout();
   Type *&Ty = Product.Arithmetic.Element;
-  if (any_of(Path.Accesses,
-             [](Instruction *I) { return I->getType()->isPointerTy(); }))
-    return "it reaches rows through an array of pointers";
   for (Instruction *Access : Path.Accesses) {
+    if (Access->getType()->isPointerTy()) {
+      HasTables = true;
+      if (getLoadStoreAddressSpace(Access))
+        return NotStrided;
+      continue;
+    }
     std::optional<NestAddress> Address =
         Indices.address(pointerOf(*Access), *Access);
     if (!Address)
@@ -275,6 +281,36 @@ NestRefusal ProductReader::readViews() {
   return Formula.Addend ? readAddend(Down, Across) : nullptr;
 }
 
+bool ProductReader::readLines(NestView &View, Instruction *Access) {
+  bool AreRows = View.ColumnStride == 1;
+  if (!AreRows && View.RowStride != 1)
+    return false;
+  auto [Start, Offset] = Indices.splitTable(View.Offset);
+  auto [TableStep, Step] =
+      Indices.splitTable((AreRows ? View.RowStride : View.ColumnStride) *
+                         powerOfTwo(ElementShift));
+  bool IsIndirect = Addresses.at(Access).IsIndirect;
+  Product.Lines.push_back(
+      {Start, IsIndirect ? TableStep : Step, Offset, IsIndirect, AreRows});
+  View = {View.Base, 0, 0, 0};
+  return !Start.isTooLarge() && !Step.isTooLarge() &&
+         (IsIndirect ? Step.isZero() : Start.isZero() && TableStep.isZero());
+}
+
+NestRefusal ProductReader::readTables() {
+  if (Product.Kind != NestKind::Product || Product.Addend.Base ||
+      !Path.Choices.empty() || Product.Columns == 1 ||
+      Region.start().getDataLayout().getPointerSize() != 8 ||
+      !readLines(Product.Left, Formula.Operands[0]) ||
+      !readLines(Product.Right, Formula.Operands[1]) ||
+      !readLines(Product.Result, Formula.SumStore))
+    return "it reaches rows through an array of pointers, and is not a plain "
+           "product of two matrices";
+  if (Region.mayOverwriteTables() || !Region.overwritableLoads().empty())
+    return "its stores may change its own sizes or its pointers to rows";
+  return nullptr;
+}
+
 NestRefusal ProductReader::read() {
   for (const Loop *L : make_first_range(Path.Loops))
     if (Indices.count(L).isTooLarge())
@@ -293,6 +329,8 @@ NestRefusal ProductReader::read() {
     return Refusal;
   if (NestRefusal Refusal =
           Product.Kind == NestKind::Copy ? readCopy() : readViews())
+    return Refusal;
+  if (NestRefusal Refusal = HasTables ? readTables() : nullptr)
     return Refusal;
   if (!Indices.requireNoWrap())
     return "an index may wrap around";

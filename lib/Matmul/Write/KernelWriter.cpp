@@ -107,15 +107,24 @@ bool KernelWriter::beatsWrittenCalls(WrittenSteps Steps) const {
   });
 }
 
-void KernelWriter::generate(Kernel &New, ArrayRef<Value *> Arguments,
-                            Module &M) {
-  IRBuilder<> Builder(M.getContext());
+Function &chainfold::createHelper(StringRef Name, Type *Result,
+                                  ArrayRef<Value *> Arguments,
+                                  Function &Caller) {
   auto Types = to_vector(map_range(Arguments, std::mem_fn(&Value::getType)));
-  Function *Code = New.Code =
-      Function::Create(FunctionType::get(Builder.getVoidTy(), Types, false),
-                       GlobalValue::InternalLinkage, "chainfold.kernel", M);
-  Code->addFnAttrs(AttrBuilder(M.getContext(), New.Target));
+  Function *Code =
+      Function::Create(FunctionType::get(Result, Types, false),
+                       GlobalValue::InternalLinkage, Name, *Caller.getParent());
+  Code->addFnAttrs(AttrBuilder(Caller.getContext(), targetOf(Caller)));
   Code->setDoesNotThrow();
+  return *Code;
+}
+
+void KernelWriter::generate(Kernel &New, ArrayRef<Value *> Arguments,
+                            Function &Caller) {
+  Module &M = *Caller.getParent();
+  IRBuilder<> Builder(M.getContext());
+  Function *Code = New.Code =
+      &createHelper("chainfold.kernel", Builder.getVoidTy(), Arguments, Caller);
   Code->setWillReturn();
   Code->setOnlyAccessesArgMemory();
   for (Argument &Parameter : Code->args()) {
@@ -174,17 +183,23 @@ void KernelWriter::writeAll(ArrayRef<MemoryProduct> Products,
   };
   if (Products.size() <= MaxFusedProducts && all_of(Products, HasKnownSizes) &&
       Elements * Steps.back()->elementBytes() <= MaxFusedBytes)
-    writeCall(Products, Steps, Builder);
+    writeCall(Products, arithmeticOf(Steps), Builder);
   else
     ProductWriter::writeAll(Products, Steps, Builder);
 }
 
-void KernelWriter::writeCall(ArrayRef<MemoryProduct> Products,
-                             WrittenSteps Steps, IRBuilderBase &Builder) {
-  Function &Caller = *Builder.GetInsertBlock()->getParent();
-  Kernel Wanted{ArithmeticOf.at(Steps.back()->Call), targetOf(Caller), {}};
+NestArithmetic KernelWriter::arithmeticOf(WrittenSteps Steps) const {
+  NestArithmetic Arithmetic = ArithmeticOf.at(Steps.back()->Call);
   for (const MemoryStep *Step : Steps)
-    Wanted.Arithmetic.Flags &= Step->Flags;
+    Arithmetic.Flags &= Step->Flags;
+  return Arithmetic;
+}
+
+CallInst &KernelWriter::writeCall(ArrayRef<MemoryProduct> Products,
+                                  const NestArithmetic &Arithmetic,
+                                  IRBuilderBase &Builder) {
+  Function &Caller = *Builder.GetInsertBlock()->getParent();
+  Kernel Wanted{Arithmetic, targetOf(Caller), {}};
 
   // Numbers that are one value stay one, so that dense layouts show.
   SmallVector<Value *> Arguments;
@@ -208,10 +223,10 @@ void KernelWriter::writeCall(ArrayRef<MemoryProduct> Products,
            Old.Fields == Wanted.Fields;
   });
   if (Found == Kernels.end()) {
-    generate(Wanted, Arguments, *Caller.getParent());
+    generate(Wanted, Arguments, Caller);
     Found = Kernels.insert(Found, Wanted);
   }
-  Builder.CreateCall(Found->Code, Arguments);
+  return *Builder.CreateCall(Found->Code, Arguments);
 }
 
 /// Turns a masked store of leading lanes to a variable into a plain one. A load

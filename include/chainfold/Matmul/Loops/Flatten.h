@@ -23,6 +23,9 @@ llvm::SmallVector<llvm::CallBase *>
 findCalls(llvm::Function &F,
           llvm::function_ref<bool(llvm::CallBase &)> IsWanted);
 
+/// Whether calls of malloc and free may be added to \p F.
+bool mayAllocate(llvm::Function &F, llvm::FunctionAnalysisManager &AM);
+
 /// The direct calls of \p F.
 llvm::SmallVector<llvm::CallBase *> callsOf(llvm::Function &F);
 

@@ -43,6 +43,13 @@ llvm::SmallPtrSet<llvm::Function *, 8> findNestCallers(llvm::Module &M);
 llvm::CallInst &outlineNest(const NestRegion &Region,
                             llvm::ArrayRef<NestProduct> Versions);
 
+/// Lets \p Region run only if a kernel for \p Version, which has arrays of
+/// pointers, declines. No analysis of its function stays valid.
+void bypassNest(const NestRegion &Region, const NestProduct &Version,
+                llvm::FunctionAnalysisManager &AM);
+/// Whether that was done to a region that ends with \p Nest.
+bool isBypassed(const llvm::Loop &Nest);
+
 /// Replaces the plain call of a freshly outlined function with one that carries
 /// the description that \p Arguments list. A product goes on to \p Exit.
 llvm::CallInst &describeNest(llvm::CallInst &Call, llvm::BasicBlock &Exit,

@@ -24,10 +24,13 @@ struct NestAddress {
   /// Without the loops whose stride is zero.
   llvm::SmallVector<std::pair<const llvm::Loop *, Polynomial>, 2> Strides;
 
+  /// Base is an array of pointers. See NestIndices::splitTable().
+  bool IsIndirect = false;
+
   Polynomial strideOf(const llvm::Loop *L) const;
   bool operator==(const NestAddress &Other) const {
     return Base == Other.Base && Offset == Other.Offset &&
-           Strides == Other.Strides;
+           Strides == Other.Strides && IsIndirect == Other.IsIndirect;
   }
 };
 
@@ -48,6 +51,12 @@ public:
   /// \p P over 2^Shift, which must divide each of its terms.
   Polynomial shiftRight(const Polynomial &P, unsigned Shift);
 
+  /// A pointer that is loaded from address X reads as X times a symbol, so that
+  /// the rows behind an array of pointers look evenly spaced. This returns the
+  /// bytes that \p P moves in the array, and those that it moves in a row.
+  std::pair<Polynomial, Polynomial> splitTable(const Polynomial &P);
+  bool mentionsTable(const Polynomial &P) const;
+
   /// Each returns false if what it asks can never hold, or cannot be tested.
   [[nodiscard]] bool requireEqual(const Polynomial &Left,
                                   const Polynomial &Right);
@@ -61,7 +70,7 @@ public:
 
 private:
   enum class Sign { Signed, Unsigned };
-  enum class AtomKind { Number, Pointer, Quotient, Phi, Counter };
+  enum class AtomKind { Number, Pointer, Quotient, Phi, Counter, Table };
   struct Atom {
     AtomKind Kind;
     llvm::Value *V = nullptr;
@@ -83,6 +92,8 @@ private:
 
   Polynomial atom(const Atom &New);
   Polynomial counter(const llvm::Loop *L);
+  /// A multiple of every element's size.
+  Polynomial tableScale() { return atom({AtomKind::Table}) * 8; }
   /// Whether \p P is invariant and has no pointers.
   bool isNumber(const Polynomial &P) const;
   /// Turns pointers into their addresses.

@@ -13,6 +13,12 @@ struct NestView {
   Polynomial Offset, RowStride, ColumnStride;
 };
 
+/// As MatrixLines.
+struct NestLines {
+  Polynomial Start, Step, Offset;
+  bool IsIndirect, AreRows;
+};
+
 /// One path computes Result = Alpha * Left * Right + Beta * Result and nothing
 /// else, if the conditions of Indices hold and Result overlaps neither itself
 /// nor an operand. Unless it may be regrouped, Alpha is one, Beta is zero or
@@ -28,6 +34,9 @@ struct NestProduct {
   NestScale Alpha = {}, Beta = {};
   /// Whether the innermost loop reads adjacent elements of Left.
   bool ReadsInOrder = false;
+  /// If a matrix is an array of pointers, these take the place of the offsets
+  /// and strides of Left, Right and Result.
+  llvm::SmallVector<NestLines, 0> Lines = {};
 
   bool readsResult() const { return !Beta.IsZero && !Addend.Base; }
 };

@@ -9,6 +9,12 @@
 
 namespace chainfold {
 
+/// Adds an empty internal function that takes \p Arguments, never throws and is
+/// compiled as \p Caller is.
+llvm::Function &createHelper(llvm::StringRef Name, llvm::Type *Result,
+                             llvm::ArrayRef<llvm::Value *> Arguments,
+                             llvm::Function &Caller);
+
 /// Writes each product as a call of an internal function that the kernel
 /// generator fills. Products of one module that agree in their constants and
 /// their arithmetic share it.
@@ -27,12 +33,16 @@ public:
   bool beatsWrittenCalls(WrittenSteps Steps) const override;
   void write(const MemoryProduct &Product, WrittenSteps Steps,
              llvm::IRBuilderBase &Builder) override {
-    writeCall(Product, Steps, Builder);
+    writeCall(Product, arithmeticOf(Steps), Builder);
   }
   /// A small chain of constant sizes is one kernel, which lays out the
   /// temporaries itself or keeps them in registers.
   void writeAll(llvm::ArrayRef<MemoryProduct> Products, WrittenSteps Steps,
                 llvm::IRBuilderBase &Builder) override;
+
+  llvm::CallInst &writeCall(llvm::ArrayRef<MemoryProduct> Products,
+                            const NestArithmetic &Arithmetic,
+                            llvm::IRBuilderBase &Builder);
 
   /// Inlines the kernels that do less work than a call is worth.
   void inlineSmallKernels();
@@ -47,10 +57,9 @@ private:
     llvm::Function *Code = nullptr;
     bool IsSmall = false;
   };
-  void writeCall(llvm::ArrayRef<MemoryProduct> Products, WrittenSteps Steps,
-                 llvm::IRBuilderBase &Builder);
+  NestArithmetic arithmeticOf(WrittenSteps Steps) const;
   void generate(Kernel &New, llvm::ArrayRef<llvm::Value *> Arguments,
-                llvm::Module &M);
+                llvm::Function &Caller);
 
   llvm::FunctionAnalysisManager &AM;
   llvm::DenseMap<const llvm::CallBase *, NestArithmetic> ArithmeticOf;
