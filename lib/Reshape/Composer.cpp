@@ -259,6 +259,10 @@ findHoistable(Instruction &Root, const LaneTracer &Tracer) {
   if (Moves.size() < 2)
     return Found;
   for (Value *Move : ArrayRef(Moves).take_front(MaxHoisted)) {
+    // Lanes that were joined from narrower ones are no permutation of those.
+    if (isa<BitCastInst>(Move) &&
+        countMostLanes(*cast<Instruction>(Move)) > countLanes(Move->getType()))
+      continue;
     LaneTracer::Trace Trace = Tracer.trace(Selection::of(Move), false, Move);
     if (Trace.Moves > 0 && Trace.Result.Pieces == 1 &&
         !Trace.Result.getWholeSource() && Trace.Result.Map.invert(&Root))

@@ -43,6 +43,26 @@ static bool isRoot(const Instruction &I) {
           }));
 }
 
+static const Value *skipBitCasts(const Value *V) {
+  while (const auto *Cast = dyn_cast<BitCastInst>(V))
+    V = Cast->getOperand(0);
+  return V;
+}
+
+/// Whether \p I is one shuffle of plain data, perhaps between bitcasts. Those
+/// are everywhere in SIMD code, and VectorCombine finds their best lane width.
+static bool isLoneShuffle(const Instruction &I) {
+  auto IsPlain = [](const Value *V) {
+    return !isLaneMove(V) && !isElementwise(V);
+  };
+  const auto *Shuffle = dyn_cast<ShuffleVectorInst>(skipBitCasts(&I));
+  if (!Shuffle || !isa<PoisonValue>(Shuffle->getOperand(1)))
+    return false;
+  const Value *Source = skipBitCasts(Shuffle->getOperand(0));
+  return isElementwise(Source) ? all_of(cast<User>(Source)->operands(), IsPlain)
+                               : IsPlain(Source) && !isa<Constant>(Source);
+}
+
 /// The last moves of each network of moves and elementwise operations that has
 /// several.
 static SmallVector<SmallVector<WeakVH>, 0> findNetworks(BasicBlock &Block) {
@@ -76,9 +96,10 @@ namespace {
 
 class Reshaper {
 public:
-  Reshaper(Function &F, FunctionAnalysisManager &AM, bool SavesSize)
+  Reshaper(Function &F, FunctionAnalysisManager &AM, PipelineSlot Slot)
       : F(F), AM(AM), ORE(AM.getResult<OptimizationRemarkEmitterAnalysis>(F)),
-        Composing{Tracer, AM.getResult<TargetIRAnalysis>(F), SavesSize} {}
+        Composing{Tracer, AM.getResult<TargetIRAnalysis>(F), Slot.savesSize(F)},
+        IsThorough(Slot.At == Stage::Explicit) {}
 
   bool run();
 
@@ -99,6 +120,8 @@ private:
   OptimizationRemarkEmitter &ORE;
   LaneTracer Tracer;
   Composer Composing;
+  /// Whether to do what LLVM's own passes would do later.
+  bool IsThorough;
   bool HasMatrixAccess = false;
   SmallPtrSet<Instruction *, 4> Pinned;
   /// Blocks in which another sweep would find nothing.
@@ -190,7 +213,7 @@ bool Reshaper::visit(Instruction &I) {
     return forward(I);
   Tracer.number(I);
   return isRoot(I) && countMostLanes(I) <= MaxLanes && !Pinned.contains(&I) &&
-         compose(&I);
+         (IsThorough || !isLoneShuffle(I)) && compose(&I);
 }
 
 bool Reshaper::sweep(BasicBlock &Block) {
@@ -264,8 +287,7 @@ PreservedAnalyses ReshapePass::run(Function &F, FunctionAnalysisManager &AM) {
     return isLaneMove(&I) || isMatrixAccess(I);
   };
   if (F.hasFnAttribute(Attribute::StrictFP) ||
-      none_of(instructions(F), IsCandidate) ||
-      !Reshaper(F, AM, Slot.savesSize(F)).run())
+      none_of(instructions(F), IsCandidate) || !Reshaper(F, AM, Slot).run())
     return PreservedAnalyses::all();
   return PreservedAnalyses::allInSet<CFGAnalyses>();
 }
