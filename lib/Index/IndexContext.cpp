@@ -64,6 +64,7 @@ public:
         Reader(Context.Reader), Algebra(Reader.algebra()),
         DT(Context.Analyses.DT) {}
   void find();
+  hash_code takeFingerprint() const;
   void assume(IndexContext::Hypothesis Suppose);
 
 private:
@@ -236,6 +237,49 @@ void FactFinder::find() {
       return true;
     });
   }
+}
+
+/// Sums up what a plan and its gain depend on, with each value named by its
+/// position in the expression.
+hash_code FactFinder::takeFingerprint() const {
+  SmallDenseMap<const Value *, size_t, 32> Positions;
+  for (auto [Position, V] : enumerate(Expression.values()))
+    Positions[V] = Position + 1;
+  // Constants and types live as long as their context.
+  auto Name = [&](const Value *V) {
+    return isa<ConstantInt>(V) ? hash_value(V) : hash_code(Positions.lookup(V));
+  };
+  hash_code Sum = 0;
+  auto Add = [&](auto... Parts) { Sum = hash_combine(Sum, Parts...); };
+  for (Value *V : Expression.values()) {
+    Add(V->getValueID(), V->getType(), V->getRawSubclassOptionalData());
+    if (!Expression.looksInto(V)) {
+      if (hasIndexType(V)) {
+        ConstantRange Range = findRange(V);
+        Add(Range.getLower(), Range.getUpper());
+      }
+      continue;
+    }
+    auto *I = cast<Instruction>(V);
+    Add(I->hasOneUse(), I->hasNUses(2),
+        Context.Analyses.LI.getLoopDepth(I->getParent()));
+    for (Value *Operand : I->operands())
+      Add(isa<Function>(Operand) ? hash_value(Operand->getName())
+                                 : Name(Operand));
+    if (auto *Compare = dyn_cast<ICmpInst>(I))
+      Add(Compare->getPredicate());
+    else if (auto *GEP = dyn_cast<GetElementPtrInst>(I))
+      Add(GEP->getSourceElementType());
+  }
+  for (const Fact &F : Facts)
+    Add(F.Predicate, Name(F.Left), Name(F.Right), F.Product != nullptr);
+  for (const Counter &C : Counters) {
+    Add(Name(C.Phi), Name(C.Start), Name(C.Step),
+        C.Next->getRawSubclassOptionalData());
+    for (const Comparison &Test : C.Continues)
+      Add(Test.Predicate, Test.Left == C.Phi, Name(Test.Right));
+  }
+  return Sum;
 }
 
 void FactFinder::assumeRange(Value *V, const ConstantRange &Range) {
@@ -419,7 +463,8 @@ void FactFinder::assume(IndexContext::Hypothesis Suppose) {
 
 IndexContext::IndexContext(Instruction &Root, Premise Given,
                            IndexAnalyses &Analyses, WorkBudget &Budget,
-                           unsigned MaxInstructions, Hypothesis Suppose)
+                           unsigned MaxInstructions, Hypothesis Suppose,
+                           const FailedRoots *Failed)
     : Root(Root), Analyses(Analyses), Reader(Expression, Budget),
       IsCut(!Expression.add(&Root, MaxInstructions)) {
   if (Given == RootIsNotPoison)
@@ -427,6 +472,12 @@ IndexContext::IndexContext(Instruction &Root, Premise Given,
   FactFinder Finder(*this);
   Finder.find();
   Budget.spend(Expression.values().size());
+  if (Failed) {
+    Fingerprint = Finder.takeFingerprint();
+    HasFailedBefore = Failed->contains(Fingerprint);
+  }
+  if (HasFailedBefore)
+    return;
   Finder.assume(Suppose);
   Reader.forget();
 }

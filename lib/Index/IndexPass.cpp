@@ -31,6 +31,10 @@ static bool simplifyFunction(Function &F, FunctionAnalysisManager &AM,
   IndexAnalyses Analyses(AM.getResult<DominatorTreeAnalysis>(F),
                          AM.getResult<LoopAnalysis>(F),
                          AM.getResult<AssumptionAnalysis>(F));
+  if (!Options.IsThorough) {
+    AM.registerPass([] { return FailedRootsAnalysis(); });
+    Options.Failed = &AM.getResult<FailedRootsAnalysis>(F);
+  }
   ReversePostOrderTraversal<Function *> Order(&F);
   return simplifyIndices(to_vector(Order), Analyses,
                          AM.getResult<OptimizationRemarkEmitterAnalysis>(F),

@@ -20,7 +20,7 @@ using namespace chainfold;
 /// How far below a test reading by cases is still tried.
 static constexpr unsigned MaxOpenDistance = 4;
 
-static ConstantRange findRange(Value *V) {
+ConstantRange chainfold::findRange(Value *V) {
   ConstantRange Range = computeConstantRange(V, /*ForSigned=*/true);
   if (auto *I = dyn_cast<Instruction>(V)) {
     KnownBits Bits = computeKnownBits(I, I->getDataLayout());

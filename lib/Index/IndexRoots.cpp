@@ -36,6 +36,10 @@ static bool isRunTimeProduct(const Value *V) {
          none_of(I->operands(), IsaPred<Constant>);
 }
 
+static bool isRunTimeSum(const Value *V) {
+  return isSum(V) && none_of(cast<User>(V)->operands(), IsaPred<Constant>);
+}
+
 /// The constant by which \p V multiplies or divides, or else zero.
 static uint64_t findConstantExtent(const Value *V) {
   const auto *I = dyn_cast<BinaryOperator>(V);
@@ -105,7 +109,7 @@ Roles::Roles(const Value *Top, Role Part, const Roles *Known) {
       continue;
     Parts |= Given;
     if (!isIndexOperation(V) || isa<CallInst>(V) ||
-        ((Given & Divisor) && takesDigit(V)) ||
+        ((Given & Divisor) && (takesDigit(V) || isRunTimeSum(V))) ||
         (Known && Known->Played.contains(V) && !isDivision(V)))
       continue;
     HasDivision |= isDivision(V);
@@ -293,6 +297,9 @@ static bool comparesDigitWithExtent(const Instruction &Compare) {
     // Not overflow checks, which divide a constant, and may do so twice.
     if (!Digit || !isDivision(Digit) || isa<Constant>(Digit->getOperand(0)))
       return false;
+    // Nor the test that ends a loop of x/n trips.
+    if (isa<PHINode>(Bound) || isSum(Bound))
+      return false;
     return hasUser(Bound, IsaPred<MulOperator>) ||
            (Digit->hasOneUse() && !isRemainder(Digit) &&
             !isDivision(skipCasts(Digit->getOperand(0))) &&
@@ -326,6 +333,13 @@ static bool rejoinsDigits(const Instruction &I) {
          Whole.shares(Whole, Roles::Divisor, Roles::Factor);
 }
 
+/// Rounding tests a sign or a remainder; a minimum orders two values.
+static bool mayRound(const SelectInst &Select) {
+  const auto *Compare = dyn_cast<ICmpInst>(Select.getCondition());
+  return !Compare || Compare->isEquality() ||
+         any_of(Compare->operands(), IsaPred<Constant>);
+}
+
 static bool isRoot(const Instruction &I, bool IsThorough) {
   if (isDivision(&I))
     return IsThorough || dividesItsStride(I) || isComparedWithDivisor(I);
@@ -342,6 +356,8 @@ static bool isRoot(const Instruction &I, bool IsThorough) {
     return false;
   if (IsThorough)
     return rejoins(I, Roles::Plain);
+  if (isa<SelectInst>(I) && !mayRound(cast<SelectInst>(I)))
+    return false;
   return rejoinsDigits(I) || (isSum(&I) && cancelsProducts(I)) ||
          subtractsScaledSum(I);
 }

@@ -147,8 +147,12 @@ bool Simplifier::simplify(Instruction &Root,
       break;
     WorkBudget Budget(MaxStepsPerRoot);
     IndexContext Context(Root, IndexContext::RootIsNotPoison, Analyses, Budget,
-                         Reach);
-    std::optional<IndexPlan> Plan = findBestPlan(Context, Options);
+                         Reach, nullptr, Options.Failed);
+    std::optional<IndexPlan> Plan;
+    if (!Context.HasFailedBefore)
+      Plan = findBestPlan(Context, Options);
+    if (!Plan && Options.Failed)
+      Options.Failed->insert(Context.Fingerprint);
     if (!Total.spend(MaxStepsPerRoot - Budget.left()))
       reportLimit(Root, "left the remaining indices of this function as they "
                         "are: it has reached the limit on work");

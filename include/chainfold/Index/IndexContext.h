@@ -3,6 +3,7 @@
 #ifndef CHAINFOLD_INDEX_INDEXCONTEXT_H
 #define CHAINFOLD_INDEX_INDEXCONTEXT_H
 
+#include "chainfold/Index/FailedRoots.h"
 #include "chainfold/Index/IndexReader.h"
 #include "llvm/IR/ValueMap.h"
 
@@ -54,7 +55,8 @@ public:
   IndexContext(llvm::Instruction &Root, Premise Given, IndexAnalyses &Analyses,
                WorkBudget &Budget,
                unsigned MaxInstructions = IndexExpression::MaxInstructions,
-               Hypothesis Suppose = nullptr);
+               Hypothesis Suppose = nullptr,
+               const FailedRoots *Failed = nullptr);
   IndexContext(const IndexContext &) = delete;
 
   llvm::Instruction &Root;
@@ -63,6 +65,10 @@ public:
   IndexReader Reader;
   /// Whether the expression was too large to be read to its end.
   bool IsCut;
+  /// Set if the context is given a list of failures. If it is among them, no
+  /// fact is read.
+  llvm::hash_code Fingerprint = 0;
+  bool HasFailedBefore = false;
   /// The first value of each loop counter, which the facts compare it with.
   llvm::SmallDenseMap<llvm::Value *, llvm::Value *, 2> CounterStarts;
 };

@@ -6,8 +6,12 @@
 #include "chainfold/Algebra/IndexAlgebra.h"
 #include "chainfold/Index/IndexExpression.h"
 #include "llvm/ADT/DenseMap.h"
+#include "llvm/IR/ConstantRange.h"
 
 namespace chainfold {
+
+/// What LLVM knows of \p V without any context.
+llvm::ConstantRange findRange(llvm::Value *V);
 
 /// Reads the values of an expression as polynomials. What it says of a value
 /// holds whenever that value is not poison.

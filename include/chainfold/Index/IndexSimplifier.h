@@ -18,6 +18,8 @@ struct IndexOptions {
   bool IsThorough = false; ///< See IndexRoots.
   bool SavesSize = false;
   bool ReportsMisses = false;
+  /// Roots to skip, and where to note more of them.
+  FailedRoots *Failed = nullptr;
 };
 
 /// The best plan for the root of \p Context, if one is worth writing.
