@@ -60,6 +60,22 @@ KERNEL small(In a, In b, In x, double *y, int) {
   EACH(i, 4) EACH(l, 4) y[i] += t[4 * i + l] * x[l];
 }
 
+static void byFlag(bool turned, In a, In b, double *c, int m, int k, int n) {
+  EACH(e, m * n) c[e] = 0;
+  if (turned)
+    EACH(i, m)
+    EACH(j, n) EACH(l, k) c[i * n + j] += a[i * k + l] * b[j * k + l];
+  else
+    EACH(i, m)
+    EACH(l, k) EACH(j, n) c[i * n + j] += a[i * k + l] * b[l * n + j];
+}
+KERNEL flagged(In a, In b, In x, double *y, int n) {
+  double t[N * N];
+  byFlag(true, a, b, t, n, R, n);
+  // CHECK-DAG: cpp:[[@LINE+1]]:{{.*}} remark: computed (A*B)*C as A*(B*C)
+  byFlag(false, t, x, y, n, n, 2);
+}
+
 // A bias on the first product belongs to no chain.
 KERNEL biasedFirst(In a, In b, In x, double *y, int n) {
   double t[N * N];
@@ -85,7 +101,7 @@ KERNEL readAside(In a, In b, In x, double *y, int n) {
 int main() {
   static double memory[4 * N * N];
   for (auto *kernel : {transposed, scaledAndBiased, outerInStatic, small,
-                       biasedFirst, readAside})
+                       flagged, biasedFirst, readAside})
     for (int n : {0, 1, 11, 12})
       // The result lies apart, then on the bias or on a factor.
       for (int out : {3 * N * N, N * N + 1, +N}) {

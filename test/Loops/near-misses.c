@@ -51,6 +51,16 @@ NEST(biased, n, C = d[j] + A * B)
 // CHECK: :[[#@LINE+1]]:1: remark: {{.*}} array of pointers
 NEST(scattered, n, C += A * *((float **)b)[l * n + j])
 
+void precise(int n, float *a, float *x, float *y) {
+  // CHECK: :[[#@LINE+1]]:3: remark: {{.*}} more precise than its elements
+  for (int i = 0; i < n; i++) {
+    double sum = 0;
+    for (int l = 0; l < n; l++)
+      sum += (double)A * x[l];
+    y[i] = sum;
+  }
+}
+
 // These are products, in functions that must not change.
 __attribute__((minsize)) NEST(small, n, C += A * B)
 __attribute__((optnone, noinline)) NEST(untouched, n, C += A * B)

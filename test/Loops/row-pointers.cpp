@@ -23,7 +23,8 @@ static Rows times(const Rows &a, const Rows &b) {
 }
 
 // Counting from 1, with a flat right operand that is transposed.
-__attribute__((noinline)) void multiply(int n, double **a, double *b, double **c) {
+__attribute__((noinline)) void multiply(int n, double **a, double *b,
+                                        double **c) {
   // CHECK-DAG: cpp:[[@LINE+1]]:3: remark: loop nest is a matrix product
   for (int i = 1; i <= n; i++)
     for (int j = 1; j <= n; j++) {
@@ -36,8 +37,9 @@ __attribute__((noinline)) void multiply(int n, double **a, double *b, double **c
 int main() {
   static double memory[4 * N][N + 1];
   double *apart = memory[3 * N];
-  for (double *row : {apart, memory[N + 4], memory[N + 9] + 1, memory[7], memory[2 * N + 3],
-                      memory[N] - N + 1, memory[N + 1] - N}) {
+  for (double *row :
+       {apart, memory[N + 4], memory[N + 9] + 1, memory[7], memory[2 * N + 3],
+        memory[N - 1] + 2, memory[N - 1] + 1}) {
     for (int e = 0; e < 4 * N * (N + 1); e++)
       memory[e / (N + 1)][e % (N + 1)] = e * 37 % 101 / 997.0;
     double *a[N + 1], *c[N + 1];

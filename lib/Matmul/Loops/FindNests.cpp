@@ -137,6 +137,13 @@ NestRefusal NestRaiser::readNest(Loop &Nest, ProductHandler Handle) {
   auto HandleFilled = [&](const NestRegion &Region,
                           ArrayRef<NestProduct> Versions) {
     HasFill = any_of(Versions, [](auto &P) { return !P.Beta.isOne(); });
+    // A fill that also serves another branch stays where it is.
+    HasFill &= all_of(Versions.front().Path.Checks, [&](BranchInst *Check) {
+      return Region.loopFor(Check->getParent()) ||
+             any_of(successors(Check), [](BasicBlock *Next) {
+               return isa<UnreachableInst>(Next->getTerminator());
+             });
+    });
     if (HasFill)
       Handle(Region, Versions);
   };

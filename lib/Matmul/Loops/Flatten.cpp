@@ -3,6 +3,7 @@
 #include "chainfold/Matmul/Loops/Flatten.h"
 #include "chainfold/Matmul/Memory/UncheckedNulls.h"
 #include "llvm/ADT/SetVector.h"
+#include "llvm/Analysis/CFG.h"
 #include "llvm/Analysis/InlineCost.h"
 #include "llvm/Analysis/TargetTransformInfo.h"
 #include "llvm/IR/InstIterator.h"
@@ -15,7 +16,7 @@
 using namespace llvm;
 using namespace chainfold;
 
-static constexpr unsigned MaxInlinedCalls = 400;
+static constexpr unsigned MaxInlinedCalls = 400, MaxAlternatives = 8;
 
 bool chainfold::isAccessorCall(CallBase &Call) {
   Function *Callee = Call.getCalledFunction();
@@ -127,6 +128,16 @@ static bool buildsOnHeap(CallBase &Call) {
           }).empty();
 }
 
+/// Whether \p Calls are a few alternatives, such as those for each transpose.
+static bool runsOneOf(ArrayRef<CallBase *> Calls) {
+  return !Calls.empty() && Calls.size() <= MaxAlternatives &&
+         none_of(Calls, [&](CallBase *First) {
+           return any_of(Calls, [&](CallBase *Second) {
+             return First != Second && isPotentiallyReachable(First, Second);
+           });
+         });
+}
+
 bool chainfold::joinHelpers(ArrayRef<Function *> WithProducts,
                             function_ref<bool(CallBase &)> IsProduct,
                             function_ref<bool(Function &)> MayChange,
@@ -146,7 +157,7 @@ bool chainfold::joinHelpers(ArrayRef<Function *> WithProducts,
   while (!Level.empty()) {
     erase_if(Level, [&](Function *F) {
       return F->getInstructionCount() > MaxHelperSize ||
-             findCalls(*F, Multiplies).size() != 1;
+             !runsOneOf(findCalls(*F, Multiplies));
     });
     Helpers.insert(Level.begin(), Level.end());
     for (Function *Helper : std::exchange(Level, {}))

@@ -82,7 +82,7 @@ Polynomial NestIndices::solveTest(const Loop *L) {
     std::optional<unsigned> Shift = exactLog2(*Step);
     if (!Shift || !Compare->getOperand(0)->getType()->isPointerTy())
       return Polynomial::tooLarge();
-    Steps += shiftRight(asNumber(Remainder), *Shift);
+    Steps += divideExactly(asNumber(Remainder), *Shift);
     if (!isNumber(Steps))
       return Polynomial::tooLarge();
   }

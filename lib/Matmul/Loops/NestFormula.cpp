@@ -315,7 +315,10 @@ NestRefusal FormulaReader::evaluateStores() {
         return OtherFormula;
       Element = {};
     } else if (!evaluateStore(*cast<StoreInst>(Access))) {
-      return OtherFormula;
+      return isa<FPTruncInst>(Access->getOperand(0))
+                 ? "its sum is more precise than its elements, and a kernel's "
+                   "is not"
+                 : OtherFormula;
     }
     FreshLoads.clear();
   }

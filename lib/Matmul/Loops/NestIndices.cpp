@@ -319,6 +319,15 @@ Polynomial NestIndices::length(Value *V, Instruction &User) {
   return readExact(V, User, Sign::Unsigned);
 }
 
+Polynomial NestIndices::divideExactly(const Polynomial &P, unsigned Shift) {
+  if (!isNumber(P) || P.asConstant())
+    return Polynomial::tooLarge();
+  Polynomial Quotient =
+      atom({AtomKind::Quotient, nullptr, Sign::Signed, nullptr, P, Shift});
+  return requireEqual(Quotient * powerOfTwo(Shift), P) ? Quotient
+                                                       : Polynomial::tooLarge();
+}
+
 Polynomial NestIndices::shiftRight(const Polynomial &P, unsigned Shift) {
   Polynomial Result = P.isTooLarge() ? P : 0;
   Integer Divisor = powerOfTwo(Shift);
@@ -332,11 +341,7 @@ Polynomial NestIndices::shiftRight(const Polynomial &P, unsigned Shift) {
     Term Moving{T.Coefficient < 0 ? -1 : 1, {}};
     for (AtomId Id : T.Atoms)
       (isNumber(Polynomial::atom(Id)) ? Fixed : Moving).Atoms.push_back(Id);
-    Polynomial Quotient = atom(
-        {AtomKind::Quotient, nullptr, Sign::Signed, nullptr, Fixed, Shift});
-    if (Fixed.isConstant() || !requireEqual(Quotient * Divisor, Fixed))
-      return Polynomial::tooLarge();
-    Result += Quotient * Moving;
+    Result += divideExactly(Fixed, Shift) * Moving;
   }
   return Result;
 }

@@ -121,8 +121,8 @@ bool chainfold::mayBePartOfProduct(CallBase &Call) {
          });
 }
 
-SmallVector<Instruction *> chainfold::findFillStarts(Loop &Nest, DominatorTree &DT,
-                                                 LoopInfo &LI) {
+SmallVector<Instruction *>
+chainfold::findFillStarts(Loop &Nest, DominatorTree &DT, LoopInfo &LI) {
   SmallVector<Instruction *> Starts;
   DomTreeNode *Node = DT[Nest.getHeader()]->getIDom();
   for (unsigned Distance = 0; Node && Distance < MaxFillDistance;

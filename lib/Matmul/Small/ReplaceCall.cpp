@@ -120,7 +120,7 @@ Value *CallReplacer::pack(Value *Result) {
   if (CastInst::isBitCastable(Result->getType(), Ty))
     return Builder.CreateBitCast(Result, Ty);
   auto *Struct = dyn_cast<StructType>(Ty);
-  auto *Part = Struct && Struct->containsHomogeneousTypes()
+  auto *Part = Struct && all_equal(Struct->elements())
                    ? dyn_cast<FixedVectorType>(Struct->getElementType(0))
                    : nullptr;
   if (!Part || Part->getElementType() != Element ||

@@ -36,10 +36,10 @@ bool flatten(llvm::ArrayRef<llvm::CallBase *> Calls,
              llvm::function_ref<bool(llvm::CallBase &)> IsWanted,
              llvm::FunctionAnalysisManager &AM);
 
-/// A helper is a small function that computes one product, itself or through
-/// another helper. Starting from the functions that call a product themselves,
-/// this inlines the helpers wherever there are two products, and then the
-/// calls that build local objects there.
+/// A helper is a small function that computes one product in each call, itself
+/// or through another helper. Starting from the functions that call a product
+/// themselves, this inlines the helpers wherever there are two products, and
+/// then the calls that build local objects there.
 bool joinHelpers(llvm::ArrayRef<llvm::Function *> WithProducts,
                  llvm::function_ref<bool(llvm::CallBase &)> IsProduct,
                  llvm::function_ref<bool(llvm::Function &)> MayChange,

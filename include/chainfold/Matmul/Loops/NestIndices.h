@@ -98,6 +98,8 @@ private:
   bool isNumber(const Polynomial &P) const;
   /// Turns pointers into their addresses.
   Polynomial asNumber(const Polynomial &P);
+  /// The invariant \p P over 2^Shift, which must divide it.
+  Polynomial divideExactly(const Polynomial &P, unsigned Shift);
 
   bool neverWraps(llvm::Value *V, Sign Extension) const;
   Polynomial readModular(llvm::Value *V, Sign Extension);

@@ -20,7 +20,8 @@ bool isAccumulation(llvm::Instruction &I);
 llvm::SmallVector<llvm::Instruction *, 4> findAccumulations(llvm::Function &F);
 
 /// The stores of a product of \p Factors values from memory, and of scalars.
-llvm::SmallVector<llvm::StoreInst *> findStores(llvm::Function &F, unsigned Factors);
+llvm::SmallVector<llvm::StoreInst *> findStores(llvm::Function &F,
+                                                unsigned Factors);
 
 /// The calls in \p L that could hide a part of a product.
 llvm::SmallVector<llvm::CallBase *> callsIn(const llvm::Loop &L);
@@ -30,10 +31,11 @@ llvm::SmallVector<llvm::CallBase *> callsIn(const llvm::Loop &L);
 bool mayBePartOfProduct(llvm::CallBase &Call);
 
 /// Where code that fills the result of \p Nest could start, nearest first.
-llvm::SmallVector<llvm::Instruction *> findFillStarts(llvm::Loop &Nest, llvm::DominatorTree &DT,
-                                                 llvm::LoopInfo &LI);
+llvm::SmallVector<llvm::Instruction *>
+findFillStarts(llvm::Loop &Nest, llvm::DominatorTree &DT, llvm::LoopInfo &LI);
 
-/// The branch that chooses between \p Nest and a copy of it for unit strides, or null.
+/// The branch that chooses between \p Nest and a copy of it for unit strides,
+/// or null.
 llvm::BranchInst *findVersioning(llvm::Loop &Nest);
 
 } // namespace chainfold
