@@ -247,8 +247,6 @@ void NestRegion::findInvariants(ArrayRef<Instruction *> Writes, AAResults &AA) {
                [&](BasicBlock *From) { return isPredictable(From, Block); }))
       Predictable.insert(Block);
     for (Instruction &I : instructionsOf(*Block)) {
-      if (isa<LoadInst>(I) && I.getType()->isPointerTy())
-        MayOverwriteTables |= IsOverwritten(cast<LoadInst>(I));
       if (isa<PHINode>(I) || I.getType()->isVoidTy() ||
           !all_of(I.operands(), [&](Value *V) { return isInvariant(V); }))
         continue;

@@ -176,7 +176,8 @@ void PackedWriter::findLines(Value *Workspace) {
   }
 }
 
-/// Whether the lines of the result meet any line but themselves.
+/// Whether the lines of the result meet any line but themselves, or an array
+/// of pointers.
 Value *PackedWriter::overlaps() {
   Type *Number = Builder.getInt64Ty();
   const Copy &Result = Copies.back();
@@ -185,19 +186,24 @@ Value *PackedWriter::overlaps() {
   Builder.CreateStore(Builder.getInt64(0), Meetings);
   forEach(Result.Count, [&](Value *Written) {
     Value *Start = Builder.CreatePtrToInt(line(Result, Written), Number);
-    for (const Copy &Other : Copies) {
-      Value *Last = Builder.CreateSub(Other.LineBytes, Builder.getInt64(1));
-      Value *Lowest = Builder.CreateSub(Start, Last);
-      Value *Span = Builder.CreateAdd(Last, Result.LineBytes);
+    auto Compare = [&](Value *Other, Value *Bytes) {
+      Value *Last = Builder.CreateSub(Bytes, Builder.getInt64(1));
+      Value *Distance = Builder.CreateSub(Builder.CreatePtrToInt(Other, Number),
+                                          Builder.CreateSub(Start, Last));
+      Value *Meets = Builder.CreateICmpULT(
+          Distance, Builder.CreateAdd(Last, Result.LineBytes));
+      Builder.CreateStore(
+          Builder.CreateAdd(Builder.CreateLoad(Number, Meetings),
+                            Builder.CreateZExt(Meets, Number)),
+          Meetings);
+    };
+    for (unsigned Matrix : seq(3U)) {
+      const Copy &Other = Copies[Matrix];
       forEach(Other.Count, [&](Value *Index) {
-        Value *Distance = Builder.CreateSub(
-            Builder.CreatePtrToInt(line(Other, Index), Number), Lowest);
-        Value *Meets =
-            Builder.CreateZExt(Builder.CreateICmpULT(Distance, Span), Number);
-        Builder.CreateStore(
-            Builder.CreateAdd(Builder.CreateLoad(Number, Meetings), Meets),
-            Meetings);
+        Compare(line(Other, Index), Other.LineBytes);
       });
+      if (const MatrixLines &Lines = Given.Matrices[Matrix]; Lines.IsIndirect)
+        Compare(Lines.Base, Builder.CreateMul(Other.Count, Lines.Step));
     }
   });
   return Builder.CreateICmpNE(Builder.CreateLoad(Number, Meetings),

@@ -294,7 +294,8 @@ bool ProductReader::readLines(NestView &View, Instruction *Access) {
       {Start, IsIndirect ? TableStep : Step, Offset, IsIndirect, AreRows});
   View = {View.Base, 0, 0, 0};
   return !Start.isTooLarge() && !Step.isTooLarge() &&
-         (IsIndirect ? Step.isZero() : Start.isZero() && TableStep.isZero());
+         (IsIndirect ? Step.isZero() && TableStep.asConstant() >= 8
+                     : Start.isZero() && TableStep.isZero());
 }
 
 NestRefusal ProductReader::readTables() {
@@ -306,8 +307,9 @@ NestRefusal ProductReader::readTables() {
       !readLines(Product.Result, Formula.SumStore))
     return "it reaches rows through an array of pointers, and is not a plain "
            "product of two matrices";
-  if (Region.mayOverwriteTables() || !Region.overwritableLoads().empty())
-    return "its stores may change its own sizes or its pointers to rows";
+  if (!Region.overwritableLoads().empty())
+    return "its stores may change its own sizes or pointers; copy those to "
+           "local variables";
   return nullptr;
 }
 

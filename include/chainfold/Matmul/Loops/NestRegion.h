@@ -85,8 +85,6 @@ public:
   /// Whether an invariant rests on such a test, so that the nest must still
   /// compute it for itself.
   bool isTentative(const llvm::Value *V) const { return Tentative.contains(V); }
-  /// Whether a store may change a pointer that the region loads.
-  bool mayOverwriteTables() const { return MayOverwriteTables; }
 
 private:
   NestRefusal findBlocks(llvm::DominatorTree &DT);
@@ -111,7 +109,6 @@ private:
   /// Whether these blocks will run can be told before start().
   llvm::SmallPtrSet<const llvm::BasicBlock *, 16> Predictable;
   llvm::SmallVector<llvm::LoadInst *, 4> Overwritable;
-  bool MayOverwriteTables = false;
   NestRefusal Refusal = nullptr;
 };
 
