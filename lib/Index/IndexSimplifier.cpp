@@ -17,9 +17,9 @@ DEBUG_COUNTER(RewriteCounter, DEBUG_TYPE,
 
 static constexpr unsigned MaxRounds = 8;
 static constexpr unsigned FirstReach = 24;
-/// A function may take this many steps per root, and fifty roots' worth to
-/// start.
-static constexpr int64_t AverageStepsPerRoot = 1000;
+/// A function may spend this many steps per root in vain, and fifty roots'
+/// worth to start.
+static constexpr int64_t AverageStepsPerRoot = 50;
 
 static bool divides(const IndexStep &Step) {
   return Instruction::isIntDivRem(Step.Opcode);
@@ -153,7 +153,7 @@ bool Simplifier::simplify(Instruction &Root,
       Plan = findBestPlan(Context, Options);
     if (!Plan && Options.Failed)
       Options.Failed->insert(Context.Fingerprint);
-    if (!Total.spend(MaxStepsPerRoot - Budget.left()))
+    if (!Plan && !Total.spend(MaxStepsPerRoot - Budget.left()))
       reportLimit(Root, "left the remaining indices of this function as they "
                         "are: it has reached the limit on work");
     if (Plan && !Plan->countArithmetic())
