@@ -4,6 +4,7 @@
 #include "chainfold/Matmul/HoistOperands.h"
 #include "chainfold/Matmul/Memory/MemoryChains.h"
 #include "chainfold/Matmul/Read/Intrinsics.h"
+#include "chainfold/Matmul/UnrollChains.h"
 #include "chainfold/Matmul/ValueChains.h"
 #include "llvm/IR/InstIterator.h"
 #include "llvm/Support/DebugCounter.h"
@@ -22,8 +23,11 @@ PreservedAnalyses MatmulPass::run(Function &F, FunctionAnalysisManager &AM) {
   PreservedAnalyses Preserved = PreservedAnalyses::all();
   if (!F.hasFnAttribute(Attribute::StrictFP) &&
       any_of(instructions(F), isMatrixProduct)) {
-    if (!Options.PrintTo && !Options.Slot.savesSize(F) && hoistOperands(F, AM))
-      Preserved = PreservedAnalyses::none();
+    if (!Options.PrintTo && !Options.Slot.savesSize(F)) {
+      bool Unrolled = unrollChains(F, AM);
+      if (hoistOperands(F, AM) || Unrolled)
+        Preserved = PreservedAnalyses::none();
+    }
     if (reorderValueChains(F, AM, Options))
       Preserved.intersect(PreservedAnalyses::allInSet<CFGAnalyses>());
     AM.invalidate(F, Preserved);

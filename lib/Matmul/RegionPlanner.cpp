@@ -1,6 +1,7 @@
 //===- RegionPlanner.cpp - Plan llvm.matrix.* regions ---------------------===//
 
 #include "chainfold/Matmul/RegionPlanner.h"
+#include "chainfold/Matmul/ConstantMatrix.h"
 #include "chainfold/Matmul/TargetCosts.h"
 #include "llvm/IR/PatternMatch.h"
 
@@ -17,15 +18,13 @@ RegionPlanner::RegionPlanner(Function &F, FunctionAnalysisManager &AM,
     Long.emplace(F, AM, LongLoopTrips);
 }
 
-/// Returns c if \p V is the constant c * I.
-static Constant *diagonalOf(Value *V, const ProductNode &Leaf) {
-  auto *Matrix = dyn_cast<Constant>(V);
-  if (!Matrix || Leaf.Rows != Leaf.Columns)
+/// Returns c if \p Matrix is c * I.
+static Constant *diagonalOf(Constant *Matrix, unsigned Size) {
+  if (!Matrix)
     return nullptr;
   Constant *Diagonal = Matrix->getAggregateElement(0U);
   if (!isa_and_nonnull<ConstantInt, ConstantFP>(Diagonal))
     return nullptr;
-  unsigned Size = Leaf.Rows.size();
   for (unsigned Lane = 1; Lane < Size * Size; ++Lane) {
     Constant *Element = Matrix->getAggregateElement(Lane);
     if (Lane % (Size + 1)
@@ -71,9 +70,11 @@ ProductProblem RegionPlanner::pose(MatrixRegion &Region) const {
                       Region.Flags.noSignedZeros();
   for (NodeId Id = 0; MayDropZeros && Id < Region.Graph.size(); ++Id) {
     ProductNode Node = Region.Graph[Id];
-    Constant *Diagonal = Node.Kind == NodeKind::Leaf
-                             ? diagonalOf(Region.Leaves[Node.Input], Node)
-                             : nullptr;
+    if (Node.Kind != NodeKind::Leaf || Node.Rows != Node.Columns)
+      continue;
+    Constant *Diagonal =
+        diagonalOf(findConstantMatrix(*Region.Leaves[Node.Input], Region, AM),
+                   Node.Rows.size());
     if (!Diagonal)
       continue;
     Problem.Leaves[Node.Input].IsIdentity = true;

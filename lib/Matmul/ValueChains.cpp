@@ -13,10 +13,6 @@ using namespace chainfold;
 /// can expose a common factor.
 static constexpr unsigned MaxRounds = 16;
 
-static bool mayRegroup(const Instruction &I) {
-  return !roundsResult(I) || I.hasAllowReassoc();
-}
-
 static bool always(const Instruction &) { return true; }
 
 static bool rewriteRegions(Function &F, RegionPlanner &Planner,

@@ -82,6 +82,9 @@ std::optional<MatrixOperation> matchMatrixOperation(llvm::Instruction &I);
 bool isMatrixProduct(const llvm::Instruction &I);
 /// Whether \p I is floating-point arithmetic, not just a move or a sign change.
 bool roundsResult(const llvm::Instruction &I);
+inline bool mayRegroup(const llvm::Instruction &I) {
+  return !roundsResult(I) || I.hasAllowReassoc();
+}
 
 /// Finds the regions in the reachable blocks of \p F. An operation that
 /// \p Admit rejects is a leaf, as is a value that is read with another shape.
