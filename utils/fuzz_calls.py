@@ -266,6 +266,7 @@ class Case:
             f"disturb({small}, sizeof({self.part}));",
             f"arena[{SLOTS * SLOT - 1}] = {product}[0];",
             f"if ({flag}) {leave}",
+            f"if ({flag}) arena[{SLOTS * SLOT - 1}] = {product}[0];",
             "fflush(stdout);",
         ]))
 

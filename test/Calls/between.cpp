@@ -6,6 +6,15 @@
 // RUN: clang++ -O1 -I%include %t.o %S/Inputs/library.cpp -o %t -lblas \
 // RUN:   -Wl,--wrap=malloc,--wrap=free
 // RUN: %t | FileCheck %s
+//
+// Products that are written as loops give the same sums.
+// RUN: %clangxx -O2 -ffast-math -DLOOPS -I%include %s -c -o %t.loops.o \
+// RUN:   -fverify-intermediate-code -Rpass=chainfold-matmul 2>&1 \
+// RUN:   | FileCheck %s --check-prefix=LOOPS
+// RUN: clang++ -O1 -I%include %t.loops.o %S/Inputs/library.cpp -o %t.loops \
+// RUN:   -lblas -Wl,--wrap=malloc,--wrap=free
+// RUN: diff <(%t | sed 's/: .*,//') <(%t.loops | sed 's/: .*,//')
+// LOOPS-COUNT-3: from copies
 
 #include "Inputs/library.h"
 #include <array>
@@ -17,6 +26,21 @@
 #include <cstring>
 #include <ctime>
 #include <vector>
+
+#ifdef LOOPS
+static void loops(int M, int K, int N, const double *A, const double *B,
+                  double *C) {
+  for (int I = 0; I < M; ++I)
+    for (int J = 0; J < N; ++J) {
+      double Sum = 0;
+      for (int P = 0; P < K; ++P)
+        Sum += A[I * K + P] * B[P * N + J];
+      C[I * N + J] = Sum;
+    }
+}
+#define multiply loops
+#define quietMultiply loops
+#endif
 
 // D = A*B*C, where A and C are N x R, and B is R x N.
 struct Job {
@@ -227,6 +251,33 @@ void caughtUp(const Job &J) {
   multiply(int(J.N / J.One), J.N, J.R, T.data(), J.C, J.D);
 }
 
+__attribute__((noinline)) void withOutput(const Job &J, double *Optional) {
+  Buffer T(J.N * J.N);
+  FIRST(T.data());
+  SECOND(T.data());
+  if (Optional)
+    memcpy(Optional, T.data(), sizeof(double) * N);
+}
+
+void optionalOutput(const Job &J) { withOutput(J, J.One == 1 ? nullptr : J.D); }
+
+// It is too large for LLVM to inline.
+void borrow(const Job &J, double *Workspace) {
+  FIRST(Workspace);
+  SECOND(Workspace);
+  if (J.N < 0)
+    for (const char *Name : {"A", "B", "C"}) {
+      fprintf(stderr, "%s: %d x %d at %p\n", Name, J.N, J.R, J.A);
+      fprintf(stderr, "%s: %d x %d at %p\n", Name, J.R, J.N, J.B);
+      fprintf(stderr, "%s: %d x %d at %p\n", Name, J.N, J.R, J.C);
+    }
+}
+
+void lent(const Job &J) {
+  Buffer Workspace(J.N * J.N);
+  borrow(J, Workspace.data());
+}
+
 static void report(const char *Name, void (*volatile Style)(const Job &)) {
   // Returns a checksum. Notes are the first elements of A.
   auto Run = [&](double One, long ThrowingCall) {
@@ -280,4 +331,6 @@ int main() {
   REPORT(resized); // CHECK: resized: 1920 multiplications, sums 1712909 and 1712909
   REPORT(overwritten); // CHECK: overwritten: 1920 multiplications, sums 1712909 and 1712909
   REPORT(caughtUp); // CHECK: caughtUp: 1920 multiplications, sums 1712909 and 855657
+  REPORT(optionalOutput); // CHECK: optionalOutput: 1920 multiplications, sums 1712909 and 1310046
+  REPORT(lent); // CHECK: lent: 1920 multiplications, sums 1712909 and 1712909
 }

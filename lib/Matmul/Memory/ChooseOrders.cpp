@@ -106,6 +106,7 @@ void Flattener::add(const StepTree &Tree, bool Transposed, bool Conjugated) {
     Plan.Temporaries.insert(Used->Through.begin(), Used->Through.end());
     Plan.HasConditionalSteps |= Used->IsConditional;
     append_range(Plan.Scalings, Used->Scalings);
+    append_range(Plan.IdleReaders, Used->IdleReaders);
     Plan.Releases.set_union(Used->Releases);
   }
 }

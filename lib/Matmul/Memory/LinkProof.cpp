@@ -86,6 +86,7 @@ private:
   bool holdsOnlyZerosSince(Instruction *Since, Conjunction &Into);
   Error checkReader(Instruction &Reader);
   bool readsBesideProduct(Instruction &Reader);
+  bool isSwitchedOff(Instruction &Reader);
   Error absorb(Instruction &Write);
   bool canWait(Instruction &I) const;
   bool readsOtherData(const MemoryStep &Reader, const MatrixOperand &View);
@@ -324,6 +325,49 @@ bool LinkProof::readsBesideProduct(Instruction &Reader) {
          addLasting(Apart);
 }
 
+/// Whether \p Condition tests an option, such as a flag or an optional output,
+/// and not a size of \p Step, which would tell nothing new.
+static bool testsOption(Value *Condition, const MemoryStep &Step,
+                        MemoryFacts &Facts) {
+  Value *Option = Condition;
+  if (!match(Condition, m_Trunc(m_Value(Option))) && isa<ICmpInst>(Condition))
+    Option = cast<ICmpInst>(Condition)->getOperand(0);
+  return isa<Argument, LoadInst>(Option) &&
+         none_of(
+             ArrayRef{Step.Left.Rows, Step.Left.Columns, Step.Right.Columns},
+             [&](Value *Size) {
+               match(Size, m_ZExtOrSExt(m_Value(Size)));
+               return Facts.same(Size, Option);
+             });
+}
+
+/// Whether a test can show that \p Reader does not run, as in `if (verbose)`.
+bool LinkProof::isSwitchedOff(Instruction &Reader) {
+  DomTreeNode *Node = Facts.DT[Reader.getParent()];
+  for (unsigned Depth = 0;
+       Node && Depth < MaxInvarianceDepth &&
+       !Facts.DT.dominates(Node->getBlock(), Consumer.getParent());
+       Node = Node->getIDom(), ++Depth) {
+    auto *Branch =
+        dyn_cast<BranchInst>(Node->getIDom()->getBlock()->getTerminator());
+    if (!Branch || !Branch->isConditional() ||
+        !testsOption(Branch->getCondition(), Producer, Facts))
+      continue;
+    for (bool IsTrue : {true, false}) {
+      BasicBlockEdge Edge(Branch->getParent(), Branch->getSuccessor(!IsTrue));
+      Conjunction Off;
+      if (Edge.isSingleEdge() && Facts.DT.dominates(Edge, Reader.getParent()) &&
+          Off.add(IsTrue ? Build.negate(Branch->getCondition())
+                         : Branch->getCondition()) &&
+          addLasting(Off)) {
+        Found.IdleReaders.push_back(&Reader);
+        return true;
+      }
+    }
+  }
+  return false;
+}
+
 /// Checks that \p Reader sees the product as its consumer or not at all.
 Error LinkProof::checkReader(Instruction &Reader) {
   // What is scaled in place goes nowhere else.
@@ -336,7 +380,7 @@ Error LinkProof::checkReader(Instruction &Reader) {
                : Error::success();
   const MemoryStep *Step = Steps.lookup(&Reader);
   if (!Step)
-    return readsBesideProduct(Reader)
+    return readsBesideProduct(Reader) || isSwitchedOff(Reader)
                ? Error::success()
                : refuse("the temporary is read", &Reader);
   SmallVector<const MatrixOperand *, 4> Views = Step->operands();

@@ -6,6 +6,7 @@
 #include "chainfold/Matmul/Memory/ReorderSteps.h"
 #include "chainfold/Matmul/Write/CallWriter.h"
 #include "llvm/Analysis/OptimizationRemarkEmitter.h"
+#include "llvm/Analysis/ValueTracking.h"
 #include "llvm/Support/CommandLine.h"
 
 using namespace llvm;
@@ -46,6 +47,50 @@ bool chainfold::reorderMemoryChains(Function &F, FunctionAnalysisManager &AM,
   return reorderSteps(Steps, Writer, Facts, AM, Options);
 }
 
+/// The parameters in which \p F leaves one product for another to read.
+static SmallVector<unsigned> workspacesOf(Function &F,
+                                          const Declarations &Declared) {
+  SmallPtrSet<Value *, 4> Written;
+  SmallVector<unsigned> Positions;
+  for (auto &[Call, Of] : findRoutineCalls(F, Declared)) {
+    if (!Of.IsProduct)
+      continue;
+    for (Role Part : {Role::A, Role::B})
+      if (auto *Read =
+              dyn_cast<Argument>(getUnderlyingObject(Of.argument(*Call, Part)));
+          Read && Written.contains(Read))
+        Positions.push_back(Read->getArgNo());
+    Written.insert(getUnderlyingObject(Of.argument(*Call, Role::C)));
+  }
+  return Positions;
+}
+
+/// Only the owner of a workspace can see that nothing else reads it, so this
+/// inlines \p F into the callers that may have allocated its workspace.
+static bool joinOwners(Function &F, const Declarations &Declared,
+                       function_ref<bool(Function &)> MayChange,
+                       FunctionAnalysisManager &AM) {
+  if (F.use_empty() || F.hasFnAttribute(Attribute::NoInline) ||
+      F.getInstructionCount() > MaxHelperSize)
+    return false;
+  SmallVector<unsigned> Workspaces = workspacesOf(F, Declared);
+  auto Lends = [&](CallBase &Call) {
+    return Call.getCalledFunction() == &F && !Call.isNoInline() &&
+           any_of(Workspaces, [&](unsigned Position) {
+             return isa<AllocaInst, CallBase>(
+                 getUnderlyingObject(Call.getArgOperand(Position)));
+           });
+  };
+  SmallSetVector<Function *, 4> Owners;
+  for (CallBase *Call : callsOf(F))
+    if (Lends(*Call) && MayChange(*Call->getCaller()))
+      Owners.insert(Call->getCaller());
+  bool Changed = false;
+  for (Function *Owner : Owners)
+    Changed |= flatten(findCalls(*Owner, Lends), Lends, AM);
+  return Changed;
+}
+
 bool chainfold::joinCallHelpers(Module &M, FunctionAnalysisManager &AM,
                                 const MatmulOptions &Options) {
   Declarations Declared(M);
@@ -68,5 +113,9 @@ bool chainfold::joinCallHelpers(Module &M, FunctionAnalysisManager &AM,
     return (ReorderCalls || Declared.MayReorder.contains(&F)) &&
            !F.hasOptNone() && !Options.Slot.savesSize(F);
   };
-  return joinHelpers(Callers.getArrayRef(), IsProduct, MayChange, AM);
+  bool Changed = joinHelpers(Callers.getArrayRef(), IsProduct, MayChange, AM);
+  for (Function &F : M)
+    if (!Products.empty() && MayChange(F))
+      Changed |= joinOwners(F, Declared, MayChange, AM);
+  return Changed;
 }

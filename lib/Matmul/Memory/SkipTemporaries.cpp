@@ -33,6 +33,7 @@ chainfold::findUnneeded(ArrayRef<const ChainPlan *> Plans,
       Skipped.insert(Step->Call);
     for (const Scaling &Scales : Plan->Scalings)
       Skipped.insert(Scales.Read);
+    Skipped.insert(Plan->IdleReaders.begin(), Plan->IdleReaders.end());
     Temporaries.set_union(Plan->Temporaries);
   }
   // A copy that no longer fills one temporary no longer reads the one before.

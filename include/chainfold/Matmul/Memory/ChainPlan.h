@@ -50,6 +50,7 @@ struct ChainPlan {
   llvm::SmallSetVector<const Temporary *, 4> Temporaries;
   /// Those of all the links.
   llvm::SmallVector<Scaling, 0> Scalings;
+  llvm::SmallVector<llvm::Instruction *, 0> IdleReaders;
   llvm::SmallSetVector<llvm::Instruction *, 2> Releases;
   bool HasConditionalSteps = false;
   /// The factors, which the leaves of Graph number.

@@ -21,6 +21,8 @@ struct Link {
   /// The alpha of the step times the factors of Scalings.
   Scalar Alpha;
   llvm::SmallVector<Scaling, 0> Scalings;
+  /// Readers of the temporary that do not run if Tests hold.
+  llvm::SmallVector<llvm::Instruction *, 0> IdleReaders;
   /// The frees and lifetime ends that must wait, since they may take an input.
   llvm::SmallSetVector<llvm::Instruction *, 2> Releases;
 };
