@@ -80,7 +80,7 @@ class FlowWriter:
         return (
             f"__attribute__((noinline)) void {name}(void *memory, int n) {{\n"
             f"typedef T M __attribute__((matrix_type({self.size}, {self.size})));\n"
-            f"M *m = memory, x = m[0], y = m[1] * m[2], z = {{}}; int step = 0;\n"
+            f"M *m = memory, x = m[0], y = m[1] * m[2], z = m[3]; int step = 0;\n"
             f"{self.block(0, False)}{self.block(0, False)}{' '.join(kept)}\n}}\n"
         )
 
@@ -96,7 +96,7 @@ def check(options: argparse.Namespace, seed: int) -> None:
 
     def output(*flags: str) -> str:
         with tempfile.TemporaryDirectory() as folder:
-            clang = [tools.tool("clang"), *options.flags.split(), "-std=c23", "-fenable-matrix"]
+            clang = [tools.tool("clang"), *options.flags.split(), "-fenable-matrix"]
             run([*clang, "-ffp-contract=off", *flags, "-xc", "-", "-o", f"{folder}/flow"], source)
             return run([Path(folder) / "flow"])
 

@@ -11,6 +11,8 @@ using namespace chainfold;
 static constexpr uint64_t MaxTemporaryBytes = 1024 * 1024;
 /// What a run-time size is tuned for. Most tiles divide it.
 static constexpr uint64_t AssumedSize = 192;
+/// Up to this depth, later passes keep parts of the operands in registers.
+static constexpr uint64_t MaxShallowDepth = 12;
 
 std::optional<uint64_t> chainfold::getConstantSize(const Value *Size) {
   if (const auto *Constant = dyn_cast<ConstantInt>(Size))
@@ -288,6 +290,11 @@ void Planner::planTiles(KernelStep &Step, Patch Vector) const {
   for (unsigned Vectors = MostVectors; Vectors; --Vectors) {
     Tiling Tiles{Vector, Vectors,
                  countFreeColumns(Unit, Vectors, IsFixed(Step.Left))};
+    // Fused and unmasked, 3x4 sums just fit in 16 registers.
+    if (Vectors == 3 && Unit.Registers == 16 && Unit.Fuses &&
+        IsFixed(Step.Left) && Size.Rows % Vector.Rows == 0 &&
+        Size.Depth > MaxShallowDepth * Vector.Columns)
+      Tiles.Columns = 4;
     if (Tiles.rows() < Size.Rows && Tiles.rows() % Multiple.Rows)
       continue;
     for (Tiles.Columns = std::min<uint64_t>(Tiles.Columns, MostColumns);
