@@ -75,7 +75,11 @@ elseif(NOT CompilerMajor EQUAL LLVM_VERSION_MAJOR)
 else()
   add_library(ChainfoldFlags INTERFACE)
   add_library(Chainfold::Plugin ALIAS ChainfoldFlags)
-  add_dependencies(ChainfoldFlags ChainfoldPlugin)
+  # Ninja waits for a library only to link, but for a custom target to compile.
+  add_custom_target(ChainfoldPluginBuilt DEPENDS ChainfoldPlugin)
+  add_dependencies(ChainfoldFlags ChainfoldPluginBuilt)
+  # The plugin is part of the compiler, whatever the parent's build type.
+  target_compile_options(ChainfoldOptions INTERFACE -O2 -g0 -DNDEBUG)
   chainfold_set_up_target(ChainfoldFlags $<TARGET_FILE:ChainfoldPlugin>
                           ${PROJECT_SOURCE_DIR}/include)
 endif()

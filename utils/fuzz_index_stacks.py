@@ -54,9 +54,9 @@ class Stack:
         if not names:
             return constant
         product = names[0]
-        for factor in [*names[1:], *[constant] * (constant > 1)]:
-            product = self.op("mul", product, factor)
-        return product
+        for name in names[1:]:
+            product = self.op("mul", product, name)
+        return self.op("mul", product, constant) if constant > 1 else product
 
     def divide(self, index: str, extent: Factor) -> tuple[str, str]:
         quotient = self.op(self.sign + "div", index, extent)
@@ -86,7 +86,7 @@ class Stack:
             for digit, dimension in zip(at[1:], shape[1:]):
                 index = self.op("add", self.op("mul", index, self.size(dimension)), digit)
             return index
-        terms = [self.op("mul", digit, self.size(*shape[k + 1:])) for k, digit in enumerate(at[:-1])]
+        terms = [self.op("mul", at[k], self.size(*shape[k + 1:])) for k in range(len(at) - 1)]
         index, *others = self.rng.sample([*terms, at[-1]], len(at))
         for term in others:
             index = self.op("add", index, term)
@@ -139,7 +139,8 @@ def main() -> None:
     left = [pair for pair in zip(stacks, bodies, strict=True) if " %x\n}" not in pair[1]]
     print(f"{len(stacks) - len(left)} of {len(stacks)} stacks fold to the identity")
     if left:
-        sys.exit("\nbecomes\n\n".join(min(left, key=lambda pair: len(pair[0]))))
+        stack, body = min(left, key=lambda pair: len(pair[0]))
+        sys.exit(f"{stack}\nbecomes\n\n{body}")
 
 
 if __name__ == "__main__":

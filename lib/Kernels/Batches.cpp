@@ -206,7 +206,7 @@ bool Batch::read(ScalarEvolution &SE) {
     }
   }
   const SCEV *Repeats = SE.getBackedgeTakenCount(&L);
-  return readStores(Stores, SE) && !Products.empty() &&
+  return readStores(Stores, SE) && !Products.empty() && !Inputs.empty() &&
          isKnownBefore(Repeats, SE) &&
          Repeats->getType()->getIntegerBitWidth() <= 64;
 }

@@ -11,9 +11,7 @@ using namespace chainfold;
 
 /// Replaces \p Matrix by its operand if it is a transpose of that \p Shape.
 static bool skipTranspose(Value *&Matrix, MatrixShape Shape) {
-  auto *I = dyn_cast<Instruction>(Matrix);
-  std::optional<MatrixOperation> Op =
-      I ? matchMatrixOperation(*I) : std::nullopt;
+  std::optional<MatrixOperation> Op = matchMatrixOperation(Matrix);
   if (!Op || Op->Kind != NodeKind::Transpose || !(Op->Result == Shape))
     return false;
   Matrix = Op->Operands[0];

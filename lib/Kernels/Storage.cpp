@@ -9,10 +9,6 @@
 using namespace llvm;
 using namespace chainfold;
 
-unsigned chainfold::countLanes(const Value *Vector) {
-  return cast<FixedVectorType>(Vector->getType())->getNumElements();
-}
-
 /// Drops lanes at the end, or adds poison ones.
 static Value *resize(IRBuilderBase &Builder, Value *Vector, unsigned Lanes) {
   unsigned Kept = std::min(Lanes, countLanes(Vector));

@@ -54,11 +54,6 @@ static unsigned getSize(const Instruction &Call, unsigned Argument) {
   return cast<ConstantInt>(Call.getOperand(Argument))->getZExtValue();
 }
 
-static std::optional<MatrixOperation> matchValue(Value *Matrix) {
-  auto *I = dyn_cast_or_null<Instruction>(Matrix);
-  return I ? matchMatrixOperation(*I) : std::nullopt;
-}
-
 static Instruction *getOnlyUserInBlock(Instruction &I) {
   auto *User = I.hasOneUse() ? cast<Instruction>(I.user_back()) : nullptr;
   return User && User->getParent() == I.getParent() ? User : nullptr;
@@ -66,10 +61,10 @@ static Instruction *getOnlyUserInBlock(Instruction &I) {
 
 /// A later product would have taken this one, so only other operations follow.
 MatrixShape TreeReader::climbToRoot() {
-  MatrixShape Size = matchValue(Spine.back())->Result;
+  MatrixShape Size = matchMatrixOperation(Spine.back())->Result;
   while (Spine.size() <= MaxTrailingOperations) {
     Instruction *User = getOnlyUserInBlock(*Spine.back());
-    std::optional<MatrixOperation> Op = matchValue(User);
+    std::optional<MatrixOperation> Op = matchMatrixOperation(User);
     if (!Op || Op->Kind == NodeKind::Product || Taken.contains(User) ||
         (Op->Result && !Op->operandShape(0).fits(Size)))
       break;
@@ -181,7 +176,7 @@ NodeId TreeReader::readOperation(Instruction &I, const MatrixOperation &Op) {
 }
 
 NodeId TreeReader::readValue(Value *Matrix, MatrixShape Size) {
-  std::optional<MatrixOperation> Op = matchValue(Matrix);
+  std::optional<MatrixOperation> Op = matchMatrixOperation(Matrix);
   if (Op && !Op->Result)
     Op->Result = Size;
   if (!Op || !Op->Result.fits(Size))
@@ -191,8 +186,8 @@ NodeId TreeReader::readValue(Value *Matrix, MatrixShape Size) {
   if (!is_contained(Spine, I)) {
     bool IsOwned = getOnlyUserInBlock(*I) && !Taken.contains(I);
     // Reading a leaf transposed is free, even if others do so too.
-    bool TransposesLeaf =
-        Op->Kind == NodeKind::Transpose && !matchValue(Op->Operands[0]);
+    bool TransposesLeaf = Op->Kind == NodeKind::Transpose &&
+                          !matchMatrixOperation(Op->Operands[0]);
     if (!Budget || !(IsOwned || TransposesLeaf))
       return readLeaf(Matrix, Size);
     --Budget;
@@ -248,7 +243,7 @@ SmallVector<std::unique_ptr<MatrixTree>> chainfold::readTrees(BasicBlock &Block,
   SmallVector<std::unique_ptr<MatrixTree>> Trees;
   SmallPtrSet<Instruction *, 16> Taken;
   for (Instruction &I : reverse(Block))
-    if (isMatrixProduct(I) && !Taken.contains(&I) && matchValue(&I))
+    if (isMatrixProduct(I) && !Taken.contains(&I) && matchMatrixOperation(&I))
       Trees.push_back(TreeReader(AA, Taken).read(I));
   sort(Trees, [](const auto &X, const auto &Y) {
     return X->Root->comesBefore(Y->Root);

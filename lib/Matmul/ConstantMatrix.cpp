@@ -120,7 +120,7 @@ private:
   Known get(Value *V) const;
   Constant *getConstant(Value *V) const;
   Known evaluate(Instruction &I);
-  Known load(Value *Address) const;
+  Known load(Value *Address);
   bool store(Instruction &Writer);
   Constant *toConstant(Known Vector) const;
 
@@ -150,7 +150,8 @@ Constant *Evaluator::getConstant(Value *V) const {
   return Literal ? *Literal : nullptr;
 }
 
-Known Evaluator::load(Value *Address) const {
+Known Evaluator::load(Value *Address) {
+  Steps += Shape->getNumElements();
   Known Found = get(Address);
   auto *First = std::get_if<ArrayOffset>(&Found);
   SmallVector<Constant *> Lanes;
@@ -261,19 +262,19 @@ Constant *Evaluator::run(BasicBlock &Start,
         Values[&I] = Result;
       }
     }
-    if (none_of(successors(Block), IsAhead))
+    auto Ways = to_vector<2>(make_filter_range(successors(Block), IsAhead));
+    if (Ways.empty())
       break;
     auto *Branch = dyn_cast<BranchInst>(Block->getTerminator());
-    if (!Branch)
-      return nullptr;
-    BasicBlock *Next = Branch->getSuccessor(0);
-    if (Branch->isConditional()) {
-      auto *Taken =
-          dyn_cast_or_null<ConstantInt>(getConstant(Branch->getCondition()));
-      if (!Taken)
-        return nullptr;
+    auto *Taken = dyn_cast_or_null<ConstantInt>(
+        Branch && Branch->isConditional() ? getConstant(Branch->getCondition())
+                                          : nullptr);
+    BasicBlock *Next = Ways.front();
+    // A run that leaves before it has computed the matrix does not count.
+    if (Taken)
       Next = Branch->getSuccessor(Taken->isZero());
-    }
+    else if (!Block->getUniqueSuccessor() && (Evaluations || !all_equal(Ways)))
+      return nullptr;
     if (!IsAhead(Next))
       break;
     SmallVector<Known> Incoming;

@@ -11,6 +11,7 @@
 #include "llvm/Analysis/OptimizationRemarkEmitter.h"
 #include "llvm/Analysis/ScalarEvolutionExpressions.h"
 #include "llvm/Analysis/ValueTracking.h"
+#include "llvm/IR/Dominators.h"
 #include "llvm/IR/InstIterator.h"
 #include "llvm/IR/PatternMatch.h"
 #include "llvm/Transforms/Utils/LoopSimplify.h"
@@ -227,8 +228,8 @@ Value *OperandHoister::emitTest() {
   for (auto [Original, Copy] : Invariant)
     if (auto *Phi = dyn_cast<PHINode>(Original))
       Apart = Builder.CreateAnd(
-          Builder.CreateICmpEQ(
-              Phi->getIncomingValueForBlock(Before->getParent()), Copy),
+          Builder.CreateICmpEQ(Phi->getIncomingValueForBlock(L.getLoopLatch()),
+                               Copy),
           Apart);
   return Builder.CreateFreeze(Apart, "apart");
 }
@@ -240,12 +241,16 @@ bool OperandHoister::version() {
   IRBuilder<> Builder(L.getLoopPreheader()->getTerminator());
   for (auto &[Original, Copy] : Invariant) {
     if (auto *Phi = dyn_cast<PHINode>(Original)) {
-      Copy = cast<Instruction>(Phi->getIncomingValueForBlock(L.getLoopLatch()));
+      // Only the first value is sure to be used, and so safe to load through.
+      Copy = cast<Instruction>(
+          Phi->getIncomingValueForBlock(L.getLoopPreheader()));
     } else {
       Copy = Builder.Insert(Original->clone());
       Copy->updateLocationAfterHoist();
-      if (MayBeStale.contains(Original))
+      if (MayBeStale.contains(Original)) {
         Copy->dropUBImplyingAttrsAndMetadata();
+        Copy->dropPoisonGeneratingAnnotations();
+      }
     }
     for (Use &U : make_early_inc_range(Original->uses())) {
       Redirected.push_back({&U, Original});

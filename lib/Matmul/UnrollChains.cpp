@@ -31,10 +31,6 @@ static bool isFreeProduct(const Value *V) {
   return I && isMatrixProduct(*I) && mayRegroup(*I);
 }
 
-static unsigned countLanes(const Value *V) {
-  return cast<FixedVectorType>(V->getType())->getNumElements();
-}
-
 /// How many iterations are worth unrolling, if \p Product ends each of them.
 static unsigned getMostTrips(Instruction &Product, const Loop &L) {
   BasicBlock *Body = L.getHeader();
@@ -52,8 +48,13 @@ static unsigned getMostTrips(Instruction &Product, const Loop &L) {
         count_if(Product.users(),
                  [&](User *U) { return L.contains(cast<Instruction>(U)); }) > 1)
       return 0;
+    // Squaring shortens only the products. Other vector work would be copied.
+    auto IsOtherWork = [](Instruction &I) {
+      return I.getType()->isVectorTy() && !isa<PHINode>(I) &&
+             !isMatrixProduct(I);
+    };
     if (L.isLoopInvariant(Factor))
-      return MaxExponent;
+      return any_of(*Body, IsOtherWork) ? 0 : MaxExponent;
     if (!Product.hasNUses(2))
       return 0;
     User *After =
@@ -71,9 +72,13 @@ bool chainfold::unrollChains(Function &F, FunctionAnalysisManager &AM) {
   auto &LI = AM.getResult<LoopAnalysis>(F);
   SmallMapVector<Loop *, unsigned, 2> MostTrips;
   for (Instruction &I : instructions(F))
-    if (Loop *L = isFreeProduct(&I) ? LI.getLoopFor(I.getParent()) : nullptr)
-      if (unsigned Most = getMostTrips(I, *L))
-        MostTrips.insert({L, Most});
+    if (Loop *L = isMatrixProduct(I) ? LI.getLoopFor(I.getParent()) : nullptr) {
+      // Every product of the loop must gain.
+      unsigned &Most = MostTrips.insert({L, MaxExponent}).first->second;
+      if (Most)
+        Most = isFreeProduct(&I) ? std::min(Most, getMostTrips(I, *L)) : 0;
+    }
+  MostTrips.remove_if([](auto &Entry) { return !Entry.second; });
 
   bool Changed = false;
   for (auto [L, Most] : MostTrips) {

@@ -16,14 +16,18 @@
 #define SPLIT(p, n) (out[p] += (p) / (n) * 3 + (p) % (n))
 
 KERNEL strides(long a, long b, long c, int *restrict out) {
-  LOOP(long, i, a) LOOP(long, j, b) LOOP(long, k, c) {
-    long p = i * b * c + j * c + k;
-    out[p] += p / (b * c) + 2 * (p / c % b) + 3 * (p % c);
-  }
+  LOOP (long, i, a)
+    LOOP (long, j, b)
+      LOOP (long, k, c) {
+        long p = i * b * c + j * c + k;
+        out[p] += p / (b * c) + 2 * (p / c % b) + 3 * (p % c);
+      }
 }
 
 KERNEL widened(unsigned m, unsigned n, int *restrict out) {
-  LOOP(unsigned, i, m) LOOP(unsigned, j, n) SPLIT((size_t)i * n + j, n);
+  LOOP (unsigned, i, m)
+    LOOP (unsigned, j, n)
+      SPLIT((size_t)i * n + j, n);
 }
 
 KERNEL downward(int m, int n, int *restrict out) {
@@ -33,7 +37,9 @@ KERNEL downward(int m, int n, int *restrict out) {
 }
 
 KERNEL mirrored(int m, int n, int *restrict out) {
-  LOOP(int, i, m) LOOP(int, j, n) SPLIT(i * n + (n - 1 - j), n);
+  LOOP (int, i, m)
+    LOOP (int, j, n)
+      SPLIT(i * n + (n - 1 - j), n);
 }
 
 KERNEL halo(int m, int n, int *restrict out) {
@@ -43,27 +49,29 @@ KERNEL halo(int m, int n, int *restrict out) {
 }
 
 KERNEL triangle(int n, int *restrict out) {
-  LOOP(int, i, n) LOOP(int, j, i + 1) SPLIT(i * n + j, n);
+  LOOP (int, i, n)
+    LOOP (int, j, i + 1)
+      SPLIT(i * n + j, n);
 }
 
 KERNEL tiled(int m, int n, int tile, int *restrict out) {
   if (tile <= 0)
     return;
-  LOOP(int, i, m)
-  for (int first = 0; first < n; first += tile) {
-    int end = first + tile < n ? first + tile : n;
-    for (int j = first; j < end; j++)
-      SPLIT(i * n + j, n);
-  }
+  LOOP (int, i, m)
+    for (int first = 0; first < n; first += tile) {
+      int end = first + tile < n ? first + tile : n;
+      for (int j = first; j < end; j++)
+        SPLIT(i * n + j, n);
+    }
 }
 
 KERNEL topDigit(size_t a, size_t b, size_t c, int *restrict out) {
-  LOOP(size_t, i, a * b * c)
-  out[(i / c / b % a * b + i / c % b) * c + i % c] += i;
+  LOOP (size_t, i, a * b * c)
+    out[(i / c / b % a * b + i / c % b) * c + i % c] += i;
 }
 
 KERNEL subtracted(int total, int b, int c, int *restrict out) {
-  LOOP(int, i, total) {
+  LOOP (int, i, total) {
     int plane = i / (b * c), rest = i - plane * b * c, row = rest / c;
     out[plane * b * c + row * c + (rest - row * c)] += i;
   }
@@ -75,13 +83,13 @@ KERNEL subscripts(int first, int end, int out[restrict][3][5]) {
 }
 
 KERNEL neighbours(int total, int n, int *restrict out) {
-  LOOP(int, i, total)
-  out[i / n * n + i % n] += out[(i / n + 1) * n + i % n + 1];
+  LOOP (int, i, total)
+    out[i / n * n + i % n] += out[(i / n + 1) * n + i % n + 1];
 }
 
 KERNEL transposedTwice(int m, int n, int *restrict out) {
   if (m > 0 && n > 0)
-    LOOP(int, i, m *n) {
+    LOOP (int, i, m * n) {
       int t = i % n * m + i / n;
       out[t % m * n + t / m] += i;
     }
@@ -117,5 +125,6 @@ int main(void) {
     }
   volatile int Columns = 7;
   neighbours(50, Columns, Out);
-  LOOP(int, I, 600) printf("%d\n", Out[I]);
+  LOOP (int, I, 600)
+    printf("%d\n", Out[I]);
 }

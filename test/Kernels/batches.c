@@ -31,7 +31,7 @@ static _Alignas(64) float given[32], memory[1024];
   }                                                                            \
   static void name##_(In *in, Out *out, int count)
 
-LOOP(affine, vec4, vec4) {
+LOOP (affine, vec4, vec4) {
   mat4 A = *(mat4 *)given;
   vec4 t = *(vec4 *)(given + 16);
   for (int i = 0; i < count; i++)
@@ -39,14 +39,14 @@ LOOP(affine, vec4, vec4) {
     out[i] = A * (A * in[i]) * 0.5f + t;
 }
 
-LOOP(rows, row4, row4) {
+LOOP (rows, row4, row4) {
   mat4 A = *(mat4 *)given;
   for (row4 *end = in + count; in != end; in++)
     // CHECK-DAG: :[[@LINE+1]]:{{.*}}packed 2 iterations into one product
     *out++ = *in * A;
 }
 
-LOOP(there_and_back, vec4, vec2) {
+LOOP (there_and_back, vec4, vec2) {
   wide A = *(wide *)given;
   for (int i = 0; i < count; i++)
     // CHECK-DAG: :[[@LINE+1]]:{{.*}}packed 4 iterations into one product
@@ -56,7 +56,7 @@ LOOP(there_and_back, vec4, vec2) {
     in[i] = __builtin_matrix_transpose(A) * out[i] - in[i];
 }
 
-LOOP(sliced, vec4, float) {
+LOOP (sliced, vec4, float) {
   mat4 A = *(mat4 *)given;
   for (long i = 0; i < count; i++) {
     // CHECK-DAG: :[[@LINE+1]]:{{.*}}packed 2 iterations into one product
@@ -67,26 +67,26 @@ LOOP(sliced, vec4, float) {
 }
 
 // These pay only with AVX-512.
-LOOP(odd, vec3, vec3) {
+LOOP (odd, vec3, vec3) {
   mat3 A = *(mat3 *)given;
   for (int i = 0; i < count; i++)
     out[i] = A * in[i];
 }
 
-LOOP(partly_stored, vec4, float) {
+LOOP (partly_stored, vec4, float) {
   mat4 A = *(mat4 *)given;
   for (long i = 0; i < count; i++)
     out[4 * i + 1] = (A * in[i])[1][0];
 }
 
-LOOP(carried, vec4, vec4) {
+LOOP (carried, vec4, vec4) {
   mat4 A = *(mat4 *)given;
   vec4 sum = *(vec4 *)given;
   for (int i = 0; i < count; i++)
     out[i] = sum += A * in[i];
 }
 
-LOOP(strided, vec4, vec4) {
+LOOP (strided, vec4, vec4) {
   mat4 A = *(mat4 *)given;
   for (long i = 0; i < count; i++)
     out[i] = A * in[2 * i];

@@ -1,7 +1,11 @@
 // The result replaces an operand, of a size that is copied whole and of one
 // that is read in panels.
-// RUN: %clang -O2 -ffast-math -fenable-matrix -DN=32 %s -o %t && %t
+// RUN: %clang -O2 -ffast-math -fenable-matrix %s -o %t && %t
 // RUN: %clang -O2 -ffast-math -fenable-matrix -DN=80 %s -o %t && %t
+
+#ifndef N
+#define N 32
+#endif
 
 typedef double square __attribute__((matrix_type(N, N)));
 

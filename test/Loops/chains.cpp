@@ -15,14 +15,18 @@ typedef const double *In;
 enum { N = 12, R = 2 };
 
 static void multiply(In a, In b, In bias, double *c, int m, int k, int n) {
-  EACH(i, m) EACH(j, n) {
-    double sum = bias ? bias[j] : 0;
-    EACH(l, k) sum += a[i * k + l] * b[l * n + j];
-    c[i * n + j] = sum;
-  }
+  EACH (i, m)
+    EACH (j, n) {
+      double sum = bias ? bias[j] : 0;
+      EACH (l, k)
+        sum += a[i * k + l] * b[l * n + j];
+      c[i * n + j] = sum;
+    }
 }
 static void transpose(In a, double *t, int m, int n) {
-  EACH(i, m) EACH(j, n) t[j * m + i] = a[i * n + j];
+  EACH (i, m)
+    EACH (j, n)
+      t[j * m + i] = a[i * n + j];
 }
 
 KERNEL transposed(In a, In b, In x, double *y, int n) {
@@ -37,37 +41,51 @@ KERNEL transposed(In a, In b, In x, double *y, int n) {
 KERNEL scaledAndBiased(In a, In b, In x, double *y, int n) {
   double t[N * N], u[N * N];
   multiply(a, b, nullptr, t, n, R, n);
-  EACH(e, n * n) u[e] = t[e] / 4;
+  EACH (e, n * n)
+    u[e] = t[e] / 4;
   // CHECK-DAG: cpp:[[@LINE+1]]:{{.*}} remark: computed A*(B*C) as (A*B)*C
   multiply(x, u, b, y, 1, n, n);
 }
 
 KERNEL outerInStatic(In a, In b, In x, double *y, int) {
   static double t[N][N];
-  EACH(i, N) EACH(j, N) t[i][j] = a[i] * b[j];
+  EACH (i, N)
+    EACH (j, N)
+      t[i][j] = a[i] * b[j];
   // CHECK-DAG: cpp:[[@LINE+1]]:{{.*}} remark: computed (A*B)*C as A*(B*C)
-  EACH(i, N) {
+  EACH (i, N) {
     double sum = 0;
-    EACH(l, N) sum += t[i][l] * x[l];
+    EACH (l, N)
+      sum += t[i][l] * x[l];
     y[i] = a[i] - sum;
   }
 }
 
 KERNEL small(In a, In b, In x, double *y, int) {
   double t[16] = {};
-  EACH(i, 4) EACH(j, 4) EACH(l, 4) t[4 * i + j] += a[4 * i + l] * b[4 * l + j];
+  EACH (i, 4)
+    EACH (j, 4)
+      EACH (l, 4)
+        t[4 * i + j] += a[4 * i + l] * b[4 * l + j];
   // CHECK-DAG: cpp:[[@LINE+1]]:{{.*}} remark: computed (A*B)*C as A*(B*C)
-  EACH(i, 4) EACH(l, 4) y[i] += t[4 * i + l] * x[l];
+  EACH (i, 4)
+    EACH (l, 4)
+      y[i] += t[4 * i + l] * x[l];
 }
 
 static void byFlag(bool turned, In a, In b, double *c, int m, int k, int n) {
-  EACH(e, m * n) c[e] = 0;
+  EACH (e, m * n)
+    c[e] = 0;
   if (turned)
-    EACH(i, m)
-    EACH(j, n) EACH(l, k) c[i * n + j] += a[i * k + l] * b[j * k + l];
+    EACH (i, m)
+      EACH (j, n)
+        EACH (l, k)
+          c[i * n + j] += a[i * k + l] * b[j * k + l];
   else
-    EACH(i, m)
-    EACH(l, k) EACH(j, n) c[i * n + j] += a[i * k + l] * b[l * n + j];
+    EACH (i, m)
+      EACH (l, k)
+        EACH (j, n)
+          c[i * n + j] += a[i * k + l] * b[l * n + j];
 }
 KERNEL flagged(In a, In b, In x, double *y, int n) {
   double t[N * N];
@@ -85,9 +103,10 @@ KERNEL biasedFirst(In a, In b, In x, double *y, int n) {
 
 // The last nest reads the temporary only where it is not a product.
 static void multiplyOrCopy(In a, In x, In other, double *y, int n) {
-  EACH(i, n) {
+  EACH (i, n) {
     double sum = 0;
-    EACH(l, n) sum += a[i * n + l] * x[l];
+    EACH (l, n)
+      sum += a[i * n + l] * x[l];
     y[i] = n & 1 ? other[i] * other[i] : sum;
   }
 }
@@ -105,9 +124,11 @@ int main() {
     for (int n : {0, 1, 11, 12})
       // The result lies apart, then on the bias or on a factor.
       for (int out : {3 * N * N, N * N + 1, +N}) {
-        EACH(e, 4 * N * N) memory[e] = e * 7 % 11 % 3 - 1;
+        EACH (e, 4 * N * N)
+          memory[e] = e * 7 % 11 % 3 - 1;
         kernel(memory, memory + N * N, memory + 2 * N * N, memory + out, n);
-        EACH(e, 2 * N) printf("%ld ", long(memory[out + e] * 4));
+        EACH (e, 2 * N)
+          printf("%ld ", long(memory[out + e] * 4));
         puts("");
       }
 }

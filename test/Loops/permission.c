@@ -33,6 +33,19 @@ void real_chain(double *a, double *b, double *x, double *y) {
 }
 
 #ifndef REAL_ONLY
+// A fused sum rounds once, so it is a product only with reassociation.
+// RUN: %clang -O2 -ffast-math -Rpass-analysis=chainfold-matmul -c %s -o %t.o \
+// RUN:   2>&1 | FileCheck %s --check-prefix=FUSED
+// IR-LABEL: define {{.*}} @fused(
+// IR-NOT: @chainfold.kernel
+void fused(int n, double *a, double *b, double *c) {
+  // FUSED: :[[#@LINE+1]]:3: remark: loop nest is a matrix product
+  for (int i = 0; i < n; i++)
+    for (int j = 0; j < n; j++)
+      for (int l = 0; l < n; l++)
+        c[i * n + j] = __builtin_fma(a[i * n + l], b[l * n + j], c[i * n + j]);
+}
+
 PRODUCT(integers, int, sum)
 
 // Integers need no permission, and their new sums may wrap.

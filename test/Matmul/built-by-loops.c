@@ -26,24 +26,33 @@ volatile int last = N;
 
 CASE(nested) {
   Square m;
-  LOOP(int i = 0; i < N; i++)
-  LOOP(int j = 0; j < N; j++)
-  m[i][j] = i == j;
+  LOOP (int i = 0; i < N; i++)
+    LOOP (int j = 0; j < N; j++)
+      m[i][j] = i == j;
   UPDATE(m); // CHECK: :[[@LINE]]:{{.*}} remark: reordered
 }
 
 CASE(scaled_diagonal) {
   Square m;
   memset(&m, 0, sizeof m);
-  LOOP(int i = N; i > 0; i--)
-  m[i - 1][i - 1] = 3;
+  LOOP (int i = N; i > 0; i--)
+    m[i - 1][i - 1] = 3;
   UPDATE(m); // CHECK: :[[@LINE]]:{{.*}} remark: reordered
 }
 
 CASE(local_array) {
   double m[N * N] = {0};
-  LOOP(int i = 0; i < N; i++)
-  m[i * N + i] = 1;
+  LOOP (int i = 0; i < N; i++)
+    m[i * N + i] = 1;
+  UPDATE(LOAD(m)); // CHECK: :[[@LINE]]:{{.*}} remark: reordered
+}
+
+CASE(past_return) {
+  double m[N * N] = {0};
+  LOOP (int i = 0; i < N; i++)
+    m[i * N + i] = 1;
+  if (!last)
+    return;
   UPDATE(LOAD(m)); // CHECK: :[[@LINE]]:{{.*}} remark: reordered
 }
 
@@ -56,23 +65,23 @@ CASE(table) {
 
 CASE(one_short) {
   double m[N * N] = {0};
-  LOOP(int i = 0; i < N - 1; i++)
-  m[i * N + i] = 1;
+  LOOP (int i = 0; i < N - 1; i++)
+    m[i * N + i] = 1;
   UPDATE(LOAD(m));
 }
 
 CASE(unknown_bound) {
   Square m;
   memset(&m, 0, sizeof m);
-  LOOP(int i = 0; i < last - 1; i++)
-  m[i][i] = 1;
+  LOOP (int i = 0; i < last - 1; i++)
+    m[i][i] = 1;
   UPDATE(m);
 }
 
 CASE(overwritten) {
   double m[N * N] = {0};
-  LOOP(int i = 0; i < N; i++)
-  m[i * N + i] = 1;
+  LOOP (int i = 0; i < N; i++)
+    m[i * N + i] = 1;
   sscanf("5", "%lf", m + 2);
   UPDATE(LOAD(m));
 }
@@ -80,7 +89,7 @@ CASE(overwritten) {
 CASE(used_while_filled) {
   Square m, sum = a[1];
   memset(&m, 0, sizeof m);
-  LOOP(int i = 0; i < N; i++) {
+  LOOP (int i = 0; i < N; i++) {
     m[i][i] = 1;
     sum += (m - k * h) * a[0];
   }
@@ -113,7 +122,7 @@ int main(void) {
   void (*cases[])(void) = {nested,      scaled_diagonal,   local_array,
                            table,       one_short,         unknown_bound,
                            overwritten, used_while_filled, chain,
-                           power,       unknown_power};
+                           power,       unknown_power,     past_return};
   for (unsigned c = 0; c < sizeof cases / sizeof *cases; c++) {
     for (int i = 0; i < N; i++) {
       k[i][0] = i % 3 - 1, h[0][i] = i % 4 - 2;

@@ -103,9 +103,10 @@ static void measure(const char *name, void (*task)(void)) {
 
 int main(void) {
   unsigned state = 1;
-  for (int i = 0; i < BYTES; i++)
-    image[i] =
-        i / 4 % SIDE + i / (4 * SIDE) * (i % 4) + 16 * next_value(&state);
+  for (int i = 0; i < BYTES; i++) {
+    int gradient = i / 4 % SIDE + i / (4 * SIDE) * (i % 4);
+    image[i] = gradient + 16 * next_value(&state);
+  }
   stbi_write_png_to_func(append, &png, SIDE, SIDE, 4, image, 0);
   stbi_write_jpg_to_func(append, &jpeg, SIDE, SIDE, 4, image, 85);
   TIME(xxh32_short);

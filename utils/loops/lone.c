@@ -49,7 +49,8 @@ PRODUCT(columns_by_vector) {
 
 #define TIME(name, work)                                                       \
   do {                                                                         \
-    long repeats = 1 + 20000 / (work), batches = 2 + 3000000 / (repeats * (work)); \
+    long repeats = 1 + 20000 / (work),                                         \
+         batches = 2 + 3000000 / (repeats * (work));                           \
     long long best = -1;                                                       \
     FOR(batch, batches < 30 ? batches : 30) {                                  \
       long long start = now_ns();                                              \
@@ -70,7 +71,8 @@ static REAL *new_ones(long count) {
 
 int main(int count, char **words) {
   for (int next = 1; next + 2 < count; next += 3) {
-    long m = atol(words[next]), k = atol(words[next + 1]), n = atol(words[next + 2]);
+    long m = atol(words[next]), k = atol(words[next + 1]),
+         n = atol(words[next + 2]);
     REAL *a = new_ones(m * k), *b = new_ones(k * n), *c = new_ones(m * n);
     TIME(ijk, m * k * n);
     TIME(ikj, m * k * n);

@@ -53,5 +53,5 @@ program loops
   call report(r, size(r), clock, repeats)
   deallocate(a, b, x, r)
 contains
-#include "harness.h"
+#include "harness.inc"
 end program

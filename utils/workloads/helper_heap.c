@@ -3,7 +3,10 @@
 // low-rank update X * A * B.
 #include "harness.h"
 
-typedef struct { int rows, columns; float *at; } Matrix;
+typedef struct {
+  int rows, columns;
+  float *at;
+} Matrix;
 
 Matrix *matrix_new(int rows, int columns) {
   Matrix *m = malloc(sizeof *m);

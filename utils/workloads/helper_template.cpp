@@ -26,8 +26,8 @@ Matrix<M, N> operator*(const Matrix<M, K> &a, const Matrix<K, N> &b) {
   return c;
 }
 
-KERNEL Matrix<15, 1> correct(const Matrix<15, 15> &P, const Matrix<6, 15> &H,
-                             const Matrix<6, 6> &S, const Matrix<6, 1> &r) {
+KERNEL Matrix<15, 1> correct(const Matrix<15, 15> &P, const Matrix<6, 15> &H, const Matrix<6, 6> &S,
+                             const Matrix<6, 1> &r) {
 #ifdef BY_HAND
   return P * (H.transposed() * (S * r));
 #else

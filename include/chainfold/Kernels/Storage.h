@@ -9,6 +9,7 @@
 #define CHAINFOLD_KERNELS_STORAGE_H
 
 #include "chainfold/Kernels/KernelPlan.h"
+#include "chainfold/Matmul/Read/Intrinsics.h"
 
 namespace chainfold {
 
@@ -33,7 +34,6 @@ struct Piece {
 
 using Pieces = llvm::SmallVector<Piece, 4>;
 
-unsigned countLanes(const llvm::Value *Vector);
 llvm::Value *keepFirstLanes(llvm::IRBuilderBase &Builder, llvm::Value *Vector,
                             unsigned Lanes);
 

@@ -7,6 +7,7 @@
 #include "chainfold/Matmul/Loops/NestSigns.h"
 #include "llvm/Analysis/CFG.h"
 #include "llvm/Analysis/OptimizationRemarkEmitter.h"
+#include "llvm/IR/EHPersonalities.h"
 #include "llvm/IR/IntrinsicInst.h"
 #include "llvm/TargetParser/Triple.h"
 #include "llvm/Transforms/Scalar/EarlyCSE.h"
@@ -66,7 +67,12 @@ private:
 } // namespace
 
 bool NestRaiser::mayChange(const Function &F) const {
-  return !F.hasOptNone() && !Options.Slot.savesSize(F) &&
+  // A call in a catch block would need a funclet bundle, or it is unreachable.
+  if (F.hasPersonalityFn() &&
+      isScopedEHPersonality(classifyEHPersonality(F.getPersonalityFn())))
+    return false;
+  // Code with a section of its own may run where other code cannot be reached.
+  return !F.hasSection() && !F.hasOptNone() && !Options.Slot.savesSize(F) &&
          !F.hasFnAttribute(Attribute::StrictFP) && !F.isPresplitCoroutine() &&
          !F.hasFnAttribute(Attribute::NoImplicitFloat);
 }

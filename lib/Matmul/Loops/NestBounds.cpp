@@ -76,13 +76,18 @@ Polynomial NestIndices::solveTest(const Loop *L) {
   std::optional<Integer> Step = (-Slope).asConstant();
   if (!Step || !*Step || (*Step < 0 && !Compare->isEquality()))
     return Polynomial::tooLarge();
-  auto [Steps, Remainder] = Gap.divide(*Step);
+  // With `!=`, either side may be the larger one.
+  if (*Step < 0) {
+    Gap = -Gap;
+    Step = -*Step;
+  }
+  auto [Steps, Remainder] = asNumber(Gap).divide(*Step);
   if (!Remainder.isZero()) {
     // From begin() to end(), where only the two pointers know how far that is.
     std::optional<unsigned> Shift = exactLog2(*Step);
     if (!Shift || !Compare->getOperand(0)->getType()->isPointerTy())
       return Polynomial::tooLarge();
-    Steps += divideExactly(asNumber(Remainder), *Shift);
+    Steps += divideExactly(Remainder, *Shift);
     if (!isNumber(Steps))
       return Polynomial::tooLarge();
   }

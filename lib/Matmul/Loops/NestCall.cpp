@@ -12,6 +12,14 @@ using namespace chainfold;
 
 static constexpr const char *NestAttribute = "chainfold-nest";
 
+AttributeMask chainfold::entryAttributes() {
+  AttributeMask Mask;
+  for (StringRef Name : {"interrupt", "signal", "save-fp",
+                         "cmse_nonsecure_entry", "wasm-export-name"})
+    Mask.addAttribute(Name);
+  return Mask;
+}
+
 bool chainfold::isNest(const Function &F) {
   return F.hasFnAttribute(NestAttribute);
 }
@@ -140,6 +148,7 @@ CallInst &chainfold::describeNest(CallInst &Call, BasicBlock &Exit,
                                   ArrayRef<Value *> Arguments) {
   Function &Fixed = *Call.getCalledFunction();
   Function &Nest = makeVariadic(Fixed);
+  Nest.removeFnAttrs(entryAttributes());
   Nest.removeFnAttr(Attribute::AlwaysInline);
   Nest.addFnAttr(Attribute::NoInline);
   Nest.addFnAttr(NestAttribute);

@@ -18,6 +18,10 @@ namespace {
 /// term that is computed before the loop, and of the loop's sum.
 struct LinearForm {
   NestScale Old, Addend, First, Sum;
+
+  bool isZero() const {
+    return Old.IsZero && Addend.IsZero && First.IsZero && Sum.IsZero;
+  }
 };
 
 /// Some of its factors may vary.
@@ -98,19 +102,23 @@ void FormulaReader::splitProduct(Value *V, Summand &Into, unsigned Depth) {
     splitProduct(Operand, Into, Depth + 1);
 }
 
+bool chainfold::isMulAdd(const Value *V) {
+  return match(V, m_Intrinsic<Intrinsic::fmuladd>()) ||
+         (match(V, m_Intrinsic<Intrinsic::fma>()) &&
+          cast<Instruction>(V)->hasAllowReassoc());
+}
+
 void FormulaReader::splitSum(Value *V, bool IsNegated,
                              SmallVectorImpl<Summand> &Summands,
                              unsigned Depth) {
   V = skipResizing(V);
-  Value *Left, *Right, *Addend;
   bool IsOpen = Depth < MaxExpressionDepth && !Region.isInvariant(V);
-  if (IsOpen && match(V, m_Intrinsic<Intrinsic::fmuladd>(
-                             m_Value(Left), m_Value(Right), m_Value(Addend)))) {
+  if (IsOpen && isMulAdd(V)) {
     Arithmetic.UsesMulAdd = true;
     Summands.push_back({false, IsNegated, {}, {}});
-    splitProduct(Left, Summands.back());
-    splitProduct(Right, Summands.back());
-    splitSum(Addend, IsNegated, Summands, Depth + 1);
+    splitProduct(cast<User>(V)->getOperand(0), Summands.back());
+    splitProduct(cast<User>(V)->getOperand(1), Summands.back());
+    splitSum(cast<User>(V)->getOperand(2), IsNegated, Summands, Depth + 1);
   } else if (unsigned Opcode = Operator::getOpcode(V);
              IsOpen &&
              is_contained<unsigned>({Instruction::Add, Instruction::FAdd,
@@ -269,6 +277,11 @@ bool FormulaReader::evaluate(Value *V, LinearForm &Form) {
     } else {
       return false;
     }
+    // Zero times an infinity is not zero.
+    bool IsScaled =
+        Next.Factors.size() > Varying.empty() || !Next.Divisors.empty();
+    if (IsScaled && Part.isZero() && !Arithmetic.Flags.noNaNs())
+      return false;
     if (!addScaled(Form.Old, Part.Old, Next) ||
         !addScaled(Form.Addend, Part.Addend, Next) ||
         !addScaled(Form.First, Part.First, Next) ||

@@ -185,15 +185,14 @@ bool NestRegion::isSpeculatable(const Instruction &I) const {
          isSafeToSpeculativelyExecute(&I);
 }
 
-/// Whether \p V is invariant in the first iteration of \p L, or of all loops if
-/// that is null.
-bool NestRegion::isKnownOnEntry(const Value *V, const Loop *L,
+/// Whether \p V is invariant in the first iteration of all \p Loops.
+bool NestRegion::isKnownOnEntry(const Value *V, ArrayRef<const Loop *> Loops,
                                 unsigned Depth) const {
   if (isInvariant(V))
     return true;
   if (const Loop *Carrier = carrierOf(V)) {
     const Value *Initial = initialValue(*cast<PHINode>(V), *Carrier);
-    return (!L || L == Carrier) && Initial && isInvariant(Initial);
+    return is_contained(Loops, Carrier) && Initial && isInvariant(Initial);
   }
   const auto *I = cast<Instruction>(V);
   return Depth < 4 && isa<CmpInst, CastInst, BinaryOperator, SelectInst>(I) &&
@@ -201,7 +200,7 @@ bool NestRegion::isKnownOnEntry(const Value *V, const Loop *L,
          all_of(
              I->operands(),
              [&](const Value *Operand) {
-               return isKnownOnEntry(Operand, L, Depth + 1);
+               return isKnownOnEntry(Operand, Loops, Depth + 1);
              });
 }
 
@@ -217,9 +216,11 @@ bool NestRegion::isPredictable(BasicBlock *From, BasicBlock *To) const {
   // and only if that passes the first time.
   bool IsCheck = any_of(successors(From),
                         [&](BasicBlock *Next) { return isSideExit(Next); });
-  const Loop *L = loopFor(From);
-  return L && L->isLoopExiting(From) &&
-         isKnownOnEntry(Branch->getCondition(), IsCheck ? nullptr : L);
+  // The counter of a loop that has ended is no longer at its first value.
+  auto Loops = loopsAround(From);
+  return !Loops.empty() && Loops.front()->isLoopExiting(From) &&
+         isKnownOnEntry(Branch->getCondition(),
+                        ArrayRef(Loops).take_front(IsCheck ? Loops.size() : 1));
 }
 
 void NestRegion::addInvariant(const Instruction &I) {

@@ -3,6 +3,7 @@
 #include "chainfold/Matmul/Loops/NestSigns.h"
 #include "chainfold/Matmul/Loops/Flatten.h"
 #include "chainfold/Matmul/Loops/NestCall.h"
+#include "chainfold/Matmul/Loops/NestFormula.h"
 #include "chainfold/Matmul/Write/Kernels.h"
 #include "llvm/IR/InstIterator.h"
 #include "llvm/IR/IntrinsicInst.h"
@@ -43,7 +44,7 @@ bool chainfold::isAccumulation(Instruction &I) {
   };
   switch (I.getOpcode()) {
   case Instruction::Call:
-    return match(&I, m_Intrinsic<Intrinsic::fmuladd>()) &&
+    return isMulAdd(&I) &&
            Accumulates(I.getOperand(2), I.getOperand(0), I.getOperand(1));
   case Instruction::Add:
   case Instruction::Sub:

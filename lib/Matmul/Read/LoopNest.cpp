@@ -206,9 +206,12 @@ NestRefusal ProductReader::readAddend(const Loop *Down, const Loop *Across) {
         return L;
     return nullptr;
   };
+  // One flat loop covers both directions, and is the counterpart of neither.
+  bool IsFlat =
+      Addresses.at(Formula.AddendStore).Strides.size() != Summed.Strides.size();
   Down = Counterpart(Down);
   Across = Counterpart(Across);
-  if (Down == Across || any_of(Added.Strides, [&](auto &Step) {
+  if (IsFlat || Down == Across || any_of(Added.Strides, [&](auto &Step) {
         return Step.first != Down && Step.first != Across;
       }))
     return "what it adds to the product is not indexed as the result is";

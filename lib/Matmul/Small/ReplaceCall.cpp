@@ -180,7 +180,9 @@ void CallReplacer::keepAsFallback(ArrayRef<unsigned> MayOverlap) {
 
 void CallReplacer::replace() {
   Builder.SetCurrentDebugLocation(Call.getDebugLoc());
-  Builder.setFastMathFlags(Product.Effect.Flags);
+  // A transposition has no arithmetic that could rule out NaNs or signed zeros.
+  Builder.setFastMathFlags(Product.OnlyTransposes ? FastMathFlags()
+                                                  : Product.Effect.Flags);
   Value *Result = gather(Product.Left, Product.Rows, Product.Inner);
   if (!Product.OnlyTransposes)
     Result = MatrixBuilder(Builder).CreateMatrixMultiply(

@@ -15,10 +15,12 @@ public:
                   const BlockSites &Sites);
   /// Emits what \p Root lacks, where \p Result is needed or in dominators.
   Value *write(NodeId Root, const MatrixRegion::Result &Result);
+  /// What the users of \p Result get in place of it.
+  Value *output(Value *V, const MatrixRegion::Result &Result);
 
 private:
   Value *create(const ProductNode &Node);
-  Value *input(Value *V);
+  Value *input(Value *V, MatrixShape Shape = {});
 
   const MatrixRegion &Region;
   const Placement &Plan;
@@ -47,13 +49,27 @@ IntrinsicWriter::IntrinsicWriter(const MatrixRegion &Region,
   }
 }
 
-Value *IntrinsicWriter::input(Value *V) {
+Value *IntrinsicWriter::input(Value *V, MatrixShape Shape) {
   // Regrouping reads a lane more often, and each read of undef may differ.
   bool MayBeUndef = !IsFloat && !isGuaranteedNotToBeUndef(V);
   // LLVM's lowering moves a transpose into the operation below it without
   // checking that their shapes agree. It does not look through a freeze.
-  bool IsReshaped = Replaced.contains(V);
-  return MayBeUndef || IsReshaped ? Builder.CreateFreeze(V) : V;
+  std::optional<MatrixOperation> Source = matchMatrixOperation(V);
+  bool MayBeReshaped =
+      Replaced.contains(V) || (Source && !(Source->Result == Shape));
+  return MayBeUndef || MayBeReshaped ? Builder.CreateFreeze(V) : V;
+}
+
+Value *IntrinsicWriter::output(Value *V, const MatrixRegion::Result &Result) {
+  // The lowering also folds a transpose into a user of any shape.
+  std::optional<MatrixOperation> Last = matchMatrixOperation(V);
+  if (!Last || Last->Kind != NodeKind::Transpose ||
+      none_of(Result.Inst->users(), [&](User *U) {
+        return !Replaced.contains(U) && matchMatrixOperation(U);
+      }))
+    return V;
+  Builder.SetInsertPoint(Result.NeededAt);
+  return Builder.CreateFreeze(V);
 }
 
 Value *IntrinsicWriter::create(const ProductNode &Node) {
@@ -65,7 +81,7 @@ Value *IntrinsicWriter::create(const ProductNode &Node) {
   MatrixBuilder Matrices(Builder);
   switch (Node.Kind) {
   case NodeKind::Leaf:
-    return input(Region.Leaves[Node.Input]);
+    return input(Region.Leaves[Node.Input], {Rows, Columns});
   case NodeKind::Product:
     return Matrices.CreateMatrixMultiply(
         Left, Right, Rows, Region.Graph[Node.Left].Columns.size(), Columns);
@@ -138,7 +154,7 @@ void chainfold::writeIntrinsics(const MatrixRegion &Region,
   // One result may be a leaf of another, so none is replaced until all exist.
   SmallVector<WeakTrackingVH> Replacements;
   for (auto [Result, Node] : zip(Region.Results, Plan.Results))
-    Replacements.push_back(Writer.write(Node, Result));
+    Replacements.push_back(Writer.output(Writer.write(Node, Result), Result));
   for (auto [Result, Replacement] : zip(Region.Results, Replacements)) {
     if (isa<Instruction>(Replacement) && !Replacement->hasName())
       Replacement->takeName(Result.Inst);

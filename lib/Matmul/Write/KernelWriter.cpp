@@ -36,7 +36,7 @@ static AttributeSet targetOf(const Function &Caller) {
                    Attribute::SanitizeThread, Attribute::NullPointerIsValid},
                   A.getKindAsEnum()))
       Kept.addAttribute(A);
-  return AttributeSet::get(Caller.getContext(), Kept);
+  return AttributeSet::get(Caller.getContext(), Kept.remove(entryAttributes()));
 }
 
 /// Writes the last of \p Products, whose Beta is either the constant zero or

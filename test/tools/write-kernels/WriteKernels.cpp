@@ -11,6 +11,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "chainfold/Matmul/Write/Kernels.h"
+#include "llvm/ADT/StringExtras.h"
 #include "llvm/AsmParser/Parser.h"
 #include "llvm/IR/Module.h"
 #include "llvm/IR/Verifier.h"

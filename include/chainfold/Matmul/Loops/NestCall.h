@@ -12,6 +12,7 @@
 
 #include "chainfold/Matmul/Memory/MemoryStep.h"
 #include "chainfold/Matmul/Read/LoopNest.h"
+#include "llvm/IR/AttributeMask.h"
 
 namespace chainfold {
 
@@ -31,6 +32,10 @@ struct NestDescription {
 llvm::SmallVector<llvm::Value **, 16> fieldsOf(MemoryProduct &Product);
 /// Completes a product of which only those are set.
 void completeFields(MemoryProduct &Product);
+
+/// The attributes that say how a function is entered, as those of an interrupt
+/// handler do. The functions that it calls must not inherit them.
+llvm::AttributeMask entryAttributes();
 
 /// Whether \p F holds an outlined nest.
 bool isNest(const llvm::Function &F);

@@ -63,6 +63,9 @@ using NestAddresses = llvm::DenseMap<const llvm::Value *, NestAddress>;
 constexpr NestRefusal OtherStore =
     "it also stores something other than the product";
 
+/// Whether \p V is a*b + c, rounded once or twice as the target likes.
+bool isMulAdd(const llvm::Value *V);
+
 /// Evaluates the stores on \p Path as if all reached one element, and notes in
 /// \p Arithmetic what their operations permit.
 NestRefusal readFormula(NestKind Kind, const NestRegion &Region,

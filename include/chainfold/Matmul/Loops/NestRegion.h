@@ -93,7 +93,8 @@ private:
                       llvm::AAResults &AA);
   void addInvariant(const llvm::Instruction &I);
   bool isSpeculatable(const llvm::Instruction &I) const;
-  bool isKnownOnEntry(const llvm::Value *V, const llvm::Loop *L,
+  bool isKnownOnEntry(const llvm::Value *V,
+                      llvm::ArrayRef<const llvm::Loop *> Loops,
                       unsigned Depth = 0) const;
   bool isPredictable(llvm::BasicBlock *From, llvm::BasicBlock *To) const;
   void findTentative();

@@ -5,6 +5,7 @@
 
 #include "chainfold/Algebra/ProductGraph.h"
 #include "llvm/ADT/STLFunctionalExtras.h"
+#include "llvm/IR/DerivedTypes.h"
 #include "llvm/IR/FMF.h"
 #include "llvm/IR/Instruction.h"
 #include <optional>
@@ -78,7 +79,15 @@ struct MatrixOperation {
   }
 };
 
+inline unsigned countLanes(const llvm::Value *Vector) {
+  return llvm::cast<llvm::FixedVectorType>(Vector->getType())->getNumElements();
+}
+
 std::optional<MatrixOperation> matchMatrixOperation(llvm::Instruction &I);
+inline std::optional<MatrixOperation> matchMatrixOperation(llvm::Value *V) {
+  auto *I = llvm::dyn_cast_or_null<llvm::Instruction>(V);
+  return I ? matchMatrixOperation(*I) : std::nullopt;
+}
 bool isMatrixProduct(const llvm::Instruction &I);
 /// Whether \p I is floating-point arithmetic, not just a move or a sign change.
 bool roundsResult(const llvm::Instruction &I);

@@ -1,0 +1,16 @@
+// A nest and its kernel return to the handler, and not from the interrupt.
+//
+// RUN: %clang --target=armv7a-none-eabi -w -O2 -S %s -o - | FileCheck %s \
+// RUN:   --implicit-check-not='subs pc'
+
+int a[256], b[256], c[256], n;
+
+// CHECK-LABEL: handler:
+// CHECK: subs pc
+// CHECK: chainfold.kernel:
+__attribute__((interrupt)) void handler(void) {
+  for (int i = 0; i < n; i++)
+    for (int j = 0; j < n; j++)
+      for (int l = 0; l < n; l++)
+        c[i * 16 + j] += a[i * 16 + l] * b[l * 16 + j];
+}
