@@ -57,6 +57,9 @@ void chainfold::cleanUpOnEveryPath(Instruction &Start, Instruction &End,
       continue;
     if (auto *Call = dyn_cast<CallInst>(I); Call && !Call->doesNotThrow())
       Throwing.push_back(Call);
+    // An exception enters a pad that does not catch it only for a cleanup.
+    if (auto *Invoke = dyn_cast<InvokeInst>(I))
+      Invoke->getLandingPadInst()->setCleanup(true);
     if (I->isTerminator())
       for (BasicBlock *Next : successors(I))
         if (!Holding.contains(&Next->front()) && !Idle.contains(Next))

@@ -18,7 +18,7 @@ using namespace llvm;
 using namespace llvm::PatternMatch;
 using namespace chainfold;
 
-constexpr unsigned MaxInvarianceDepth = 64;
+constexpr unsigned MaxInvarianceDepth = 64, MaxOptionDepth = 4;
 
 static bool isZeroFill(Instruction *I) {
   Value *Filling = nullptr;
@@ -225,8 +225,14 @@ bool LinkProof::isLasting(Value *V, unsigned Depth) {
     return isa<Constant>(V) || Temp.Birth;
   bool IsPure =
       !isa<PHINode, AllocaInst, FreezeInst>(I) && !I->mayReadOrWriteMemory();
+  // What follows a loop around the chain runs once, but each iteration takes
+  // its own preview of it.
+  auto Follows = [&](Instruction *From, Instruction *To) {
+    return canReach(From, To, {Temp.Birth, Renewal});
+  };
   if (Lasting.contains(I) ||
-      (!IsPure && !canReach(I, I, {Temp.Birth, Renewal})))
+      (!IsPure && !Follows(I, I) &&
+       !(Follows(Producer.Call, Producer.Call) && Follows(Producer.Call, I))))
     return true;
   auto *Load = dyn_cast<LoadInst>(I);
   bool IsSteadyLoad = Load && Facts.DT.dominates(Renewal, Load) &&
@@ -328,10 +334,18 @@ bool LinkProof::readsBesideProduct(Instruction &Reader) {
 /// Whether \p Condition tests an option, such as a flag or an optional output,
 /// and not a size of \p Step, which would tell nothing new.
 static bool testsOption(Value *Condition, const MemoryStep &Step,
-                        MemoryFacts &Facts) {
+                        MemoryFacts &Facts, unsigned Depth = 0) {
+  // LLVM merges a flag with the guard of the loop under it.
+  Value *A = nullptr, *B = nullptr;
+  if (Depth < MaxOptionDepth &&
+      match(Condition, m_LogicalOp(m_Value(A), m_Value(B))))
+    return testsOption(A, Step, Facts, Depth + 1) ||
+           testsOption(B, Step, Facts, Depth + 1);
   Value *Option = Condition;
   if (!match(Condition, m_Trunc(m_Value(Option))) && isa<ICmpInst>(Condition))
     Option = cast<ICmpInst>(Condition)->getOperand(0);
+  if (match(Option, m_And(m_Value(A), m_ConstantInt())))
+    Option = A;
   return isa<Argument, LoadInst>(Option) &&
          none_of(
              ArrayRef{Step.Left.Rows, Step.Left.Columns, Step.Right.Columns},
@@ -474,6 +488,11 @@ Error LinkProof::prove(ArrayRef<MemoryRange> Inputs) {
       Found.Releases.insert(I);
     }
   }
+  // A copy lies in neither interval, and may still run: T = M*B; M = T.
+  for (const MemoryRange &Input : Inputs)
+    if (!Operand && !spares(Consumer, *Producer.Call, Input, Tests))
+      return refuse("the copy", &Consumer,
+                    " overwrites an input of an earlier step");
   Found.Through.push_back(&Temp);
   if (!overwrites())
     return refuse("the call", Producer.Call,

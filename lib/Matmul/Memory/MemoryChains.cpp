@@ -114,8 +114,9 @@ bool chainfold::joinCallHelpers(Module &M, FunctionAnalysisManager &AM,
            !F.hasOptNone() && !Options.Slot.savesSize(F);
   };
   bool Changed = joinHelpers(Callers.getArrayRef(), IsProduct, MayChange, AM);
+  // The permission is the owner's: it covers what is inlined.
   for (Function &F : M)
-    if (!Products.empty() && MayChange(F))
+    if (!Products.empty())
       Changed |= joinOwners(F, Declared, MayChange, AM);
   return Changed;
 }

@@ -44,6 +44,10 @@ MemoryFacts::~MemoryFacts() {
 void MemoryFacts::describeCall(CallBase &Call, ArrayRef<Value *> Written,
                                bool Returns) {
   Described[&Call] = {to_vector<1>(Written), Returns};
+  // An argument may come back, as that of memcpy does.
+  if (!Call.use_empty() && !Call.getType()->isIntegerTy() &&
+      !Call.getType()->isFloatingPointTy())
+    return;
   for (auto [Index, Argument] : enumerate(Call.args()))
     if (Argument->getType()->isPointerTy() && !Call.doesNotCapture(Index)) {
       Call.addParamAttr(Index, noCaptureAttribute(F.getContext()));

@@ -304,15 +304,20 @@ void FunctionRewriter::release(AllocaInst *Heap, Instruction *Before) {
 /// been reached. This brings them along in phis.
 static void joinConditionalValues(const ChainRewrite &Chain) {
   DominatorTree DT(*Chain.Start->getFunction());
-  for (Instruction *I : between(Chain.Start, Chain.Finish))
-    for (Use &Operand : I->operands())
-      if (auto *Earlier = dyn_cast<Instruction>(Operand);
-          Earlier && !DT.dominates(Earlier, Operand)) {
-        SSAUpdater Updater;
-        Updater.Initialize(Earlier->getType(), Earlier->getName());
-        Updater.AddAvailableValue(Earlier->getParent(), Earlier);
-        Updater.RewriteUse(Operand);
-      }
+  InstructionSet Users = between(Chain.Start, Chain.Finish);
+  for (size_t Next = 0; Next < Users.size(); ++Next)
+    for (Use &Operand : Users[Next]->operands()) {
+      auto *Earlier = dyn_cast<Instruction>(Operand);
+      // The alphas of any steps may have been multiplied before the last.
+      if (isa_and_nonnull<BinaryOperator>(Earlier))
+        Users.insert(Earlier);
+      if (!Earlier || DT.dominates(Earlier, Operand))
+        continue;
+      SSAUpdater Updater;
+      Updater.Initialize(Earlier->getType(), Earlier->getName());
+      Updater.AddAvailableValue(Earlier->getParent(), Earlier);
+      Updater.RewriteUse(Operand);
+    }
 }
 
 /// A plan may name any instruction, so each phase is done for all chains before

@@ -80,7 +80,8 @@ std::optional<ChainPlan> chainfold::planWithSnapshot(
     MemoryFacts &Facts, bool CountFlops) {
   if (Between.IsConditional || !Between.Scalings.empty() ||
       !canAllocate(*Facts.F.getParent(), Facts.TLI) ||
-      !Writer.canWrite(Producer, &Producer))
+      !Writer.canWrite(Producer, &Producer) ||
+      !Writer.canPutOff(Producer, Consumer))
     return std::nullopt;
   StepTree First{&Producer, {}, Between}, Second{&Consumer, {}, {}};
   Second.Producers[IsRight] = &First;

@@ -143,24 +143,40 @@ CallWriter::bind(const MemoryProduct &Product, WrittenSteps Steps) const {
   return std::nullopt;
 }
 
-/// Whether the arguments without a role are the same in all calls of a
-/// function, and still valid when another function is called.
-static bool shareOtherArguments(const CallBase &A, const CallBase &B,
-                                const Routine &Of) {
-  bool IsSameFunction = A.getCalledOperand() == B.getCalledOperand();
-  return all_of(seq(Of.Parameters), [&](unsigned Position) {
-    return is_contained(Of.Positions, Position) ||
-           (IsSameFunction
-                ? A.getArgOperand(Position) == B.getArgOperand(Position)
-                : isa<Constant, Argument>(A.getArgOperand(Position)));
-  });
+/// The arguments of \p Call that have no role.
+static SmallVector<Value *> otherArguments(const CallBase &Call,
+                                           const Routine &Of) {
+  SmallVector<Value *> Others;
+  for (unsigned Position : seq(Of.Parameters))
+    if (!is_contained(Of.Positions, Position))
+      Others.push_back(Call.getArgOperand(Position));
+  return Others;
+}
+
+/// A handle may be closed between two calls, unless the later one takes it too.
+static bool staysValid(Value *Other, const CallBase &Later) {
+  auto *Variable = dyn_cast<GlobalVariable>(Other);
+  return isa<ConstantData>(Other) || (Variable && Variable->isConstant()) ||
+         (isa<Argument>(Other) && !Other->getType()->isPointerTy()) ||
+         is_contained(Later.args(), Other);
+}
+
+bool CallWriter::canPutOff(const MemoryStep &Step,
+                           const MemoryStep &Until) const {
+  return all_of(otherArguments(*Step.Call, Calls.find(Step.Call)->second),
+                [&](Value *Other) { return staysValid(Other, *Until.Call); });
 }
 
 bool CallWriter::canWrite(const MemoryProduct &Product,
                           WrittenSteps Steps) const {
   std::optional<Binding> Bound = bind(Product, Steps);
+  // All the calls of one function must agree on the other arguments.
   return Bound && all_of(Steps, [&](const MemoryStep *Step) {
-           return shareOtherArguments(*Bound->Model, *Step->Call, *Bound->Of);
+           return Step->Call->getCalledOperand() !=
+                      Bound->Model->getCalledOperand() ||
+                  (otherArguments(*Step->Call, *Bound->Of) ==
+                       otherArguments(*Bound->Model, *Bound->Of) &&
+                   canPutOff(*Step, *Steps.back()));
          });
 }
 

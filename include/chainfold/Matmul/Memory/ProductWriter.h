@@ -21,6 +21,11 @@ public:
   /// Whether write() handles \p Product. New temporaries have no Base yet.
   virtual bool canWrite(const MemoryProduct &Product,
                         WrittenSteps Steps) const = 0;
+  /// Whether what write() takes from \p Step is still valid at \p Until.
+  virtual bool canPutOff(const MemoryStep & /*Step*/,
+                         const MemoryStep & /*Until*/) const {
+    return true;
+  }
   /// Emits straight-line code. Calls that may throw are emitted as calls.
   virtual void write(const MemoryProduct &Product, WrittenSteps Steps,
                      llvm::IRBuilderBase &Builder) = 0;

@@ -16,6 +16,8 @@ public:
 
   bool canWrite(const MemoryProduct &Product,
                 WrittenSteps Steps) const override;
+  bool canPutOff(const MemoryStep &Step,
+                 const MemoryStep &Until) const override;
   void write(const MemoryProduct &Product, WrittenSteps Steps,
              llvm::IRBuilderBase &Builder) override;
 

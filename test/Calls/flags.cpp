@@ -1,0 +1,30 @@
+// Reads of the temporary that an option switches off.
+//
+// RUN: %clangxx -O2 -c -I%include %s -o /dev/null -fverify-intermediate-code \
+// RUN:   -Rpass=chainfold-matmul -Rpass-missed=chainfold-matmul -Xclang -verify
+
+#include "Inputs/library.h"
+#include <cstdio>
+#include <cstdlib>
+
+// clang-format off
+CHAINFOLD_REORDER_CALLS
+void printed(int N, int R, const double *A, double *D, bool Verbose) {
+  auto *T = (double *)malloc(sizeof(double) * N * N);
+  multiply(N, R, N, A, A, T);
+  multiply(N, N, R, T, A, D); // expected-remark {{computed (A*B)*C as A*(B*C)}}
+  if (Verbose)
+    for (int I = 0; I < N * N; ++I)
+      printf("%g ", T[I]);
+  free(T);
+}
+
+CHAINFOLD_REORDER_CALLS
+void masked(int N, int R, const double *A, double *D, unsigned Options) {
+  auto *T = (double *)malloc(sizeof(double) * N * N);
+  multiply(N, R, N, A, A, T);
+  multiply(N, N, R, T, A, D); // expected-remark {{computed (A*B)*C as A*(B*C)}}
+  if (Options & 4)
+    printf("%g ", T[0]);
+  free(T);
+}
