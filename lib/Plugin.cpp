@@ -25,6 +25,7 @@ struct PassRequest {
   std::optional<Feature> Kind; ///< All of them if empty.
   MatmulOptions Options;
   bool Schedule = false;
+  std::shared_ptr<FailedRoots> Failed;
 
   bool wants(Feature Candidate) const { return !Kind || Kind == Candidate; }
 };
@@ -62,7 +63,7 @@ static void addPasses(FunctionPassManager &FPM, const PassRequest &Request) {
   if (isDue<KernelsPass>(Kernels, Request))
     FPM.addPass(KernelsPass(Slot));
   if (isDue<IndexPass>(Index, Request))
-    FPM.addPass(IndexPass(Slot));
+    FPM.addPass(IndexPass(Slot, Request.Failed));
   if (isDue<UnflattenPass>(Unflatten, Request))
     FPM.addPass(UnflattenPass(Slot));
   if (isDue<CommutePass>(Commute, Request))
@@ -135,32 +136,32 @@ static bool parsePass(StringRef Text, ManagerT &PM,
   return true;
 }
 
-/// The callback for an extension point. Later LLVMs pass more arguments.
-static auto joinAt(Stage At) {
-  return [At](auto &PM, OptimizationLevel Level, auto...) {
-    if (Level == OptimizationLevel::O0)
-      return;
-    PassRequest Request;
-    Request.Options.Slot = {At, Level.isOptimizingForSize()};
-    addPasses(PM, Request);
-  };
-}
-
 static void registerCallbacks(PassBuilder &PB) {
   PB.registerPipelineParsingCallback(parsePass<FunctionPassManager>);
   PB.registerPipelineParsingCallback(parsePass<ModulePassManager>);
 
+  // The callback for an extension point. Later LLVMs pass more arguments.
+  auto JoinAt = [Failed = std::make_shared<FailedRoots>()](Stage At) {
+    return [At, Failed](auto &PM, OptimizationLevel Level, auto...) {
+      if (Level == OptimizationLevel::O0)
+        return;
+      PassRequest Request;
+      Request.Options.Slot = {At, Level.isOptimizingForSize()};
+      Request.Failed = Failed;
+      addPasses(PM, Request);
+    };
+  };
   PB.registerPipelineEarlySimplificationEPCallback(
-      joinAt(Stage::EarlySimplification));
-  PB.registerPeepholeEPCallback(joinAt(Stage::Peephole));
-  PB.registerScalarOptimizerLateEPCallback(joinAt(Stage::ScalarOptimizerLate));
-  PB.registerOptimizerEarlyEPCallback(joinAt(Stage::OptimizerEarly));
-  PB.registerVectorizerStartEPCallback(joinAt(Stage::VectorizerStart));
-  PB.registerOptimizerLastEPCallback(joinAt(Stage::OptimizerLast));
+      JoinAt(Stage::EarlySimplification));
+  PB.registerPeepholeEPCallback(JoinAt(Stage::Peephole));
+  PB.registerScalarOptimizerLateEPCallback(JoinAt(Stage::ScalarOptimizerLate));
+  PB.registerOptimizerEarlyEPCallback(JoinAt(Stage::OptimizerEarly));
+  PB.registerVectorizerStartEPCallback(JoinAt(Stage::VectorizerStart));
+  PB.registerOptimizerLastEPCallback(JoinAt(Stage::OptimizerLast));
   PB.registerFullLinkTimeOptimizationEarlyEPCallback(
-      joinAt(Stage::LinkTimeEarly));
+      JoinAt(Stage::LinkTimeEarly));
   PB.registerFullLinkTimeOptimizationLastEPCallback(
-      joinAt(Stage::LinkTimeLast));
+      JoinAt(Stage::LinkTimeLast));
 
   if (PassInstrumentationCallbacks *PIC =
           PB.getPassInstrumentationCallbacks()) {

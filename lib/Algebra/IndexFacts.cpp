@@ -317,7 +317,11 @@ struct IndexFacts::Search {
       if (Facts.rangeOf(Scale).Low < 1 || Facts.rangeOf(Multiple).Low < 0)
         continue;
       Facts.Budget->spend(1);
-      Polynomial Next = (Goal + 1) * Scale - 1 - Fact * Multiple;
+      Multiple.Coefficient = -Multiple.Coefficient;
+      Polynomial Next =
+          Scale == Term()
+              ? Polynomial::addMultiple(Goal, Multiple, Fact)
+              : Polynomial::addMultiple((Goal + 1) * Scale - 1, Multiple, Fact);
       if (Next.isTooLarge())
         continue;
       Next = dropCommonFactor(Next);

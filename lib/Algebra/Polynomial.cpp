@@ -35,6 +35,8 @@ Integer chainfold::floorQuotient(Integer Dividend, Integer Divisor) {
 }
 
 Integer chainfold::greatestCommonDivisor(Integer Left, Integer Right) {
+  if (magnitude(Left) == 1 || magnitude(Right) == 1)
+    return 1;
   while (Right)
     Left = std::exchange(Right, Left % Right);
   return magnitude(Left);

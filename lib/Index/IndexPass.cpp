@@ -15,7 +15,7 @@ using namespace llvm;
 using namespace chainfold;
 
 static bool simplifyFunction(Function &F, FunctionAnalysisManager &AM,
-                             PipelineSlot Slot) {
+                             PipelineSlot Slot, FailedRoots *Failed) {
   IndexOptions Options;
   Options.IsThorough = Slot.At == Stage::Explicit;
   Options.SavesSize = Slot.savesSize(F);
@@ -31,10 +31,8 @@ static bool simplifyFunction(Function &F, FunctionAnalysisManager &AM,
   IndexAnalyses Analyses(AM.getResult<DominatorTreeAnalysis>(F),
                          AM.getResult<LoopAnalysis>(F),
                          AM.getResult<AssumptionAnalysis>(F));
-  if (!Options.IsThorough) {
-    AM.registerPass([] { return FailedRootsAnalysis(); });
-    Options.Failed = &AM.getResult<FailedRootsAnalysis>(F);
-  }
+  // What grows one function may still suit another.
+  Options.Failed = Options.SavesSize == Slot.SizeLevel ? Failed : nullptr;
   ReversePostOrderTraversal<Function *> Order(&F);
   return simplifyIndices(to_vector(Order), Analyses,
                          AM.getResult<OptimizationRemarkEmitterAnalysis>(F),
@@ -45,7 +43,7 @@ PreservedAnalyses IndexPass::run(Function &F, FunctionAnalysisManager &AM) {
   bool IsFirst =
       Slot.At == Stage::Explicit || Slot.At == Stage::EarlySimplification;
   bool Changed = IsFirst && exposeDivisions(F);
-  Changed |= simplifyFunction(F, AM, Slot);
+  Changed |= simplifyFunction(F, AM, Slot, Failed.get());
   bool IsLast = Slot.At == Stage::Explicit || Slot.At == Stage::VectorizerStart;
   if (IsLast && !Slot.savesSize(F))
     Changed |= thawSubscripts(F, AM);

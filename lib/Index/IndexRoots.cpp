@@ -182,8 +182,14 @@ static bool dividesItsStride(const Instruction &Digit) {
   if (isDivision(&Digit) && isDivision(Dividend) &&
       !isa<Constant>(cast<User>(Dividend)->getOperand(0)))
     return true;
+  // (x%n + 1) % n gains nothing while x%n has other users.
+  const Value *Stepped;
+  bool KeepsInner = match(Dividend, m_Add(m_Value(Stepped), m_ConstantInt())) &&
+                    !Stepped->hasOneUse();
   return Roles(Dividend).shares(Roles(Digit.getOperand(1), Roles::Divisor),
-                                Roles::Factor | Roles::Divisor, Roles::Plain);
+                                KeepsInner ? Roles::Factor
+                                           : Roles::Factor | Roles::Divisor,
+                                Roles::Plain);
 }
 
 static bool isComparedWithDivisor(const Instruction &Division) {
@@ -323,7 +329,10 @@ static bool cancelsProducts(const Instruction &I) {
 }
 
 static bool rejoinsDigits(const Instruction &I) {
-  if (!rejoins(I, Roles::Dividend))
+  // In (x >> 8) + (x & 255), no stride puts the digits back in their places.
+  if (match(&I, m_c_Add(m_Shr(m_Value(), m_Value()),
+                        m_And(m_Value(), m_LowBitMask()))) ||
+      !rejoins(I, Roles::Dividend))
     return false;
   Roles Whole(&I);
   // LLVM knows bit fields best, and finds byte swaps and reversals in them.

@@ -140,6 +140,7 @@ void DigitWriter::CounterCarrier::handOver(const LoopCopy &Copy) {
       Builder.CreateICmpEQ(Counters[Digits::Iteration].Phi, Writer.Last);
   Builder.CreateCondBr(IsLast, Writer.Fallback, Copy.Header)
       ->copyMetadata(*Branch, LLVMContext::MD_loop);
+  Writer.keepHot(*Latch->getTerminator());
   Branch->setMetadata(LLVMContext::MD_loop, nullptr);
   for (PHINode &Phi : Plan.L.getHeader()->phis())
     Writer.HandedOver.push_back(Copy.of(&Phi)->getIncomingValueForBlock(Latch));

@@ -11,6 +11,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "chainfold/Unflatten/DigitWriter.h"
+#include "llvm/IR/MDBuilder.h"
 
 using namespace llvm;
 
@@ -59,6 +60,13 @@ void DigitWriter::resumeInFallback() {
     Start->addIncoming(Reached, Handover);
     Phi.setIncomingValueForBlock(Resume, Start);
   }
+}
+
+void DigitWriter::keepHot(Instruction &Latch) const {
+  if (Plan.ProfiledTrips)
+    Latch.setMetadata(LLVMContext::MD_prof,
+                      MDBuilder(Latch.getContext())
+                          .createBranchWeights(1, Plan.ProfiledTrips));
 }
 
 Value *DigitWriter::constant(int64_t Value) const {

@@ -284,7 +284,7 @@ bool LoopPlan::scattersAccesses() const {
     SmallVector<AtomId, 8> Moving = Index.getMovingAtoms(Each.Form);
     if (all_of(Moving, IsUniform))
       Uniform.insert(Each.Old);
-    else if (any_of(Moving, [&](AtomId A) { return Index.findPair(A); }))
+    else if (mentionsDigit(Each.Form))
       Scattered.insert(Each.Old);
   }
   size_t Quotients = Uniform.size();
@@ -323,7 +323,7 @@ StringRef LoopPlan::findCounterObstacle(ScalarEvolution &SE,
   // Counters cost something in every iteration, and cannot be vectorised.
   if (L.isInnermost() && none_of(Replaced, [&](const Replacement &Each) {
         Instruction *I = Each.Old;
-        return I->isIntDivRem() && !isa<Constant>(I->getOperand(1)) &&
+        return isRealDivision(*I) &&
                DT.dominates(I->getParent(), L.getLoopLatch());
       }))
     return "it cannot be split and divides only in some iterations";

@@ -16,6 +16,7 @@
 #include "llvm/Analysis/LazyValueInfo.h"
 #include "llvm/Analysis/ScalarEvolutionExpressions.h"
 #include "llvm/IR/IntrinsicInst.h"
+#include "llvm/Transforms/Utils/LoopUtils.h"
 
 using namespace llvm;
 
@@ -100,6 +101,10 @@ Value *findRank(Loop &Inner, FunctionAnalysisManager &AM) {
   Loop *Outer = Inner.getParentLoop();
   if (!Outer || !Inner.isInnermost() || !Inner.getLoopLatch() ||
       Inner.getExitingBlock() != Inner.getLoopLatch())
+    return nullptr;
+  // The copies gain nothing unless the loop may be unrolled completely.
+  if ((hasUnrollTransformation(&Inner) & TM_Disable) ||
+      getOptionalIntLoopAttribute(&Inner, "llvm.loop.unroll.count"))
     return nullptr;
   Value *Rank = findTripSource(Inner, *Outer);
   Function &F = *Inner.getHeader()->getParent();

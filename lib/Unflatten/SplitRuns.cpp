@@ -81,7 +81,7 @@ private:
   IRBuilder<> &Builder;
   Value *One = Writer.constant(1);
   DenseMap<AtomId, AllocaInst *> Atoms;
-  bool InWholeRuns = false;
+  bool InRuns = false, InWholeRuns = false;
   /// Digits in their users' types, while a loop over whole runs is written.
   MapVector<std::pair<AtomId, Type *>, AllocaInst *> Narrow;
   /// What each phi of the loop's header starts the next run with.
@@ -203,6 +203,7 @@ static void addLoopAttribute(Instruction &Latch, StringRef Name) {
 /// \p Body takes the number of repetitions left and returns how many it did.
 void DigitWriter::RunSplitter::repeat(Value *Count,
                                       function_ref<Value *(Value *)> Body) {
+  bool IsOutermost = !std::exchange(InRuns, true);
   AllocaInst *Left = addVariable(Count);
   BasicBlock *Header = Writer.addBlock("run");
   Builder.CreateBr(Header);
@@ -211,6 +212,9 @@ void DigitWriter::RunSplitter::repeat(Value *Count,
   BasicBlock *Latch = Builder.GetInsertBlock();
   Writer.require(Builder.CreateIsNull(add(Left, Builder.CreateNeg(Done))),
                  Header, "runs.end");
+  // The profile does not say how long a run is, so inner loops get no weights.
+  if (IsOutermost)
+    Writer.keepHot(*Latch->getTerminator());
   // If the body is unrolled away, a run is still enough work for an iteration.
   addLoopAttribute(*Latch->getTerminator(), "llvm.loop.unroll.runtime.disable");
 }

@@ -11,6 +11,8 @@
 #include "llvm/Analysis/LoopIterator.h"
 #include "llvm/Analysis/OptimizationRemarkEmitter.h"
 #include "llvm/Analysis/ProfileSummaryInfo.h"
+#include "llvm/Analysis/ScalarEvolution.h"
+#include "llvm/IR/Dominators.h"
 #include "llvm/IR/InstIterator.h"
 #include "llvm/Support/DebugCounter.h"
 #include "llvm/Transforms/Utils/LoopUtils.h"
@@ -34,28 +36,30 @@ constexpr unsigned MaxRankLoopSize = 150;
 constexpr const char *RankAttribute = "chainfold.ranks.copied";
 /// A loop is cold if it makes one iteration in this many calls.
 constexpr unsigned ColdRatio = 32;
+/// Instructions between an induction variable and a shift or mask of it.
+constexpr unsigned MaxInductionDistance = 4;
 
-/// One that the back end cannot turn into a multiplication.
-static bool isRealDivision(const Instruction &I) {
-  return I.isIntDivRem() && !isa<Constant>(I.getOperand(1));
+/// Whether a few operations lead from an induction variable to \p V.
+static bool mayFollowInduction(const Value *V, unsigned Depth = 0) {
+  if (const auto *Phi = dyn_cast<PHINode>(V))
+    return any_of(Phi->incoming_values(), [&](const Value *Next) {
+      return isa<AddOperator, GEPOperator>(Next) &&
+             is_contained(cast<User>(Next)->operand_values(), Phi);
+    });
+  if (Depth == MaxInductionDistance || !isa<CastInst, BinaryOperator>(V))
+    return false;
+  const auto *I = cast<Instruction>(V);
+  return mayFollowInduction(I->getOperand(0), Depth + 1) ||
+         (isa<AddOperator, SubOperator>(I) &&
+          mayFollowInduction(I->getOperand(1), Depth + 1));
 }
 
 /// Whether \p I divides something that an induction variable may lead to.
 static bool mayDivideInduction(const Instruction &I) {
   if (I.isIntDivRem())
     return I.getType()->isIntegerTy();
-  if (!isDivisionLike(I))
-    return false;
   // Shifts and masks are common, so look at what they apply to.
-  const Value *V = I.getOperand(0);
-  for (unsigned Depth = 0; Depth < 4 && isa<CastInst, BinaryOperator>(V);
-       ++Depth)
-    V = cast<Instruction>(V)->getOperand(0);
-  const auto *Phi = dyn_cast<PHINode>(V);
-  return Phi && any_of(Phi->incoming_values(), [&](const Value *Next) {
-           const auto *Step = dyn_cast<AddOperator>(Next);
-           return Step && Step->getOperand(0) == Phi;
-         });
+  return isDivisionLike(I) && mayFollowInduction(I.getOperand(0));
 }
 
 static bool cannotBeCopied(const Instruction &I) {
@@ -91,10 +95,11 @@ public:
 private:
   SmallVector<Loop *> findCandidates();
   bool isCold(Loop &L);
+  uint32_t findProfiledTrips(const Loop &L);
   StringRef findCopyObstacle(Loop &L);
   std::pair<Loop *, Value *> findLoopOverRank();
   bool fixRanks();
-  bool lacksFacts(Loop &L);
+  std::optional<SmallVector<Precondition>> findLackingFacts(Loop &L);
   bool testFacts();
   Decision decide(Loop &L);
   bool takeOutDigits();
@@ -158,6 +163,16 @@ bool Unflattener::isCold(Loop &L) {
              Frequencies.getEntryFreq().getFrequency() / ColdRatio;
 }
 
+uint32_t Unflattener::findProfiledTrips(const Loop &L) {
+  if (!F.hasProfileData())
+    return 0;
+  BlockFrequencyInfo &Frequencies = get<BlockFrequencyAnalysis>();
+  uint64_t Trips = Frequencies.getBlockFreq(L.getHeader()).getFrequency();
+  uint64_t Starts =
+      Frequencies.getBlockFreq(L.getLoopPreheader()).getFrequency();
+  return std::min<uint64_t>(Trips / std::max<uint64_t>(Starts, 1), INT32_MAX);
+}
+
 StringRef Unflattener::findCopyObstacle(Loop &L) {
   if (!L.getLoopLatch())
     return "it has several back edges";
@@ -211,16 +226,19 @@ bool Unflattener::fixRanks() {
   return true;
 }
 
-/// Whether a division in \p L would cancel, given facts that can be tested.
-bool Unflattener::lacksFacts(Loop &L) {
+/// The facts that can be tested, if a division in \p L would cancel with them.
+std::optional<SmallVector<Precondition>>
+Unflattener::findLackingFacts(Loop &L) {
   auto Divides = [&](const Instruction &I) {
     return I.isIntDivRem() && !L.hasLoopInvariantOperands(&I);
   };
   if (!L.isInnermost() || !anyInstruction(L, Divides) ||
       !findCopyObstacle(L).empty())
-    return false;
+    return std::nullopt;
   IndexAnalyses Analyses = getIndexAnalyses();
-  return findPreconditions(L, Analyses).Simplifies;
+  auto Found = findPreconditions(L, Analyses);
+  return Found.Simplifies ? std::optional(std::move(Found.Facts))
+                          : std::nullopt;
 }
 
 /// Gives each loop that lacks facts a copy that has them, and simplifies that.
@@ -232,11 +250,10 @@ bool Unflattener::testFacts() {
     Headers.push_back(L->getHeader());
   for (BasicBlock *Header : Headers) {
     Loop &L = *get<LoopAnalysis>().getLoopFor(Header);
-    if (!isNormal(L) || !lacksFacts(L) ||
-        !DebugCounter::shouldExecute(RewriteCounter))
+    auto Lacking = isNormal(L) ? findLackingFacts(L) : std::nullopt;
+    if (!Lacking || !DebugCounter::shouldExecute(RewriteCounter))
       continue;
-    IndexAnalyses Before = getIndexAnalyses();
-    SmallVector<Precondition> Facts = findPreconditions(L, Before).Facts;
+    SmallVector<Precondition> &Facts = *Lacking;
     get<OptimizationRemarkEmitterAnalysis>().emit([&] {
       return OptimizationRemark(DEBUG_TYPE, "Versioned", L.getStartLoc(),
                                 Header)
@@ -331,6 +348,7 @@ bool Unflattener::takeOutDigits() {
     if (!Plan || !isNormal(*L) || !DebugCounter::shouldExecute(RewriteCounter))
       continue;
     report(*Plan);
+    Plan->ProfiledTrips = findProfiledTrips(*L);
     Growth += countInstructions(*L) * Plan->countCopies();
     TripCount Count = Plan->writeTripCount(get<ScalarEvolutionAnalysis>());
     Work.emplace_back(std::move(Plan), Count);
@@ -351,7 +369,7 @@ bool Unflattener::run() {
   if (none_of(findCandidates(), [&](Loop *L) {
         Decision Made = decide(*L);
         Missed.emplace_back(L, Made.Obstacle);
-        return Made.Plan || lacksFacts(*L);
+        return Made.Plan || findLackingFacts(*L);
       })) {
     for (auto [L, Obstacle] : Missed)
       reportMissed(*L, Obstacle);

@@ -121,6 +121,9 @@ public:
   /// multiple of the divisor's first term. Dividing by atom(I) thus gives the
   /// stride of I and the part that does not depend on it.
   std::pair<Polynomial, Polynomial> divide(const Polynomial &Divisor) const;
+  /// Left + Factor * Right.
+  static Polynomial addMultiple(const Polynomial &Left, const Term &Factor,
+                                const Polynomial &Right);
   /// Replaces each atom for which \p Replacement returns a polynomial.
   Polynomial substitute(
       llvm::function_ref<std::optional<Polynomial>(AtomId)> Replacement) const;
@@ -138,9 +141,6 @@ public:
 private:
   /// Appends a term that comes after all present ones.
   void append(const Term &Next);
-  /// Left + Factor * Right.
-  static Polynomial addMultiple(const Polynomial &Left, const Term &Factor,
-                                const Polynomial &Right);
 
   llvm::SmallVector<Term, 4> Terms;
   bool TooLarge = false;

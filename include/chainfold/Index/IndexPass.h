@@ -3,6 +3,7 @@
 #ifndef CHAINFOLD_INDEX_INDEXPASS_H
 #define CHAINFOLD_INDEX_INDEXPASS_H
 
+#include "chainfold/Index/FailedRoots.h"
 #include "chainfold/Support/Pipeline.h"
 #include "llvm/IR/PassManager.h"
 
@@ -10,7 +11,10 @@ namespace chainfold {
 
 class IndexPass : public llvm::PassInfoMixin<IndexPass> {
 public:
-  explicit IndexPass(PipelineSlot Slot = {}) : Slot(Slot) {}
+  /// The instances in one default pipeline share \p Failed.
+  explicit IndexPass(PipelineSlot Slot,
+                     std::shared_ptr<FailedRoots> Failed = nullptr)
+      : Slot(Slot), Failed(std::move(Failed)) {}
   static bool runsAt(Stage At) {
     // InstCombine drops flags as it factors, so start before it does.
     return At == Stage::EarlySimplification || At == Stage::Peephole ||
@@ -21,6 +25,7 @@ public:
 
 private:
   PipelineSlot Slot;
+  std::shared_ptr<FailedRoots> Failed;
 };
 
 } // namespace chainfold

@@ -48,6 +48,9 @@ private:
   void splitIntoRuns(llvm::BasicBlock *Otherwise);
   void carryCounters();
   void resumeInFallback();
+  /// Has \p Latch, which exits if its condition holds, repeat as often as the
+  /// profile says that the loop does. Otherwise LLVM takes the copy to be cold.
+  void keepHot(llvm::Instruction &Latch) const;
 
   const LoopPlan &Plan;
   /// No iteration of a copy has a higher number.

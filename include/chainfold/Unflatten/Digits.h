@@ -46,6 +46,10 @@ struct DigitPair {
 /// Whether \p I is a scalar division or remainder, or a shift or mask that
 /// stands for one.
 bool isDivisionLike(const llvm::Instruction &I);
+/// One that the back end cannot turn into a multiplication.
+inline bool isRealDivision(const llvm::Instruction &I) {
+  return I.isIntDivRem() && !llvm::isa<llvm::Constant>(I.getOperand(1));
+}
 
 /// The largest index of \p Width bits that is handled.
 int64_t getIndexLimit(unsigned Width);

@@ -57,6 +57,8 @@ public:
   llvm::IntegerType *WorkTy = nullptr;
   /// At least the number of the last iteration; null if nothing is known.
   const llvm::SCEV *LastIteration = nullptr;
+  /// The mean number of iterations in the profile; 0 without one.
+  uint32_t ProfiledTrips = 0;
 
   /// A copy that is split into runs with constant quotients.
   bool SplitsRuns = false;
