@@ -28,3 +28,23 @@ void masked(int N, int R, const double *A, double *D, unsigned Options) {
     printf("%g ", T[0]);
   free(T);
 }
+
+CHAINFOLD_REORDER_CALLS
+void ranged(int N, int R, const double *A, double *D, int Level) {
+  auto *T = (double *)malloc(sizeof(double) * N * N);
+  multiply(N, R, N, A, A, T);
+  multiply(N, N, R, T, A, D); // expected-remark {{computed (A*B)*C as A*(B*C)}}
+  if (Level > 0 && Level < 3)
+    printf("%g ", T[0]);
+  free(T);
+}
+
+CHAINFOLD_REORDER_CALLS
+void tolerant(int N, int R, const double *A, double *D, double Tolerance) {
+  auto *T = (double *)malloc(sizeof(double) * N * N);
+  multiply(N, R, N, A, A, T);
+  multiply(N, N, R, T, A, D); // expected-remark {{computed (A*B)*C as A*(B*C)}}
+  if (Tolerance > 0)
+    printf("%g ", T[0]);
+  free(T);
+}

@@ -307,9 +307,16 @@ void NestRaiser::raise(Function &F) {
 void NestRaiser::readPlainNests(Function &F, NestKind Kind,
                                 ArrayRef<StoreInst *> Stores,
                                 ProductHandler Handle) {
+  // A loop is read once, however many of the stores it has.
+  SmallDenseMap<BasicBlock *, bool> IsOfKind;
   auto Read = [&](Loop *Nest) {
-    return Nest && isa<PHINode>(Nest->getHeader()->front()) &&
-           !readRegion(Nest->getHeader()->front(), *Nest, Handle, Kind);
+    if (!Nest || !isa<PHINode>(Nest->getHeader()->front()))
+      return false;
+    auto [Known, IsNew] = IsOfKind.try_emplace(Nest->getHeader());
+    if (IsNew)
+      Known->second =
+          !readRegion(Nest->getHeader()->front(), *Nest, Handle, Kind);
+    return Known->second;
   };
   for (StoreInst *Store : Stores)
     if (Store->getFunction() == &F)

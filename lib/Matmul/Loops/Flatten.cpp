@@ -7,6 +7,7 @@
 #include "llvm/Analysis/InlineCost.h"
 #include "llvm/Analysis/TargetTransformInfo.h"
 #include "llvm/IR/InstIterator.h"
+#include "llvm/IR/IntrinsicInst.h"
 #include "llvm/Transforms/Scalar/EarlyCSE.h"
 #include "llvm/Transforms/Scalar/SROA.h"
 #include "llvm/Transforms/Scalar/SimplifyCFG.h"
@@ -40,6 +41,16 @@ SmallVector<CallBase *> chainfold::callsOf(Function &F) {
   return Calls;
 }
 
+/// Whether \p Call may rely on its function's own frame, or on being the only
+/// copy, as assembly that defines a label does.
+static bool needsOwnFunction(CallBase &Call) {
+  return Call.isInlineAsm() || Call.cannotDuplicate() ||
+         is_contained({Intrinsic::returnaddress, Intrinsic::frameaddress,
+                       Intrinsic::addressofreturnaddress, Intrinsic::sponentry,
+                       Intrinsic::eh_dwarf_cfa},
+                      Call.getIntrinsicID());
+}
+
 /// Whether inlining \p Call is right, whatever its callee asks for or costs.
 static bool canInline(CallBase &Call, FunctionAnalysisManager &AM) {
   Function *Callee = Call.getCalledFunction(), *Caller = Call.getCaller();
@@ -51,7 +62,8 @@ static bool canInline(CallBase &Call, FunctionAnalysisManager &AM) {
          AttributeFuncs::areInlineCompatible(*Caller, *Callee) &&
          AM.getResult<TargetIRAnalysis>(*Caller).areInlineCompatible(Caller,
                                                                      Callee) &&
-         isInlineViable(*Callee).isSuccess();
+         isInlineViable(*Callee).isSuccess() &&
+         (!Call.isNoInline() || findCalls(*Callee, needsOwnFunction).empty());
 }
 
 bool chainfold::flatten(ArrayRef<CallBase *> Calls,

@@ -15,6 +15,7 @@
 #include "chainfold/Matmul/Loops/Flatten.h"
 #include "chainfold/Matmul/Memory/Paths.h"
 #include "chainfold/Matmul/Memory/Temporary.h"
+#include "chainfold/Support/Compat.h"
 #include "llvm/Analysis/ValueTracking.h"
 #include "llvm/IR/IRBuilder.h"
 #include "llvm/IR/InstIterator.h"
@@ -223,6 +224,10 @@ static void expand(CallBase &Assign, unsigned Rank, bool MayMove,
                                                         Builder.getInt64(1)),
                           Builder, Assign.getDataLayout(), &TLI);
   Builder.CreateStore(New, To);
+  Builder.SetInsertPoint(SplitBlockAndInsertIfThen(Builder.CreateIsNull(New),
+                                                   Builder.GetInsertPoint(),
+                                                   /*Unreachable=*/true));
+  Builder.CreateCall(declareIntrinsic(*Assign.getModule(), Intrinsic::trap));
   Builder.SetInsertPoint(&Assign);
   Builder.CreateMemMove(Builder.CreateLoad(Builder.getPtrTy(), To), Align(),
                         Source, Align(), Bytes);

@@ -11,6 +11,7 @@
 #include "chainfold/Matmul/Loops/Flatten.h"
 #include "chainfold/Matmul/Loops/GuardedLoad.h"
 #include "chainfold/Matmul/Loops/NestCall.h"
+#include "chainfold/Matmul/Loops/RowPointers.h"
 #include "chainfold/Matmul/Memory/MemoryChains.h"
 #include "chainfold/Matmul/Memory/ReorderSteps.h"
 #include "chainfold/Matmul/Read/NestSteps.h"
@@ -69,15 +70,19 @@ static void keepRemainingNests(Function &F, FunctionAnalysisManager &AM) {
 /// Replaces the described calls in \p M. Returns whether there were any.
 static bool lowerNests(Module &M, FunctionAnalysisManager &AM,
                        const MatmulOptions &Options) {
+  // LLVM may have inlined a product into code with a section of its own.
+  bool Dropped = false;
+  for (Function &F : M)
+    Dropped |= F.hasSection() && dropPackedProducts(F, AM);
   SmallPtrSet<Function *, 8> Callers = findNestCallers(M);
   if (Callers.empty())
-    return false;
+    return Dropped;
 
   KernelWriter Writer(AM);
   for (Function *F : to_vector(make_pointer_range(M))) {
     if (!Callers.contains(F))
       continue;
-    if (!F->hasOptNone())
+    if (!F->hasOptNone() && !F->hasSection())
       rewriteNests(*F, Writer, AM, Options);
     keepRemainingNests(*F, AM);
   }

@@ -11,6 +11,7 @@ using namespace llvm;
 using namespace chainfold;
 
 static constexpr const char *NestAttribute = "chainfold-nest";
+static constexpr const char *ExitAttribute = "chainfold-exit";
 
 AttributeMask chainfold::entryAttributes() {
   AttributeMask Mask;
@@ -92,6 +93,9 @@ static Function &makeVariadic(Function &Fixed) {
       FunctionType::get(Builder.getVoidTy(), Parameters, /*isVarArg=*/true),
       Fixed.getLinkage(), Fixed.getAddressSpace(), "", Fixed.getParent());
   Nest->copyAttributesFrom(&Fixed);
+  if (Nest->arg_size() > Fixed.arg_size())
+    Nest->addParamAttr(Fixed.arg_size(),
+                       Attribute::get(Nest->getContext(), ExitAttribute));
   Nest->copyMetadata(&Fixed, 0);
   Nest->takeName(&Fixed);
   Nest->splice(Nest->end(), &Fixed);
@@ -206,6 +210,9 @@ chainfold::readDescription(const Instruction &I) {
   if (!Flags || !UsesMulAdd || !IsCopy)
     return std::nullopt;
 
+  for (unsigned Index : seq<unsigned>(Nest->arg_size()))
+    if (Nest->getAttributes().hasParamAttr(Index, ExitAttribute))
+      Description.Status = Call->getArgOperand(Index);
   Description.IsCopy = IsCopy->isOne();
   Description.Arithmetic = {Description.Product.Alpha.Real->getType(),
                             decodeFlags(Flags->getLimitedValue()),

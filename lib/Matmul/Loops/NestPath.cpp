@@ -78,6 +78,9 @@ void PathWalker::visit(Instruction &I) {
   if (Region.isInvariant(&I)) {
     if (isa<LoadInst>(I))
       noteInvariantLoad(cast<LoadInst>(I));
+    // A store may be what makes a divisor other than zero.
+    if (I.isIntDivRem() && Region.isTentative(&I) && Region.needsGuard(I))
+      LoadsTooLate |= !all_of(Path.Accesses, IsaPred<LoadInst>);
     Chosen = FirstOnPath.try_emplace(Region.firstLike(&I), &I).first->second;
   } else if (isa<LoadInst, StoreInst, MemSetInst>(I)) {
     Path.Accesses.push_back(&I);

@@ -36,10 +36,17 @@ static unsigned countReadFactors(const Value *V, unsigned Depth = 0) {
   return Count;
 }
 
+/// A sum may be wider than its terms, and those narrower than int.
+static Value *skipResizing(Value *V) {
+  for (int Casts = 0; Casts < 2 && isa<SExtInst, ZExtInst, TruncInst>(V);
+       ++Casts)
+    V = cast<CastInst>(V)->getOperand(0);
+  return V;
+}
+
 bool chainfold::isAccumulation(Instruction &I) {
   auto Accumulates = [](Value *Sum, Value *Left, Value *Right) {
-    match(Sum, m_ZExtOrSExt(m_Value(Sum)));
-    return isa<PHINode, LoadInst, CallBase>(Sum) &&
+    return isa<PHINode, LoadInst, CallBase>(skipResizing(Sum)) &&
            countReadFactors(Left) + countReadFactors(Right) >= 2;
   };
   switch (I.getOpcode()) {
@@ -52,7 +59,7 @@ bool chainfold::isAccumulation(Instruction &I) {
   case Instruction::FSub:
     return any_of(I.operands(), [&](Use &U) {
       Value *Left, *Right;
-      return match(U.get(),
+      return match(skipResizing(U),
                    m_CombineOr(m_Mul(m_Value(Left), m_Value(Right)),
                                m_FMul(m_Value(Left), m_Value(Right)))) &&
              Accumulates(I.getOperand(1 - U.getOperandNo()), Left, Right);

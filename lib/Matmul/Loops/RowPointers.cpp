@@ -8,6 +8,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "chainfold/Matmul/Loops/RowPointers.h"
+#include "chainfold/Matmul/Loops/Flatten.h"
 #include "chainfold/Matmul/Write/KernelWriter.h"
 #include "llvm/Analysis/TargetLibraryInfo.h"
 #include "llvm/Transforms/Utils/BasicBlockUtils.h"
@@ -21,6 +22,7 @@ static constexpr uint64_t MinWork = 1500;
 /// Below this size no count of bytes or multiplications overflows.
 static constexpr uint64_t MaxSize = 1 << 20;
 static constexpr uint64_t CopyAlignment = 64;
+static constexpr const char *PackedAttribute = "chainfold-packed";
 
 namespace {
 /// All that the function for one product receives.
@@ -290,9 +292,24 @@ Value *chainfold::emitPackedProduct(const NestDescription &Description,
       SplitBlockAndInsertIfThen(Tries, After, /*Unreachable=*/false));
   Builder.SetCurrentDebugLocation(Location);
   CallInst *Call = Builder.CreateCall(&Code, Arguments);
+  Call->addFnAttr(Attribute::get(Code.getContext(), PackedAttribute));
   Builder.SetInsertPoint(After);
   PHINode *Done = Builder.CreatePHI(Builder.getInt1Ty(), 2);
   Done->addIncoming(Builder.getFalse(), Before);
   Done->addIncoming(Call, Call->getParent());
   return Done;
+}
+
+bool chainfold::dropPackedProducts(Function &F, FunctionAnalysisManager &AM) {
+  SmallVector<CallBase *> Calls = findCalls(F, [](CallBase &Call) {
+    return isa<CallInst>(Call) && Call.hasFnAttr(PackedAttribute) &&
+           Call.getType()->isIntegerTy(1);
+  });
+  for (CallBase *Call : Calls) {
+    Call->replaceAllUsesWith(ConstantInt::getFalse(F.getContext()));
+    Call->eraseFromParent();
+  }
+  if (!Calls.empty())
+    AM.invalidate(F, PreservedAnalyses::none());
+  return !Calls.empty();
 }

@@ -306,8 +306,11 @@ bool ConditionBuilder::writesApart(Instruction &I, Instruction &Since,
                                    const MemoryRange &Range,
                                    const StepsByCall &Steps,
                                    Conjunction &Into) {
-  if (const MemoryStep *Step = Steps.lookup(&I))
+  if (const MemoryStep *Step = Steps.lookup(&I)) {
+    if (Step->Status && isSameAddress(Step->Status, Range.View.Base))
+      return Into.add(isWellFormed(*Step));
     return liesApart(*Step, Step->Result, Range, Into);
+  }
   std::optional<MemoryRange> Written = filledBy(I);
   Written =
       Written ? reachOf(I, *Written, Since, Into) : Facts.describedRange(I);

@@ -94,6 +94,8 @@ private:
                     const MatrixOperand &View);
   bool addLasting(const Conjunction &More);
   bool isLasting(Value *V, unsigned Depth = 0);
+  bool staysInPlace(const MatrixView &View);
+  bool staysApart(const MatrixView &Read, const Conjunction &Apart);
   bool mayFollow(Instruction *Reader, Instruction *Unless = nullptr);
 
   const StepsByCall &Steps;
@@ -220,6 +222,9 @@ bool LinkProof::mayFollow(Instruction *Reader, Instruction *Unless) {
 /// test speaks for later iterations too.
 bool LinkProof::isLasting(Value *V, unsigned Depth) {
   V = Facts.forward(V);
+  if (V == Temp.Object ||
+      match(V, m_Intrinsic<Intrinsic::threadlocal_address>()))
+    return true;
   auto *I = dyn_cast<Instruction>(V);
   if (!I || !Temp.Birth)
     return isa<Constant>(V) || Temp.Birth;
@@ -250,6 +255,20 @@ bool LinkProof::addLasting(const Conjunction &More) {
     return false;
   Tests.add(More);
   return true;
+}
+
+bool LinkProof::staysInPlace(const MatrixView &View) {
+  return all_of(ArrayRef{View.Base->stripInBoundsConstantOffsets(), View.Rows,
+                         View.Columns, View.RowStride, View.ColumnStride},
+                [&](Value *Part) { return isLasting(Part); });
+}
+
+/// Adds \p Apart, which compares \p Read with the product of one iteration. If
+/// both move, as in `Next = Last + Size`, the read may see an earlier product.
+bool LinkProof::staysApart(const MatrixView &Read, const Conjunction &Apart) {
+  return (!mayFollow(Producer.Call) || staysInPlace(Product.View) ||
+          staysInPlace(Read)) &&
+         addLasting(Apart);
 }
 
 /// Whether \p Writer, which dominates \p Reader, always sets all of \p View. A
@@ -299,7 +318,8 @@ bool LinkProof::readsOtherData(const MemoryStep &Reader,
       }))
     return true;
   Conjunction Apart;
-  return Build.liesApart(Reader, View, Product, Apart) && addLasting(Apart);
+  return Build.liesApart(Reader, View, Product, Apart) &&
+         staysApart(View, Apart);
 }
 
 /// Whether a load or a copy reads other data in the temporary's object, such as
@@ -328,7 +348,7 @@ bool LinkProof::readsBesideProduct(Instruction &Reader) {
   return Offset && Apart.add(IsApart) &&
          (isa<Constant>(IsApart) || match(Offset, m_Negative()) ||
           any_of(Temp.Fills, Supplies) || any_of(Temp.Accesses, Supplies)) &&
-         addLasting(Apart);
+         staysApart(Read->View, Apart);
 }
 
 /// Whether \p Condition tests an option, such as a flag or an optional output,
@@ -344,8 +364,13 @@ static bool testsOption(Value *Condition, const MemoryStep &Step,
   Value *Option = Condition;
   if (!match(Condition, m_Trunc(m_Value(Option))) && isa<ICmpInst>(Condition))
     Option = cast<ICmpInst>(Condition)->getOperand(0);
-  if (match(Option, m_And(m_Value(A), m_ConstantInt())))
+  // A mask, or a range as in `Level > 0 && Level < 3`.
+  if (match(Option, m_CombineOr(m_And(m_Value(A), m_ConstantInt()),
+                                m_Add(m_Value(A), m_ConstantInt()))))
     Option = A;
+  // A tolerance. A number that is loaded is more likely data.
+  if (auto *Test = dyn_cast<FCmpInst>(Condition))
+    return isa<Argument>(Test->getOperand(0));
   return isa<Argument, LoadInst>(Option) &&
          none_of(
              ArrayRef{Step.Left.Rows, Step.Left.Columns, Step.Right.Columns},

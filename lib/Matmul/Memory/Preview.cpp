@@ -3,6 +3,7 @@
 #include "chainfold/Matmul/Memory/Preview.h"
 #include "chainfold/Matmul/Loops/GuardedLoad.h"
 #include "chainfold/Matmul/Memory/Paths.h"
+#include "chainfold/Matmul/Memory/Sweeps.h"
 #include "chainfold/Matmul/Memory/Temporary.h"
 #include "chainfold/Support/Compat.h"
 #include "llvm/Analysis/Loads.h"
@@ -60,11 +61,17 @@ Value *PreviewPlanner::followSteps(PHINode &Phi, unsigned Depth) {
       return Facts.DT.dominates(Step.first, Branch) &&
              !Facts.DT.dominates(Step.first, Join);
     };
-    if (Branch && Branch->isUnconditional() &&
-        any_of(Steps, IsOnlyOnThatPath) && !canReach(&Phi, &Phi, Point))
-      return requireReaching(*Branch, Depth)
-                 ? Phi.getIncomingValueForBlock(From)
-                 : &Phi;
+    if (!Branch || !Branch->isUnconditional() ||
+        none_of(Steps, IsOnlyOnThatPath) || canReach(&Phi, &Phi, Point))
+      continue;
+    // A failed allocation or an exception must not lead to Phi another way.
+    ConditionBuilder Build(Facts, Branch);
+    Conjunction Taken;
+    return requireReaching(*Branch, Depth) &&
+                   runsOnce(*Branch, nullptr, *Point, Phi, Build, Taken) &&
+                   requireAll(Taken.Terms, Depth)
+               ? Phi.getIncomingValueForBlock(From)
+               : &Phi;
   }
   return &Phi;
 }

@@ -5,6 +5,7 @@
 #include "chainfold/Matmul/Memory/Paths.h"
 #include "chainfold/Matmul/Memory/RewriteChains.h"
 #include "chainfold/Matmul/Memory/Snapshots.h"
+#include "llvm/Analysis/TargetTransformInfo.h"
 #include "llvm/IR/EHPersonalities.h"
 #include "llvm/IR/Module.h"
 #include "llvm/TargetParser/Triple.h"
@@ -50,6 +51,7 @@ private:
   StepTree *findProducer(StepTree &Consumer, Value *Address,
                          Instruction *Reader);
   void link(StepTree &Consumer);
+  bool canWeighAtRunTime(const MemoryStep &Step) const;
   Expected<ChainPlan> plan(const StepTree &Tree);
   void miss(const MemoryStep &Step, Error Why) {
     Misses.emplace_back(&Step, toString(std::move(Why)));
@@ -143,11 +145,25 @@ void ChainFinder::link(StepTree &Consumer) {
   }
 }
 
+/// Run-time costs are doubles. Integer code for a target without those may be
+/// linked with no library that emulates them.
+bool ChainFinder::canWeighAtRunTime(const MemoryStep &Step) const {
+  if (!Step.Element->isIntegerTy())
+    return true;
+  const auto &TTI = AM.getResult<TargetIRAnalysis>(Facts.F);
+  return !Facts.F.hasFnAttribute(Attribute::NoImplicitFloat) &&
+         TTI.getFPOpCost(Type::getDoubleTy(Facts.F.getContext())) <
+             TargetTransformInfo::TCC_Expensive;
+}
+
 Expected<ChainPlan> ChainFinder::plan(const StepTree &Tree) {
   Expected<ChainPlan> Plan =
       chooseOrders(Tree, Writer, Facts, Options.CountFlops);
   if (!Plan || Plan->Orders.empty())
     return Plan;
+  if (Plan->Factors.size() > 2 && !Plan->Sizes.empty() &&
+      !canWeighAtRunTime(*Tree.Step))
+    return refuse("weighing run-time sizes needs floating-point hardware");
   for (Instruction *Release : Plan->Releases)
     if (HeldBack.contains(Release) && !Release->isLifetimeStartOrEnd())
       return refuse("another chain holds back the free", Release);
@@ -210,7 +226,7 @@ void ChainFinder::planSnapshots(std::vector<ChainPlan> &Plans) {
   for (const Pair &Each : Pairs) {
     auto [Producer, Consumer, IsRight] = Each;
     if (Chained.contains(Producer) || Chained.contains(Consumer) ||
-        !Consumer->Refusal.empty())
+        !Consumer->Refusal.empty() || !canWeighAtRunTime(*Consumer))
       continue;
     std::optional<Link> Between = expectedToOptional(
         Links.linkWithoutInputs(*Producer, *Consumer, IsRight));

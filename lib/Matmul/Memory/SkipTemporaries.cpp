@@ -29,8 +29,13 @@ chainfold::findUnneeded(ArrayRef<const ChainPlan *> Plans,
     Operands.insert(soleObject(Plan->last().Result.Base, TLI));
     if (Value *Addend = Plan->last().Addend.Base)
       Operands.insert(soleObject(Addend, TLI));
-    for (const MemoryStep *Step : Plan->Steps)
+    for (const MemoryStep *Step : Plan->Steps) {
       Skipped.insert(Step->Call);
+      // A handle may share its object with the temporary.
+      for (Value *Other : Step->Others)
+        if (Other->getType()->isPointerTy())
+          Operands.insert(soleObject(Other, TLI));
+    }
     for (const Scaling &Scales : Plan->Scalings)
       Skipped.insert(Scales.Read);
     Skipped.insert(Plan->IdleReaders.begin(), Plan->IdleReaders.end());

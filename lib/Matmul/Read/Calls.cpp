@@ -296,6 +296,9 @@ Expected<MemoryStep> CallReader::read() {
     return refuse("the layout or a transposition is not a standard constant");
   Step.Alpha = scalar(Role::Alpha, 1);
   Step.Beta = scalar(Role::Beta, Of.Accumulates);
+  for (unsigned Position : seq(Of.Parameters))
+    if (!is_contained(Of.Positions, Position))
+      Step.Others.push_back(Call.getArgOperand(Position));
 
   Value *M = size(Role::M), *N = size(Role::N), *K = size(Role::K);
   if (Of.IsForVectors) {

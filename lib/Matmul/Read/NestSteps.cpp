@@ -100,8 +100,12 @@ static Value *gainsAlone(const Nest &Written, uint64_t ElementBytes,
 
 std::vector<MemoryStep> chainfold::readNestSteps(MemoryFacts &Facts) {
   SmallVector<Nest, 2> Nests = findNests(Facts.F);
-  for (const Nest &Each : Nests)
-    Facts.describeCall(*Each.Call, Each.Product.Result.Base);
+  for (const Nest &Each : Nests) {
+    SmallVector<Value *, 2> Written = {Each.Product.Result.Base};
+    if (Each.Status)
+      Written.push_back(Each.Status);
+    Facts.describeCall(*Each.Call, Written);
+  }
 
   std::vector<MemoryStep> Steps;
   for (const Nest &Each : Nests) {
@@ -111,6 +115,7 @@ std::vector<MemoryStep> chainfold::readNestSteps(MemoryFacts &Facts) {
     Step.Element = Each.Arithmetic.Element;
     Step.Flags = Each.Arithmetic.Flags;
     Step.IsCopy = Each.IsCopy;
+    Step.Status = Each.Status;
     if (!Each.Arithmetic.mayRegroup())
       Step.Refusal = "allow reassociation, as with -ffast-math";
     IRBuilderBase &Builder = Facts.scratchBefore(Each.Call);

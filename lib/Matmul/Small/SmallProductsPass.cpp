@@ -83,11 +83,13 @@ PreservedAnalyses SmallProductsPass::run(Module &M, ModuleAnalysisManager &AM) {
   };
   SmallVector<Replacement> Replacements;
   for (SmallChains::Chain &Chain : Found.chains()) {
-    // The intrinsics are unrolled, and a call is smaller.
-    auto SavesSize = [&](CallBase *Call) {
-      return Options.Slot.savesSize(*Call->getFunction());
+    // The intrinsics become unrolled vector code, and a call is smaller.
+    auto MustStay = [&](CallBase *Call) {
+      const Function &F = *Call->getFunction();
+      return Options.Slot.savesSize(F) ||
+             F.hasFnAttribute(Attribute::NoImplicitFloat);
     };
-    if (any_of(Chain, SavesSize) || !hasChoice(Chain, Found, FAM))
+    if (any_of(Chain, MustStay) || !hasChoice(Chain, Found, FAM))
       continue;
     if (any_of(Chain, [&](CallBase *Call) {
           return !Found.productOf(*Call).Effect.Flags.allowReassoc();

@@ -92,7 +92,7 @@ bool Arguments::bind(const MemoryProduct &Product) {
 }
 
 struct CallWriter::Binding {
-  CallBase *Model;
+  const MemoryStep *Model;
   const Routine *Of;
   Arguments Values;
   /// The routine only adds, so a new temporary must be cleared for it.
@@ -137,20 +137,10 @@ CallWriter::bind(const MemoryProduct &Product, WrittenSteps Steps) const {
           Arguments Values(Of, IsRowMajor != Flips, Facts);
           if ((Layout || !Flips) && Values.bind(*Way) &&
               agreeOnShared(Of, Values, Facts))
-            return {{Step->Call, &Of, Values, Clears}};
+            return {{Step, &Of, Values, Clears}};
         }
     }
   return std::nullopt;
-}
-
-/// The arguments of \p Call that have no role.
-static SmallVector<Value *> otherArguments(const CallBase &Call,
-                                           const Routine &Of) {
-  SmallVector<Value *> Others;
-  for (unsigned Position : seq(Of.Parameters))
-    if (!is_contained(Of.Positions, Position))
-      Others.push_back(Call.getArgOperand(Position));
-  return Others;
 }
 
 /// A handle may be closed between two calls, unless the later one takes it too.
@@ -163,7 +153,7 @@ static bool staysValid(Value *Other, const CallBase &Later) {
 
 bool CallWriter::canPutOff(const MemoryStep &Step,
                            const MemoryStep &Until) const {
-  return all_of(otherArguments(*Step.Call, Calls.find(Step.Call)->second),
+  return all_of(Step.Others,
                 [&](Value *Other) { return staysValid(Other, *Until.Call); });
 }
 
@@ -173,9 +163,8 @@ bool CallWriter::canWrite(const MemoryProduct &Product,
   // All the calls of one function must agree on the other arguments.
   return Bound && all_of(Steps, [&](const MemoryStep *Step) {
            return Step->Call->getCalledOperand() !=
-                      Bound->Model->getCalledOperand() ||
-                  (otherArguments(*Step->Call, *Bound->Of) ==
-                       otherArguments(*Bound->Model, *Bound->Of) &&
+                      Bound->Model->Call->getCalledOperand() ||
+                  (Step->Others == Bound->Model->Others &&
                    canPutOff(*Step, *Steps.back()));
          });
 }
@@ -211,7 +200,8 @@ static AttributeList conventionOf(const CallBase &Model) {
 
 void CallWriter::write(const MemoryProduct &Product, WrittenSteps Steps,
                        IRBuilderBase &Builder) {
-  auto [Model, Of, Values, Clears] = *bind(Product, Steps);
+  auto [Step, Of, Values, Clears] = *bind(Product, Steps);
+  CallBase *Model = Step->Call;
   if (Clears) {
     Value *Count =
         Builder.CreateMul(Product.Result.Rows, Product.Result.Columns);

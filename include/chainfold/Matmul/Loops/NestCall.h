@@ -25,6 +25,8 @@ struct NestDescription {
   llvm::Value *ReadsInOrder = nullptr;
   /// As in MemoryStep.
   bool IsCopy = false;
+  /// Where a nest with side exits stores which one it took, or null.
+  llvm::Value *Status = nullptr;
 };
 
 /// The values that define a real product, with each size once. A missing addend

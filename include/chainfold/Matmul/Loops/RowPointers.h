@@ -25,6 +25,9 @@ llvm::Value *emitPackedProduct(const NestDescription &Description,
                                llvm::IRBuilderBase &Builder,
                                llvm::FunctionAnalysisManager &AM);
 
+/// Makes all such code in \p F do nothing. Returns whether there was any.
+bool dropPackedProducts(llvm::Function &F, llvm::FunctionAnalysisManager &AM);
+
 } // namespace chainfold
 
 #endif // CHAINFOLD_MATMUL_LOOPS_ROWPOINTERS_H

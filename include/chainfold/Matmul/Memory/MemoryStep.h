@@ -67,12 +67,16 @@ struct MemoryStep : MemoryProduct {
   llvm::SmallVector<Comparison, 4> Conditions;
   /// For the writer to combine.
   llvm::FastMathFlags Flags;
+  /// Arguments without a role, which new calls may be given too.
+  llvm::SmallVector<llvm::Value *, 1> Others;
   /// Why the step may not be regrouped. Empty if it may.
   std::string Refusal;
   /// It computes Alpha * Left, and counts only on the way to a product. Right
   /// is an identity matrix with a null Base. Result may be the same view as
   /// Left.
   bool IsCopy = false;
+  /// A variable that it may write too, but only if the Conditions fail.
+  llvm::Value *Status = nullptr;
 
   /// Whether it copies adjacent elements, and so a matrix of any shape.
   bool isFlatCopy() const;
