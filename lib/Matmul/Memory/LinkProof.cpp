@@ -277,6 +277,9 @@ bool LinkProof::staysApart(const MatrixView &Read, const Conjunction &Apart) {
 bool LinkProof::isReplacedBy(Instruction &Writer, const MemoryStep &Reader,
                              const MatrixOperand &View) {
   Conjunction More;
+  if (Reader.MayStray && &Writer != Producer.Call &&
+      !More.add(Build.isWellFormed(Reader)))
+    return false;
   if (const MemoryStep *Step = Steps.lookup(&Writer)) {
     if (!Build.isSameAddress(Step->Result.Base, View.Base) ||
         Step->elementBytes() != Reader.elementBytes())
@@ -286,7 +289,8 @@ bool LinkProof::isReplacedBy(Instruction &Writer, const MemoryStep &Reader,
                                    {Step->Result, Step->elementBytes()})))
         return false;
     } else if (auto Shapes = matchShapes(Step->Result, View)) {
-      More = Shapes->first;
+      if (!More.add(Shapes->first.Terms))
+        return false;
     } else {
       return false;
     }

@@ -116,6 +116,7 @@ std::vector<MemoryStep> chainfold::readNestSteps(MemoryFacts &Facts) {
     Step.Flags = Each.Arithmetic.Flags;
     Step.IsCopy = Each.IsCopy;
     Step.Status = Each.Status;
+    Step.MayStray = true;
     if (!Each.Arithmetic.mayRegroup())
       Step.Refusal = "allow reassociation, as with -ffast-math";
     IRBuilderBase &Builder = Facts.scratchBefore(Each.Call);

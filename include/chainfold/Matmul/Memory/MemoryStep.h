@@ -65,6 +65,8 @@ struct MemoryStep : MemoryProduct {
   bool IsComplex = false;
   /// They include that no two elements of Result have one address.
   llvm::SmallVector<Comparison, 4> Conditions;
+  /// Whether it may access more than its views when the Conditions fail.
+  bool MayStray = false;
   /// For the writer to combine.
   llvm::FastMathFlags Flags;
   /// Arguments without a role, which new calls may be given too.
