@@ -6,6 +6,7 @@
 #include "chainfold/Unflatten/Cleanup.h"
 #include "chainfold/Unflatten/DigitWriter.h"
 #include "chainfold/Unflatten/Ranks.h"
+#include "chainfold/Unflatten/SharedStrides.h"
 #include "llvm/Analysis/AssumptionCache.h"
 #include "llvm/Analysis/BlockFrequencyInfo.h"
 #include "llvm/Analysis/LoopIterator.h"
@@ -387,6 +388,9 @@ bool Unflattener::run() {
 }
 
 PreservedAnalyses UnflattenPass::run(Function &F, FunctionAnalysisManager &AM) {
+  if (Slot.At == Stage::OptimizerLast)
+    return shareStrides(F, AM) ? PreservedAnalyses::allInSet<CFGAnalyses>()
+                               : PreservedAnalyses::all();
   if (F.hasFnAttribute(Attribute::StrictFP) ||
       none_of(instructions(F), mayDivideInduction) ||
       !Unflattener(F, AM, Slot.savesSize(F)).run())

@@ -11,7 +11,9 @@ namespace chainfold {
 class UnflattenPass : public llvm::PassInfoMixin<UnflattenPass> {
 public:
   explicit UnflattenPass(PipelineSlot Slot = {}) : Slot(Slot) {}
-  static bool runsAt(Stage At) { return At == Stage::VectorizerStart; }
+  static bool runsAt(Stage At) {
+    return At == Stage::VectorizerStart || At == Stage::OptimizerLast;
+  }
   llvm::PreservedAnalyses run(llvm::Function &F,
                               llvm::FunctionAnalysisManager &AM);
 
