@@ -3,6 +3,7 @@
 import os
 import shlex
 import shutil
+import subprocess
 import sys
 from pathlib import Path
 
@@ -75,3 +76,9 @@ other_opt = shutil.which("opt-19" if config.llvm_major == "22" else "opt-22")
 if other_opt and not config.sanitizer_runtime:
     config.available_features.add("other-llvm")
     config.substitutions.append(("%other_opt", other_opt))
+
+if f"LLVM version: {config.llvm_major}." in subprocess.getoutput("rustc -vV"):
+    if not config.sanitizer_runtime:
+        config.available_features.add("rustc")
+    rustc = Path(subprocess.getoutput("rustc --print sysroot")) / "bin/rustc"
+    config.substitutions.append(("%rustc", str(rustc)))
