@@ -9,6 +9,7 @@
 #include "chainfold/Reshape/ReshapePass.h"
 #include "chainfold/Support/Compat.h"
 #include "chainfold/Unflatten/UnflattenPass.h"
+#include "llvm/ADT/StringExtras.h"
 #include "llvm/Passes/PassBuilder.h"
 #include "llvm/Support/CommandLine.h"
 #include "llvm/Support/WithColor.h"

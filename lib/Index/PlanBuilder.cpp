@@ -2,6 +2,7 @@
 
 #include "chainfold/Index/PlanBuilder.h"
 #include "llvm/Analysis/LoopInfo.h"
+#include "llvm/IR/Constants.h"
 
 using namespace llvm;
 using namespace chainfold;

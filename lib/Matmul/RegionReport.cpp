@@ -5,6 +5,7 @@
 #include "chainfold/Algebra/ProductPrinter.h"
 #include "chainfold/Matmul/MatmulOptions.h"
 #include "llvm/ADT/StringExtras.h"
+#include "llvm/IR/DebugInfoMetadata.h"
 #include "llvm/Support/CommandLine.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/FormatVariadic.h"

@@ -6,8 +6,11 @@
 //===----------------------------------------------------------------------===//
 
 #include "chainfold/Unflatten/LoopPlan.h"
+#include "llvm/ADT/SetVector.h"
+#include "llvm/Analysis/ScalarEvolution.h"
 #include "llvm/IR/Dominators.h"
 #include "llvm/IR/IntrinsicInst.h"
+#include "llvm/IR/Operator.h"
 
 using namespace llvm;
 

@@ -2,6 +2,7 @@
 
 #include "chainfold/Matmul/Memory/MemoryStep.h"
 #include "llvm/IR/Constants.h"
+#include "llvm/IR/DataLayout.h"
 
 using namespace llvm;
 using namespace chainfold;

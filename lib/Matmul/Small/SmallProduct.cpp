@@ -3,6 +3,7 @@
 #include "chainfold/Matmul/Small/SmallProduct.h"
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/Analysis/Loads.h"
+#include "llvm/IR/DataLayout.h"
 #include "llvm/IR/Instructions.h"
 #include <set>
 

@@ -3,6 +3,7 @@
 #ifndef CHAINFOLD_MATMUL_LOOPS_FORTRANASSIGN_H
 #define CHAINFOLD_MATMUL_LOOPS_FORTRANASSIGN_H
 
+#include "llvm/IR/Instruction.h"
 #include "llvm/IR/PassManager.h"
 
 namespace chainfold {

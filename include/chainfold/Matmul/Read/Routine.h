@@ -4,6 +4,7 @@
 #define CHAINFOLD_MATMUL_READ_ROUTINE_H
 
 #include "llvm/ADT/DenseMap.h"
+#include "llvm/ADT/SmallPtrSet.h"
 #include "llvm/IR/InstrTypes.h"
 #include "llvm/Support/Error.h"
 #include <array>

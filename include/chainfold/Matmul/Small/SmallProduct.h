@@ -4,6 +4,7 @@
 #define CHAINFOLD_MATMUL_SMALL_SMALLPRODUCT_H
 
 #include "chainfold/Matmul/Small/SymbolicCall.h"
+#include "llvm/IR/InstrTypes.h"
 
 namespace chainfold {
 
