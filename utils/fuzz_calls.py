@@ -291,6 +291,56 @@ class Case:
             return replace(product, pointer=copy)
         return product
 
+    def put_addend(self, target: Matrix) -> None:
+        """Fill a temporary with a copy of an input or with the identity, for a step to add to."""
+        size = f"{target.room()} * {self.parts} * sizeof({self.part})"
+        if self.chance(0.5):
+            self.inputs.append(source := self.arena_pointer())
+            self.body.append(f"memcpy({target.pointer}, {source}, {size});")
+            self.interfere(target.pointer)
+            return
+        step = f"(abs({target.stride}) + 1) * {self.parts}"
+        self.body += [
+            f"memset({target.pointer}, 0, {size});",
+            f"for (int i = 0; i < {target.rows} && i < {target.columns}; i++) "
+            f"({target.pointer})[i * {step}] = {self.parameter([1], [2], 0.5)};",
+        ]
+
+    def add_special_chain(self) -> None:
+        """Add a product that is copied over its input, or read in the next slice's turn."""
+        side, inner, thin = self.size(), self.size(), self.size()
+        slot, by_rows = SLOT * self.parts, self.library != "fortran"
+        lines = self.top if self.allocates_first else self.body
+        lines = self.outside if self.loops or self.scratch else lines
+        block = self.allocate(str(2 * SLOT), lines, zeros=True)
+
+        def dense(pointer: str, rows: str, columns: str) -> Matrix:
+            return Matrix(pointer, rows, columns, columns if by_rows else rows, by_rows)
+
+        def multiply(left: Matrix, right: Matrix, pointer: str) -> Matrix:
+            result = dense(pointer, left.rows, right.columns)
+            self.call(left, right, result, self.factor([0], [0]), gemv=False)
+            return result
+
+        left, right = (dense(self.arena_pointer(), *x) for x in ((side, inner), (inner, side)))
+        last = dense(self.arena_pointer(), side, thin)
+        if self.chance(0.5):
+            size = f"{slot} * sizeof({self.part})"
+            state = self.allocate(str(SLOT), lines, zeros=True)
+            self.body.append(f"memcpy({state}, {left.pointer}, {size});")
+            product = multiply(replace(left, pointer=state), right, block)
+            self.body.append(f"memcpy({state}, {block}, {size});")
+            multiply(replace(product, pointer=state), last, self.arena_pointer())
+            return
+        side = self.parameter([9, 17, 24], [1], self.constant_share)
+        left, right = dense(left.pointer, side, inner), dense(right.pointer, inner, side)
+        self.body.append(f"for ({self.part} *old = {block}, *end = old + 3 * {side} * {side} * "
+                         f"{self.parts}, *now; old != end; old = now) {{")
+        self.body.append(f"now = old + {side} * {side} * {self.parts};")
+        last = dense(last.pointer, side, thin)
+        multiply(multiply(left, right, "now"), last, self.arena_pointer())
+        self.body.append(f"arena[{SLOTS * SLOT - 2}] += old[0]; }}")
+
     def call_with_copy(self, left: Matrix, call: Callable[[Matrix], None]) -> None:
         """Pass a copy of an input that lasts only as long as the call."""
         name, count, part = self.fresh("c"), SLOT * self.parts, self.part
@@ -338,6 +388,8 @@ class Case:
             pointer = self.arena_pointer()
         else:
             pointer = self.temporary(result, adds, live)
+        if adds and not is_last and self.chance(0.6):
+            self.put_addend(replace(result, pointer=pointer))
         beta = self.factor([1], [0, 2]) if adds else self.factor([0], [1])
         result = Matrix(pointer, rows, columns, result.stride, result.by_rows)
         is_checked = self.chance(0.15)
@@ -351,6 +403,9 @@ class Case:
         return result
 
     def add_chain(self) -> None:
+        if self.chance(0.1):
+            self.add_special_chain()
+            return
         is_vector = not self.is_own and self.chance(0.35)
         by_rows = self.is_own or (self.library == "cblas" and self.chance(0.5))
         factors = self.random.choice([3, 3, 3, 3, 4, 4, 4, 5, 6, 7])

@@ -111,7 +111,7 @@ void partlyCleared(MATRICES) {
   double T[N * N];
   memset(T, 0, sizeof(T) - 1);
   GEMM(N, N, R, 1, A, B, 1, T);
-  SECOND(T); // expected-remark {{adds to a temporary that is not known to hold zeros}}
+  SECOND(T); // expected-remark {{computed (A*B + W)*C as A*(B*C) + W*C}}
 }
 
 void zeroAlpha(MATRICES) {

@@ -1,4 +1,4 @@
-"""Chains whose product is copied, scaled or transposed on its way, rightly and wrongly."""
+"""Chains whose product is copied, scaled, transposed or added to, rightly and wrongly."""
 
 from __future__ import annotations
 
@@ -42,12 +42,22 @@ MOVES = [
     GRID + " {d}[i * {n} + j] = -{s}[i * {n} + j];",
     GRID + " {d}[i * {n} + j] = {s}[i * {n} + j] * 2 / (T)(2 * x->flag - 1);",
 ]
+# Each adds the matrix in {w} on the way.
+SUMS = [
+    GRID + " {d}[i * {n} + j] = {w}[i * {n} + j] - {s}[i * {n} + j];",
+    GRID + " {d}[i * {n} + j] = x->alpha * {s}[i * {n} + j] + x->beta * {w}[j * {m} + i];",
+    GRID + " {d}[i * {n} + j] = {s}[i * {n} + j] + {w}[j];",
+    "for (int e = 0; e < {m} * {n}; e++) {d}[e] = {w}[e] + 2 * {s}[e];",
+    "memmove({d}, {w}, sizeof(T) * {m} * {n}); " + GRID + " {d}[i * {n} + j] -= {s}[i * {n} + j];",
+    GRID + " {d}[i * {n} + j] += {s}[i * {n} + j];",
+]
+# In some runs one element is wrong.
+IDENTITY = GRID + " {d}[i * {n} + j] = i == j; if (x->pad == 2) {d}[x->flag] += 1;"
 WRONG_MOVES = [
     "transpose({s}, {d}, {n}, {m});",
     "scale({s}, 2, {d}, {m} * {n} - 1);",
     GRID + " {d}[i * {n} + j] = {s}[i * {n}];",
     GRID + " {d}[i * {n} + j] = {s}[i * {n} + j] + 1;",
-    GRID + " {d}[i * {n} + j] += {s}[i * {n} + j];",
     "scale({s}, 2, {d}, {m} * {n}); x->out[400] = {s}[0];",
     "scale({s}, 2, {d}, {m} * {n}); x->a[0] += 1;",
     "scale({s}, 2, {d}, {m} * {n}); multiply(x->c, x->b, {s}, x->out + 441, 5, {n}, 5);",
@@ -57,6 +67,34 @@ STORAGE = [
     ("static T {0}[24 * 24];", ""),
     ("T *{0} = (T *)calloc(24 * 24, sizeof(T));", "free({0});"),
 ]
+
+
+def copied_back(rng: Random, state: str, product: str) -> list[str]:
+    """Return a chain whose first product is copied over one of its own inputs."""
+    return [
+        f"memcpy({state}, x->a, sizeof(T) * m * k);",
+        f"multiply({state}, x->b, nullptr, {product}, m, k, n);",
+        rng.choice(MOVES[2:]).format(s=product, d=state, m="m", n="n"),
+        f"multiply({state}, x->c, nullptr, x->out, m, n, p);",
+    ]
+
+
+def moving_slices(rng: Random, history: str, _: str) -> list[str]:
+    """Return a loop whose chain leaves its product in a slice that a later round reads."""
+    reader = rng.choice([
+        "x->out[500 + turn] = last[0];",
+        "multiply(last, x->c, nullptr, x->out + 500, side, side, 1);",
+    ])
+    return [
+        "const int side = m < 12 ? m : 12;",
+        f"T *last = {history};",
+        "for (int turn = 0; turn <= x->pad; turn++) {",
+        "T *next = last + side * side;",
+        "multiply(x->a, x->b, nullptr, next, side, k, side);",
+        "multiply(next, x->c, nullptr, x->out, side, side, p);",
+        reader,
+        "last = next;\n}",
+    ]
 
 
 def case(rng: Random, index: int, sizes: dict[str, int]) -> Case:
@@ -74,23 +112,31 @@ def case(rng: Random, index: int, sizes: dict[str, int]) -> Case:
         right = buffer()
         steps.append(f"transpose(x->b, {right}, n, k);")
     held, rows, columns = buffer(), "m", "n"
+    addends = ["x->a", "x->b", "x->c", "x->c", held]
+    if rng.random() < 0.3:
+        addends = [buffer()]
+        steps.append(IDENTITY.format(d=addends[0], m=rows, n=columns))
     if rng.random() < 0.2:
         steps.append(f"outer(x->a, {right}, {held}, m, n);")
     else:
         first_bias = bias() if rng.random() < 0.3 else "nullptr"
         steps.append(f"multiply(x->a, {right}, {first_bias}, {held}, m, k, n);")
     for _ in range(rng.choice([0, 1, 1, 1, 2])):
-        move = rng.choice(WRONG_MOVES if rng.random() < 0.25 else MOVES)
+        move = rng.choice(rng.choice([MOVES, MOVES, SUMS, SUMS, WRONG_MOVES]))
         target = held if rng.random() < 0.25 and "memcpy" not in move else buffer()
-        steps.append(move.format(s=held, d=target, m=rows, n=columns))
+        steps.append(move.format(s=held, d=target, w=rng.choice(addends), m=rows, n=columns))
         held = target
         if move.startswith("transpose"):
             rows, columns = columns, rows
+    if rng.random() < 0.1:
+        steps.append(f"if (x->flag) {rng.choice(addends)}[1] += 1;")
     last_bias = rng.choice(buffers) if rng.random() < 0.15 else bias()
     if rng.random() < 0.5:
         steps.append(f"multiply({held}, x->c, {last_bias}, x->out, {rows}, {columns}, p);")
     else:
         steps.append(f"multiply(x->c, {held}, {last_bias}, x->out, p, {rows}, {columns});")
+    if rng.random() < 0.2:
+        steps = rng.choice([copied_back, moving_slices])(rng, buffer(), buffer())
     body = "\n".join(steps)
     if rng.random() < 0.2:
         body = f"for (int round = 0; round <= x->pad; round++) {{\n{body}\n}}"
@@ -119,7 +165,9 @@ def generate(rng: Random, count: int) -> Batch:
     cases, runs = [], []
     for index in range(count):
         fixed = [rng.randint(5, 20), rng.randint(1, 4), rng.randint(5, 20), rng.randint(1, 3)]
-        sizes = dict(zip("mknp", fixed if rng.random() < 0.4 else [0] * 4))
+        if rng.random() < 0.5:
+            fixed[2:] = fixed[0], rng.choice([1, 3, 20])
+        sizes = dict(zip("mknp", fixed if rng.random() < 0.5 else [0] * 4))
         cases.append(case(rng, index, sizes))
         shape = ", ".join(map(str, sizes.values()))
         runs.append(f"drive({index}, case{index}::chain, {{{shape}, 0}}, 1);")

@@ -10,11 +10,13 @@
 #include "llvm/IR/EHPersonalities.h"
 #include "llvm/IR/IntrinsicInst.h"
 #include "llvm/IR/Module.h"
+#include "llvm/IR/PatternMatch.h"
 #include "llvm/TargetParser/Triple.h"
 #include "llvm/Transforms/Scalar/EarlyCSE.h"
 #include "llvm/Transforms/Utils/LowerSwitch.h"
 
 using namespace llvm;
+using namespace llvm::PatternMatch;
 using namespace chainfold;
 
 /// LLVM unrolls products up to this size, and another reader finds them.
@@ -351,8 +353,8 @@ void NestRaiser::raiseOuterProducts(Function &F) {
   });
 }
 
-/// Outlines the loops that copy, scale or transpose a product on its way to
-/// another, and those that transpose an input of a chain.
+/// Outlines the loops that copy, scale, transpose or add to a product on its
+/// way to another, and those that transpose an input of a chain.
 void NestRaiser::raiseCopies(Function &F) {
   auto Regroups = [](CallBase &Call) {
     return isProductCall(Call) &&
@@ -397,9 +399,11 @@ void NestRaiser::raiseCopies(Function &F) {
 
   // Where products are, or may be copied to, and where they are read from.
   SmallVector<Value *> Results, Operands;
+  bool HasMatrixResult = false;
   for (CallBase *Step : Steps) {
     MemoryProduct Product = readDescription(*Step)->Product;
     Results.push_back(Product.Result.Base);
+    HasMatrixResult |= !match(Product.Result.Columns, m_One());
     Operands.append({Product.Left.Base, Product.Right.Base});
   }
   auto MayBeIn = [&](Value *Pointer, ArrayRef<Value *> Others) {
@@ -416,8 +420,15 @@ void NestRaiser::raiseCopies(Function &F) {
     bool Transposes =
         Copy.Columns != 1 && Copy.Alpha.isOne() &&
         (Copy.Left.RowStride == 1) != (Copy.Result.RowStride == 1);
-    if (!MayBeIn(Copy.Left.Base, Results) &&
-        !(Transposes && MayBeIn(Copy.Result.Base, Operands)))
+    bool IsWanted = MayBeIn(Copy.Left.Base, Results);
+    if (Copy.Beta.IsZero)
+      IsWanted |= Transposes && MayBeIn(Copy.Result.Base, Operands);
+    else
+      IsWanted = HasMatrixResult &&
+                 (IsWanted ||
+                  MayBeIn((Copy.readsResult() ? Copy.Result : Copy.Addend).Base,
+                          Results));
+    if (!IsWanted)
       return;
     Results.push_back(
         readDescription(outlineNest(Region, Versions))->Product.Result.Base);

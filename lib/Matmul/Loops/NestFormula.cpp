@@ -14,13 +14,14 @@ static constexpr NestRefusal OtherFormula =
     "what it stores is not alpha*A*B + beta*C";
 
 namespace {
-/// The scales of the element's old value, of another matrix's element, of a
+/// The scales of the element's old value, of two other matrices' elements, of a
 /// term that is computed before the loop, and of the loop's sum.
 struct LinearForm {
-  NestScale Old, Addend, First, Sum;
+  NestScale Old, Addend, Other, First, Sum;
 
   bool isZero() const {
-    return Old.IsZero && Addend.IsZero && First.IsZero && Sum.IsZero;
+    return Old.IsZero && Addend.IsZero && Other.IsZero && First.IsZero &&
+           Sum.IsZero;
   }
 };
 
@@ -63,7 +64,7 @@ private:
   /// The store being evaluated, and the loads since the one before it.
   StoreInst *Current = nullptr;
   SmallPtrSet<Value *, 4> FreshLoads;
-  LinearForm Element{NestScale::one(), {}, {}, {}};
+  LinearForm Element{NestScale::one(), {}, {}, {}, {}};
   unsigned EvaluatedValues = 0;
 };
 } // namespace
@@ -219,9 +220,10 @@ bool FormulaReader::evaluateLoad(LoadInst &Load, LinearForm &Form) {
     Form = Element;
     return true;
   }
-  Form.Addend = NestScale::one();
+  bool IsSecond = Formula.Addend;
+  (IsSecond ? Form.Other : Form.Addend) = NestScale::one();
   Formula.AddendStore = Current;
-  return !std::exchange(Formula.Addend, &Load) &&
+  return !std::exchange(IsSecond ? Formula.Other : Formula.Addend, &Load) &&
          is_contained(Region.loopsAround(Current->getParent()),
                       Region.loopFor(Load.getParent()));
 }
@@ -284,6 +286,7 @@ bool FormulaReader::evaluate(Value *V, LinearForm &Form) {
       return false;
     if (!addScaled(Form.Old, Part.Old, Next) ||
         !addScaled(Form.Addend, Part.Addend, Next) ||
+        !addScaled(Form.Other, Part.Other, Next) ||
         !addScaled(Form.First, Part.First, Next) ||
         !addScaled(Form.Sum, Part.Sum, Next))
       return false;
@@ -340,7 +343,9 @@ NestRefusal FormulaReader::evaluateStores() {
 
 /// Fills in the formula, if what the element ends up as is of this kind.
 bool FormulaReader::finish(NestKind Kind) {
-  if (!Element.Old.IsZero && !Element.Addend.IsZero)
+  bool HasTwoTerms =
+      Formula.Other || (!Element.Old.IsZero && !Element.Addend.IsZero);
+  if (HasTwoTerms && Kind != NestKind::Copy)
     return false;
   if (Element.Addend.IsZero)
     Formula.Addend = nullptr;
@@ -363,6 +368,13 @@ bool FormulaReader::finish(NestKind Kind) {
   Formula.Alpha = Added;
   if (Formula.Addend)
     Formula.Operands.push_back(std::exchange(Formula.Addend, nullptr));
+  if (HasTwoTerms) {
+    Formula.Beta = Formula.Other ? Element.Other : Element.Old;
+    Formula.Addend = Formula.Other;
+    if (Element.Addend.IsZero || Formula.Beta.IsZero ||
+        (Formula.Other && !Element.Old.IsZero))
+      return false;
+  }
   return !Added.IsZero && Element.First.IsZero;
 }
 

@@ -7,6 +7,7 @@
 #include "chainfold/Matmul/Write/Kernels.h"
 #include "llvm/IR/InstIterator.h"
 #include "llvm/IR/IntrinsicInst.h"
+#include "llvm/IR/Operator.h"
 #include "llvm/IR/PatternMatch.h"
 
 using namespace llvm;
@@ -80,13 +81,27 @@ SmallVector<Instruction *, 4> chainfold::findAccumulations(Function &F) {
   return Found;
 }
 
+/// Whether \p V looks like `a[i] + b[i]`, scaled or not.
+static bool addsReads(const Value *V) {
+  auto Reads = [&](unsigned Index) {
+    return countReadFactors(cast<User>(V)->getOperand(Index)) > 0;
+  };
+  if (isMulAdd(V))
+    return (Reads(0) || Reads(1)) && Reads(2);
+  return is_contained<unsigned>({Instruction::Add, Instruction::FAdd,
+                                 Instruction::Sub, Instruction::FSub},
+                                Operator::getOpcode(V)) &&
+         Reads(0) && Reads(1);
+}
+
 SmallVector<StoreInst *> chainfold::findStores(Function &F, unsigned Factors) {
   SmallVector<StoreInst *> Stores;
   for (BasicBlock &Block : drop_begin(F))
     for (Instruction &I : Block)
       if (auto *Store = dyn_cast<StoreInst>(&I);
           Store && KernelGenerator::supports(I.getOperand(0)->getType()) &&
-          countReadFactors(I.getOperand(0)) >= Factors)
+          (countReadFactors(I.getOperand(0)) >= Factors ||
+           (Factors == 1 && addsReads(I.getOperand(0)))))
         Stores.push_back(Store);
   return Stores;
 }

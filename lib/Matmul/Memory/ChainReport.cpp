@@ -31,6 +31,12 @@ static std::string newFormulas(const ChainPlan &Plan) {
 /// "(A*B)*C as A*(B*C): 8192 multiplications instead of 2359296 (288.0x)"
 static std::string describe(const ChainPlan &Plan) {
   std::string Written = formula(Plan.Graph, Plan.Written);
+  if (const std::optional<SumTerm> &Sum = Plan.Sum)
+    return formatv("{0} as {1} + {2} {3}",
+                   Sum->IsRight ? "A*(B*C + W)" : "(A*B + W)*C",
+                   newFormulas(Plan), Sum->IsRight ? "A*W" : "W*C",
+                   Sum->AsProduct == NoNode ? "where W is the identity"
+                                            : "where that is cheaper");
   if (!Plan.Sizes.empty() && Plan.Orders.size() > 2)
     return formatv("{0} as the cheapest of {1} orders, by its run-time sizes",
                    Written, Plan.Orders.size() + !Plan.AlwaysReplace);

@@ -6,6 +6,10 @@
 using namespace llvm;
 using namespace chainfold;
 
+/// Testing for the identity and adding a matrix cost as much as a product of
+/// this depth.
+constexpr uint32_t IdentityDepth = 4;
+
 Value *ChainPlan::size(Extent Size) const {
   if (!Size.isConstant())
     return Sizes[Size.symbolIndex()];
@@ -32,6 +36,12 @@ public:
 private:
   void addOperand(const StepTree &Tree, bool IsRight, bool Transposed,
                   bool Conjugated);
+
+  void multiply(Value *&Factor, Value *By) {
+    Factor = Builder.CreateBinOp(
+        Factor->getType()->isIntegerTy() ? Instruction::Mul : Instruction::FMul,
+        Factor, By);
+  }
 
   ChainPlan &Plan;
   IRBuilderBase &Builder;
@@ -95,11 +105,16 @@ void Flattener::add(const StepTree &Tree, bool Transposed, bool Conjugated) {
     // The factor of a copy, which is real, waits for the next product.
     Pending.push_back(Tree.alpha().Real);
   }
-  for (; !Tree.Step->IsCopy && !Pending.empty(); Pending.pop_back()) {
-    Value *&Alpha = Scales.back().Alpha.Real;
-    Alpha = Builder.CreateBinOp(
-        Alpha->getType()->isIntegerTy() ? Instruction::Mul : Instruction::FMul,
-        Alpha, Pending.back());
+  for (; !Tree.Step->IsCopy && !Pending.empty(); Pending.pop_back())
+    multiply(Scales.back().Alpha.Real, Pending.back());
+  // Every step after a sum scales its addend too.
+  if (Plan.Sum) {
+    multiply(Plan.Sum->Product.Alpha.Real, Tree.alpha().Real);
+  } else if (Tree.Consumed && Tree.Consumed->Addend) {
+    const MatrixOperand &Addend = *Tree.Consumed->Addend;
+    Plan.Sum = {Tree.Step, {}};
+    Plan.Sum->Product.Left = Transposed ? Addend.transposed() : Addend;
+    Plan.Sum->Product.Alpha = Tree.Step->Beta;
   }
   Plan.Steps.push_back(Tree.Step);
   if (const std::optional<Link> &Used = Tree.Consumed) {
@@ -247,6 +262,40 @@ static SmallVector<NodeId> rivals(ChainPlan &Plan, ArrayRef<NodeId> Leaves) {
   return Orders;
 }
 
+/// Completes the second term of a sum that the last step takes on one side.
+/// Returns whether an order of \p Plan may pay for it.
+static bool planSumTerm(ChainPlan &Plan, bool IsRight,
+                        const ProductWriter &Writer) {
+  const MemoryStep &Last = Plan.last();
+  SumTerm &Term = *Plan.Sum;
+  MatrixOperand Addend = Term.Product.Left;
+  Term.IsRight = IsRight;
+  Term.Product = {IsRight ? Last.Left : Addend, IsRight ? Addend : Last.Right,
+                  Last.Result, Term.Product.Alpha,
+                  Scalar::get(Last.Element, Last.IsComplex, 1)};
+  ProductGraph &Graph = Plan.Graph;
+  ProductNode Root = Graph[Plan.Written];
+  Extent Depth = Graph[Root.Left].Columns;
+  auto IfItPays = [&](Extent Inner) {
+    NodeId Left = Graph.leaf(Plan.Factors.size(), Root.Rows, Inner);
+    NodeId Node = Graph.product(
+        Left, Graph.leaf(Plan.Factors.size() + 1, Inner, Root.Columns));
+    auto Cost = [&](NodeId Id) { return orderCost(Graph, Id, Plan.Padding); };
+    return !Plan.Sizes.empty() || Cost(Plan.Orders.front().Root) + Cost(Node) <=
+                                      ClearGain * Cost(Plan.Written)
+               ? Node
+               : NoNode;
+  };
+  if (Writer.canWrite(Term.Product, Plan.Steps))
+    Term.AsProduct = IfItPays(Depth);
+  // Testing W takes as long as multiplying a vector by it.
+  Extent Side = IsRight ? Root.Columns : Root.Rows;
+  if (!Root.isVector() && !Depth.isOne() &&
+      (Side == Depth || !Side.isConstant() || !Depth.isConstant()))
+    Term.AsIdentity = IfItPays(Extent::constant(IdentityDepth));
+  return Term.AsProduct != NoNode || Term.AsIdentity != NoNode;
+}
+
 Expected<ChainPlan> chainfold::chooseOrders(const StepTree &Tree,
                                             const ProductWriter &Writer,
                                             MemoryFacts &Facts,
@@ -269,6 +318,12 @@ Expected<ChainPlan> chainfold::chooseOrders(const StepTree &Tree,
     if (std::optional<PlannedOrder> Order =
             IsCovered ? std::nullopt : Realize(Rival))
       Plan.Orders.push_back(std::move(*Order));
+  }
+  if (Plan.Sum) {
+    if (!Plan.Orders.empty() &&
+        !planSumTerm(Plan, Tree.Producers[1] != nullptr, Writer))
+      Plan.Orders.clear();
+    return Plan;
   }
   if (Writer.beatsWrittenCalls(Plan.Steps) &&
       (Plan.Orders.empty() || !Plan.Sizes.empty()))

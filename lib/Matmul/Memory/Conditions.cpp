@@ -316,3 +316,17 @@ bool ConditionBuilder::writesApart(Instruction &I, Instruction &Since,
       Written ? reachOf(I, *Written, Since, Into) : Facts.describedRange(I);
   return Written && Into.add(areDisjoint(*Written, Range));
 }
+
+bool ConditionBuilder::lasts(const MemoryRange &Range, Instruction &From,
+                             Instruction &To, const StepsByCall &Steps,
+                             Conjunction &Into) {
+  auto Object =
+      MemoryLocation::getBeforeOrAfter(Facts.forward(Range.View.Base));
+  InstructionSet Path = between(&From, &To);
+  if (&From != &To)
+    Path.insert(&From);
+  return all_of(Path, [&](Instruction *I) {
+    return !Facts.mayWrite(*I, Object) ||
+           writesApart(*I, From, Range, Steps, Into);
+  });
+}

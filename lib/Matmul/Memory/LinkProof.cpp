@@ -443,7 +443,8 @@ Error LinkProof::checkReader(Instruction &Reader) {
       continue;
     }
     Conjunction Overwrites;
-    if (View == &Step->Result && Overwrites.add(Build.isZero(Step->Beta)) &&
+    if (View == &Step->Result &&
+        (Step->Addend.Base || Overwrites.add(Build.isZero(Step->Beta))) &&
         addLasting(Overwrites))
       continue;
     if (!readsOtherData(*Step, *View))
@@ -523,7 +524,7 @@ Error LinkProof::prove(ArrayRef<MemoryRange> Inputs) {
       return refuse("the copy", &Consumer,
                     " overwrites an input of an earlier step");
   Found.Through.push_back(&Temp);
-  if (!overwrites())
+  if (!Found.Addend && !overwrites())
     return refuse("the call", Producer.Call,
                   " adds to a temporary that is not known to hold zeros");
   return Error::success();

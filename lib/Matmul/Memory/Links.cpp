@@ -1,6 +1,7 @@
 //===- Links.cpp - Linking steps through temporaries ----------------------===//
 
 #include "chainfold/Matmul/Memory/Links.h"
+#include "chainfold/Matmul/Memory/Paths.h"
 
 using namespace llvm;
 using namespace chainfold;
@@ -33,11 +34,14 @@ SmallVector<const StepTree *> StepTree::nodes() const {
 
 SmallVector<MemoryRange> StepTree::inputs() const {
   SmallVector<MemoryRange> Inputs;
-  for (const StepTree *Node : nodes())
+  for (const StepTree *Node : nodes()) {
+    if (Node->Consumed && Node->Consumed->Addend)
+      Inputs.push_back({*Node->Consumed->Addend, Node->Step->elementBytes()});
     for (bool IsRight : {false, true})
       if (!Node->Producers[IsRight] && !(IsRight && Node->Step->IsCopy))
         Inputs.push_back({IsRight ? Node->Step->Right : Node->Step->Left,
                           Node->Step->elementBytes()});
+  }
   return Inputs;
 }
 
@@ -117,15 +121,15 @@ std::optional<Linker::Copy> Linker::findCopy(Value *Address,
 
 Expected<Link> Linker::prove(const MemoryStep &From, MatrixView Shape,
                              ArrayRef<Copy> Copies, const MemoryStep &To,
-                             bool IsRight, ArrayRef<MemoryRange> Inputs) {
+                             bool IsRight, ArrayRef<MemoryRange> Inputs,
+                             Link Found) {
   if (From.Element != To.Element || From.IsComplex != To.IsComplex)
     return refuse("the steps have different element types");
-  if (From.Addend.Base)
+  if (From.Addend.Base && !Found.Addend)
     return refuse("a matrix is added to the product", From.Call);
   if (From.Refusal.empty() != To.Refusal.empty())
     return refuse(From.Refusal + To.Refusal);
 
-  Link Found;
   Found.Alpha = From.Alpha;
   const MatrixOperand &Operand = IsRight ? To.Right : To.Left;
   MemoryStep Holder = From;
@@ -158,12 +162,55 @@ Expected<Link> Linker::prove(const MemoryStep &From, MatrixView Shape,
   return Found;
 }
 
+/// What the step of \p Sum adds to its product, in the shape of its result.
+MatrixOperand Linker::findAddend(const StepTree &Sum, Conjunction &Tests) {
+  const MemoryStep &Step = *Sum.Step;
+  MatrixOperand Addend = Step.Addend.Base ? Step.Addend : Step.Result;
+  if (Step.isFlatCopy()) {
+    Value *Base = Addend.Base;
+    Addend = {Sum.result()};
+    Addend.Base = Base;
+  }
+  // T = W; T += A*B adds W, and needs no copy of it.
+  std::optional<Copy> Filled = findCopy(Addend.Base, *Step.Call);
+  if (!Filled || Filled->Source->getType() != Addend.Base->getType() ||
+      Filled->Call->getSourceAlign().valueOrOne() <
+          Facts.F.getDataLayout().getABITypeAlign(Step.Element))
+    return Addend;
+  ConditionBuilder Build(Facts, Step.Call);
+  MemoryRange Target{Addend, Step.elementBytes()}, Source = Target;
+  Source.View.Base = Filled->Source;
+  Instruction &Since = *Filled->Call->getNextNode();
+  Conjunction More;
+  if (!More.add(Build.isWithin(Target, *Build.filledBy(*Filled->Call))) ||
+      canReach(Step.Call, Step.Call, Filled->Call) ||
+      !Build.lasts(Target, Since, *Step.Call, Steps, More) ||
+      !Build.lasts(Source, Since, *Step.Call, Steps, More))
+    return Addend;
+  Tests.add(More);
+  return Source.View;
+}
+
 Error Linker::link(StepTree &Producer, ArrayRef<Copy> Copies,
-                   StepTree &Consumer, bool IsRight) {
-  Expected<Link> Found = prove(*Producer.Step, Producer.result(), Copies,
-                               *Consumer.Step, IsRight, Producer.inputs());
+                   StepTree &Consumer, bool IsRight, bool Distributes) {
+  const MemoryStep &From = *Producer.Step;
+  SmallVector<MemoryRange> Inputs = Producer.inputs();
+  Link Given;
+  if (Distributes) {
+    // With a Beta of zero, the addend need not exist.
+    ConditionBuilder Build(Facts, From.Call);
+    if (From.IsComplex ||
+        !Given.Tests.add(Build.negate(Build.isZero(From.Beta))))
+      return refuse("a matrix is added to the product", From.Call);
+    Given.Addend = findAddend(Producer, Given.Tests);
+    Inputs.push_back({*Given.Addend, From.elementBytes()});
+  }
+  Expected<Link> Found = prove(From, Producer.result(), Copies, *Consumer.Step,
+                               IsRight, Inputs, std::move(Given));
   if (!Found)
     return Found.takeError();
+  if (Distributes && !Found->Scalings.empty())
+    return refuse("the sum is scaled", Found->Scalings.front().Write);
   if (Error Why = checkLength(Producer, Consumer))
     return Why;
 

@@ -32,12 +32,12 @@ bool Scalar::isOne() const {
 bool MemoryStep::isFlatCopy() const {
   Constant *One = ConstantInt::get(Left.Rows->getType(), 1);
   return IsCopy && Left.Columns == One && Left.RowStride == One &&
-         Result.RowStride == One;
+         Result.RowStride == One && (!Addend.Base || Addend.RowStride == One);
 }
 
 bool MemoryStep::onlyTransposes() const {
   Constant *One = ConstantInt::get(Left.Rows->getType(), 1);
-  return IsCopy && Alpha.isOne() && !isFlatCopy() &&
+  return IsCopy && !isSum() && Alpha.isOne() && !isFlatCopy() &&
          ((Left.RowStride == One && Result.ColumnStride == One) ||
           (Left.ColumnStride == One && Result.RowStride == One));
 }

@@ -39,12 +39,11 @@ Error chainfold::addOwnTests(const MemoryStep &Step, Scalar Alpha,
   if (Alpha.Real && !Tests.add(Build.negate(Build.isZero(Alpha))))
     return refuse("the call", Step.Call, " has an alpha of zero");
   uint64_t Bytes = Step.elementBytes();
-  bool IsInPlace =
-      Step.IsCopy && Build.isSameAddress(Step.Left.Base, Step.Result.Base);
   for (const MatrixOperand *Operand : Step.operands())
-    if (IsInPlace ? !Tests.add(Build.haveSameShape(Step.Result, *Operand))
-                  : !Tests.add(Build.areDisjoint({Step.Result, Bytes},
-                                                 {*Operand, Bytes})))
+    if (Step.IsCopy && Build.isSameAddress(Operand->Base, Step.Result.Base)
+            ? !Tests.add(Build.haveSameShape(Step.Result, *Operand))
+            : !Tests.add(
+                  Build.areDisjoint({Step.Result, Bytes}, {*Operand, Bytes})))
       return refuse("the call", Step.Call, " overwrites its own operand");
   return Error::success();
 }
@@ -106,6 +105,11 @@ bool chainfold::previewTests(ChainPlan &Plan, const Conjunction &Tests,
   Plan.SizePreview = Planner.take();
   if (!Planner.requireAll(Tests.Terms))
     return false;
+  if (const std::optional<SumTerm> &Sum = Plan.Sum;
+      Sum && Sum->AsIdentity != NoNode &&
+      !Planner.computeContents({Sum->addend(), Sum->Step->elementBytes()},
+                               *Sum->Step->Call))
+    return false;
   Plan.TestPreview = Planner.take();
   return true;
 }
@@ -120,7 +124,7 @@ static Error place(const Conjunction &Tests, ChainPlan &Plan,
     return !I->isLifetimeStartOrEnd();
   }));
   if (Bytes && *Bytes <= MaxStackWorkspace && Tests.Terms.empty() &&
-      Frees.empty())
+      Frees.empty() && !Plan.Sum)
     return Error::success();
 
   Instruction *Last = Plan.last().Call, *Obstacle = nullptr;
@@ -149,6 +153,14 @@ Error chainfold::placeTests(ChainPlan &Plan, const StepTree &Tree,
   if (!Tests)
     return Tests.takeError();
   Error Why = place(*Tests, Plan, Steps, Facts);
+  if (Why && Plan.Sum) {
+    if (Plan.Sum->AsProduct == NoNode)
+      return Why;
+    // The addend may come too late to be tested.
+    consumeError(std::move(Why));
+    Plan.Sum->AsIdentity = NoNode;
+    return place(*Tests, Plan, Steps, Facts);
+  }
   if (!Why || !isa<Instruction>(Tree.alpha().Real))
     return Why;
   // The last call of every order takes that alpha, and may see to a zero

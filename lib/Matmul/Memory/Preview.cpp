@@ -142,6 +142,19 @@ bool PreviewPlanner::computeLoad(LoadInst &Load, unsigned Depth) {
                              requireReaching(Load, Depth));
 }
 
+bool PreviewPlanner::computeContents(const MemoryRange &Range,
+                                     Instruction &Reader) {
+  const MatrixView &View = Range.View;
+  Conjunction Tests;
+  return requireReaching(Reader, 0) &&
+         ConditionBuilder(Facts, &Reader)
+             .lasts(Range, *Point, Reader, Steps, Tests) &&
+         requireAll(Tests.Terms) &&
+         all_of(ArrayRef{View.Base, View.Rows, View.Columns, View.RowStride,
+                         View.ColumnStride},
+                [&](Value *Part) { return compute(Part); });
+}
+
 /// Whether this outcome of \p Condition means that an allocation succeeded.
 static bool meansAllocated(Value *Condition, bool IsTrue,
                            const TargetLibraryInfo &TLI) {

@@ -58,6 +58,8 @@ private:
   }
   void planTrees(std::vector<ChainPlan> &Plans);
   void planSnapshots(std::vector<ChainPlan> &Plans);
+  void planSums(std::vector<ChainPlan> &Plans);
+  void addAround(ChainPlan Plan, std::vector<ChainPlan> &Plans);
 
   const ProductWriter &Writer;
   MemoryFacts &Facts;
@@ -70,9 +72,14 @@ private:
   struct Pair {
     const MemoryStep *Producer, *Consumer;
     bool IsRight;
+    SmallVector<Linker::Copy, 1> Copies;
   };
-  /// The steps that read another's result where it was written.
-  SmallVector<Pair> Pairs;
+  Expected<ChainPlan> planSum(ArrayRef<const Pair *> Path,
+                              const MemoryStep &Sum);
+  /// The steps that read another's result.
+  SmallVector<Pair, 0> Pairs;
+  /// The steps of the chains that have more than one.
+  SmallPtrSet<const MemoryStep *, 8> Chained;
   SmallVector<std::pair<const MemoryStep *, std::string>> Misses;
 };
 } // namespace
@@ -136,10 +143,10 @@ void ChainFinder::link(StepTree &Consumer) {
       Address = Copy->Source;
       Reader = Copy->Call;
     }
-    if (!Producer || !mayDisappear(*Producer))
+    if (Producer)
+      Pairs.push_back({Producer->Step, &Step, IsRight, Copies});
+    if (!Producer || !mayDisappear(*Producer) || Step.isSum())
       continue;
-    if (Copies.empty() && !Step.IsCopy && !Producer->Step->IsCopy)
-      Pairs.push_back({Producer->Step, &Step, IsRight});
     if (Error Why = Links.link(*Producer, Copies, Consumer, IsRight))
       miss(Step, std::move(Why));
   }
@@ -209,6 +216,8 @@ void ChainFinder::planTrees(std::vector<ChainPlan> &Plans) {
           reportPlan(*Plan, AM, Options);
         if (Rewrites) {
           HeldBack.insert(Plan->Releases.begin(), Plan->Releases.end());
+          if (Plan->Steps.size() > 1)
+            Chained.insert(Plan->Steps.begin(), Plan->Steps.end());
           Plans.push_back(std::move(*Plan));
         }
         break;
@@ -217,15 +226,22 @@ void ChainFinder::planTrees(std::vector<ChainPlan> &Plans) {
   }
 }
 
+/// Adds a chain whose fallback runs the plans that its steps have alone.
+void ChainFinder::addAround(ChainPlan Plan, std::vector<ChainPlan> &Plans) {
+  reportPlan(Plan, AM, Options);
+  erase_if(Misses, [&](auto &Miss) {
+    return is_contained(drop_begin(Plan.Steps), Miss.first);
+  });
+  Chained.insert(Plan.Steps.begin(), Plan.Steps.end());
+  HeldBack.insert(Plan.Releases.begin(), Plan.Releases.end());
+  Plans.insert(Plans.begin(), std::move(Plan));
+}
+
 /// Gives two steps that are in no longer chain a second chance.
 void ChainFinder::planSnapshots(std::vector<ChainPlan> &Plans) {
-  SmallPtrSet<const MemoryStep *, 8> Chained;
-  for (const ChainPlan &Plan : Plans)
-    if (Plan.Steps.size() > 1)
-      Chained.insert(Plan.Steps.begin(), Plan.Steps.end());
-  for (const Pair &Each : Pairs) {
-    auto [Producer, Consumer, IsRight] = Each;
-    if (Chained.contains(Producer) || Chained.contains(Consumer) ||
+  for (const auto &[Producer, Consumer, IsRight, Copies] : Pairs) {
+    if (!Copies.empty() || Producer->IsCopy || Consumer->IsCopy ||
+        Chained.contains(Producer) || Chained.contains(Consumer) ||
         !Consumer->Refusal.empty() || !canWeighAtRunTime(*Consumer))
       continue;
     std::optional<Link> Between = expectedToOptional(
@@ -234,12 +250,58 @@ void ChainFinder::planSnapshots(std::vector<ChainPlan> &Plans) {
         Between ? planWithSnapshot(*Producer, *Consumer, IsRight, *Between,
                                    Writer, StepOf, Facts, Options.CountFlops)
                 : std::nullopt;
-    if (!Plan || !mayRewriteChain())
+    if (Plan && mayRewriteChain())
+      addAround(std::move(*Plan), Plans);
+  }
+}
+
+/// \p Path leads back from a product, through copies, to another.
+Expected<ChainPlan> ChainFinder::planSum(ArrayRef<const Pair *> Path,
+                                         const MemoryStep &Sum) {
+  std::vector<StepTree> Nodes(Path.size() + 1);
+  Nodes.front().Step = Path.back()->Producer;
+  for (auto [Index, Each] : enumerate(reverse(Path))) {
+    Nodes[Index + 1].Step = Each->Consumer;
+    if (Error Why = Links.link(Nodes[Index], Each->Copies, Nodes[Index + 1],
+                               Each->IsRight, Each->Producer == &Sum))
+      return Why;
+    if (Nodes[Index].Consumed->IsConditional)
+      return refuse("the term", Each->Producer->Call,
+                    " is not computed on every path to its use");
+  }
+  return plan(Nodes.back());
+}
+
+/// Distributes products over sums: (A*B + W)*X = A*(B*X) + W*X.
+void ChainFinder::planSums(std::vector<ChainPlan> &Plans) {
+  DenseMap<const MemoryStep *, const Pair *> Feeding;
+  for (const Pair &Last : Pairs) {
+    if (Last.Consumer->IsCopy) {
+      Feeding[Last.Consumer] = &Last;
       continue;
-    reportPlan(*Plan, AM, Options);
-    erase_if(Misses, [&](auto &Miss) { return Miss.first == Each.Consumer; });
-    Chained.insert(Plan->Steps.begin(), Plan->Steps.end());
-    Plans.insert(Plans.begin(), std::move(*Plan));
+    }
+    SmallVector<const Pair *> Path = {&Last};
+    while (const Pair *Earlier = Feeding.lookup(Path.back()->Producer))
+      Path.push_back(Earlier);
+    // Beside a sum, a product with a Beta may add to zeros.
+    const MemoryStep *First = Path.back()->Producer, *Sum = First;
+    unsigned Sums = 0;
+    for (const Pair *Each : Path)
+      if (Each->Producer->isSum() && !Sums++)
+        Sum = Each->Producer;
+    if (First->IsCopy || Sums > 1 || Sum->Beta.isZero() ||
+        !Last.Consumer->Refusal.empty() || any_of(Path, [&](const Pair *Each) {
+          return Chained.contains(Each->Producer) ||
+                 Chained.contains(Each->Consumer);
+        }))
+      continue;
+    Expected<ChainPlan> Plan = planSum(Path, *Sum);
+    if (!Plan && Sums)
+      miss(*Last.Consumer, Plan.takeError());
+    else if (!Plan)
+      consumeError(Plan.takeError());
+    else if (!Plan->Orders.empty() && mayRewriteChain())
+      addAround(std::move(*Plan), Plans);
   }
 }
 
@@ -251,8 +313,10 @@ std::vector<ChainPlan> ChainFinder::run() {
     for (StepTree &Tree : Trees)
       link(Tree);
     planTrees(Plans);
-    if (!Options.PrintTo && !Options.Slot.savesSize(Facts.F))
+    if (!Options.PrintTo && !Options.Slot.savesSize(Facts.F)) {
       planSnapshots(Plans);
+      planSums(Plans);
+    }
   }
   for (const auto &[Step, Why] : Misses)
     reportRefusal(refuse(Why), *Step->Call, AM, Options);

@@ -17,6 +17,7 @@
 #include "chainfold/Matmul/Memory/Paths.h"
 #include "chainfold/Matmul/Memory/SkipTemporaries.h"
 #include "chainfold/Matmul/Memory/Snapshots.h"
+#include "chainfold/Matmul/Write/Identity.h"
 #include "llvm/IR/Module.h"
 #include "llvm/Transforms/Utils/BasicBlockUtils.h"
 #include "llvm/Transforms/Utils/BuildLibCalls.h"
@@ -91,6 +92,7 @@ private:
   Value *workspace(const ChainRewrite &Chain);
   void writeOrder(const ChainPlan &Plan, const PlannedOrder &Order,
                   Value *Workspace);
+  void writeSumTerm(const ChainRewrite &Chain);
   void replaceSteps(ChainRewrite &Chain);
   HeldFree holdBack(CallInst &Free, Value *Reorders);
   void release(const ChainRewrite &Chain, Instruction *Before);
@@ -201,6 +203,32 @@ static void unwindLike(InvokeInst &Model, BasicBlock *Block) {
   }
 }
 
+void FunctionRewriter::writeSumTerm(const ChainRewrite &Chain) {
+  const ChainPlan &Plan = Chain.Plan;
+  const SumTerm &Term = *Plan.Sum;
+  auto AddBlock = [&] {
+    return BasicBlock::Create(F.getContext(), "chain.sum", &F);
+  };
+  BasicBlock *Done = AddBlock();
+  if (Value *AddsIdentity = Chain.Decided.AddsIdentity) {
+    BasicBlock *Adds = AddBlock();
+    BasicBlock *Multiplies = Term.AsProduct == NoNode ? Adds : AddBlock();
+    Builder.CreateCondBr(AddsIdentity, Adds, Multiplies);
+    Builder.SetInsertPoint(Adds);
+    emitScaledAdd(Term.Product.Result, Term.Product.Alpha.Real, Term.other(),
+                  Builder);
+    Builder.CreateBr(Done);
+    Builder.SetInsertPoint(Multiplies);
+  }
+  if (Term.AsProduct != NoNode) {
+    Writer.write(Term.Product, Plan.Steps, Builder);
+    Builder.CreateBr(Done);
+    if (auto *Invoke = dyn_cast<InvokeInst>(Plan.last().Call))
+      unwindLike(*Invoke, Builder.GetInsertBlock());
+  }
+  Builder.SetInsertPoint(Done);
+}
+
 void FunctionRewriter::replaceSteps(ChainRewrite &Chain) {
   const ChainPlan &Plan = Chain.Plan;
   BasicBlock *Own = nullptr;
@@ -238,6 +266,8 @@ void FunctionRewriter::replaceSteps(ChainRewrite &Chain) {
       unwindLike(*Invoke, Block);
   }
   Builder.SetInsertPoint(Finish);
+  if (Plan.Sum)
+    writeSumTerm(Chain);
   Chain.Finish = Builder.CreateBr(After);
   if (!Chain.Copies)
     return;

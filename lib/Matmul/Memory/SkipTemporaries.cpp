@@ -29,6 +29,8 @@ chainfold::findUnneeded(ArrayRef<const ChainPlan *> Plans,
     Operands.insert(soleObject(Plan->last().Result.Base, TLI));
     if (Value *Addend = Plan->last().Addend.Base)
       Operands.insert(soleObject(Addend, TLI));
+    if (Plan->Sum)
+      Operands.insert(soleObject(Plan->Sum->addend().Base, TLI));
     for (const MemoryStep *Step : Plan->Steps) {
       Skipped.insert(Step->Call);
       // A handle may share its object with the temporary.

@@ -6,6 +6,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "chainfold/Matmul/Memory/RewriteChains.h"
+#include "chainfold/Matmul/Write/Identity.h"
 #include "llvm/Transforms/Utils/BuildLibCalls.h"
 
 using namespace llvm;
@@ -20,6 +21,9 @@ public:
 
   /// Returns the choice, in a block that is reached only if it may be used.
   Value *choose(Value *Given);
+  /// Gives up unless the second term of a sum pays. Returns whether its addend
+  /// is the identity.
+  Value *testAddend();
   /// Stores \p Choice in \p Chosen if there is room for its temporaries.
   void allocate(Value *Choice, AllocaInst *Chosen, AllocaInst *Heap,
                 const TargetLibraryInfo &TLI);
@@ -35,12 +39,15 @@ private:
   Value *cost(NodeId Order);
   Value *bytes(const PlannedOrder &Order);
   void leaveIfTiny();
+  Value *paysWith(NodeId Term);
 
   const ChainPlan &Plan;
   IRBuilderBase &Builder;
   PreviewWriter Tests;
   DenseMap<std::pair<Value *, unsigned>, Value *> Sizes;
   DenseMap<NodeId, Value *> Costs;
+  /// The cost of the chosen order, and the most that it may be.
+  Value *Best = nullptr, *Limit = nullptr;
 };
 } // namespace
 
@@ -95,16 +102,32 @@ void DecisionWriter::leaveIfTiny() {
       Builder.CreateICmpSGE(Bits, Builder.getInt64(SmallestReorderedSize)));
 }
 
+Value *DecisionWriter::paysWith(NodeId Term) {
+  if (Term == NoNode)
+    return Builder.getFalse();
+  return Builder.CreateFCmpOLE(add(Best, cost(Term)), Limit);
+}
+
+Value *DecisionWriter::testAddend() {
+  MatrixView Addend = Plan.Sum->addend();
+  for (Value **Part : {&Addend.Base, &Addend.Rows, &Addend.Columns,
+                       &Addend.RowStride, &Addend.ColumnStride})
+    *Part = Tests.get(*Part);
+  Value *IsIdentity = emitIsIdentity(Addend, Plan.last().Element, Builder);
+  Tests.continueIf(Builder.CreateOr(IsIdentity, paysWith(Plan.Sum->AsProduct)));
+  return IsIdentity;
+}
+
 Value *DecisionWriter::choose(Value *Given) {
   if (Given)
     Tests.continueIf(Given);
   Tests.write(Plan.SizePreview);
   Value *Choice = Builder.getInt32(1);
-  if (!Plan.Sizes.empty() && Plan.regroups()) {
-    if (!Plan.AlwaysReplace)
+  if ((!Plan.Sizes.empty() && Plan.regroups()) || Plan.Sum) {
+    if (!Plan.AlwaysReplace && !Plan.Sizes.empty())
       leaveIfTiny();
-    Value *Limit = Builder.CreateFMul(cost(Plan.Written), number(ClearGain));
-    Value *Best = Plan.AlwaysReplace ? Limit : cost(Plan.Orders.front().Root);
+    Limit = Builder.CreateFMul(cost(Plan.Written), number(ClearGain));
+    Best = Plan.AlwaysReplace ? Limit : cost(Plan.Orders.front().Root);
     for (auto [Index, Order] : drop_begin(enumerate(Plan.Orders))) {
       Value *Cost = cost(Order.Root);
       Value *IsBetter = Builder.CreateFCmpOLT(Cost, Best);
@@ -112,7 +135,10 @@ Value *DecisionWriter::choose(Value *Given) {
       Choice =
           Builder.CreateSelect(IsBetter, Builder.getInt32(Index + 1), Choice);
     }
-    if (!Plan.AlwaysReplace)
+    if (const std::optional<SumTerm> &Sum = Plan.Sum)
+      Tests.continueIf(paysWith(Sum->AsIdentity != NoNode ? Sum->AsIdentity
+                                                          : Sum->AsProduct));
+    else if (!Plan.AlwaysReplace)
       Tests.continueIf(Builder.CreateFCmpOLE(Best, Limit));
   }
   Tests.write(Plan.TestPreview);
@@ -136,10 +162,10 @@ void DecisionWriter::allocate(Value *Choice, AllocaInst *Chosen,
   // A library may number the elements of a matrix with an int.
   Module &M = *Heap->getModule();
   Type *SizeType = Builder.getIntNTy(TLI.getSizeTSize(M));
-  double Limit =
+  double MaxBytes =
       std::min(double(INT32_MAX) * double(Plan.last().elementBytes()),
                double(maxIntN(SizeType->getIntegerBitWidth())));
-  Value *IsModest = Builder.CreateFCmpOLT(Bytes, number(Limit));
+  Value *IsModest = Builder.CreateFCmpOLT(Bytes, number(MaxBytes));
   Tests.continueIf(Builder.CreateAnd(IsModest, Builder.CreateNot(Fits)));
   Value *Memory = emitMalloc(Builder.CreateFPToSI(Bytes, SizeType), Builder,
                              M.getDataLayout(), &TLI);
@@ -178,6 +204,12 @@ Decision chainfold::writeDecision(const ChainPlan &Plan, Value *Given,
   Builder.CreateStore(Builder.getInt32(0), Chosen);
   DecisionWriter Writer(Plan, Builder, Done);
   Value *Choice = Writer.choose(Given);
+  AllocaInst *AddsIdentity = nullptr;
+  if (Plan.Sum && Plan.Sum->AsIdentity != NoNode) {
+    AddsIdentity = addClearedVariable(F, Builder.getInt1Ty(), "chain.identity");
+    Variables.push_back(AddsIdentity);
+    Builder.CreateStore(Writer.testAddend(), AddsIdentity);
+  }
   if (Plan.Factors.size() == 2)
     Builder.CreateStore(Choice, Chosen);
   else
@@ -186,5 +218,7 @@ Decision chainfold::writeDecision(const ChainPlan &Plan, Value *Given,
 
   Builder.SetInsertPoint(Done, Done->begin());
   Choice = Builder.CreateLoad(Builder.getInt32Ty(), Chosen);
-  return {Choice, Builder.CreateIsNotNull(Choice, "chain.reorders"), Heap};
+  return {Choice, Builder.CreateIsNotNull(Choice, "chain.reorders"), Heap,
+          AddsIdentity ? Builder.CreateLoad(Builder.getInt1Ty(), AddsIdentity)
+                       : nullptr};
 }

@@ -231,8 +231,9 @@ NestRefusal ProductReader::readCopy() {
   Product.Depth = Product.Columns = Across ? Axes[1].Count : 1;
   Product.Left = viewOf(Source, Down, Across);
   Product.Result = viewOf(Formula.SumStore, Down, Across);
-  return isStrided(Product.Left) && isStrided(Product.Result) ? nullptr
-                                                              : NotStrided;
+  if (!isStrided(Product.Left) || !isStrided(Product.Result))
+    return NotStrided;
+  return Formula.Addend ? readAddend(Down, Across) : nullptr;
 }
 
 NestRefusal ProductReader::readViews() {

@@ -40,7 +40,21 @@ static SmallVector<Nest, 2> findNests(Function &F) {
       if (!Description)
         continue;
       Nests.push_back({*Description, cast<CallBase>(&I)});
-      const MemoryProduct &Product = Description->Product;
+      MemoryProduct &Product = Nests.back().Product;
+      // Of the two terms of a sum, the latest result counts as the left one.
+      if (Description->IsCopy && !Product.Beta.isZero()) {
+        auto Age = [&](const MatrixView &View) {
+          auto Known = Holders.find(getUnderlyingObject(View.Base));
+          return Known == Holders.end() ? Nests.size()
+                                        : Nests.size() - 1 - Known->second;
+        };
+        MatrixOperand Added =
+            Product.Addend.Base ? Product.Addend : Product.Result;
+        if (Age(Added) < Age(Product.Left)) {
+          Product.Addend = std::exchange(Product.Left, Added);
+          std::swap(Product.Alpha, Product.Beta);
+        }
+      }
       for (Value *Operand : {Product.Left.Base, Product.Right.Base})
         if (auto Known = Holders.find(getUnderlyingObject(Operand));
             Known != Holders.end())

@@ -12,7 +12,7 @@ namespace chainfold {
 enum class NestKind {
   Product,
   OuterProduct, ///< C = alpha * u * v^T, a product with no loop that sums.
-  Copy,         ///< C = alpha * A.
+  Copy,         ///< C = alpha * A + beta * B, where B may be C.
 };
 
 /// Zero, or plus or minus a quotient of products of invariant scalars.
@@ -54,6 +54,8 @@ struct NestFormula {
   /// The load of the addend, and the store that it goes into.
   llvm::LoadInst *Addend = nullptr;
   llvm::StoreInst *AddendStore = nullptr;
+  /// A second addend, which only a copy may have.
+  llvm::LoadInst *Other = nullptr;
   /// Whether the arithmetic is exactly that of a kernel.
   bool KeepsOrder = true;
 };

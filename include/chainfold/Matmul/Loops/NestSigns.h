@@ -20,6 +20,7 @@ bool isAccumulation(llvm::Instruction &I);
 llvm::SmallVector<llvm::Instruction *, 4> findAccumulations(llvm::Function &F);
 
 /// The stores of a product of \p Factors values from memory, and of scalars.
+/// For one factor, also those of a sum of two such terms.
 llvm::SmallVector<llvm::StoreInst *> findStores(llvm::Function &F,
                                                 unsigned Factors);
 

@@ -44,6 +44,25 @@ struct Snapshot {
   Preview Tests;
 };
 
+/// The second term of (A*B + W)*X = A*(B*X) + W*X, or of its mirror image.
+struct SumTerm {
+  /// The step that adds W.
+  const MemoryStep *Step;
+  /// It adds W*X to the chain's result.
+  MemoryProduct Product;
+  bool IsRight = false;
+  /// These cost as much as W*X, and as adding X where W is the identity.
+  /// NoNode for a case that cannot occur or would not pay.
+  NodeId AsProduct = NoNode, AsIdentity = NoNode;
+
+  const MatrixOperand &addend() const {
+    return IsRight ? Product.Right : Product.Left;
+  }
+  const MatrixOperand &other() const {
+    return IsRight ? Product.Left : Product.Right;
+  }
+};
+
 struct ChainPlan {
   /// Producers first.
   llvm::SmallVector<const MemoryStep *> Steps;
@@ -71,6 +90,8 @@ struct ChainPlan {
   Preview SizePreview, TestPreview;
   /// If set, the chain has two steps, and the order is chosen at the second.
   std::optional<Snapshot> Deferred;
+  /// If set, each order is followed by this, and there is a DecisionPoint.
+  std::optional<SumTerm> Sum;
 
   const MemoryStep &last() const { return *Steps.back(); }
   bool regroups() const { return Orders.size() > AlwaysReplace; }

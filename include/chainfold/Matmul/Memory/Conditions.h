@@ -77,6 +77,10 @@ public:
                    const MemoryRange &Range, const StepsByCall &Steps,
                    Conjunction &Into);
 
+  /// Whether nothing changes \p Range from \p From up to \p To.
+  bool lasts(const MemoryRange &Range, llvm::Instruction &From,
+             llvm::Instruction &To, const StepsByCall &Steps,
+             Conjunction &Into);
   /// An integer or an address as scratch values, or null.
   llvm::Value *expand(const llvm::SCEV *Expression, unsigned Depth = 0);
   llvm::IRBuilderBase &builder() { return Facts.scratchBefore(Position); }

@@ -20,6 +20,8 @@ struct Link {
   Conjunction Tests, ShapeTests;
   /// The alpha of the step times the factors of Scalings.
   Scalar Alpha;
+  /// What the step's Beta scales, if the consumer is to multiply that apart.
+  std::optional<MatrixOperand> Addend;
   llvm::SmallVector<Scaling, 0> Scalings;
   /// Readers of the temporary that do not run if Tests hold.
   llvm::SmallVector<llvm::Instruction *, 0> IdleReaders;

@@ -47,9 +47,10 @@ public:
 
   /// Makes \p Producer, which comes first and writes where that operand lies or
   /// is copied from, the left or right producer of \p Consumer. The last of
-  /// \p Copies runs first.
+  /// \p Copies runs first. With \p Distributes, what the producer adds to its
+  /// product becomes an input.
   llvm::Error link(StepTree &Producer, llvm::ArrayRef<Copy> Copies,
-                   StepTree &Consumer, bool IsRight);
+                   StepTree &Consumer, bool IsRight, bool Distributes = false);
   /// The same proof for two steps whose inputs need not last.
   llvm::Expected<Link> linkWithoutInputs(const MemoryStep &Producer,
                                          const MemoryStep &Consumer,
@@ -60,7 +61,9 @@ public:
 private:
   llvm::Expected<Link> prove(const MemoryStep &From, MatrixView Shape,
                              llvm::ArrayRef<Copy> Copies, const MemoryStep &To,
-                             bool IsRight, llvm::ArrayRef<MemoryRange> Inputs);
+                             bool IsRight, llvm::ArrayRef<MemoryRange> Inputs,
+                             Link Found = {});
+  MatrixOperand findAddend(const StepTree &Sum, Conjunction &Tests);
   llvm::Expected<const Temporary &> temporaryAt(llvm::Value *Pointer);
 
   const StepsByCall &Steps;

@@ -73,9 +73,9 @@ struct MemoryStep : MemoryProduct {
   llvm::SmallVector<llvm::Value *, 1> Others;
   /// Why the step may not be regrouped. Empty if it may.
   std::string Refusal;
-  /// It computes Alpha * Left, and counts only on the way to a product. Right
-  /// is an identity matrix with a null Base. Result may be the same view as
-  /// Left.
+  /// It works element by element, and counts only on the way to a product.
+  /// Right is an identity matrix with a null Base. Result may be the same view
+  /// as Left or Addend.
   bool IsCopy = false;
   /// A variable that it may write too, but only if the Conditions fail.
   llvm::Value *Status = nullptr;
@@ -83,6 +83,8 @@ struct MemoryStep : MemoryProduct {
   /// Whether it copies adjacent elements, and so a matrix of any shape.
   bool isFlatCopy() const;
   bool onlyTransposes() const;
+  /// Whether it is a copy that may add another matrix.
+  bool isSum() const { return IsCopy && !Beta.isZero(); }
   /// The views that it reads, other than Result.
   llvm::SmallVector<const MatrixOperand *, 4> operands() const;
   uint64_t elementBytes() const;

@@ -37,6 +37,10 @@ public:
   [[nodiscard]] bool require(llvm::Value *Condition, unsigned Depth = 0);
   [[nodiscard]] bool requireAll(llvm::ArrayRef<llvm::Value *> Conditions,
                                 unsigned Depth = 0);
+  /// Whether \p Range can be read now, and holds what it will just before
+  /// \p Reader, which reads it.
+  [[nodiscard]] bool computeContents(const MemoryRange &Range,
+                                     llvm::Instruction &Reader);
   /// The actions that were added since the last call.
   Preview take() { return std::exchange(Actions, {}); }
   /// The value that could not be had.

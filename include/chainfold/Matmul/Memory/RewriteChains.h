@@ -15,6 +15,8 @@ struct Decision {
   llvm::Value *Reorders = nullptr;
   /// Holds what must be freed, or null. Absent if the heap is never used.
   llvm::AllocaInst *Heap = nullptr;
+  /// An i1: whether the addend of a sum is the identity, if that is tested.
+  llvm::Value *AddsIdentity = nullptr;
 };
 
 /// Emits the tests of \p Plan and allocates what does not fit on the stack.
@@ -30,7 +32,8 @@ llvm::BasicBlock *openTests(llvm::Instruction &Point,
                             llvm::IRBuilderBase &Builder);
 
 /// Rewrites all the chains of a function. They share no step, except that each
-/// step of a deferred chain may be a later chain by itself.
+/// step of a deferred chain or of one with a sum may be a later chain by
+/// itself.
 void rewriteChains(llvm::MutableArrayRef<ChainPlan> Plans,
                    ProductWriter &Writer, MemoryFacts &Facts);
 

@@ -1,0 +1,145 @@
+// A product is distributed over a sum that holds another. On whole numbers every
+// order is exact, so the output must equal the stock build's.
+//
+// RUN: clang -O0 %s -o %t.stock -lblas && %t.stock > %t.expected
+// RUN: %clang -O2 -g -ffast-math -I%include -fverify-intermediate-code -Rpass=chainfold-matmul \
+// RUN:   -DPLUGIN %s -o %t -lblas 2>&1 | FileCheck %s --implicit-check-not='remark: computed'
+// RUN: %t | diff - %t.expected
+
+#include <cblas.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#ifdef PLUGIN
+#include <chainfold.h>
+#else
+#define CHAINFOLD_REORDER_CALLS
+#endif
+#define KERNEL __attribute__((noinline)) void
+#define EACH(i, n) for (int i = 0; i < (n); i++)
+typedef const double *In;
+enum { N = 20, R = 2 };
+
+static void multiply(In a, In b, double *c, int m, int k, int n) {
+  EACH (i, m)
+    EACH (j, n) {
+      double sum = 0;
+      EACH (l, k)
+        sum += a[i * k + l] * b[l * n + j];
+      c[i * n + j] = sum;
+    }
+}
+static void subtract(In a, In b, double *c, int count) {
+  EACH (e, count)
+    c[e] = a[e] - b[e];
+}
+static void gemm(In a, In b, double beta, double *c, int m, int k, int n) {
+  cblas_dgemm(CblasRowMajor, CblasNoTrans, CblasNoTrans, m, n, k, -1, a, k, b, n, beta, c, n);
+}
+
+KERNEL adapter(double *w, In a, In b, In x, double *y, int n) {
+  double *t = malloc(sizeof(double) * N * N), *u = malloc(sizeof(double) * N * N);
+  multiply(a, b, t, n, R, n);
+  subtract(w, t, u, n * n);
+  // CHECK-DAG: c:[[@LINE+1]]:{{.*}} remark: computed (A*B + W)*C as A*(B*C) + W*C where that is cheaper
+  multiply(u, x, y, n, n, 1);
+  free(t);
+  free(u);
+}
+
+KERNEL filter(double *w, In a, In b, In x, double *y, int n) {
+  double t[N * N];
+  multiply(a, b, t, N, R, N);
+  subtract(w, t, t, N * N);
+  // CHECK-DAG: c:[[@LINE+1]]:{{.*}} remark: computed (A*B + W)*C as A*(B*C) + W*C where W is the identity
+  multiply(t, x, y, N, N, N);
+}
+
+KERNEL mirrored(double *w, In a, In b, In x, double *y, int n) {
+  double t[N * N], u[N * N];
+  multiply(a, b, t, n, R, n);
+  EACH (i, n)
+    EACH (j, n)
+      t[i * n + j] += 3 * w[i * n + j];
+  EACH (i, n)
+    EACH (j, n)
+      u[j * n + i] = 2 * t[i * n + j];
+  // CHECK-DAG: c:[[@LINE+1]]:{{.*}} remark: computed A*(B*C + W) as (A*B)*C + A*W
+  multiply(x, u, y, 3, n, n);
+}
+
+KERNEL addend_changes(double *w, In a, In b, In x, double *y, int n) {
+  double t[N * N], u[N * N];
+  multiply(a, b, t, n, R, n);
+  subtract(w, t, u, n * n);
+  w[0] += 1;
+  multiply(u, x, y, n, n, 1);
+}
+
+KERNEL adds_itself(double *w, In a, In b, In x, double *y, int n) {
+  double t[N * N], u[N * N];
+  multiply(a, b, t, n, R, n);
+  EACH (i, n)
+    EACH (j, n)
+      u[i * n + j] = t[i * n + j] + t[j * n + i];
+  multiply(u, x, y, n, n, 1);
+}
+
+KERNEL accumulates(double *w, In a, In b, In x, double *y, int n) {
+  double t[N * N], u[N * N];
+  memcpy(u, w, sizeof u);
+  EACH (round, n) {
+    multiply(a, b, t, n, R, n);
+    subtract(u, t, u, n * n);
+    multiply(u, x, y, n, n, 1);
+  }
+}
+
+CHAINFOLD_REORDER_CALLS void copied(double *w, In a, In b, In x, double *y, int n) {
+  double t[N * N];
+  if (n < 1)
+    return;
+  memcpy(t, w, sizeof(double) * n * n);
+  gemm(a, b, 2, t, n, R, n);
+  // CHECK-DAG: c:[[@LINE+1]]:{{.*}} remark: computed (A*B + W)*C as A*(B*C) + W*C
+  gemm(t, x, 1, y, n, n, n);
+}
+
+CHAINFOLD_REORDER_CALLS void copy_is_stale(double *w, In a, In b, In x, double *y, int n) {
+  double t[N * N];
+  if (n < 1)
+    return;
+  memcpy(t, w, sizeof t);
+  w[0] += 1;
+  gemm(a, b, 1, t, n, R, n);
+  // CHECK-DAG: c:[[@LINE+1]]:{{.*}} remark: computed (A*B + W)*C as A*(B*C) + W*C
+  gemm(t, x, 0, y, n, n, n);
+}
+
+int main(void) {
+  void (*cases[])(double *, In, In, In, double *, int) = {
+      adapter, filter, mirrored, addend_changes, adds_itself, accumulates, copied, copy_is_stale};
+  static double m[5][N * N];
+  EACH (c, 8)
+    for (int n = -1; n <= N; n += 7)
+      EACH (kind, 4)
+        EACH (output, 5) {
+          EACH (e, 5 * N * N)
+            m[e / (N * N)][e % (N * N)] = e * e % 11 % 5 - 2;
+          // The identity, two near misses, and a dense matrix.
+          if (kind < 3 && n > 0) {
+            EACH (e, n * n)
+              m[0][e] = e % (n + 1) == 0;
+            m[0][n * n - 1 - kind / 2] += kind > 0;
+          }
+          // These results would feed back into themselves.
+          if (output == 3 || (c == 5 && output < 4))
+            continue;
+          cases[c](m[0], m[1], m[2], m[3], m[output], n);
+          unsigned long hash = 0;
+          EACH (e, 5 * N * N)
+            hash = hash * 31 + (long)m[e / (N * N)][e % (N * N)];
+          printf("%d %d %d %d %lx\n", c, n, kind, output, hash);
+        }
+}
