@@ -26,6 +26,9 @@ static constexpr unsigned MinBytesForFewColumns = 512 * 1024;
 std::optional<PanelProduct> PanelProduct::match(const KernelRequest &Request,
                                                 const KernelRules &Rules,
                                                 const VectorUnit &Unit) {
+  // Partial sums would be rounded in the output.
+  if (Rules.Stored)
+    return std::nullopt;
   KernelExpression Terms(Request);
   auto HasProduct = [&](OrientedNode T) {
     return any_of(Terms.parts(T), [&](OrientedNode Part) {

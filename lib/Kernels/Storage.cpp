@@ -157,7 +157,7 @@ Storage Storage::at(Value *Row, Value *Column) const {
        {std::pair(Row, Down.Stride), std::pair(Column, Across.Stride)})
     if (getConstantSize(Index) != 0U)
       Result.Base = Builder.CreateGEP(
-          Context->Element, Result.Base,
+          storedType(), Result.Base,
           isOne(Stride) ? Index : Builder.CreateMul(Index, Stride));
   return Result;
 }
@@ -180,7 +180,7 @@ Value *Storage::pointerTo(Cell At) const {
   IRBuilderBase &Builder = Context->Builder;
   auto [Rows, Columns, Offset] = addressOf(At);
   Value *Pointer = at(Builder.getInt64(Rows), Builder.getInt64(Columns)).Base;
-  return Offset ? Builder.CreateConstGEP1_64(Context->Element, Pointer, Offset)
+  return Offset ? Builder.CreateConstGEP1_64(storedType(), Pointer, Offset)
                 : Pointer;
 }
 
@@ -278,15 +278,17 @@ Value *Storage::loadAdjacent(const Piece &Part) const {
   Value *Pointer = pointerTo(Part.Cells.front());
   Value *Loaded = nullptr;
   if (Part.Mask || (!isPowerOf2_32(Read) && Context->Unit.HasMaskedLoads)) {
-    auto *Ty = FixedVectorType::get(Context->Element, PowerOf2Ceil(Read));
+    auto *Ty = FixedVectorType::get(storedType(), PowerOf2Ceil(Read));
     Loaded = Builder.CreateMaskedLoad(Ty, Pointer, Context->Alignment,
                                       narrow(Part).createMask(Builder),
                                       Constant::getNullValue(Ty));
   } else {
-    Loaded =
-        Builder.CreateAlignedLoad(FixedVectorType::get(Context->Element, Read),
-                                  Pointer, Context->Alignment);
+    Loaded = Builder.CreateAlignedLoad(FixedVectorType::get(storedType(), Read),
+                                       Pointer, Context->Alignment);
   }
+  if (storedType() != Context->Element)
+    Loaded = Builder.CreateFPExt(
+        Loaded, Loaded->getType()->getWithNewType(Context->Element));
   return resize(Builder, Loaded, Part.Cells.size());
 }
 
@@ -334,6 +336,9 @@ void Storage::store(ArrayRef<Piece> Tile) const {
     Value *Vector = Part.Vector;
     if (PaddedLanes && countCells(Part) < Written)
       Vector = Builder.CreateFreeze(Vector);
+    if (storedType() != Context->Element)
+      Vector = Builder.CreateFPTrunc(
+          Vector, Vector->getType()->getWithNewType(storedType()));
     if (Part.Mask ||
         (!isPowerOf2_32(Written) && Context->Unit.HasMaskRegisters))
       Builder.CreateMaskedStore(

@@ -54,9 +54,9 @@ NEST(scattered, n, C += A * *((float **)b)[l * n + j])
 void precise(int n, float *a, float *x, float *y) {
   // CHECK: :[[#@LINE+1]]:3: remark: {{.*}} more precise than its elements
   for (int i = 0; i < n; i++) {
-    double sum = 0;
+    long double sum = 0;
     for (int l = 0; l < n; l++)
-      sum += (double)A * x[l];
+      sum += (long double)A * x[l];
     y[i] = sum;
   }
 }

@@ -96,6 +96,8 @@ class Style:
             self.order.sort(key="ijl".index)
         if self.flaw and self.sum != "memory":
             self.sum = "scalar"
+        is_wide = not strict and self.element == "float" and self.sum in ("scalar", "walking")
+        self.sum_type = "double" if is_wide and rng.random() < 0.5 else "T"
 
     def size(self, name: str) -> str:
         if self.is_vector and name == "n":
@@ -191,7 +193,8 @@ class Style:
             inner = f"const T *x = {first[0]}, *y = {first[1]};\n" + self.loop("l", walk)
         else:
             inner = self.loop("l", self.accumulate("sum", False))
-        return self.loops(self.order[:-1], f"T sum = {start};\n{inner}\n{target} = {result};")
+        body = f"{self.sum_type} sum = {start};\n{inner}\n{target} = {result};"
+        return self.loops(self.order[:-1], body)
 
     def memory_sum(self) -> str:
         target = self.at("C")

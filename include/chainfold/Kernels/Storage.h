@@ -52,6 +52,8 @@ struct KernelContext {
   const VectorUnit &Unit;
   llvm::Type *Element;
   llvm::Align Alignment;
+  /// As in KernelRules.
+  llvm::Type *Stored = nullptr;
 };
 
 /// A matrix in memory, seen from one of its elements.
@@ -90,6 +92,9 @@ private:
   /// Multiples of the strides that are not constant, then a constant offset.
   using Address = std::tuple<int, int, uint64_t>;
 
+  llvm::Type *storedType() const {
+    return Context->Stored && !PaddedLanes ? Context->Stored : Context->Element;
+  }
   Address addressOf(Cell At) const;
   llvm::Value *pointerTo(Cell At) const;
   bool isAdjacent(const Piece &Part) const;

@@ -35,8 +35,7 @@ static void rewriteNests(Function &F, KernelWriter &Writer,
   MemoryFacts Facts(F, AM);
   std::vector<MemoryStep> Steps = readNestSteps(Facts);
   for (const MemoryStep &Step : Steps)
-    if (!Step.IsCopy)
-      Writer.describe(*Step.Call, readDescription(*Step.Call)->Arithmetic);
+    Writer.describe(*Step.Call, readDescription(*Step.Call)->Arithmetic);
   reorderSteps(Steps, Writer, Facts, AM, Options);
 }
 

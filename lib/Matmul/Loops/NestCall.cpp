@@ -13,6 +13,8 @@ using namespace chainfold;
 
 static constexpr const char *NestAttribute = "chainfold-nest";
 static constexpr const char *ExitAttribute = "chainfold-exit";
+/// Beside the flags of a description.
+static constexpr unsigned WideBit = 8;
 
 AttributeMask chainfold::entryAttributes() {
   AttributeMask Mask;
@@ -49,9 +51,10 @@ void chainfold::completeFields(MemoryProduct &P) {
 }
 
 /// Of the flags, only these matter to a kernel.
-static unsigned encodeFlags(FastMathFlags Flags) {
+static unsigned encodeArithmetic(const NestArithmetic &Arithmetic) {
+  FastMathFlags Flags = Arithmetic.Flags;
   return Flags.allowReassoc() | Flags.allowContract() << 1 |
-         Flags.noSignedZeros() << 2;
+         Flags.noSignedZeros() << 2 | Arithmetic.IsWide * WideBit;
 }
 
 static FastMathFlags decodeFlags(uint64_t Code) {
@@ -76,7 +79,7 @@ SmallVector<Value *> chainfold::listArguments(NestDescription Description) {
     Arguments.push_back(*Field);
   const NestArithmetic &Arithmetic = Description.Arithmetic;
   IRBuilder<> Builder(Arithmetic.Element->getContext());
-  Arguments.push_back(Builder.getInt32(encodeFlags(Arithmetic.Flags)));
+  Arguments.push_back(Builder.getInt32(encodeArithmetic(Arithmetic)));
   Arguments.push_back(Builder.getInt1(Arithmetic.UsesMulAdd));
   Arguments.push_back(Builder.getInt1(Description.IsCopy));
   return Arguments;
@@ -217,7 +220,8 @@ chainfold::readDescription(const Instruction &I) {
   Description.IsCopy = IsCopy->isOne();
   Description.Arithmetic = {Description.Product.Alpha.Real->getType(),
                             decodeFlags(Flags->getLimitedValue()),
-                            UsesMulAdd->isOne()};
+                            UsesMulAdd->isOne(),
+                            (Flags->getLimitedValue() & WideBit) != 0};
   if (!hasExpectedTypes(Description))
     return std::nullopt;
   completeFields(Description.Product);

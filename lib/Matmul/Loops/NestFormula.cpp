@@ -70,10 +70,18 @@ private:
 } // namespace
 
 /// Integers narrower than int are widened, which their low bits do not notice.
+/// Where floats are widened, a kernel computes everything in double.
 Value *FormulaReader::skipResizing(Value *V) const {
   V = Path.resolve(V);
-  while (isa<SExtInst, ZExtInst, TruncInst>(V)) {
+  while (isa<SExtInst, ZExtInst, TruncInst, FPExtInst, FPTruncInst>(V)) {
     Value *Source = Path.resolve(cast<CastInst>(V)->getOperand(0));
+    if (isa<FPTruncInst>(V)) {
+      if (Region.isInvariant(V) || !Source->getType()->isDoubleTy() ||
+          V->getType() != Arithmetic.Element)
+        break;
+      Arithmetic.IsWide = true;
+      Formula.KeepsOrder = false;
+    }
     if (Source->getType()->getScalarSizeInBits() <
         Arithmetic.Element->getScalarSizeInBits())
       break;
@@ -331,7 +339,7 @@ NestRefusal FormulaReader::evaluateStores() {
         return OtherFormula;
       Element = {};
     } else if (!evaluateStore(*cast<StoreInst>(Access))) {
-      return isa<FPTruncInst>(Access->getOperand(0))
+      return isa<FPTruncInst>(Access->getOperand(0)) && !Arithmetic.IsWide
                  ? "its sum is more precise than its elements, and a kernel's "
                    "is not"
                  : OtherFormula;
@@ -386,5 +394,16 @@ NestRefusal chainfold::readFormula(NestKind Kind, const NestRegion &Region,
   FormulaReader Reader(Region, Path, Addresses, Arithmetic, Formula);
   if (NestRefusal Refusal = Reader.evaluateStores())
     return Refusal;
-  return Reader.finish(Kind) ? nullptr : OtherFormula;
+  if (!Reader.finish(Kind))
+    return OtherFormula;
+  // A description holds each scale as one float.
+  auto IsFloat = [&](const NestScale &Scale) {
+    return Scale.Divisors.empty() && Scale.Factors.size() < 2 &&
+           all_of(
+               Scale.Factors,
+               [](Value *V) { return V->getType()->isFloatTy(); });
+  };
+  if (Arithmetic.IsWide && !(IsFloat(Formula.Alpha) && IsFloat(Formula.Beta)))
+    return "it scales by a factor that is more precise than its elements";
+  return nullptr;
 }

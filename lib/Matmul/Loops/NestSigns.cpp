@@ -39,8 +39,8 @@ static unsigned countReadFactors(const Value *V, unsigned Depth = 0) {
 
 /// A sum may be wider than its terms, and those narrower than int.
 static Value *skipResizing(Value *V) {
-  for (int Casts = 0; Casts < 2 && isa<SExtInst, ZExtInst, TruncInst>(V);
-       ++Casts)
+  for (int Casts = 0;
+       Casts < 2 && isa<SExtInst, ZExtInst, TruncInst, FPExtInst>(V); ++Casts)
     V = cast<CastInst>(V)->getOperand(0);
   return V;
 }

@@ -46,6 +46,10 @@ static void writeKernel(ArrayRef<MemoryProduct> Products,
                         const TargetTransformInfo &TTI,
                         IRBuilderBase &Builder) {
   const MemoryProduct &Last = Products.back();
+  KernelRules Rules{Arithmetic.Element, Arithmetic.Flags,
+                    Arithmetic.UsesMulAdd};
+  if (Arithmetic.IsWide)
+    Rules.Stored = std::exchange(Rules.Element, Builder.getDoubleTy());
   ProductGraph Graph;
   KernelRequest Request{&Graph, NoNode, {}, {}, Last.Result, {}};
   SmallDenseMap<Value *, unsigned> Sizes;
@@ -63,7 +67,9 @@ static void writeKernel(ArrayRef<MemoryProduct> Products,
   auto Scale = [&](NodeId Operand, Scalar Factor) {
     if (Factor.isOne())
       return Operand;
-    Request.Scalars.push_back({Factor.Real});
+    Request.Scalars.push_back(
+        {Rules.Stored ? Builder.CreateFPExt(Factor.Real, Rules.Element)
+                      : Factor.Real});
     return Graph.scale(Operand, Request.Scalars.size() - 1);
   };
   for (const MemoryProduct &Product : Products) {
@@ -73,16 +79,14 @@ static void writeKernel(ArrayRef<MemoryProduct> Products,
       Computed[Product.Result.Base] = Request.Root;
   }
   bool IsChain = Products.size() > 1;
-  SumStart Start = IsChain ? SumStart::FirstTerm : SumStart::Zero;
+  Rules.Start = IsChain ? SumStart::FirstTerm : SumStart::Zero;
   if (!Last.Beta.isZero()) {
     NodeId Added = Read(Last.Addend.Base ? Last.Addend : Last.Result);
     Request.Root = Graph.sum(Scale(Added, Last.Beta), Request.Root);
     if (Last.Alpha.isOne() && !IsChain)
-      Start = SumStart::Addend;
+      Rules.Start = SumStart::Addend;
   }
-  KernelGenerator(
-      *Builder.GetInsertBlock()->getParent(), TTI,
-      {Arithmetic.Element, Arithmetic.Flags, Arithmetic.UsesMulAdd, Start})
+  KernelGenerator(*Builder.GetInsertBlock()->getParent(), TTI, Rules)
       .generate(Builder, Request);
 }
 
@@ -190,8 +194,10 @@ void KernelWriter::writeAll(ArrayRef<MemoryProduct> Products,
 
 NestArithmetic KernelWriter::arithmeticOf(WrittenSteps Steps) const {
   NestArithmetic Arithmetic = ArithmeticOf.at(Steps.back()->Call);
-  for (const MemoryStep *Step : Steps)
+  for (const MemoryStep *Step : Steps) {
     Arithmetic.Flags &= Step->Flags;
+    Arithmetic.IsWide |= ArithmeticOf.lookup(Step->Call).IsWide;
+  }
   return Arithmetic;
 }
 

@@ -250,10 +250,10 @@ void KernelGenerator::generate(IRBuilderBase &Builder,
   IRBuilderBase::FastMathFlagGuard Guard(Builder);
   Builder.setFastMathFlags(Flags);
 
-  Align Alignment =
-      commonAlignment(F.getDataLayout().getValueOrABITypeAlignment(
-                          Request.Alignment, Rules.Element),
-                      ElementBits / 8);
+  Type *Stored = Rules.Stored ? Rules.Stored : Rules.Element;
+  Align Alignment = commonAlignment(
+      F.getDataLayout().getValueOrABITypeAlignment(Request.Alignment, Stored),
+      Stored->getScalarSizeInBits() / 8);
   SmallVector<Version, 3> Versions = listVersions(Request, Rules, Unit);
   VectorUnit Scalars;
   Scalars.Registers = 2;
@@ -261,11 +261,11 @@ void KernelGenerator::generate(IRBuilderBase &Builder,
   writeBranch(
       Builder, testTinyDots(Builder, Versions, Rules, Unit), None,
       [&](Carried &) {
-        writeRequest({Builder, Scalars, Rules.Element, Alignment}, Rules,
-                     Request);
+        writeRequest({Builder, Scalars, Rules.Element, Alignment, Rules.Stored},
+                     Rules, Request);
       },
       [&](Carried &) {
-        writeVersions({Builder, Unit, Rules.Element, Alignment}, Rules,
-                      Versions);
+        writeVersions({Builder, Unit, Rules.Element, Alignment, Rules.Stored},
+                      Rules, Versions);
       });
 }

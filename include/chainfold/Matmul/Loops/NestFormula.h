@@ -34,11 +34,13 @@ struct NestArithmetic {
   /// What every floating-point operation permits.
   llvm::FastMathFlags Flags = llvm::FastMathFlags::getFast();
   bool UsesMulAdd = false;
+  /// Its elements are floats, which it sums as doubles.
+  bool IsWide = false;
 
   bool mayRegroup() const { return Flags.allowReassoc(); }
   bool operator==(const NestArithmetic &Other) const {
     return Element == Other.Element && !(Flags != Other.Flags) &&
-           UsesMulAdd == Other.UsesMulAdd;
+           UsesMulAdd == Other.UsesMulAdd && IsWide == Other.IsWide;
   }
 };
 

@@ -34,6 +34,9 @@ struct KernelRules {
   /// Whether terms are added with llvm.fmuladd even without the contract flag.
   bool UsesMulAdd = false;
   SumStart Start = SumStart::FirstTerm;
+  /// If set, the narrower floating-point type that the leaves and the output
+  /// have in memory.
+  llvm::Type *Stored = nullptr;
 };
 
 /// The factor of a Scale node.
