@@ -1,6 +1,7 @@
 //===- CommuteContext.cpp - What the steps of the pass share --------------===//
 
 #include "chainfold/Commute/Rewrites.h"
+#include "chainfold/Support/Compat.h"
 #include "llvm/ADT/PostOrderIterator.h"
 #include "llvm/Analysis/LoopInfo.h"
 #include "llvm/Analysis/OptimizationRemarkEmitter.h"
@@ -17,9 +18,7 @@ using namespace chainfold::commute;
 DEBUG_COUNTER(RewriteCounter, DEBUG_TYPE,
               "Controls which rewrites chainfold-commute makes");
 
-bool commute::mayRewrite() {
-  return DebugCounter::shouldExecute(RewriteCounter);
-}
+bool commute::mayRewrite() { return counterAllows(RewriteCounter); }
 
 CommuteContext::CommuteContext(Function &F, FunctionAnalysisManager &AM,
                                bool IsCanonical, bool SavesSize)

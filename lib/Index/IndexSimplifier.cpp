@@ -2,6 +2,7 @@
 
 #include "chainfold/Index/IndexSimplifier.h"
 #include "chainfold/Index/IndexRoots.h"
+#include "chainfold/Support/Compat.h"
 #include "llvm/Analysis/OptimizationRemarkEmitter.h"
 #include "llvm/IR/IntrinsicInst.h"
 #include "llvm/Support/DebugCounter.h"
@@ -105,7 +106,7 @@ private:
 bool Simplifier::rewrite(const IndexPlan &Plan, IndexContext &Context) {
   std::optional<SmallVector<Value *>> ToFreeze =
       findValuesToFreeze(Plan, Context);
-  if (!ToFreeze || !DebugCounter::shouldExecute(RewriteCounter))
+  if (!ToFreeze || !counterAllows(RewriteCounter))
     return false;
   Instruction &Root = Context.Root;
   Remarks.emit([&] {

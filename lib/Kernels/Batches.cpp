@@ -368,7 +368,7 @@ bool chainfold::batchLoops(Function &F, FunctionAnalysisManager &AM) {
     Batch Candidate(*L);
     if (!Candidate.read(SE) ||
         !Candidate.plan(SE, AM.getResult<TargetIRAnalysis>(F)) ||
-        !DebugCounter::shouldExecute(BatchCounter) ||
+        !counterAllows(BatchCounter) ||
         !(L->getLoopPreheader() ||
           InsertPreheaderForLoop(L, &DT, &LI, nullptr,
                                  /*PreserveLCSSA=*/false)))

@@ -6,6 +6,7 @@
 #include "chainfold/Kernels/TreeCosts.h"
 #include "chainfold/Kernels/TreeWriter.h"
 #include "chainfold/Matmul/Read/Intrinsics.h"
+#include "chainfold/Support/Compat.h"
 #include "llvm/ADT/DepthFirstIterator.h"
 #include "llvm/Analysis/OptimizationRemarkEmitter.h"
 #include "llvm/Support/DebugCounter.h"
@@ -52,7 +53,7 @@ private:
 } // namespace
 
 void Chooser::pack(Instruction &Call, const VectorUnit &Unit) {
-  if (!DebugCounter::shouldExecute(KernelCounter))
+  if (!counterAllows(KernelCounter))
     return;
   Packed.emplace_back(&Call, Unit);
   ORE.emit([&] {
@@ -101,7 +102,7 @@ void Chooser::choose(std::unique_ptr<MatrixTree> Tree) {
     return Grows ? Decline("Size", "a kernel might be larger")
                  : Decline("Small", "a kernel would be no faster");
   }
-  if (!DebugCounter::shouldExecute(KernelCounter))
+  if (!counterAllows(KernelCounter))
     return;
 
   ORE.emit([&] {

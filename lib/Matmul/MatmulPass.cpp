@@ -6,6 +6,7 @@
 #include "chainfold/Matmul/Read/Intrinsics.h"
 #include "chainfold/Matmul/UnrollChains.h"
 #include "chainfold/Matmul/ValueChains.h"
+#include "chainfold/Support/Compat.h"
 #include "llvm/IR/InstIterator.h"
 #include "llvm/Support/DebugCounter.h"
 
@@ -15,9 +16,7 @@ using namespace chainfold;
 DEBUG_COUNTER(ChainCounter, "chainfold-matmul",
               "Controls which chains are rewritten");
 
-bool chainfold::mayRewriteChain() {
-  return DebugCounter::shouldExecute(ChainCounter);
-}
+bool chainfold::mayRewriteChain() { return counterAllows(ChainCounter); }
 
 PreservedAnalyses MatmulPass::run(Function &F, FunctionAnalysisManager &AM) {
   PreservedAnalyses Preserved = PreservedAnalyses::all();

@@ -9,6 +9,7 @@
 #include "chainfold/Reshape/Composer.h"
 #include "chainfold/Reshape/Shapes.h"
 #include "chainfold/Reshape/StoredLanes.h"
+#include "chainfold/Support/Compat.h"
 #include "llvm/ADT/EquivalenceClasses.h"
 #include "llvm/ADT/MapVector.h"
 #include "llvm/ADT/PostOrderIterator.h"
@@ -163,7 +164,7 @@ void Reshaper::replace(ArrayRef<Instruction *> Roots, ArrayRef<Value *> Values,
 
 bool Reshaper::compose(ArrayRef<Instruction *> Roots) {
   std::optional<Composition> Best = Composing.findBest(Roots);
-  if (!Best || !DebugCounter::shouldExecute(RewriteCounter))
+  if (!Best || !counterAllows(RewriteCounter))
     return false;
   Draft New(*Roots.front());
   SmallVector<Value *> Values = Composing.spell(Roots, Best->How, New);
@@ -181,7 +182,7 @@ bool Reshaper::compose(ArrayRef<Instruction *> Roots) {
 bool Reshaper::forward(Instruction &Access) {
   AAResults &AA = AM.getResult<AAManager>(F);
   if (isRedundantStore(Access, AA)) {
-    if (!DebugCounter::shouldExecute(RewriteCounter))
+    if (!counterAllows(RewriteCounter))
       return false;
     ORE.emit([&] {
       return OptimizationRemark(DEBUG_TYPE, "RedundantStore", &Access)
@@ -198,7 +199,7 @@ bool Reshaper::forward(Instruction &Access) {
   Draft New(Access);
   Value *Forwarded = New.write(*Loaded);
   if ((Composing.SavesSize && New.instructions().size() > 1) ||
-      !DebugCounter::shouldExecute(RewriteCounter))
+      !counterAllows(RewriteCounter))
     return false;
   ORE.emit([&] {
     return OptimizationRemark(DEBUG_TYPE, "Forwarded", &Access)

@@ -3,6 +3,7 @@
 #include "chainfold/Unflatten/UnflattenPass.h"
 #include "chainfold/Index/IndexSimplifier.h"
 #include "chainfold/Index/Preconditions.h"
+#include "chainfold/Support/Compat.h"
 #include "chainfold/Unflatten/Cleanup.h"
 #include "chainfold/Unflatten/DigitWriter.h"
 #include "chainfold/Unflatten/Ranks.h"
@@ -209,7 +210,7 @@ bool Unflattener::fixRanks() {
   for (unsigned Copied = 0; Copied < MaxRankLoops; ++Copied) {
     normalizeLoops(F, AM);
     auto [L, Rank] = findLoopOverRank();
-    if (!L || !isNormal(*L) || !DebugCounter::shouldExecute(RewriteCounter))
+    if (!L || !isNormal(*L) || !counterAllows(RewriteCounter))
       break;
     get<OptimizationRemarkEmitterAnalysis>().emit([&, L = L] {
       return OptimizationRemark(DEBUG_TYPE, "Ranks", L->getStartLoc(),
@@ -252,7 +253,7 @@ bool Unflattener::testFacts() {
   for (BasicBlock *Header : Headers) {
     Loop &L = *get<LoopAnalysis>().getLoopFor(Header);
     auto Lacking = isNormal(L) ? findLackingFacts(L) : std::nullopt;
-    if (!Lacking || !DebugCounter::shouldExecute(RewriteCounter))
+    if (!Lacking || !counterAllows(RewriteCounter))
       continue;
     SmallVector<Precondition> &Facts = *Lacking;
     get<OptimizationRemarkEmitterAnalysis>().emit([&] {
@@ -346,7 +347,7 @@ bool Unflattener::takeOutDigits() {
   for (Loop *L : findCandidates()) {
     auto [Plan, Obstacle] = decide(*L);
     reportMissed(*L, Obstacle);
-    if (!Plan || !isNormal(*L) || !DebugCounter::shouldExecute(RewriteCounter))
+    if (!Plan || !isNormal(*L) || !counterAllows(RewriteCounter))
       continue;
     report(*Plan);
     Plan->ProfiledTrips = findProfiledTrips(*L);

@@ -116,7 +116,8 @@ int main() {
   report("resized", resized); // CHECK: resized: 240000 multiplications, 4864 bytes, 0 leaked, 0 leaked, sum 383859056
   report("filled", filled); // CHECK: filled: 240000 multiplications, 4864 bytes, 0 leaked, 0 leaked, sum 383859056
   report("unique", unique); // CHECK: unique: 240000 multiplications, 4864 bytes, 0 leaked, 0 leaked, sum 383859056
-  report("numeric", numeric); // CHECK: numeric: 240000 multiplications, 320000 bytes, 0 leaked, 0 leaked, sum 383859056
+  // Whether a valarray's allocation may be left out depends on the C++ library.
+  report("numeric", numeric); // CHECK: numeric: 240000 multiplications, {{320000|4864}} bytes, 0 leaked, 0 leaked, sum 383859056
   report("stack", stack); // CHECK: stack: 240000 multiplications, 4864 bytes, 0 leaked, 0 leaked, sum 383859056
   // As written: 27900 multiplications and 7200 bytes.
   report("squares", squares); // CHECK: squares: 1800 multiplications, 0 bytes, 0 leaked, 0 leaked, sum 412043

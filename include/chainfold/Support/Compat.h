@@ -6,6 +6,7 @@
 #include "llvm/Config/llvm-config.h"
 #include "llvm/IR/Instructions.h"
 #include "llvm/IR/Intrinsics.h"
+#include "llvm/Support/DebugCounter.h"
 #include "llvm/Transforms/Utils/ScalarEvolutionExpander.h"
 
 #if LLVM_VERSION_MAJOR >= 22
@@ -65,6 +66,17 @@ void callBeforeCodeGen([[maybe_unused]] llvm::PassPluginLibraryInfo &Info,
                        [[maybe_unused]] CallbackT Callback) {
 #if LLVM_VERSION_MAJOR >= 22
   Info.PreCodeGenCallback = Callback;
+#endif
+}
+
+/// Whether a debug counter allows its next rewrite. Before LLVM 22,
+/// shouldExecute ignores the counter under NDEBUG.
+template <typename CounterT> bool counterAllows(CounterT &Counter) {
+#if LLVM_VERSION_MAJOR >= 22
+  return llvm::DebugCounter::shouldExecute(Counter);
+#else
+  return !llvm::DebugCounter::isCounterSet(Counter) ||
+         llvm::DebugCounter::shouldExecuteImpl(Counter);
 #endif
 }
 
