@@ -271,12 +271,17 @@ class Case:
         ]))
 
     def hand_over(self, product: Matrix, live: list[str]) -> Matrix:
-        """Now and then scale or copy a product, or keep a number beside it."""
+        """Now and then scale, add to or copy a product, or keep a number beside it."""
         pointer, room = product.pointer, f"{product.room()} * {self.parts}"
         factor = self.parameter([-1], [0], 0.5)
         if self.chance(0.12):
             self.body.append(f'{{ _Pragma("clang fp reassociate(on)") '
                              f"{self.each_element(product, pointer)} *= {factor}; }}")
+        if self.chance(0.12):
+            step = f"(abs({product.stride}) + {self.parameter([1], [0], 0.5)}) * {self.parts}"
+            self.body.append(f'{{ _Pragma("clang fp reassociate(on)") for (int i = 0; '
+                             f"i < {product.rows} && i < {product.columns}; i++) "
+                             f"({pointer})[i * {step}] += 2; }}")
         if self.chance(0.08):
             count = f"{product.rows} * {product.columns} - {self.parameter([0], [1], 0.7)}"
             self.body.append(f"if ({count} < {room}) cblas_{'sd'[self.part == 'double']}scal("

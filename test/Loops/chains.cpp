@@ -8,6 +8,7 @@
 
 #include <initializer_list>
 #include <stdio.h>
+#include <vector>
 
 #define KERNEL __attribute__((noinline)) void
 #define EACH(i, n) for (int i = 0; i < (n); i++)
@@ -117,10 +118,21 @@ KERNEL readAside(In a, In b, In x, double *y, int n) {
   multiplyOrCopy(a, x, t, y + N, n);
 }
 
+// The lengths of the copy and of the loop are differences of addresses.
+KERNEL walked(In a, In b, In x, double *y, int n) {
+  std::vector<double> t(n * n);
+  multiply(a, b, nullptr, t.data(), n, R, n);
+  std::vector<double> scaled = t;
+  for (double &element : scaled)
+    element *= 3;
+  // CHECK-DAG: cpp:[[@LINE+1]]:{{.*}} remark: computed (A*B)*C as A*(B*C)
+  multiply(scaled.data(), x, nullptr, y, n, n, 1);
+}
+
 int main() {
   static double memory[4 * N * N];
   for (auto *kernel : {transposed, scaledAndBiased, outerInStatic, small,
-                       flagged, biasedFirst, readAside})
+                       flagged, biasedFirst, readAside, walked})
     for (int n : {0, 1, 11, 12})
       // The result lies apart, then on the bias or on a factor.
       for (int out : {3 * N * N, N * N + 1, +N}) {

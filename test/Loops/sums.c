@@ -117,11 +117,42 @@ CHAINFOLD_REORDER_CALLS void copy_is_stale(double *w, In a, In b, In x, double *
   gemm(t, x, 0, y, n, n, n);
 }
 
+KERNEL adds_one(double *w, In a, In b, In x, double *y, int n) {
+  double t[N * N];
+  multiply(a, b, t, N, R, N);
+  EACH (e, N * N)
+    t[e] = -t[e];
+  EACH (i, N)
+    t[i * N + i] += 1;
+  // CHECK-DAG: c:[[@LINE+1]]:{{.*}} remark: computed (A*B + W)*C as A*(B*C) + W*C where W is diagonal
+  multiply(t, x, y, N, N, N);
+}
+
+CHAINFOLD_REORDER_CALLS void ridge(double *w, In a, In b, In x, double *y, int n) {
+  double t[N * N];
+  if (n < 1)
+    return;
+  gemm(a, b, 0, t, n, R, n);
+  EACH (i, n - (n > 15))
+    t[i * (n + 1)] -= w[i];
+  // CHECK-DAG: c:[[@LINE+1]]:{{.*}} remark: computed A*(B*C + W) as (A*B)*C + A*W where W is diagonal
+  gemm(x, t, 1, y, 5, n, n);
+}
+
+KERNEL misses_diagonal(double *w, In a, In b, In x, double *y, int n) {
+  double t[N * N];
+  multiply(a, b, t, N, R, N);
+  EACH (i, N - 1)
+    t[i * N + i + 1] += 1;
+  multiply(t, x, y, N, N, N);
+}
+
 int main(void) {
   void (*cases[])(double *, In, In, In, double *, int) = {
-      adapter, filter, mirrored, addend_changes, adds_itself, accumulates, copied, copy_is_stale};
+      adapter, filter, mirrored, addend_changes, adds_itself, accumulates, copied, copy_is_stale,
+      adds_one, ridge, misses_diagonal};
   static double m[5][N * N];
-  EACH (c, 8)
+  EACH (c, 11)
     for (int n = -1; n <= N; n += 7)
       EACH (kind, 4)
         EACH (output, 5) {

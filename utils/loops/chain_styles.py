@@ -42,6 +42,10 @@ MOVES = [
     GRID + " {d}[i * {n} + j] = -{s}[i * {n} + j];",
     GRID + " {d}[i * {n} + j] = {s}[i * {n} + j] * 2 / (T)(2 * x->flag - 1);",
 ]
+VECTOR_MOVES = [
+    "for (T &e : v{s}) e *= x->alpha; memcpy({d}, {s}, sizeof(T) * 24 * 24);",
+    "v{d} = std::vector<T>(v{s}); for (T &e : v{d}) e = -e; {d} = v{d}.data();",
+]
 # Each adds the matrix in {w} on the way.
 SUMS = [
     GRID + " {d}[i * {n} + j] = {w}[i * {n} + j] - {s}[i * {n} + j];",
@@ -50,6 +54,12 @@ SUMS = [
     "for (int e = 0; e < {m} * {n}; e++) {d}[e] = {w}[e] + 2 * {s}[e];",
     "memmove({d}, {w}, sizeof(T) * {m} * {n}); " + GRID + " {d}[i * {n} + j] -= {s}[i * {n} + j];",
     GRID + " {d}[i * {n} + j] += {s}[i * {n} + j];",
+]
+# Each adds to the diagonal of {s}, or in some runs beside it.
+DIAGONALS = [
+    "for (int i = 0; i < {m}; i++) {s}[i * {n} + i] += x->c[i];",
+    "for (int i = 0; i < {m} - x->flag; i++) {s}[i * ({n} + 1)] -= x->beta;",
+    "for (int i = 0; i < {m}; i++) {s}[i * ({n} + x->pad) + x->flag] += 1;",
 ]
 # In some runs one element is wrong.
 IDENTITY = GRID + " {d}[i * {n} + j] = i == j; if (x->pad == 2) {d}[x->flag] += 1;"
@@ -66,6 +76,7 @@ STORAGE = [
     ("T {0}[24 * 24] = {{}};", ""),
     ("static T {0}[24 * 24];", ""),
     ("T *{0} = (T *)calloc(24 * 24, sizeof(T));", "free({0});"),
+    ("std::vector<T> v{0}(24 * 24 + x->pad); T *{0} = v{0}.data();", ""),
 ]
 
 
@@ -99,6 +110,8 @@ def moving_slices(rng: Random, history: str, _: str) -> list[str]:
 
 def case(rng: Random, index: int, sizes: dict[str, int]) -> Case:
     buffers: list[str] = []
+    declare, release = rng.choice(STORAGE)
+    is_vector = "vector" in declare
 
     def buffer() -> str:
         buffers.append(f"t{len(buffers)}")
@@ -124,10 +137,14 @@ def case(rng: Random, index: int, sizes: dict[str, int]) -> Case:
     for _ in range(rng.choice([0, 1, 1, 1, 2])):
         move = rng.choice(rng.choice([MOVES, MOVES, SUMS, SUMS, WRONG_MOVES]))
         target = held if rng.random() < 0.25 and "memcpy" not in move else buffer()
+        if is_vector and target != held and rng.random() < 0.5:
+            move = rng.choice(VECTOR_MOVES)
         steps.append(move.format(s=held, d=target, w=rng.choice(addends), m=rows, n=columns))
         held = target
         if move.startswith("transpose"):
             rows, columns = columns, rows
+    if rng.random() < 0.25:
+        steps.append(rng.choice(DIAGONALS).format(s=held, m=rows, n=columns))
     if rng.random() < 0.1:
         steps.append(f"if (x->flag) {rng.choice(addends)}[1] += 1;")
     last_bias = rng.choice(buffers) if rng.random() < 0.15 else bias()
@@ -141,16 +158,16 @@ def case(rng: Random, index: int, sizes: dict[str, int]) -> Case:
     if rng.random() < 0.2:
         body = f"for (int round = 0; round <= x->pad; round++) {{\n{body}\n}}"
 
-    declare, release = rng.choice(STORAGE)
     start, result = rng.choice(BIASES)
     prefix = rng.choice(["static ", "__attribute__((noinline)) "])
     # Sums of such products may leave the whole numbers of a float.
     element = rng.choice(["double", "double", "long"])
+    given = dict(zip("mknp", rng.choice(["mknp", "mkmp"])))
     parts = [
         f"namespace case{index} {{\ntypedef {element} T;",
         HELPERS.format(prefix=prefix, start=start, result=result),
         "void chain(Call<T> *x) {",
-        *(f"const int {name} = {size or 'x->' + name};" for name, size in sizes.items()),
+        *(f"const int {name} = {size or 'x->' + given[name]};" for name, size in sizes.items()),
         *map(declare.format, buffers),
         body,
         *map(release.format, buffers),
@@ -172,4 +189,4 @@ def generate(rng: Random, count: int) -> Batch:
         shape = ", ".join(map(str, sizes.values()))
         runs.append(f"drive({index}, case{index}::chain, {{{shape}, 0}}, 1);")
     tail = "int main() {\n" + "\n".join(runs) + "\n}\n"
-    return Batch("clang++", ".cpp", flags, HEAD, cases, tail)
+    return Batch("clang++", ".cpp", flags, "#include <vector>\n" + HEAD, cases, tail)

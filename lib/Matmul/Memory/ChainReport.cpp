@@ -35,8 +35,9 @@ static std::string describe(const ChainPlan &Plan) {
     return formatv("{0} as {1} + {2} {3}",
                    Sum->IsRight ? "A*(B*C + W)" : "(A*B + W)*C",
                    newFormulas(Plan), Sum->IsRight ? "A*W" : "W*C",
-                   Sum->AsProduct == NoNode ? "where W is the identity"
-                                            : "where that is cheaper");
+                   Sum->IsDiagonal            ? "where W is diagonal"
+                   : Sum->AsProduct == NoNode ? "where W is the identity"
+                                              : "where that is cheaper");
   if (!Plan.Sizes.empty() && Plan.Orders.size() > 2)
     return formatv("{0} as the cheapest of {1} orders, by its run-time sizes",
                    Written, Plan.Orders.size() + !Plan.AlwaysReplace);

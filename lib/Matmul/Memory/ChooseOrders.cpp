@@ -114,7 +114,10 @@ void Flattener::add(const StepTree &Tree, bool Transposed, bool Conjugated) {
     const MatrixOperand &Addend = *Tree.Consumed->Addend;
     Plan.Sum = {Tree.Step, {}};
     Plan.Sum->Product.Left = Transposed ? Addend.transposed() : Addend;
-    Plan.Sum->Product.Alpha = Tree.Step->Beta;
+    Plan.Sum->IsDiagonal = Tree.Consumed->Distributes == Distribution::Diagonal;
+    Plan.Sum->Product.Alpha = Plan.Sum->IsDiagonal
+                                  ? Scalar::get(Tree.Step->Element, false, 1)
+                                  : Tree.Step->Beta;
   }
   Plan.Steps.push_back(Tree.Step);
   if (const std::optional<Link> &Used = Tree.Consumed) {
@@ -286,6 +289,10 @@ static bool planSumTerm(ChainPlan &Plan, bool IsRight,
                ? Node
                : NoNode;
   };
+  if (Term.IsDiagonal) {
+    Term.AsIdentity = IfItPays(Extent::constant(1));
+    return Term.AsIdentity != NoNode;
+  }
   if (Writer.canWrite(Term.Product, Plan.Steps))
     Term.AsProduct = IfItPays(Depth);
   // Testing W takes as long as multiplying a vector by it.

@@ -89,6 +89,7 @@ private:
   bool isSwitchedOff(Instruction &Reader);
   Error absorb(Instruction &Write);
   bool canWait(Instruction &I) const;
+  void findDiagonalUpdates();
   bool readsOtherData(const MemoryStep &Reader, const MatrixOperand &View);
   bool isReplacedBy(Instruction &Writer, const MemoryStep &Reader,
                     const MatrixOperand &View);
@@ -110,6 +111,8 @@ private:
   /// Nothing that runs after this sees an earlier product. Null if static.
   Instruction *Renewal;
   DenseSet<Value *> Lasting;
+  /// The loads and stores that add to the diagonal, and still run.
+  SmallPtrSet<Instruction *, 8> Updates;
 };
 } // namespace
 
@@ -421,7 +424,13 @@ Error LinkProof::checkReader(Instruction &Reader) {
                ? refuse("the temporary that is copied", &Reader,
                         " outlives the call or the iteration")
                : Error::success();
-  const MemoryStep *Step = Steps.lookup(&Reader);
+  // After a copy in place, the reader is a matter for that copy's own link.
+  const MemoryStep *Step = Steps.lookup(&Reader),
+                   *Next = Steps.lookup(&Consumer);
+  if (!Step && Next && Next->IsCopy &&
+      Build.isSameAddress(Next->Result.Base, Operand->Base) &&
+      !mayFollow(Producer.Call) && !mayFollow(&Reader, &Consumer))
+    return Error::success();
   if (!Step)
     return readsBesideProduct(Reader) || isSwitchedOff(Reader)
                ? Error::success()
@@ -476,6 +485,14 @@ bool LinkProof::canWait(Instruction &I) const {
           getFreedOperand(Call, &Facts.TLI) && Call->getType()->isVoidTy());
 }
 
+void LinkProof::findDiagonalUpdates() {
+  for (Instruction *I : Interval)
+    if (Temp.Fills.contains(I))
+      if (LoadInst *Old =
+              addsToDiagonal(*I, Shape, Producer, Build, Facts, Tests))
+        Updates.insert({I, Old});
+}
+
 Error LinkProof::prove(ArrayRef<MemoryRange> Inputs) {
   if (Interval.contains(&Consumer))
     return refuse("a loop uses the product more than once");
@@ -502,11 +519,17 @@ Error LinkProof::prove(ArrayRef<MemoryRange> Inputs) {
     return refuse("only a part of the temporary is copied", &Consumer);
   }
 
+  if (Found.Distributes == Distribution::Diagonal) {
+    findDiagonalUpdates();
+    if (Updates.empty())
+      return refuse("nothing is added to the diagonal");
+  }
   for (Instruction *Reader : Temp.Accesses)
-    if (Error Why = checkReader(*Reader))
+    if (Error Why =
+            Updates.contains(Reader) ? Error::success() : checkReader(*Reader))
       return Why;
   for (Instruction *I : reverse(Interval)) {
-    if (!spares(*I, *Producer.Call, Product, Tests))
+    if (!Updates.contains(I) && !spares(*I, *Producer.Call, Product, Tests))
       if (Error Why = absorb(*I))
         return Why;
     for (const MemoryRange &Input : Inputs) {
@@ -524,7 +547,7 @@ Error LinkProof::prove(ArrayRef<MemoryRange> Inputs) {
       return refuse("the copy", &Consumer,
                     " overwrites an input of an earlier step");
   Found.Through.push_back(&Temp);
-  if (!Found.Addend && !overwrites())
+  if (Found.Distributes != Distribution::Addend && !overwrites())
     return refuse("the call", Producer.Call,
                   " adds to a temporary that is not known to hold zeros");
   return Error::success();

@@ -103,7 +103,7 @@ std::optional<Linker::Copy> Linker::findCopy(Value *Address,
   std::optional<Copy> Latest;
   for (Instruction *Fill : Temp->Fills) {
     auto *Call = dyn_cast<MemTransferInst>(Fill);
-    if (!Call || !Facts.DT.dominates(Call, &Reader) ||
+    if (!Call || !mayPrecede(Call, &Reader, Facts.DT) ||
         (Latest && Facts.DT.dominates(Call, Latest->Call)) ||
         objectsOf(Call->getRawSource(), Facts.TLI).contains(Temp->Object))
       continue;
@@ -125,7 +125,7 @@ Expected<Link> Linker::prove(const MemoryStep &From, MatrixView Shape,
                              Link Found) {
   if (From.Element != To.Element || From.IsComplex != To.IsComplex)
     return refuse("the steps have different element types");
-  if (From.Addend.Base && !Found.Addend)
+  if (From.Addend.Base && Found.Distributes != Distribution::Addend)
     return refuse("a matrix is added to the product", From.Call);
   if (From.Refusal.empty() != To.Refusal.empty())
     return refuse(From.Refusal + To.Refusal);
@@ -173,7 +173,8 @@ MatrixOperand Linker::findAddend(const StepTree &Sum, Conjunction &Tests) {
   }
   // T = W; T += A*B adds W, and needs no copy of it.
   std::optional<Copy> Filled = findCopy(Addend.Base, *Step.Call);
-  if (!Filled || Filled->Source->getType() != Addend.Base->getType() ||
+  if (!Filled || !Facts.DT.dominates(Filled->Call, Step.Call) ||
+      Filled->Source->getType() != Addend.Base->getType() ||
       Filled->Call->getSourceAlign().valueOrOne() <
           Facts.F.getDataLayout().getABITypeAlign(Step.Element))
     return Addend;
@@ -192,13 +193,26 @@ MatrixOperand Linker::findAddend(const StepTree &Sum, Conjunction &Tests) {
 }
 
 Error Linker::link(StepTree &Producer, ArrayRef<Copy> Copies,
-                   StepTree &Consumer, bool IsRight, bool Distributes) {
+                   StepTree &Consumer, bool IsRight, Distribution Distributes) {
   const MemoryStep &From = *Producer.Step;
   SmallVector<MemoryRange> Inputs = Producer.inputs();
   Link Given;
-  if (Distributes) {
+  Given.Distributes = Distributes;
+  ConditionBuilder Build(Facts, From.Call);
+  if (Distributes == Distribution::Diagonal) {
+    // The step will clear the diagonal, where no input may lie.
+    MatrixView Sum = Producer.result();
+    Given.Addend = {Sum};
+    if (From.IsComplex || !Copies.empty() || From.Result.StartsAtLowest ||
+        !Given.Tests.add(
+            Build.compare(CmpInst::ICMP_EQ, Sum.Rows, Sum.Columns)) ||
+        !all_of(Inputs, [&](const MemoryRange &Input) {
+          return Given.Tests.add(
+              Build.areDisjoint({{Sum}, From.elementBytes()}, Input));
+        }))
+      return refuse("the temporary is changed");
+  } else if (Distributes == Distribution::Addend) {
     // With a Beta of zero, the addend need not exist.
-    ConditionBuilder Build(Facts, From.Call);
     if (From.IsComplex ||
         !Given.Tests.add(Build.negate(Build.isZero(From.Beta))))
       return refuse("a matrix is added to the product", From.Call);
@@ -209,7 +223,7 @@ Error Linker::link(StepTree &Producer, ArrayRef<Copy> Copies,
                                IsRight, Inputs, std::move(Given));
   if (!Found)
     return Found.takeError();
-  if (Distributes && !Found->Scalings.empty())
+  if (Found->Addend && !Found->Scalings.empty())
     return refuse("the sum is scaled", Found->Scalings.front().Write);
   if (Error Why = checkLength(Producer, Consumer))
     return Why;

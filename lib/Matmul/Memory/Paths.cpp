@@ -56,6 +56,12 @@ bool chainfold::canReach(Instruction *From, Instruction *To,
   return false;
 }
 
+bool chainfold::mayPrecede(Instruction *Earlier, Instruction *Later,
+                           const DominatorTree &DT) {
+  Instruction *Fork = DT.findNearestCommonDominator(Earlier, Later);
+  return Fork != Later && (Fork == Earlier || canReach(Earlier, Later, Fork));
+}
+
 std::optional<SmallVector<BranchOutcome>> chainfold::branchesToward(
     Instruction *From, Instruction *To,
     function_ref<bool(Instruction &, BasicBlock &)> Avoid) {

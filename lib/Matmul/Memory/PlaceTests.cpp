@@ -62,6 +62,14 @@ collectTests(const StepTree &Tree, bool WithLastAlpha, MemoryFacts &Facts) {
       Tests.add(Node->Consumed->Tests);
     }
   }
+  // A diagonal term is added by loops that walk upwards from each Base.
+  for (const StepTree *Producer : Tree.Producers)
+    if (Producer && Producer->Consumed->Distributes == Distribution::Diagonal)
+      for (const MatrixOperand *View : {&Last.Left, &Last.Right, &Last.Result})
+        if (View->StartsAtLowest &&
+            !Tests.add(Build.compare(CmpInst::ICMP_SGT, View->RowStride,
+                                     Build.builder().getInt64(0))))
+          return refuse("a vector has a negative increment");
   for (const MemoryRange &Input : Tree.inputs())
     if (!Tests.add(Build.areDisjoint({Last.Result, Input.ElementBytes}, Input)))
       return refuse("the result overwrites an input of an earlier step");
@@ -106,7 +114,7 @@ bool chainfold::previewTests(ChainPlan &Plan, const Conjunction &Tests,
   if (!Planner.requireAll(Tests.Terms))
     return false;
   if (const std::optional<SumTerm> &Sum = Plan.Sum;
-      Sum && Sum->AsIdentity != NoNode &&
+      Sum && Sum->testsIdentity() &&
       !Planner.computeContents({Sum->addend(), Sum->Step->elementBytes()},
                                *Sum->Step->Call))
     return false;

@@ -6,6 +6,7 @@
 #include "chainfold/Matmul/Memory/Sweeps.h"
 #include "chainfold/Matmul/Memory/Temporary.h"
 #include "chainfold/Support/Compat.h"
+#include "llvm/ADT/MapVector.h"
 #include "llvm/Analysis/Loads.h"
 #include "llvm/Analysis/ValueTracking.h"
 #include "llvm/IR/PatternMatch.h"
@@ -50,6 +51,18 @@ Value *PreviewPlanner::sourceOf(Instruction &I, Conjunction &Tests) {
   });
 }
 
+/// Requires that control comes to \p Phi from a block that leads only there.
+bool PreviewPlanner::requireEdge(BasicBlock &From, PHINode &Phi,
+                                 unsigned Depth) {
+  // A failed allocation or an exception must not lead to Phi another way.
+  Instruction &Branch = *From.getTerminator();
+  ConditionBuilder Build(Facts, &Branch);
+  Conjunction Taken;
+  return requireReaching(Branch, Depth) &&
+         runsOnce(Branch, nullptr, *Point, Phi, Build, Taken) &&
+         requireAll(Taken.Terms, Depth);
+}
+
 /// Where \p Phi joins the path through a step with paths around it, this
 /// requires the former and returns the value that it brings. Otherwise it
 /// returns Phi.
@@ -64,16 +77,68 @@ Value *PreviewPlanner::followSteps(PHINode &Phi, unsigned Depth) {
     if (!Branch || !Branch->isUnconditional() ||
         none_of(Steps, IsOnlyOnThatPath) || canReach(&Phi, &Phi, Point))
       continue;
-    // A failed allocation or an exception must not lead to Phi another way.
-    ConditionBuilder Build(Facts, Branch);
-    Conjunction Taken;
-    return requireReaching(*Branch, Depth) &&
-                   runsOnce(*Branch, nullptr, *Point, Phi, Build, Taken) &&
-                   requireAll(Taken.Terms, Depth)
-               ? Phi.getIncomingValueForBlock(From)
-               : &Phi;
+    return requireEdge(*From, Phi, Depth) ? Phi.getIncomingValueForBlock(From)
+                                          : &Phi;
   }
   return &Phi;
+}
+
+/// The predecessor from which \p Phi brings the most telling pointer: not a
+/// null one, nor the end of a single element. Null if that is not clear.
+static BasicBlock *usualEdge(PHINode &Phi) {
+  auto Rank = [](Value *Pointer) {
+    if (isa<ConstantPointerNull>(getUnderlyingObject(Pointer)))
+      return 0;
+    return 1 + isa<GEPOperator>(Pointer->stripInBoundsConstantOffsets());
+  };
+  auto Ranks = to_vector(map_range(Phi.incoming_values(), Rank));
+  const int *Best = std::max_element(Ranks.begin(), Ranks.end());
+  return Best != Ranks.end() && count(Ranks, *Best) == 1
+             ? Phi.getIncomingBlock(Best - Ranks.begin())
+             : nullptr;
+}
+
+/// `End - Begin` and `End == Begin` are known before their buffer is allocated,
+/// given the path that allocates it. Returns such a value of \p I; else I.
+Value *PreviewPlanner::measureBuffer(Instruction &I, unsigned Depth) {
+  Value *End = nullptr, *Begin = nullptr;
+  auto *Compare = dyn_cast<ICmpInst>(&I);
+  if (Compare && Compare->isEquality() &&
+      I.getOperand(0)->getType()->isPointerTy()) {
+    End = I.getOperand(0);
+    Begin = I.getOperand(1);
+  } else if (!I.getType()->isIntegerTy(64) ||
+             !match(&I, m_Sub(m_PtrToInt(m_Value(End)),
+                              m_PtrToInt(m_Value(Begin))))) {
+    return &I;
+  }
+  SmallMapVector<BasicBlock *, BasicBlock *, 2> Edges;
+  for (Value **Pointer : {&End, &Begin}) {
+    for (PHINode *Phi = nullptr; (Phi = dyn_cast<PHINode>(*Pointer)) &&
+                                 !Facts.DT.dominates(Phi, Point);) {
+      BasicBlock *&From = Edges[Phi->getParent()];
+      From = From ? From : usualEdge(*Phi);
+      if (!From || !From->getSingleSuccessor() || canReach(Phi, Phi, Point) ||
+          canReach(&I, Phi, Point))
+        return &I;
+      *Pointer = Phi->getIncomingValueForBlock(From);
+    }
+  }
+  Value *Object = getUnderlyingObject(Begin);
+  if (!isHeapAllocation(Object, Facts.TLI) ||
+      Object != getUnderlyingObject(End) ||
+      Facts.F.getDataLayout().getPointerTypeSize(End->getType()) != 8)
+    return &I;
+  ConditionBuilder Build(Facts, &I);
+  Value *Bytes = Build.distance(Begin, End);
+  if (!Bytes || !all_of(Edges, [&](auto Edge) {
+        return requireEdge(*Edge.second, cast<PHINode>(Edge.first->front()),
+                           Depth);
+      }))
+    return &I;
+  return Compare ? Build.compare(Compare->getPredicate(), Bytes,
+                                 Build.builder().getInt64(0))
+                 : Bytes;
 }
 
 bool PreviewPlanner::compute(Value *V, unsigned Depth) {
@@ -86,6 +151,8 @@ bool PreviewPlanner::compute(Value *V, unsigned Depth) {
   Value *Source = sourceOf(*I, Tests);
   if (auto *Phi = dyn_cast<PHINode>(I); Phi && Source == I)
     Source = followSteps(*Phi, Depth);
+  else if (Source == I)
+    Source = measureBuffer(*I, Depth);
   if (Source != I) {
     if (!requireAll(Tests.Terms, Depth) || !compute(Source, Depth + 1))
       return false;

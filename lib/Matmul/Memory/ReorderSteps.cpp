@@ -75,7 +75,7 @@ private:
     SmallVector<Linker::Copy, 1> Copies;
   };
   Expected<ChainPlan> planSum(ArrayRef<const Pair *> Path,
-                              const MemoryStep &Sum);
+                              const MemoryStep &Sum, Distribution Kind);
   /// The steps that read another's result.
   SmallVector<Pair, 0> Pairs;
   /// The steps of the chains that have more than one.
@@ -112,9 +112,7 @@ StepTree *ChainFinder::findProducer(StepTree &Consumer, Value *Address,
         (objectsOf(Facts.forward(Written), Facts.TLI) != Objects ||
          !Build.isSameAddress(Written, Address)))
       continue;
-    Instruction *Call = Earlier.Step->Call;
-    Instruction *Fork = Facts.DT.findNearestCommonDominator(Call, Reader);
-    if (Fork == Call || (Fork != Reader && canReach(Call, Reader, Fork)))
+    if (mayPrecede(Earlier.Step->Call, Reader, Facts.DT))
       return &Earlier;
   }
   return nullptr;
@@ -257,13 +255,15 @@ void ChainFinder::planSnapshots(std::vector<ChainPlan> &Plans) {
 
 /// \p Path leads back from a product, through copies, to another.
 Expected<ChainPlan> ChainFinder::planSum(ArrayRef<const Pair *> Path,
-                                         const MemoryStep &Sum) {
+                                         const MemoryStep &Sum,
+                                         Distribution Kind) {
   std::vector<StepTree> Nodes(Path.size() + 1);
   Nodes.front().Step = Path.back()->Producer;
   for (auto [Index, Each] : enumerate(reverse(Path))) {
     Nodes[Index + 1].Step = Each->Consumer;
-    if (Error Why = Links.link(Nodes[Index], Each->Copies, Nodes[Index + 1],
-                               Each->IsRight, Each->Producer == &Sum))
+    if (Error Why = Links.link(
+            Nodes[Index], Each->Copies, Nodes[Index + 1], Each->IsRight,
+            Each->Producer == &Sum ? Kind : Distribution::None))
       return Why;
     if (Nodes[Index].Consumed->IsConditional)
       return refuse("the term", Each->Producer->Call,
@@ -289,18 +289,25 @@ void ChainFinder::planSums(std::vector<ChainPlan> &Plans) {
     for (const Pair *Each : Path)
       if (Each->Producer->isSum() && !Sums++)
         Sum = Each->Producer;
-    if (First->IsCopy || Sums > 1 || Sum->Beta.isZero() ||
-        !Last.Consumer->Refusal.empty() || any_of(Path, [&](const Pair *Each) {
+    if (First->IsCopy || Sums > 1 || !Last.Consumer->Refusal.empty() ||
+        any_of(Path, [&](const Pair *Each) {
           return Chained.contains(Each->Producer) ||
                  Chained.contains(Each->Consumer);
         }))
       continue;
-    Expected<ChainPlan> Plan = planSum(Path, *Sum);
-    if (!Plan && Sums)
-      miss(*Last.Consumer, Plan.takeError());
-    else if (!Plan)
-      consumeError(Plan.takeError());
-    else if (!Plan->Orders.empty() && mayRewriteChain())
+    // Without a sum step, linking has already said why it failed.
+    std::optional<ChainPlan> Plan;
+    if (Sums) {
+      if (Error Why = planSum(Path, *Sum, Distribution::Addend).moveInto(Plan))
+        miss(*Last.Consumer, std::move(Why));
+    } else {
+      if (is_contained(make_first_range(Misses), Last.Consumer))
+        Plan = expectedToOptional(
+            planSum(Path, *Last.Producer, Distribution::Diagonal));
+      if (!Plan && !First->Beta.isZero())
+        Plan = expectedToOptional(planSum(Path, *First, Distribution::Addend));
+    }
+    if (Plan && !Plan->Orders.empty() && mayRewriteChain())
       addAround(std::move(*Plan), Plans);
   }
 }

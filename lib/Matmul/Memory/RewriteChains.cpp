@@ -17,7 +17,7 @@
 #include "chainfold/Matmul/Memory/Paths.h"
 #include "chainfold/Matmul/Memory/SkipTemporaries.h"
 #include "chainfold/Matmul/Memory/Snapshots.h"
-#include "chainfold/Matmul/Write/Identity.h"
+#include "chainfold/Matmul/Write/Diagonal.h"
 #include "llvm/IR/Module.h"
 #include "llvm/Transforms/Utils/BasicBlockUtils.h"
 #include "llvm/Transforms/Utils/BuildLibCalls.h"
@@ -206,6 +206,13 @@ static void unwindLike(InvokeInst &Model, BasicBlock *Block) {
 void FunctionRewriter::writeSumTerm(const ChainRewrite &Chain) {
   const ChainPlan &Plan = Chain.Plan;
   const SumTerm &Term = *Plan.Sum;
+  if (Term.IsDiagonal) {
+    // W*X scales the rows of X, and X*W its columns.
+    MatrixView Weights = diagonalOf(Term.addend(), Builder);
+    return emitScaledAdd(
+        Term.Product.Result, Term.Product.Alpha.Real, Term.other(),
+        Term.IsRight ? Weights.transposed() : Weights, Builder);
+  }
   auto AddBlock = [&] {
     return BasicBlock::Create(F.getContext(), "chain.sum", &F);
   };
@@ -216,7 +223,7 @@ void FunctionRewriter::writeSumTerm(const ChainRewrite &Chain) {
     Builder.CreateCondBr(AddsIdentity, Adds, Multiplies);
     Builder.SetInsertPoint(Adds);
     emitScaledAdd(Term.Product.Result, Term.Product.Alpha.Real, Term.other(),
-                  Builder);
+                  {}, Builder);
     Builder.CreateBr(Done);
     Builder.SetInsertPoint(Multiplies);
   }
@@ -231,6 +238,16 @@ void FunctionRewriter::writeSumTerm(const ChainRewrite &Chain) {
 
 void FunctionRewriter::replaceSteps(ChainRewrite &Chain) {
   const ChainPlan &Plan = Chain.Plan;
+  if (Plan.Sum && Plan.Sum->IsDiagonal) {
+    BasicBlock *Done = openTests(*Plan.Sum->Step->Call, Builder);
+    BasicBlock *Clears = BasicBlock::Create(F.getContext(), "chain.sum", &F);
+    Builder.CreateCondBr(Chain.Decided.Reorders, Clears, Done);
+    Builder.SetInsertPoint(Clears);
+    Builder.SetCurrentDebugLocation(Plan.Sum->Step->Call->getDebugLoc());
+    emitClearColumn(diagonalOf(Plan.Sum->addend(), Builder),
+                    Plan.last().Element, Builder);
+    Builder.CreateBr(Done);
+  }
   BasicBlock *Own = nullptr;
   for (const MemoryStep *Step : Plan.Steps) {
     Step->Call->addFnAttr(Attribute::get(F.getContext(), OrderedCallAttribute));

@@ -98,6 +98,74 @@ bool chainfold::runsOnce(Instruction &Work, const Loop *Entered,
          leadsTo(Since, Work, Entered, Bypasses, Build, Into);
 }
 
+/// Whether \p Write puts what \p Load read back in its place, after one
+/// operation whose result goes nowhere else.
+static bool updatesInPlace(LoadInst &Load, Instruction &Write) {
+  auto *Store = dyn_cast<StoreInst>(&Write);
+  return Store && Store->isSimple() && Load.isSimple() && Load.hasOneUse() &&
+         Load.user_back() == Store->getValueOperand() &&
+         Load.user_back()->hasOneUse() &&
+         Store->getParent() == Load.getParent() &&
+         Store->getPointerOperand() == Load.getPointerOperand() &&
+         none_of(make_range(Load.getIterator(), Store->getIterator()),
+                 [](Instruction &I) { return I.mayWriteToMemory(); });
+}
+
+LoadInst *chainfold::addsToDiagonal(Instruction &Write,
+                                    const MatrixView &Square,
+                                    const MemoryStep &Step,
+                                    ConditionBuilder &Build, MemoryFacts &Facts,
+                                    Conjunction &Into) {
+  auto *Sum = dyn_cast<BinaryOperator>(Write.getOperand(0));
+  bool Subtracts = Sum && Sum->getOpcode() == Instruction::FSub;
+  if (!Sum || Sum->getType() != Step.Element ||
+      (!Subtracts && Sum->getOpcode() != Instruction::FAdd) ||
+      !Sum->hasAllowReassoc())
+    return nullptr;
+  LoadInst *Old = nullptr;
+  for (Value *Term : drop_end(Sum->operands(), Subtracts))
+    if (auto *Load = dyn_cast<LoadInst>(Term);
+        Load && updatesInPlace(*Load, Write))
+      Old = Load;
+  if (!Old)
+    return nullptr;
+
+  // Within the matrix, the multiples of Pace are on the diagonal.
+  Conjunction Tests;
+  std::optional<MemoryRange> Reach =
+      Build.reachOf(Write, *Build.filledBy(Write), *Step.Call, Tests);
+  Value *Start =
+      Reach ? Build.distance(Square.Base, Reach->View.Base) : nullptr;
+  if (!Start ||
+      !Tests.add(Build.isWithin(*Reach, {{Square}, Step.elementBytes()})))
+    return nullptr;
+  SmallVector<Value *, 2> Offsets = {Start};
+  ScalarEvolution &SE = Facts.evolution();
+  const SCEV *Address = SE.getSCEV(Old->getPointerOperand());
+  if (canReach(&Write, &Write, Step.Call)) {
+    const auto *Walk = dyn_cast<SCEVAddRecExpr>(Address);
+    if (!Walk || Walk->getLoop()->contains(Step.Call) ||
+        isa<SCEVAddRecExpr>(Walk->getStart()))
+      return nullptr;
+    Offsets.push_back(Build.expand(Walk->getStepRecurrence(SE)));
+  }
+  IRBuilderBase &B = Build.builder();
+  Value *Pace = B.CreateMul(B.CreateAdd(Square.RowStride, Square.ColumnStride),
+                            B.getInt64(Step.elementBytes()));
+  for (Value *Offset : Offsets) {
+    if (!Offset || Offset->getType() != Pace->getType())
+      return nullptr;
+    Value *Fits =
+        isa<Constant>(Pace) && isa<Constant>(Offset)
+            ? B.CreateIsNull(B.CreateSRem(Offset, Pace))
+            : B.CreateOr(B.CreateIsNull(Offset), B.CreateICmpEQ(Offset, Pace));
+    if (!Tests.add(Fits))
+      return nullptr;
+  }
+  Into.add(Tests);
+  return Old;
+}
+
 std::optional<Scaling> Scaling::from(Instruction &Read,
                                      const MemoryFacts &Facts) {
   if (Facts.describedFactor(Read))
@@ -110,13 +178,9 @@ std::optional<Scaling> Scaling::from(Instruction &Read,
       !match(Scaled, m_CombineOr(m_FMul(m_Value(), m_Value()),
                                  m_FDiv(m_Specific(Load), m_Value()))))
     return std::nullopt;
-  auto *Store = dyn_cast<StoreInst>(Scaled->user_back());
-  if (!Store || !Store->isSimple() || Store->getParent() != Load->getParent() ||
-      Store->getPointerOperand() != Load->getPointerOperand() ||
-      any_of(make_range(Load->getIterator(), Store->getIterator()),
-             [](Instruction &I) { return I.mayWriteToMemory(); }))
+  if (!updatesInPlace(*Load, *Scaled->user_back()))
     return std::nullopt;
-  return {{Load, Store, {}}};
+  return {{Load, Scaled->user_back(), {}}};
 }
 
 /// \p V at \p Point, though LLVM may have put it behind a loop's guard, or

@@ -6,7 +6,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "chainfold/Matmul/Memory/RewriteChains.h"
-#include "chainfold/Matmul/Write/Identity.h"
+#include "chainfold/Matmul/Write/Diagonal.h"
 #include "llvm/Transforms/Utils/BuildLibCalls.h"
 
 using namespace llvm;
@@ -205,7 +205,7 @@ Decision chainfold::writeDecision(const ChainPlan &Plan, Value *Given,
   DecisionWriter Writer(Plan, Builder, Done);
   Value *Choice = Writer.choose(Given);
   AllocaInst *AddsIdentity = nullptr;
-  if (Plan.Sum && Plan.Sum->AsIdentity != NoNode) {
+  if (Plan.Sum && Plan.Sum->testsIdentity()) {
     AddsIdentity = addClearedVariable(F, Builder.getInt1Ty(), "chain.identity");
     Variables.push_back(AddsIdentity);
     Builder.CreateStore(Writer.testAddend(), AddsIdentity);

@@ -50,11 +50,15 @@ struct SumTerm {
   const MemoryStep *Step;
   /// It adds W*X to the chain's result.
   MemoryProduct Product;
+  /// W is what the program adds to the diagonal of that step's result, which is
+  /// cleared in place of the step. It is never a product.
+  bool IsDiagonal = false;
   bool IsRight = false;
-  /// These cost as much as W*X, and as adding X where W is the identity.
-  /// NoNode for a case that cannot occur or would not pay.
+  /// These cost as much as W*X, and as adding X where W is the identity or
+  /// diagonal. NoNode for a case that cannot occur or would not pay.
   NodeId AsProduct = NoNode, AsIdentity = NoNode;
 
+  bool testsIdentity() const { return !IsDiagonal && AsIdentity != NoNode; }
   const MatrixOperand &addend() const {
     return IsRight ? Product.Right : Product.Left;
   }

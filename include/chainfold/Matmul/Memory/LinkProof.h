@@ -8,6 +8,13 @@
 
 namespace chainfold {
 
+/// What a consumer multiplies apart from the product.
+enum class Distribution {
+  None,
+  Addend,   ///< What the step's Beta scales.
+  Diagonal, ///< What is added to the diagonal after the step.
+};
+
 /// How a product reaches its consumer, and what it takes to put it off.
 struct Link {
   /// Where it is written, then where it is copied.
@@ -20,7 +27,8 @@ struct Link {
   Conjunction Tests, ShapeTests;
   /// The alpha of the step times the factors of Scalings.
   Scalar Alpha;
-  /// What the step's Beta scales, if the consumer is to multiply that apart.
+  Distribution Distributes = Distribution::None;
+  /// Where that term lies.
   std::optional<MatrixOperand> Addend;
   llvm::SmallVector<Scaling, 0> Scalings;
   /// Readers of the temporary that do not run if Tests hold.

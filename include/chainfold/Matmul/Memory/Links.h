@@ -47,10 +47,10 @@ public:
 
   /// Makes \p Producer, which comes first and writes where that operand lies or
   /// is copied from, the left or right producer of \p Consumer. The last of
-  /// \p Copies runs first. With \p Distributes, what the producer adds to its
-  /// product becomes an input.
+  /// \p Copies runs first. A term that it \p Distributes over becomes an input.
   llvm::Error link(StepTree &Producer, llvm::ArrayRef<Copy> Copies,
-                   StepTree &Consumer, bool IsRight, bool Distributes = false);
+                   StepTree &Consumer, bool IsRight,
+                   Distribution Distributes = Distribution::None);
   /// The same proof for two steps whose inputs need not last.
   llvm::Expected<Link> linkWithoutInputs(const MemoryStep &Producer,
                                          const MemoryStep &Consumer,

@@ -4,6 +4,7 @@
 #define CHAINFOLD_MATMUL_MEMORY_PATHS_H
 
 #include "llvm/ADT/SetVector.h"
+#include "llvm/IR/Dominators.h"
 #include "llvm/IR/Instructions.h"
 #include <optional>
 
@@ -19,6 +20,11 @@ InstructionSet between(llvm::Instruction *From, llvm::Instruction *To);
 /// null ones are ignored.
 bool canReach(llvm::Instruction *From, llvm::Instruction *To,
               llvm::ArrayRef<llvm::Instruction *> Stops);
+
+/// Whether \p Earlier runs before \p Later, always or under a condition, other
+/// than by going round a loop.
+bool mayPrecede(llvm::Instruction *Earlier, llvm::Instruction *Later,
+                const llvm::DominatorTree &DT);
 
 struct BranchOutcome {
   llvm::Value *Condition;

@@ -51,6 +51,8 @@ private:
   bool spares(llvm::Instruction &I, llvm::LoadInst &Load, Conjunction &Tests);
   llvm::Value *sourceOf(llvm::Instruction &I, Conjunction &Tests);
   llvm::Value *followSteps(llvm::PHINode &Phi, unsigned Depth);
+  llvm::Value *measureBuffer(llvm::Instruction &I, unsigned Depth);
+  bool requireEdge(llvm::BasicBlock &From, llvm::PHINode &Phi, unsigned Depth);
   bool requireReaching(llvm::Instruction &Target, unsigned Depth);
   bool requireOutcome(llvm::Value *Condition, bool IsTrue,
                       llvm::Instruction &Target, unsigned Depth);

@@ -35,6 +35,15 @@ bool runsOnce(llvm::Instruction &Work, const llvm::Loop *Entered,
               llvm::Instruction &Since, llvm::Instruction &Later,
               ConditionBuilder &Build, Conjunction &Into);
 
+/// If \p Write only adds to elements on the diagonal of \p Square, the result
+/// of
+/// \p Step, the load of their old values; else null. That holds given what this
+/// adds to \p Into.
+llvm::LoadInst *addsToDiagonal(llvm::Instruction &Write,
+                               const MatrixView &Square, const MemoryStep &Step,
+                               ConditionBuilder &Build, MemoryFacts &Facts,
+                               Conjunction &Into);
+
 /// A call or a loop that multiplies a product by a scalar in place.
 struct Scaling {
   /// A call that reads and writes, or else a load and a store.

@@ -1,6 +1,6 @@
-//===- Identity.cpp - Products with an identity matrix --------------------===//
+//===- Diagonal.cpp - Products with a diagonal matrix ---------------------===//
 
-#include "chainfold/Matmul/Write/Identity.h"
+#include "chainfold/Matmul/Write/Diagonal.h"
 #include "chainfold/Matmul/Memory/MemoryStep.h"
 #include "llvm/IR/PatternMatch.h"
 
@@ -86,24 +86,52 @@ Value *chainfold::emitIsIdentity(MatrixView Matrix, Type *Element,
   return IsIdentity;
 }
 
+MatrixView chainfold::diagonalOf(const MatrixView &Square,
+                                 IRBuilderBase &Builder) {
+  return {Square.Base, Square.Rows, Square.Columns,
+          Builder.CreateAdd(Square.RowStride, Square.ColumnStride),
+          Builder.getInt64(0)};
+}
+
+void chainfold::emitClearColumn(const MatrixView &Matrix, Type *Element,
+                                IRBuilderBase &Builder) {
+  emitLoop(Matrix.Rows, Builder, [&](PHINode *Row) {
+    Builder.CreateStore(
+        Constant::getNullValue(Element),
+        addressOf(Matrix, Element, Row, Builder.getInt64(0), Builder));
+    return Builder.getTrue();
+  });
+}
+
 void chainfold::emitScaledAdd(MatrixView Result, Value *Factor,
-                              MatrixView Added, IRBuilderBase &Builder) {
-  if (match(Result.ColumnStride, m_One())) {
-    Result = Result.transposed();
-    Added = Added.transposed();
-  }
+                              MatrixView Added, MatrixView Weights,
+                              IRBuilderBase &Builder) {
+  if (match(Result.ColumnStride, m_One()) && !match(Result.Columns, m_One()))
+    for (MatrixView *View : {&Result, &Added, &Weights})
+      *View = View->transposed();
   Type *Element = Factor->getType();
+  bool IsInteger = Element->isIntegerTy();
+  auto Multiply = [&](Value *Left, Value *Right) {
+    return IsInteger ? Builder.CreateMul(Left, Right)
+                     : Builder.CreateFMul(Left, Right);
+  };
   emitLoop(Result.Columns, Builder, [&](PHINode *Column) {
+    auto Load = [&](const MatrixView &View, Value *Row) {
+      return Builder.CreateLoad(Element,
+                                addressOf(View, Element, Row, Column, Builder));
+    };
+    bool ScalesColumns = Weights.Base && match(Weights.RowStride, m_Zero());
+    Value *Scale = ScalesColumns
+                       ? Multiply(Factor, Load(Weights, Builder.getInt64(0)))
+                       : Factor;
     emitLoop(Result.Rows, Builder, [&](PHINode *Row) {
-      Value *Target = addressOf(Result, Element, Row, Column, Builder);
-      Value *Old = Builder.CreateLoad(Element, Target);
-      Value *Term = Builder.CreateLoad(
-          Element, addressOf(Added, Element, Row, Column, Builder));
-      Builder.CreateStore(
-          Element->isIntegerTy()
-              ? Builder.CreateAdd(Old, Builder.CreateMul(Factor, Term))
-              : Builder.CreateFAdd(Old, Builder.CreateFMul(Factor, Term)),
-          Target);
+      Value *Term = Multiply(Scale, Load(Added, Row));
+      if (Weights.Base && !ScalesColumns)
+        Term = Multiply(Term, Load(Weights, Row));
+      LoadInst *Old = Load(Result, Row);
+      Builder.CreateStore(IsInteger ? Builder.CreateAdd(Old, Term)
+                                    : Builder.CreateFAdd(Old, Term),
+                          Old->getPointerOperand());
       return Builder.getTrue();
     });
     return Builder.getTrue();
