@@ -29,6 +29,7 @@ class LoopWriter:
         self.rng = rng
         self.type = rng.choice(TYPES)
         self.constant_share = rng.choice((0, 0, 0.3, 1))
+        self.reloads = rng.random() < 0.2
         self.extents: list[str] = []
         self.values = ["i"]
         self.bounded: list[str] = []
@@ -37,7 +38,7 @@ class LoopWriter:
     def extent(self) -> str:
         if self.rng.random() < self.constant_share:
             return str(self.rng.choice((1, 2, 3, 7, 16, 17, 24, 32, 64, 100)))
-        return f"e{self.rng.randrange(4)}"
+        return ("held[{}]" if self.reloads else "e{}").format(self.rng.randrange(4))
 
     def define(self, expression: str) -> str:
         kind = self.type if self.rng.random() < 0.85 else self.rng.choice(TYPES)
@@ -83,13 +84,26 @@ class LoopWriter:
         rest, offset = self.define(self.rng.choice(self.values)), self.define("0")
         header = self.rng.choice(("d = RANK; d-- > 0;", "d = 0; d < RANK; ++d"))
         digit = f"REM({rest}, shape[d])"
+        rest_after = f"DIV({rest}, shape[d])"
+        if self.rng.random() < 0.4:  # The table holds strides.
+            digit, rest_after = rest_after, digit
         loop = [
             f"for ({self.rng.choice(('int', 'size_t'))} {header}) {{",
             f"  {offset} = ADD(MUL({offset}, e1), {digit});",
-            f"  {rest} = DIV({rest}, shape[d]);",
+            f"  {rest} = {rest_after};",
             "}",
         ]
         self.lines.append(" ".join(loop))
+
+    def add_test(self) -> None:
+        """Chooses an address by a comparison, which cuts runs into pieces."""
+        rng = self.rng
+        x, d = rng.choice((self.values[-1], rng.choice(self.values))), rng.choice(self.extents)
+        x = rng.choice((x, x, f"SUB({x}, e3)", f"SUB(e2, {x})", f"MUL({x}, 3)"))
+        y = rng.choice(("0", "5", "-3", "e2", "e3", f"SUB({d}, 1)", rng.choice(self.values)))
+        cast = rng.choice(("", "", "(unsigned)", "(size_t)", "(int)"))
+        test = f"{cast}{x} {rng.choice(('<', '<=', '>', '>=', '==', '!='))} {cast}{y}"
+        self.lines.append(f"if ({test}) ACCESS({self.values[-1]} ^ 85);")
 
     def body(self) -> list[str]:
         rng = self.rng
@@ -97,6 +111,12 @@ class LoopWriter:
             self.add_rank_loop()
         for _ in range(rng.randint(len(self.values) == 1, 4)):
             self.add_digits()
+        for _ in range(rng.choice((0, 0, 1, 1, 2)) if self.extents else 0):
+            self.add_test()
+        if self.reloads:
+            self.lines.append(f"POKE({rng.choice(self.values)});")
+            if rng.random() < 0.3:
+                self.add_digits()
         used = [v for v in self.values if rng.random() < 0.8] or self.values
         effects = rng.choice(("ACCESS({});", "sum = sum * 31 + {};", "sum += 3ul * {};"))
         self.lines += [effects.format(v) for v in used]
@@ -128,6 +148,7 @@ class LoopWriter:
                 f"i = {start}; i <= end; i = ADD(i, {step})",
                 f"i = {start}; i != end; i = ADD(i, 1)",
                 f"i = 0; i < MUL(MUL(e0, e1), e2); i = ADD(i, {step})",
+                f"i = 0; i < MUL({self.extent()}, {self.extent()}); i = ADD(i, 1)",
                 f"i = end; i > {start}; i = SUB(i, {step})",
                 f"i = {start}; TABLE(trips & 255) != 9; i = ADD(i, {step})",
             )
@@ -135,6 +156,7 @@ class LoopWriter:
         body = "\n    ".join(self.body())
         return f"""LOOP({name}) {{
   INPUTS({self.type});
+  {f"HOLD_EXTENTS({self.type});" if self.reloads else ""}
   uint64_t sum = 0, last = 0, trips = 0;
   {self.type} i, shape[] = {{e0, e1, e2, e3, e1, e0}};
   const int RANK = (unsigned)step % 7;
@@ -184,7 +206,7 @@ def main() -> None:
             flags = ("-O2", "-O3 -march=native", "-O1 -g")[batch % 3].split()
             tally += check_batch(tools, seeds[first:][:BATCH], flags, Path(folder))
     print(f"{len(seeds)} loops agreed on {tally['inputs']} inputs")
-    kinds = "Split", "Counters", "Versioned", "Ranks"
+    kinds = "Split", "Counters", "Versioned", "Ranks", "Cut", "Reloads"
     print(", ".join(f"{name} {tally[name]}" for name in kinds))
     sys.exit(0 if tally["inputs"] else "no input was defined")
 

@@ -186,12 +186,22 @@ void normalizeLoops(Function &F, FunctionAnalysisManager &AM) {
   Passes.run(F, AM);
 }
 
+static void addHoisting(FunctionPassManager &Passes) {
+  LoopPassManager Hoisting;
+  Hoisting.addPass(LICMPass(LICMOptions()));
+  Hoisting.addPass(SimpleLoopUnswitchPass(/*NonTrivial=*/true));
+  Passes.addPass(createFunctionToLoopPassAdaptor(std::move(Hoisting),
+                                                 /*UseMemorySSA=*/true));
+  Passes.addPass(SimplifyCFGPass());
+}
+
 void unrollRanks(Function &F, FunctionAnalysisManager &AM) {
   FunctionPassManager Passes;
   Passes.addPass(InstCombinePass());
   Passes.addPass(SimplifyCFGPass());
   Passes.addPass(createFunctionToLoopPassAdaptor(LoopFullUnrollPass(3)));
-  Passes.addPass(SimplifyCFGPass());
+  // A test for rank 0, such as begin == end, may still guard the extents.
+  addHoisting(Passes);
   Passes.addPass(InstCombinePass());
   Passes.addPass(EarlyCSEPass(/*UseMemorySSA=*/true));
   Passes.addPass(DSEPass());
@@ -202,10 +212,14 @@ void unrollRanks(Function &F, FunctionAnalysisManager &AM) {
   Passes.run(F, AM);
 }
 
+void foldStrides(Function &F, FunctionAnalysisManager &AM) {
+  FunctionPassManager Passes;
+  Passes.addPass(InstCombinePass());
+  Passes.run(F, AM);
+  normalizeLoops(F, AM);
+}
+
 void cleanUpNests(Function &F, FunctionAnalysisManager &AM) {
-  LoopPassManager Hoisting;
-  Hoisting.addPass(LICMPass(LICMOptions()));
-  Hoisting.addPass(SimpleLoopUnswitchPass(/*NonTrivial=*/true));
   LoopPassManager Inductions;
   Inductions.addPass(LoopIdiomRecognizePass());
   Inductions.addPass(IndVarSimplifyPass());
@@ -216,9 +230,7 @@ void cleanUpNests(Function &F, FunctionAnalysisManager &AM) {
   Passes.addPass(PromotePass());
   Passes.addPass(EarlyCSEPass());
   Passes.addPass(InstCombinePass());
-  Passes.addPass(createFunctionToLoopPassAdaptor(std::move(Hoisting),
-                                                 /*UseMemorySSA=*/true));
-  Passes.addPass(SimplifyCFGPass());
+  addHoisting(Passes);
   Passes.addPass(InstCombinePass());
   Passes.addPass(createFunctionToLoopPassAdaptor(std::move(Inductions)));
   Passes.addPass(SimplifyCFGPass());

@@ -11,6 +11,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "chainfold/Unflatten/DigitWriter.h"
+#include "chainfold/Support/InvariantLoads.h"
 #include "llvm/IR/MDBuilder.h"
 
 using namespace llvm;
@@ -37,6 +38,8 @@ void DigitWriter::write(const TripCount &Count) {
   require(Builder.CreateICmpSGE(Last, constant(LoopPlan::MinTrips - 1)),
           Fallback, "flat.test");
   require(testRanges(), Fallback, "flat.in.range");
+  if (Plan.Loads)
+    require(testStores(), Fallback, "flat.apart");
   if (Plan.SplitsRuns) {
     BasicBlock *Short =
         Plan.CarriesCounters ? addBlock("flat.short") : Fallback;
@@ -213,6 +216,15 @@ Value *DigitWriter::testRanges() {
     InRange = Builder.CreateAnd(InRange, Builder.CreateAnd(Above, Below));
   }
   return InRange;
+}
+
+Value *DigitWriter::testStores() {
+  SmallVector<InvariantLoads::Span> Spans;
+  for (const Polynomial &Address : Plan.StoreAddresses) {
+    auto [Low, High] = findBounds(Address);
+    Spans.push_back({Low, Builder.CreateSub(High, Low)});
+  }
+  return Builder.CreateAnd(InRange, Plan.Loads->emitTest(Spans, Builder));
 }
 
 } // namespace chainfold

@@ -2,6 +2,7 @@
 
 #include "chainfold/Unflatten/Digits.h"
 #include "llvm/Analysis/LoopIterator.h"
+#include "llvm/IR/GetElementPtrTypeIterator.h"
 #include "llvm/IR/PatternMatch.h"
 
 using namespace llvm;
@@ -182,6 +183,41 @@ std::optional<Polynomial> Digits::readAddress(Value *Pointer) {
     return std::nullopt;
   return getAtom(Phi->getIncomingValue(1 - Back)) +
          Polynomial::atom(Iteration) * Step.getSExtValue();
+}
+
+std::optional<Polynomial>
+Digits::readPointer(Value *Pointer,
+                    SmallVectorImpl<Instruction *> &Subscripts) {
+  const DataLayout &DL = L->getHeader()->getDataLayout();
+  if (!isPlainAddress(*Pointer, *L) ||
+      DL.getPointerTypeSizeInBits(Pointer->getType()) != 64)
+    return std::nullopt;
+  if (L->isLoopInvariant(Pointer))
+    return getAtom(Pointer);
+  auto *GEP = dyn_cast<GetElementPtrInst>(Pointer);
+  if (!GEP)
+    return readAddress(Pointer);
+  std::optional<Polynomial> Sum =
+      readPointer(GEP->getPointerOperand(), Subscripts);
+  if (!Sum || GEP->getSourceElementType()->isScalableTy())
+    return std::nullopt;
+  for (auto Step = gep_type_begin(GEP); Step != gep_type_end(GEP); ++Step) {
+    Value *Subscript = Step.getOperand();
+    if (StructType *Record = Step.getStructTypeOrNull()) {
+      *Sum = *Sum + DL.getStructLayout(Record)
+                        ->getElementOffset(
+                            cast<ConstantInt>(Subscript)->getZExtValue())
+                        .getFixedValue();
+      continue;
+    }
+    std::optional<Polynomial> Form = readPlainOperand(Subscript);
+    if (!Form || !Subscript->getType()->isIntegerTy(64))
+      return std::nullopt;
+    *Sum = *Sum + *Form * Step.getSequentialElementStride(DL).getFixedValue();
+    if (auto *I = dyn_cast<Instruction>(Subscript))
+      Subscripts.push_back(I);
+  }
+  return isLinear(*Sum) ? Sum : std::nullopt;
 }
 
 std::optional<Polynomial> Digits::read(Instruction &I) {

@@ -2,6 +2,7 @@
 
 #include "chainfold/Unflatten/LoopPlan.h"
 #include "chainfold/Support/Compat.h"
+#include "chainfold/Support/InvariantLoads.h"
 #include "llvm/Analysis/IVDescriptors.h"
 #include "llvm/Analysis/ScalarEvolutionExpressions.h"
 #include "llvm/Analysis/TargetTransformInfo.h"
@@ -43,8 +44,10 @@ static bool hasUnknownExtent(const DigitPair *Pair) {
   return !Pair->Divisor.asConstant();
 }
 
-LoopPlan::LoopPlan(Loop &L, FunctionAnalysisManager &AM)
-    : L(L), Index(L, AM.getResult<LoopAnalysis>(*L.getHeader()->getParent())) {
+LoopPlan::LoopPlan(Loop &L, FunctionAnalysisManager &AM,
+                   const InvariantLoads *Loads)
+    : L(L), Index(L, AM.getResult<LoopAnalysis>(*L.getHeader()->getParent())),
+      Loads(Loads) {
   if (Index.pairs().empty())
     return;
   Function &F = *L.getHeader()->getParent();
@@ -61,12 +64,17 @@ LoopPlan::LoopPlan(Loop &L, FunctionAnalysisManager &AM)
   unsigned MostTrips = SE.getSmallConstantMaxTripCount(&L);
   if (!collectReplacements(DT))
     Obstacle = "an index is frozen together with a division that stays";
+  else if (Loads && !readStores())
+    Obstacle = "a store may change an extent, and its range is unknown";
   else if (MostTrips && MostTrips < MinTrips)
     Obstacle = "it has too few iterations";
   else
     chooseCopies(DT, SE, AM.getResult<TargetIRAnalysis>(F));
   if (SplitsRuns)
     chooseWholeRuns();
+  if (SplitsRuns && !UnrollsWholeRuns &&
+      countInstructions(L) <= MaxWholeRunSize)
+    chooseCuts(DT, AM.getResult<TargetIRAnalysis>(F));
 }
 
 void LoopPlan::findLastIteration(ScalarEvolution &SE) {
@@ -301,7 +309,23 @@ bool LoopPlan::scattersAccesses() const {
 }
 
 void LoopPlan::chooseWholeRuns() {
-  const DigitPair *Finest = getPairsDrivenBy(Digits::Iteration).back();
+  SmallVector<const DigitPair *> Inner = getPairsDrivenBy(Digits::Iteration);
+  // Counters cost more with each extent, and a run costs the same.
+  MinRun = Pairs.size() > 2 ? 2 : 4;
+  // Each run of a reduction ends in a sum over lanes.
+  if (any_of(L.getHeader()->phis(), [&](PHINode &Phi) {
+        return !Phi.getType()->isPointerTy() &&
+               !Index.readings().contains(&Phi) &&
+               !(Loads && Loads->contains(&Phi));
+      }))
+    MinRun *= 2;
+  // (i % n + shift) % n cuts each run of i % n at the same place.
+  while (Inner.size() > 1 && hasUnknownExtent(Inner.back()) &&
+         Inner.back()->Divisor == Inner.end()[-2]->Divisor) {
+    Inner.pop_back();
+    MinRun = 8;
+  }
+  const DigitPair *Finest = Inner.back();
   std::optional<Integer> Run = getRunLength(*Finest);
   if (hasEqualRuns(*Finest) && (Run || countInstructions(L) <= MaxWholeRunSize))
     WholeRuns = Finest;

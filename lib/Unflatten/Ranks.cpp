@@ -5,7 +5,8 @@
 //       offset += rest % extent[d] * stride[d];
 //
 // In a copy where the rank is a constant the inner loop unrolls, and leaves the
-// digits of a flat loop.
+// digits of a flat loop. If it divides by strides instead of extents, the last
+// is usually 1, which would make each iteration a run. That gets a copy too.
 //
 //===----------------------------------------------------------------------===//
 
@@ -15,10 +16,13 @@
 #include "llvm/Analysis/AliasAnalysis.h"
 #include "llvm/Analysis/LazyValueInfo.h"
 #include "llvm/Analysis/ScalarEvolutionExpressions.h"
+#include "llvm/Analysis/ValueTracking.h"
 #include "llvm/IR/IntrinsicInst.h"
+#include "llvm/IR/PatternMatch.h"
 #include "llvm/Transforms/Utils/LoopUtils.h"
 
 using namespace llvm;
+using namespace llvm::PatternMatch;
 
 namespace chainfold {
 
@@ -45,11 +49,15 @@ static bool followsCounter(Value *Dividend, const Loop &Outer,
   return false;
 }
 
-/// Whether \p Divisor comes from an array that \p Outer does not change.
-static bool isStoredExtent(Value *Divisor, const Loop &Outer, AAResults &AA) {
+static LoadInst *findLoad(Value *Divisor) {
   if (isa<CastInst, FreezeInst>(Divisor))
     Divisor = cast<User>(Divisor)->getOperand(0);
-  auto *Load = dyn_cast<LoadInst>(Divisor);
+  return dyn_cast<LoadInst>(Divisor);
+}
+
+/// Whether \p Divisor comes from an array that \p Outer does not change.
+static bool isStoredExtent(Value *Divisor, const Loop &Outer, AAResults &AA) {
+  LoadInst *Load = findLoad(Divisor);
   if (!Load || !Load->isSimple() || !Outer.contains(Load))
     return false;
   auto Extents = MemoryLocation::getBeforeOrAfter(Load->getPointerOperand(),
@@ -118,6 +126,35 @@ Value *findRank(Loop &Inner, FunctionAnalysisManager &AM) {
   return Rank && anyInstruction(Inner, TakesDigit) ? Rank : nullptr;
 }
 
+Value *findLastStride(const Loop &L) {
+  Value *Last = nullptr, *LastTable = nullptr;
+  int64_t LastOffset = 0;
+  SmallDenseMap<Value *, unsigned> Entries;
+  for (BasicBlock *Block : L.blocks())
+    for (Instruction &I : *Block) {
+      // A quotient is divided again by an extent, not by a stride.
+      auto Quotient = m_IDiv(m_Value(), m_Value());
+      if (!match(&I, Quotient) || match(I.getOperand(0), Quotient))
+        continue;
+      Value *Stride = I.getOperand(1);
+      LoadInst *Load = findLoad(Stride);
+      if (!Load || !L.isLoopInvariant(Stride) || !isDivisionLike(I))
+        continue;
+      int64_t Offset;
+      Value *Table = GetPointerBaseWithConstantOffset(
+          Load->getPointerOperand(), Offset, I.getDataLayout());
+      ++Entries[Table];
+      // Nothing needs a remainder by 1.
+      if (count_if(Stride->users(),
+                   [&](User *U) { return L.contains(cast<Instruction>(U)); }) ==
+              1 &&
+          (Table != LastTable || Offset > LastOffset))
+        std::tie(Last, LastTable, LastOffset) =
+            std::tuple(Stride, Table, Offset);
+    }
+  return Entries.lookup(LastTable) > 1 ? Last : nullptr;
+}
+
 /// \p V, from before the loop, computed anew with a constant for the rank.
 static Value *substitute(Value *V, DenseMap<Value *, Value *> &Known,
                          IRBuilder<> &Builder, unsigned Distance = 0) {
@@ -141,24 +178,25 @@ static Value *substitute(Value *V, DenseMap<Value *, Value *> &Known,
   return Known[V] = Copy;
 }
 
-unsigned copyForRanks(Loop &L, Value &Rank, FunctionAnalysisManager &AM) {
+unsigned copyForValues(Loop &L, Value &V, unsigned Most,
+                       FunctionAnalysisManager &AM) {
   ConstantRange Possible =
       AM.getResult<LazyValueAnalysis>(*L.getHeader()->getParent())
-          .getConstantRange(&Rank, L.getLoopPreheader()->getTerminator(),
+          .getConstantRange(&V, L.getLoopPreheader()->getTerminator(),
                             /*UndefAllowed=*/false);
   LoopVersions Versions(L);
   IRBuilder<> &Builder = Versions.Builder;
   SwitchInst *Choice =
-      Builder.CreateSwitch(Builder.CreateFreeze(&Rank), Versions.Fallback);
-  for (unsigned Number = 1; Number <= MaxCopiedRank; ++Number) {
-    auto *Case = ConstantInt::get(cast<IntegerType>(Rank.getType()), Number);
+      Builder.CreateSwitch(Builder.CreateFreeze(&V), Versions.Fallback);
+  for (unsigned Number = 1; Number <= Most; ++Number) {
+    auto *Case = ConstantInt::get(cast<IntegerType>(V.getType()), Number);
     if (!Possible.contains(Case->getValue()))
       continue;
     Builder.SetInsertPoint(Versions.addBlock("rank"));
     Choice->addCase(Case, Builder.GetInsertBlock());
     LoopCopy Copy(Versions, ".rank");
     Builder.SetInsertPoint(Copy.Preheader->getTerminator());
-    DenseMap<Value *, Value *> Known = {{&Rank, Case}};
+    DenseMap<Value *, Value *> Known = {{&V, Case}};
     for (BasicBlock *Block : L.blocks())
       for (Instruction &I : *Block)
         for (Use &Operand : I.operands())

@@ -5,6 +5,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "chainfold/Support/InvariantLoads.h"
 #include "chainfold/Unflatten/LoopPlan.h"
 #include "llvm/ADT/SetVector.h"
 #include "llvm/Analysis/ScalarEvolution.h"
@@ -141,9 +142,20 @@ bool LoopPlan::collectReplacements(const DominatorTree &DT) {
   return addChecks(std::move(Needed));
 }
 
+bool LoopPlan::readStores() {
+  SmallVector<Instruction *> Subscripts;
+  for (StoreInst *Store : Loads->stores()) {
+    auto Address = Index.readPointer(Store->getPointerOperand(), Subscripts);
+    if (!Address)
+      return false;
+    StoreAddresses.push_back(separate(*Address));
+  }
+  return addChecks(std::move(Subscripts));
+}
+
 /// Collects what the readings of \p Needed rest on.
 bool LoopPlan::addChecks(SmallVector<Instruction *> Needed) {
-  uint64_t Width = 32;
+  uint64_t Width = WorkTy ? WorkTy->getBitWidth() : 32;
   if (LastIteration && LastIteration->getType()->getScalarSizeInBits() > 32)
     Width = 64;
   SmallPtrSet<Instruction *, 16> Seen;

@@ -50,6 +50,11 @@ private:
     LoopWriter WriteRest;
   };
 
+  /// A bit for each cut.
+  struct Signs {
+    unsigned Negative = 0, Unknown = 0;
+  };
+
   void split(ArrayRef<const DigitPair *> Pairs, Value *Count, LoopWriter Inner);
   void repeat(Value *Count, function_ref<Value *(Value *)> Body);
   Value *getProgress(const Level &At);
@@ -60,7 +65,8 @@ private:
   Value *writeWholeRunsOrOne(const Level &At, Value *RunsLeft);
   void advance(AtomId Driver, Value *Steps);
   void closeExits(const LoopCopy &Copy);
-  void writeBody(Value *Count);
+  void writePieces(Value *Count, unsigned Cut, Signs Known);
+  void writeBody(Value *Count, Signs Known);
   void writeRunEnd(const LoopCopy &Copy, Value *Count);
   Value *addInduction(const LoopCopy &Copy, Value *Start, int64_t Step,
                       bool StaysPositive);
@@ -70,6 +76,10 @@ private:
     return Builder.CreateLoad(Variable->getAllocatedType(), Variable);
   }
   Value *loadAtom(AtomId Atom, Type *Ty);
+  Value *evaluateNow(const Polynomial &P) {
+    return Writer.evaluate(
+        P, Plan.WorkTy, [&](AtomId Atom, Type *) { return load(Atoms[Atom]); });
+  }
   Value *add(AllocaInst *Variable, Value *Amount) {
     Value *Sum = Builder.CreateAdd(load(Variable), Amount);
     Builder.CreateStore(Sum, Variable);
@@ -96,7 +106,7 @@ Value *DigitWriter::RunSplitter::testRunLengths() {
   for (const DigitPair *Pair : Plan.getPairsDrivenBy(Digits::Iteration)) {
     if (Pair->Divisor.asConstant())
       continue;
-    int64_t Least = LoopPlan::MinRun * std::abs(Plan.getStep(Pair->Remainder));
+    int64_t Least = Plan.MinRun * std::abs(Plan.getStep(Pair->Remainder));
     Long = Builder.CreateAnd(
         Long, Builder.CreateICmpUGE(Writer.evaluate(Pair->Divisor),
                                     Writer.constant(Least)));
@@ -118,8 +128,10 @@ void DigitWriter::RunSplitter::write() {
         addVariable(Phi.getIncomingValueForBlock(Writer.Fallback)));
   Atoms[Digits::Iteration] = addVariable(Writer.constant(0));
   auto WriteIterations = [&](Value *All) {
-    split(Plan.getPairsDrivenBy(Digits::Iteration), All,
-          [&](Value *Count) { writeBody(Count); });
+    split(Plan.getPairsDrivenBy(Digits::Iteration), All, [&](Value *Count) {
+      writePieces(Count, 0, {});
+      advance(Digits::Iteration, Count);
+    });
   };
   if (Plan.exitsEarly()) {
     WriteIterations(Writer.Last);
@@ -173,9 +185,7 @@ void DigitWriter::RunSplitter::split(ArrayRef<const DigitPair *> Pairs,
            Builder.CreateSub(Extent, One),
            addVariable(Count),
            WriteRest};
-  Value *First =
-      Writer.evaluate(Pair.Dividend.whole(), Plan.WorkTy,
-                      [&](AtomId Atom, Type *) { return load(Atoms[Atom]); });
+  Value *First = evaluateNow(Pair.Dividend.whole());
   Atoms[Pair.Quotient] = addVariable(Builder.CreateUDiv(First, Extent));
   Atoms[Pair.Remainder] = addVariable(Builder.CreateURem(First, Extent));
 
@@ -335,8 +345,43 @@ void DigitWriter::RunSplitter::closeExits(const LoopCopy &Copy) {
   }
 }
 
-void DigitWriter::RunSplitter::writeBody(Value *Count) {
+/// Writes a run as the pieces that the cuts from number \p Cut on leave of it.
+void DigitWriter::RunSplitter::writePieces(Value *Count, unsigned Cut,
+                                           Signs Known) {
+  if (Cut == Plan.Cuts.size())
+    return writeBody(Count, Known);
+  const Polynomial &Sign = Plan.Cuts[Cut];
+  unsigned Bit = 1U << Cut;
+  // Partial runs are few, unless this is a block that ends in "if (i < n)".
+  if (Plan.WholeRuns && !InWholeRuns && !Sign.mentions(Digits::Iteration))
+    return writePieces(Count, Cut + 1, {Known.Negative, Known.Unknown | Bit});
+
+  auto WritePiece = [&](Value *Length, unsigned Negative) {
+    BasicBlock *End = Writer.addBlock("piece.end");
+    Writer.require(Builder.CreateIsNotNull(Length), End, "piece");
+    writePieces(Length, Cut + 1, {Negative, Known.Unknown});
+    Builder.CreateBr(End);
+    Builder.SetInsertPoint(End);
+  };
+  int64_t Step = *Plan.getStepInRun(Sign);
+  Value *Below = Builder.CreateBinaryIntrinsic(
+      Intrinsic::smax, evaluateNow(-Sign), Writer.constant(0));
+  Value *Steps =
+      Builder.CreateUDiv(Builder.CreateAdd(Below, Writer.constant(Step - 1)),
+                         Writer.constant(Step));
+  Value *Before = Builder.CreateBinaryIntrinsic(Intrinsic::umin, Steps, Count);
+  WritePiece(Before, Known.Negative | Bit);
+  advance(Digits::Iteration, Before);
+  WritePiece(Builder.CreateSub(Count, Before), Known.Negative);
+  advance(Digits::Iteration, Builder.CreateNeg(Before));
+}
+
+void DigitWriter::RunSplitter::writeBody(Value *Count, Signs Known) {
   LoopCopy Copy(Writer, ".run");
+  for (auto [Compare, Cuts, IsNegated] : Plan.CutTests)
+    if (!(Cuts & Known.Unknown))
+      Copy.of(Compare)->replaceAllUsesWith(
+          Builder.getInt1(popcount(Cuts & Known.Negative) % 2 != IsNegated));
   Builder.SetInsertPoint(Copy.Preheader->getTerminator());
   for (auto [Phi, Variable] : zip(Plan.L.getHeader()->phis(), Carried))
     Copy.of(&Phi)->setIncomingValueForBlock(Copy.Preheader, load(Variable));
@@ -409,7 +454,6 @@ void DigitWriter::RunSplitter::writeRunEnd(const LoopCopy &Copy, Value *Count) {
   if (!Plan.exitsEarly())
     for (auto [Phi, Variable] : zip(Plan.L.getExitBlock()->phis(), Results))
       Builder.CreateStore(Phi.removeIncomingValue(Copy.Latch), Variable);
-  advance(Digits::Iteration, Count);
 }
 
 void DigitWriter::splitIntoRuns(BasicBlock *Otherwise) {

@@ -4,6 +4,7 @@
 #include "chainfold/Index/IndexSimplifier.h"
 #include "chainfold/Index/Preconditions.h"
 #include "chainfold/Support/Compat.h"
+#include "chainfold/Support/InvariantLoads.h"
 #include "chainfold/Unflatten/Cleanup.h"
 #include "chainfold/Unflatten/DigitWriter.h"
 #include "chainfold/Unflatten/Ranks.h"
@@ -101,12 +102,16 @@ private:
   StringRef findCopyObstacle(Loop &L);
   std::pair<Loop *, Value *> findLoopOverRank();
   bool fixRanks();
+  bool fixLastStrides();
+  SmallVector<BasicBlock *> findHeaders();
   std::optional<SmallVector<Precondition>> findLackingFacts(Loop &L);
   bool testFacts();
-  Decision decide(Loop &L);
+  std::unique_ptr<InvariantLoads> findReloadedExtents(Loop &L);
+  Decision decide(Loop &L, const InvariantLoads *Loads = nullptr);
   bool takeOutDigits();
   void forgetAnalyses();
   void report(const LoopPlan &Plan);
+  void report(const Loop &L, StringRef Name, StringRef Text);
   void reportMissed(const Loop &L, StringRef Reason);
 
   template <typename AnalysisT> typename AnalysisT::Result &get() {
@@ -219,13 +224,41 @@ bool Unflattener::fixRanks() {
              << ore::NV("Rank", MaxCopiedRank);
     });
     addStringMetadataToLoop(L, RankAttribute, 1);
-    Growth += countInstructions(*L) * copyForRanks(*L, *Rank, AM);
+    Growth +=
+        countInstructions(*L) * copyForValues(*L, *Rank, MaxCopiedRank, AM);
     for (Loop *Fallback : L->getLoopsInPreorder())
       addStringMetadataToLoop(Fallback, DoneAttribute, 1);
     forgetAnalyses();
   }
   unrollRanks(F, AM);
   return true;
+}
+
+/// Unlike loops, their headers outlive the analyses.
+SmallVector<BasicBlock *> Unflattener::findHeaders() {
+  return to_vector(
+      map_range(findCandidates(), [](Loop *L) { return L->getHeader(); }));
+}
+
+/// Gives each loop that divides by strides a copy in which the last is 1.
+bool Unflattener::fixLastStrides() {
+  bool Changed = false;
+  for (BasicBlock *Header : findHeaders()) {
+    Loop &L = *get<LoopAnalysis>().getLoopFor(Header);
+    Value *Stride = L.isInnermost() ? findLastStride(L) : nullptr;
+    if (!Stride || !isNormal(L) || countInstructions(L) > MaxRankLoopSize)
+      continue;
+    if (auto Plan = decide(L).Plan;
+        !Plan || !Plan->SplitsRuns || !counterAllows(RewriteCounter))
+      continue;
+    report(L, "UnitStride", "copied the loop for a last stride of 1");
+    Growth += countInstructions(L) * copyForValues(L, *Stride, 1, AM);
+    forgetAnalyses();
+    Changed = true;
+  }
+  if (Changed)
+    foldStrides(F, AM);
+  return Changed;
 }
 
 /// The facts that can be tested, if a division in \p L would cancel with them.
@@ -247,10 +280,7 @@ Unflattener::findLackingFacts(Loop &L) {
 bool Unflattener::testFacts() {
   bool Changed = false;
   // A test freezes its operands for all users, so loops go one at a time.
-  SmallVector<BasicBlock *> Headers;
-  for (Loop *L : findCandidates())
-    Headers.push_back(L->getHeader());
-  for (BasicBlock *Header : Headers) {
+  for (BasicBlock *Header : findHeaders()) {
     Loop &L = *get<LoopAnalysis>().getLoopFor(Header);
     auto Lacking = isNormal(L) ? findLackingFacts(L) : std::nullopt;
     if (!Lacking || !counterAllows(RewriteCounter))
@@ -284,11 +314,28 @@ bool Unflattener::testFacts() {
   return Changed;
 }
 
-Decision Unflattener::decide(Loop &L) {
+/// Null unless \p L computes a divisor again only because of its stores.
+std::unique_ptr<InvariantLoads> Unflattener::findReloadedExtents(Loop &L) {
+  auto HasMovingDivisor = [&](const Instruction &I) {
+    return I.isIntDivRem() && !L.isLoopInvariant(I.getOperand(1)) &&
+           mayFollowInduction(I.getOperand(0));
+  };
+  if (!L.isInnermost() || !anyInstruction(L, HasMovingDivisor) ||
+      !findCopyObstacle(L).empty())
+    return nullptr;
+  auto Loads = std::make_unique<InvariantLoads>(L, AM);
+  bool Helps =
+      Loads->needsFewTests() && anyInstruction(L, [&](const Instruction &I) {
+        return HasMovingDivisor(I) && Loads->contains(I.getOperand(1));
+      });
+  return Helps ? std::move(Loads) : nullptr;
+}
+
+Decision Unflattener::decide(Loop &L, const InvariantLoads *Loads) {
   const Instruction *Division = findDivision(L);
   if (!L.getLoopLatch() || countInstructions(L) > MaxLoopSize)
     return {nullptr, Division ? findCopyObstacle(L) : ""};
-  auto Plan = std::make_unique<LoopPlan>(L, AM);
+  auto Plan = std::make_unique<LoopPlan>(L, AM, Loads);
   if (Plan->hasCopies()) {
     StringRef Obstacle = findCopyObstacle(L);
     return {Obstacle.empty() ? std::move(Plan) : nullptr, Obstacle};
@@ -319,6 +366,13 @@ void Unflattener::reportMissed(const Loop &L, StringRef Reason) {
   });
 }
 
+void Unflattener::report(const Loop &L, StringRef Name, StringRef Text) {
+  get<OptimizationRemarkEmitterAnalysis>().emit([&] {
+    return OptimizationRemark(DEBUG_TYPE, Name, L.getStartLoc(), L.getHeader())
+           << Text;
+  });
+}
+
 void Unflattener::report(const LoopPlan &Plan) {
   get<OptimizationRemarkEmitterAnalysis>().emit([&] {
     OptimizationRemark Remark(DEBUG_TYPE,
@@ -339,25 +393,46 @@ void Unflattener::report(const LoopPlan &Plan) {
       Remark << "splitting it into runs";
     return Remark;
   });
+  if (Plan.Loads)
+    report(Plan.L, "Reloads",
+           "loaded extents once, behind a test that no store overlaps them");
+  if (!Plan.Cuts.empty())
+    report(Plan.L, "Cut", "cut runs where a test of a digit changes");
 }
 
 bool Unflattener::takeOutDigits() {
   // Copying updates no analysis, so all loops are read first.
-  SmallVector<std::pair<std::unique_ptr<LoopPlan>, TripCount>> Work;
+  SmallVector<std::tuple<std::unique_ptr<LoopPlan>, TripCount,
+                         std::unique_ptr<InvariantLoads>>>
+      Work;
   for (Loop *L : findCandidates()) {
-    auto [Plan, Obstacle] = decide(*L);
-    reportMissed(*L, Obstacle);
-    if (!Plan || !isNormal(*L) || !counterAllows(RewriteCounter))
+    auto Loads = isNormal(*L) ? findReloadedExtents(*L) : nullptr;
+    if (Loads)
+      Loads->assume();
+    auto [Plan, Obstacle] = decide(*L, Loads.get());
+    bool Goes =
+        isNormal(*L) && (Plan || Loads) && counterAllows(RewriteCounter);
+    if (Loads && !(Plan && Goes)) {
+      Loads->restore();
+      Loads->discard();
+      Loads.reset();
+      Plan = decide(*L).Plan;
+    }
+    if (!Plan)
+      reportMissed(*L, Obstacle);
+    if (!Plan || !Goes)
       continue;
     report(*Plan);
     Plan->ProfiledTrips = findProfiledTrips(*L);
     Growth += countInstructions(*L) * Plan->countCopies();
     TripCount Count = Plan->writeTripCount(get<ScalarEvolutionAnalysis>());
-    Work.emplace_back(std::move(Plan), Count);
+    Work.emplace_back(std::move(Plan), Count, std::move(Loads));
   }
-  for (auto &[Plan, Count] : Work) {
+  for (auto &[Plan, Count, Loads] : Work) {
     addStringMetadataToLoop(&Plan->L, DoneAttribute, 1);
     DigitWriter(*Plan).write(Count);
+    if (Loads)
+      Loads->restore();
   }
   if (!Work.empty())
     forgetAnalyses();
@@ -371,7 +446,7 @@ bool Unflattener::run() {
   if (none_of(findCandidates(), [&](Loop *L) {
         Decision Made = decide(*L);
         Missed.emplace_back(L, Made.Obstacle);
-        return Made.Plan || findLackingFacts(*L);
+        return Made.Plan || findLackingFacts(*L) || findReloadedExtents(*L);
       })) {
     for (auto [L, Obstacle] : Missed)
       reportMissed(*L, Obstacle);
@@ -380,10 +455,11 @@ bool Unflattener::run() {
     return FixedRanks;
   }
   normalizeLoops(F, AM);
+  bool FixedStrides = fixLastStrides();
   bool Tested = testFacts();
   if (Tested)
     normalizeLoops(F, AM);
-  if (takeOutDigits() || Tested || FixedRanks)
+  if (takeOutDigits() || Tested || FixedRanks || FixedStrides)
     cleanUpNests(F, AM);
   return true;
 }

@@ -63,7 +63,7 @@ size_t probe(const size_t *table, size_t size, size_t hash) {
   return size;
 }
 
-void reloaded(int *out, const int *n, int total) {
+void reloaded(int *out, const volatile int *n, int total) {
   // CHECK: [[@LINE+1]]:3: remark: {{.*}}: a divisor is computed or reloaded in each iteration
   for (int i = 0; i < total; ++i)
     out[i] = i % *n;

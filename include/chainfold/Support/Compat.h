@@ -3,6 +3,7 @@
 #ifndef CHAINFOLD_SUPPORT_COMPAT_H
 #define CHAINFOLD_SUPPORT_COMPAT_H
 
+#include "llvm/Analysis/TargetTransformInfo.h"
 #include "llvm/Config/llvm-config.h"
 #include "llvm/IR/Instructions.h"
 #include "llvm/IR/Intrinsics.h"
@@ -57,6 +58,16 @@ inline llvm::SCEVExpander makeExpander(llvm::ScalarEvolution &SE,
   return llvm::SCEVExpander(SE, Name);
 #else
   return llvm::SCEVExpander(SE, SE.getDataLayout(), Name);
+#endif
+}
+
+inline bool hasMaskedLoad(const llvm::TargetTransformInfo &TTI,
+                          const llvm::LoadInst &Load) {
+#if LLVM_VERSION_MAJOR >= 21
+  return TTI.isLegalMaskedLoad(Load.getType(), Load.getAlign(),
+                               Load.getPointerAddressSpace());
+#else
+  return TTI.isLegalMaskedLoad(Load.getType(), Load.getAlign());
 #endif
 }
 

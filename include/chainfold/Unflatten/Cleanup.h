@@ -19,6 +19,9 @@ void normalizeLoops(llvm::Function &F, llvm::FunctionAnalysisManager &AM);
 /// passes that would have followed had it always been one.
 void unrollRanks(llvm::Function &F, llvm::FunctionAnalysisManager &AM);
 
+/// Folds the divisions by a stride that has become 1, and normalises the loops.
+void foldStrides(llvm::Function &F, llvm::FunctionAnalysisManager &AM);
+
 /// Runs the passes that a hand-written nest has been through by the time that
 /// the vectoriser sees it.
 void cleanUpNests(llvm::Function &F, llvm::FunctionAnalysisManager &AM);

@@ -39,6 +39,7 @@ private:
 
   llvm::Value *chooseLastIteration();
   llvm::Value *testRanges();
+  llvm::Value *testStores();
   Bounds findAtomBounds(AtomId Atom);
   Bounds findBounds(Polynomial P);
   llvm::Value *evaluateExactly(const Polynomial &P);

@@ -85,6 +85,12 @@ public:
   llvm::SmallVector<AtomId, 8> getMovingAtoms(const Polynomial &P) const;
   /// Whether no term has two factors that move, or more than 64 bits.
   bool isLinear(const Polynomial &P) const;
+  /// The reading of an instruction or an invariant.
+  std::optional<Polynomial> readPlainOperand(llvm::Value *V);
+  /// The address in \p Pointer. Adds the subscripts whose checks that rests on.
+  std::optional<Polynomial>
+  readPointer(llvm::Value *Pointer,
+              llvm::SmallVectorImpl<llvm::Instruction *> &Subscripts);
 
 private:
   std::optional<Polynomial> read(llvm::Instruction &I);
@@ -92,7 +98,6 @@ private:
   std::optional<Polynomial> readArithmetic(llvm::Instruction &I);
   std::optional<Polynomial> readDivision(llvm::Instruction &I);
   std::optional<Polynomial> readOperand(llvm::Value *V);
-  std::optional<Polynomial> readPlainOperand(llvm::Value *V);
   Polynomial readInvariant(llvm::Value *V, unsigned Depth);
   std::optional<Polynomial> readCorrection(llvm::Value *V);
   std::optional<bool> decide(llvm::Value *Condition, unsigned Depth);

@@ -7,12 +7,15 @@
 
 namespace llvm {
 class DominatorTree;
+class ICmpInst;
 class SCEV;
 class ScalarEvolution;
 class TargetTransformInfo;
 } // namespace llvm
 
 namespace chainfold {
+
+class InvariantLoads;
 
 unsigned countInstructions(const llvm::Loop &L);
 bool anyInstruction(const llvm::Loop &L,
@@ -31,15 +34,18 @@ class LoopPlan {
 public:
   /// Loops with fewer iterations run as written.
   static constexpr unsigned MinTrips = 8;
-  /// With a smaller extent at run time, the split copy is not taken.
-  static constexpr int64_t MinRun = 8;
 
-  LoopPlan(llvm::Loop &L, llvm::FunctionAnalysisManager &AM);
+  /// \p Loads, if given, are assumed to be invariant, which the copies test.
+  LoopPlan(llvm::Loop &L, llvm::FunctionAnalysisManager &AM,
+           const InvariantLoads *Loads);
   LoopPlan(const LoopPlan &) = delete;
   LoopPlan &operator=(const LoopPlan &) = delete;
 
   llvm::Loop &L;
   Digits Index;
+  const InvariantLoads *Loads;
+  /// Where each store writes that may hit one of those loads.
+  llvm::SmallVector<Polynomial, 0> StoreAddresses;
   /// The pairs that are taken out. Each follows the one that it divides, and
   /// otherwise larger extents come first.
   llvm::SmallVector<const DigitPair *> Pairs;
@@ -62,9 +68,21 @@ public:
 
   /// A copy that is split into runs with constant quotients.
   bool SplitsRuns = false;
+  /// With shorter runs at run time, that copy is not taken.
+  int64_t MinRun = 0;
   /// The pair whose runs of full length get a copy of their own, if any.
   const DigitPair *WholeRuns = nullptr;
   bool UnrollsWholeRuns = false;
+  /// Each grows along a run, which is cut where it stops being negative.
+  llvm::SmallVector<Polynomial, 0> Cuts;
+  /// A comparison that holds if an odd number of some cuts are negative.
+  struct CutTest {
+    llvm::ICmpInst *Compare;
+    /// Has a bit for each of those cuts.
+    unsigned Signs = 0;
+    bool IsNegated = false;
+  };
+  llvm::SmallVector<CutTest, 0> CutTests;
   /// A copy that updates the digits in each iteration.
   bool CarriesCounters = false;
   /// Why there is no split copy, or no copy at all.
@@ -74,15 +92,19 @@ public:
   bool exitsEarly() const { return L.getExitingBlock() != L.getLoopLatch(); }
   bool hasCopies() const { return countCopies() > 0; }
   unsigned countCopies() const {
-    return SplitsRuns + (WholeRuns != nullptr) + CarriesCounters;
+    return (SplitsRuns << Cuts.size()) + (WholeRuns != nullptr) +
+           CarriesCounters;
   }
   llvm::SmallVector<const DigitPair *> getPairsDrivenBy(AtomId Driver) const;
   /// The iteration or quotient that \p Atom moves in step with.
   AtomId getDriver(AtomId Atom) const;
   /// What \p Atom changes by when its driver takes a step. Only for splitting.
   int64_t getStep(AtomId Atom) const;
+  /// What \p P changes by from one iteration of a run to the next, if little.
+  std::optional<int64_t> getStepInRun(const Polynomial &P) const;
   /// Whether the checks keep \p Atom in the signed range of \p Ty.
   bool fitsSigned(AtomId Atom, const llvm::Type *Ty) const;
+  bool isReplaced(const llvm::Instruction *I) const;
   /// Computes LastIteration in the preheader, if there is one.
   TripCount writeTripCount(llvm::ScalarEvolution &SE) const;
 
@@ -103,12 +125,21 @@ private:
   bool countsVectors(const llvm::TargetTransformInfo &TTI) const;
   bool scattersAccesses() const;
 
+  // Where runs are cut.
+  void chooseCuts(const llvm::DominatorTree &DT,
+                  const llvm::TargetTransformInfo &TTI);
+  void readTest(llvm::ICmpInst &Compare,
+                llvm::SmallVectorImpl<RangeCheck> &Ranges);
+  std::optional<Polynomial> readBound(llvm::Value *V);
+  void addSign(Polynomial P, CutTest &Test);
+  bool isNeverNegative(const Polynomial &P) const;
+
   // What is replaced, and under which checks.
   bool collectReplacements(const llvm::DominatorTree &DT);
+  bool readStores();
   bool addChecks(llvm::SmallVector<llvm::Instruction *> Needed);
   void addCheck(RangeCheck Check);
   Polynomial separate(Polynomial P) const;
-  bool isReplaced(const llvm::Instruction *I) const;
   bool isTakenOut(const Polynomial &Form) const;
   bool isWidenedSubscript(llvm::Instruction &I, const Polynomial &Form,
                           const llvm::DominatorTree &DT) const;

@@ -14,10 +14,15 @@ constexpr unsigned MaxCopiedRank = 5;
 /// it, the value outside that loop which sets the number of trips. Else null.
 llvm::Value *findRank(llvm::Loop &Inner, llvm::FunctionAnalysisManager &AM);
 
-/// Gives \p L a copy for each small value that \p Rank may have, and returns
-/// how many. \p L must be in simplified and LCSSA form. Updates no analysis.
-unsigned copyForRanks(llvm::Loop &L, llvm::Value &Rank,
-                      llvm::FunctionAnalysisManager &AM);
+/// If \p L divides by several entries of a table of strides, the one that is
+/// likely to be 1. Else null.
+llvm::Value *findLastStride(const llvm::Loop &L);
+
+/// Gives \p L a copy for each value from 1 to \p Most that \p V may have, and
+/// returns how many. \p L must be in simplified and LCSSA form. Updates no
+/// analysis.
+unsigned copyForValues(llvm::Loop &L, llvm::Value &V, unsigned Most,
+                       llvm::FunctionAnalysisManager &AM);
 
 } // namespace chainfold
 

@@ -12,14 +12,22 @@ typedef struct {
 } Input;
 typedef uint64_t Loop(const Input *In, uint64_t *restrict Trace);
 enum { MaxTrips = 2000, TraceSize = 16 * MaxTrips, TableSize = 512 };
+enum { ScratchSize = 1 << 14 };
 extern uint32_t Table[TableSize];
 // Takes any 32-bit subscript. It holds zeros, except near where types wrap.
 extern uint8_t *Far;
+// Extents are kept in the middle, where a loop's stores may hit them.
+extern uint64_t Scratch[ScratchSize];
 
 #define ACCESS(X) (*Trace++ = (X))
 #define INPUTS(T)                                                              \
   T begin = In->Begin, end = In->End, step = In->Step, e0 = In->Extents[0],    \
     e1 = In->Extents[1], e2 = In->Extents[2], e3 = In->Extents[3]
+#define HOLD_EXTENTS(T)                                                        \
+  T *held = (T *)&Scratch[ScratchSize / 2];                                    \
+  uint8_t *bytes = (uint8_t *)held + (uint64_t)In->Step * 37 % 400 - 300;      \
+  held[0] = e0, held[1] = e1, held[2] = e2, held[3] = e3;                      \
+  __asm__("" : "+r"(held), "+r"(bytes) : : "memory")
 #define FLOOR_DIV(X, D) (DIV(X, D) - (REM(X, D) != 0 && ((X) < 0) != ((D) < 0)))
 #define AFFINE_DIV(X, D) ((X) < 0 ? ~DIV(~(X), D) : DIV(X, D))
 #define FLOOR_MOD(X, D) (REM(X, D) < 0 ? ADD(REM(X, D), D) : REM(X, D))
@@ -28,6 +36,7 @@ extern uint8_t *Far;
 #define LOOP(Name) uint64_t Name(const Input *In, uint64_t *restrict Trace)
 #define LIMIT(Trips)
 #define FAR(X) Far[X]
+#define POKE(X) (bytes[X] = 9)
 #define TABLE(X) Table[TableSize / 2 + (int64_t)(X)]
 #define ADD(A, B) ((A) + (B))
 #define SUB(A, B) ((A) - (B))
@@ -41,6 +50,7 @@ extern uint8_t *Far;
 #define TABLE(X)                                                               \
   (require((uint64_t)(X) + 128 < 384), Table[TableSize / 2 + (int64_t)(X)])
 #define FAR(X) readFar(X)
+#define POKE(X) (require((uint64_t)(X) + 60000 < 120000), bytes[X] = 9)
 #define OPERATE(Check, A, B)                                                   \
   ({                                                                           \
     __auto_type Left = (A);                                                    \
@@ -62,6 +72,7 @@ extern uint8_t *Far;
 
 uint32_t Table[TableSize];
 uint8_t *Far;
+uint64_t Scratch[ScratchSize];
 static jmp_buf Abandon;
 static uint64_t State;
 

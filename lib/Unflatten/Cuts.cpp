@@ -1,0 +1,191 @@
+//===- Cuts.cpp - Where a test of a digit changes within a run ------------===//
+//
+// A polynomial that grows along a run is negative up to some iteration, and
+// never after it. That cuts the run in two. A comparison of something that
+// moves with something that does not is a parity of at most two such signs:
+//
+//   x <s y    x - y < 0
+//   x <u y    (x - y < 0) xor (x < 0), given y >= 0
+//   x == y    (x - y < 0) xor (x - y - 1 < 0)
+//
+// So it is a constant in each piece, as in a concatenation or a padded row.
+//
+//===----------------------------------------------------------------------===//
+
+#include "chainfold/Support/Compat.h"
+#include "chainfold/Unflatten/LoopPlan.h"
+#include "llvm/ADT/SetVector.h"
+#include "llvm/IR/Dominators.h"
+#include "llvm/IR/PatternMatch.h"
+
+using namespace llvm;
+using namespace llvm::PatternMatch;
+
+namespace chainfold {
+
+/// Each doubles the copies of the loop's body.
+constexpr unsigned MaxCuts = 2;
+constexpr unsigned MaxCutStep = 64;
+
+/// Whether \p Test chooses an address or, \p WithBranches, a path that stays in
+/// the loop. A choice between two values vectorises well as it is.
+static bool steersAccesses(const Instruction &Test, const LoopPlan &Plan,
+                           bool WithBranches) {
+  const Loop &L = Plan.L;
+  bool Steers = Test.getType()->isPointerTy();
+  SmallSetVector<const Instruction *, 16> Reached;
+  Reached.insert(&Test);
+  for (size_t Next = 0; Next < Reached.size(); ++Next)
+    for (const User *U : Reached[Next]->users()) {
+      const auto *I = cast<Instruction>(U);
+      // The test in a sign correction goes with the correction.
+      if (!L.contains(I) || Plan.isReplaced(I))
+        continue;
+      if (I->isTerminator() && L.isLoopExiting(I->getParent()))
+        return false;
+      Steers |=
+          (WithBranches && I->isTerminator()) || I->getType()->isPointerTy();
+      if (isa<BinaryOperator, CastInst, SelectInst, FreezeInst>(I) &&
+          I->getType()->isIntegerTy())
+        Reached.insert(I);
+    }
+  return Steers;
+}
+
+/// Whether the branches of the loop only guard loads that the target can mask,
+/// as in zero padding. Short pieces would be slower than that.
+static bool masksWell(const LoopPlan &Plan, const DominatorTree &DT,
+                      const TargetTransformInfo &TTI) {
+  const Loop &L = Plan.L;
+  return !anyInstruction(L, [&](const Instruction &I) {
+    if (isa<PHINode>(I))
+      return I.getParent() != L.getHeader() &&
+             steersAccesses(I, Plan, /*WithBranches=*/false);
+    const auto *Load = dyn_cast<LoadInst>(&I);
+    return I.mayReadOrWriteMemory() &&
+           !DT.dominates(I.getParent(), L.getLoopLatch()) &&
+           !(Load && hasMaskedLoad(TTI, *Load));
+  });
+}
+
+std::optional<int64_t> LoopPlan::getStepInRun(const Polynomial &P) const {
+  Integer Step = 0;
+  for (AtomId Atom : Index.getMovingAtoms(P)) {
+    if (getDriver(Atom) != Digits::Iteration)
+      continue;
+    std::optional<Integer> Scale =
+        P.divide(Polynomial::atom(Atom)).first.asConstant();
+    if (!Scale)
+      return std::nullopt;
+    Step += *Scale * getStep(Atom);
+  }
+  return magnitude(Step) <= MaxCutStep ? std::optional(int64_t(Step))
+                                       : std::nullopt;
+}
+
+/// From 0 <= remainder < divisor, and that no digit is negative.
+bool LoopPlan::isNeverNegative(const Polynomial &P) const {
+  auto IsSumOfDigits = [&](const Polynomial &Sum) {
+    return !Sum.isTooLarge() && Index.getMovingAtoms(Sum) == Sum.atoms() &&
+           all_of(Sum.terms(), [](const Term &T) { return T.Coefficient > 0; });
+  };
+  return IsSumOfDigits(P) || any_of(Pairs, [&](const DigitPair *Pair) {
+           return IsSumOfDigits(P + Polynomial::atom(Pair->Remainder) + 1 -
+                                Pair->Divisor);
+         });
+}
+
+/// Makes the sign of \p P, which moves in a run, part of the parity \p Test.
+void LoopPlan::addSign(Polynomial P, CutTest &Test) {
+  if (getStepInRun(P) < 0) {
+    P = -P - 1;
+    Test.IsNegated ^= true;
+  }
+  if (isNeverNegative(-P - 1)) {
+    Test.IsNegated ^= true;
+  } else if (!isNeverNegative(P)) {
+    size_t Place = find(Cuts, P) - Cuts.begin();
+    if (Place == Cuts.size())
+      Cuts.push_back(P);
+    Test.Signs ^= 1U << std::min<size_t>(Place, MaxCuts);
+  }
+}
+
+/// Also sees the extent in n - 1.
+std::optional<Polynomial> LoopPlan::readBound(Value *V) {
+  Value *Extent;
+  if (!match(V, m_Add(m_Value(Extent), m_AllOnes())) || !L.isLoopInvariant(V))
+    return Index.readPlainOperand(V);
+  std::optional<Polynomial> Form = Index.readPlainOperand(Extent);
+  return any_of(Pairs, [&](auto *Pair) { return Form == Pair->Divisor; })
+             ? *Form - 1
+             : Index.readPlainOperand(V);
+}
+
+/// Adds to \p Ranges what makes the reading exact.
+void LoopPlan::readTest(ICmpInst &Compare,
+                        SmallVectorImpl<RangeCheck> &Ranges) {
+  std::optional<Polynomial> X = readBound(Compare.getOperand(0));
+  std::optional<Polynomial> Y = readBound(Compare.getOperand(1));
+  if (!X || !Y || !Index.isLinear(*X) || !Index.isLinear(*Y) ||
+      !Index.isLinear(*X - *Y) || !isTakenOut(*X) || !isTakenOut(*Y))
+    return;
+  CmpInst::Predicate Predicate = Compare.getPredicate();
+  if (getStepInRun(*X) == 0) {
+    std::swap(X, Y);
+    Predicate = Compare.getSwappedPredicate();
+  }
+  unsigned Width = Compare.getOperand(0)->getType()->getIntegerBitWidth();
+  if (Width < 32 || getStepInRun(*X).value_or(0) == 0 || getStepInRun(*Y) != 0)
+    return;
+
+  CutTest Test{&Compare};
+  if (ICmpInst::isGT(Predicate) || ICmpInst::isGE(Predicate) ||
+      Predicate == ICmpInst::ICMP_NE) {
+    Predicate = CmpInst::getInversePredicate(Predicate);
+    Test.IsNegated = true;
+  }
+  if (!ICmpInst::isLE(Predicate))
+    addSign(*X - *Y, Test);
+  if (!ICmpInst::isLT(Predicate))
+    addSign(*X - *Y - 1, Test);
+  int64_t Low = minIntN(Width), High = maxIntN(Width);
+  bool IsHuge = Y->asConstant().value_or(0) < 0;
+  if (Compare.isUnsigned()) {
+    addSign(*X, Test);
+    Test.IsNegated ^= IsHuge;
+  }
+  // With this room, each of the three can be negated.
+  Ranges.push_back({*X, Low + 1, High - 1});
+  Ranges.push_back({*X - *Y, Low + 2, High - 1});
+  Ranges.push_back({*Y, Compare.isUnsigned() && !IsHuge ? 0 : Low, High});
+  CutTests.push_back(Test);
+}
+
+void LoopPlan::chooseCuts(const DominatorTree &DT,
+                          const TargetTransformInfo &TTI) {
+  bool WithBranches = !masksWell(*this, DT, TTI);
+  SmallVector<RangeCheck> Ranges;
+  for (BasicBlock *Block : L.blocks())
+    for (Instruction &I : *Block)
+      if (auto *Compare = dyn_cast<ICmpInst>(&I);
+          Compare && steersAccesses(I, *this, WithBranches))
+        readTest(*Compare, Ranges);
+  SmallVector<Instruction *> Needed;
+  for (const CutTest &Test : CutTests)
+    Needed.push_back(Test.Compare);
+  size_t Before = Replaced.size();
+  if (Cuts.empty() || Cuts.size() > MaxCuts || !addChecks(std::move(Needed))) {
+    Replaced.truncate(Before);
+    Cuts.clear();
+    CutTests.clear();
+    return;
+  }
+  for (const RangeCheck &Range : Ranges) {
+    addCheck(Range);
+    if (Range.High > INT32_MAX)
+      WorkTy = Type::getInt64Ty(WorkTy->getContext());
+  }
+}
+
+} // namespace chainfold
