@@ -6,7 +6,8 @@
 // DEFINE:   FileCheck %s --implicit-check-not=remark
 // RUN: %clang %{check}
 // RUN: FileCheck %s --check-prefix=IR < %t.ll
-// RUN: %clang -g -fno-strict-aliasing -fwrapv %{check}
+// In clang 19, -fwrapv lets pointers wrap too.
+// RUN: %clang -g -fno-strict-aliasing %if !llvm-19 %{ -fwrapv %} %{check}
 // RUN: %clang --target=i686-linux-gnu -msse2 %{check}
 // RUN: %clang --target=aarch64_be-linux-gnu %{check}
 
