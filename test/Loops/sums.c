@@ -134,7 +134,7 @@ CHAINFOLD_REORDER_CALLS void ridge(double *w, In a, In b, In x, double *y, int n
     return;
   gemm(a, b, 0, t, n, R, n);
   EACH (i, n - (n > 15))
-    t[i * (n + 1)] -= w[i];
+    t[i * n + i] -= w[i];
   // CHECK-DAG: c:[[@LINE+1]]:{{.*}} remark: computed A*(B*C + W) as (A*B)*C + A*W where W is diagonal
   gemm(x, t, 1, y, 5, n, n);
 }
@@ -147,12 +147,43 @@ KERNEL misses_diagonal(double *w, In a, In b, In x, double *y, int n) {
   multiply(t, x, y, N, N, N);
 }
 
+KERNEL on_the_fly(double *w, In a, In b, In x, double *y, int n) {
+  double t[N * N];
+  multiply(a, b, t, n, R, n);
+  EACH (i, n)
+    EACH (j, n)
+      t[i * n + j] = (i == j ? 1.0 : 0.0) - t[i * n + j];
+  // CHECK-DAG: c:[[@LINE+1]]:{{.*}} remark: computed (A*B + W)*C as A*(B*C) + W*C where W is diagonal
+  multiply(t, x, y, n, n, n);
+}
+
+KERNEL reflects(double *w, In a, In b, In x, double *y, int n) {
+  double t[N * N];
+  EACH (i, n)
+    EACH (j, n)
+      t[i * n + j] = (i == j) - 2 * a[i] * a[j];
+  // CHECK-DAG: c:[[@LINE+1]]:{{.*}} remark: computed (A*B + W)*C as A*(B*C) + W*C where W is diagonal
+  multiply(t, x, y, n, n, n);
+}
+
+KERNEL identity_comes_last(double *w, In a, In b, In x, double *y, int n) {
+  double t[N * N];
+  multiply(a, b, t, n, R, n);
+  EACH (i, n)
+    EACH (j, n) {
+      double sum = i == j;
+      EACH (l, n)
+        sum += t[i * n + l] * x[l * n + j];
+      y[i * n + j] = sum;
+    }
+}
+
 int main(void) {
   void (*cases[])(double *, In, In, In, double *, int) = {
       adapter, filter, mirrored, addend_changes, adds_itself, accumulates, copied, copy_is_stale,
-      adds_one, ridge, misses_diagonal};
+      adds_one, ridge, misses_diagonal, on_the_fly, reflects, identity_comes_last};
   static double m[5][N * N];
-  EACH (c, 11)
+  EACH (c, 14)
     for (int n = -1; n <= N; n += 7)
       EACH (kind, 4)
         EACH (output, 5) {

@@ -32,6 +32,7 @@ BIASES = [
     ("bias ? bias[j] : 0", "sum"),
     ("0", "bias ? bias[i * n + j] - sum : sum"),
     ("bias ? 2 * bias[i] : 0", "-sum"),
+    ("0", "bias ? sum : (i == j) - sum"),
 ]
 # Each takes the matrix in {s} to {d}.
 MOVES = [
@@ -51,6 +52,9 @@ SUMS = [
     GRID + " {d}[i * {n} + j] = {w}[i * {n} + j] - {s}[i * {n} + j];",
     GRID + " {d}[i * {n} + j] = x->alpha * {s}[i * {n} + j] + x->beta * {w}[j * {m} + i];",
     GRID + " {d}[i * {n} + j] = {s}[i * {n} + j] + {w}[j];",
+    GRID + " {d}[i * {n} + j] = (i == j) - {s}[i * {n} + j];",
+    GRID + " {d}[j * {m} + i] = {s}[i * {n} + j] + x->beta * (j == i ? (T)1 : 0);",
+    GRID + " {d}[i * {n} + j] = (i == j + x->flag) + 2 * {s}[i * {n} + j];",
     "for (int e = 0; e < {m} * {n}; e++) {d}[e] = {w}[e] + 2 * {s}[e];",
     "memmove({d}, {w}, sizeof(T) * {m} * {n}); " + GRID + " {d}[i * {n} + j] -= {s}[i * {n} + j];",
     GRID + " {d}[i * {n} + j] += {s}[i * {n} + j];",
@@ -130,7 +134,9 @@ def case(rng: Random, index: int, sizes: dict[str, int]) -> Case:
         addends = [buffer()]
         steps.append(IDENTITY.format(d=addends[0], m=rows, n=columns))
     if rng.random() < 0.2:
-        steps.append(f"outer(x->a, {right}, {held}, m, n);")
+        reflection = f"{held}[i * n + j] = (i == j) - 2 * x->a[i] * {right}[j];"
+        forms = [f"outer(x->a, {right}, {held}, m, n);", GRID.format(m="m", n="n") + reflection]
+        steps.append(rng.choice(forms))
     else:
         first_bias = bias() if rng.random() < 0.3 else "nullptr"
         steps.append(f"multiply(x->a, {right}, {first_bias}, {held}, m, k, n);")

@@ -421,7 +421,7 @@ void NestRaiser::raiseCopies(Function &F) {
         Copy.Columns != 1 && Copy.Alpha.isOne() &&
         (Copy.Left.RowStride == 1) != (Copy.Result.RowStride == 1);
     bool IsWanted = MayBeIn(Copy.Left.Base, Results);
-    if (Copy.Beta.IsZero)
+    if (Copy.Beta.IsZero || Copy.Arithmetic.AddsIdentity)
       IsWanted |= Transposes && MayBeIn(Copy.Result.Base, Operands);
     else
       IsWanted = HasMatrixResult &&

@@ -14,7 +14,7 @@ using namespace chainfold;
 static constexpr const char *NestAttribute = "chainfold-nest";
 static constexpr const char *ExitAttribute = "chainfold-exit";
 /// Beside the flags of a description.
-static constexpr unsigned WideBit = 8;
+static constexpr unsigned WideBit = 8, IdentityBit = 16;
 
 AttributeMask chainfold::entryAttributes() {
   AttributeMask Mask;
@@ -54,7 +54,8 @@ void chainfold::completeFields(MemoryProduct &P) {
 static unsigned encodeArithmetic(const NestArithmetic &Arithmetic) {
   FastMathFlags Flags = Arithmetic.Flags;
   return Flags.allowReassoc() | Flags.allowContract() << 1 |
-         Flags.noSignedZeros() << 2 | Arithmetic.IsWide * WideBit;
+         Flags.noSignedZeros() << 2 | Arithmetic.IsWide * WideBit |
+         Arithmetic.AddsIdentity * IdentityBit;
 }
 
 static FastMathFlags decodeFlags(uint64_t Code) {
@@ -221,7 +222,8 @@ chainfold::readDescription(const Instruction &I) {
   Description.Arithmetic = {Description.Product.Alpha.Real->getType(),
                             decodeFlags(Flags->getLimitedValue()),
                             UsesMulAdd->isOne(),
-                            (Flags->getLimitedValue() & WideBit) != 0};
+                            (Flags->getLimitedValue() & WideBit) != 0,
+                            (Flags->getLimitedValue() & IdentityBit) != 0};
   if (!hasExpectedTypes(Description))
     return std::nullopt;
   completeFields(Description.Product);

@@ -37,6 +37,7 @@ public:
         Arithmetic(Arithmetic), Formula(Formula) {}
   NestRefusal evaluateStores();
   bool finish(NestKind Kind);
+  bool addIdentity();
 
 private:
   Value *skipResizing(Value *V) const;
@@ -115,6 +116,22 @@ bool chainfold::isMulAdd(const Value *V) {
   return match(V, m_Intrinsic<Intrinsic::fmuladd>()) ||
          (match(V, m_Intrinsic<Intrinsic::fma>()) &&
           cast<Instruction>(V)->hasAllowReassoc());
+}
+
+ICmpInst *chainfold::matchIdentity(Value *V) {
+  Value *Flag = nullptr;
+  if (!match(V, m_CombineOr(m_UIToFP(m_Value(Flag)),
+                            m_SIToFP(m_ZExt(m_Value(Flag))))) &&
+      !match(V, m_SIToFP(m_Select(m_Value(Flag), m_One(), m_Zero()))) &&
+      !match(V, m_Select(m_Value(Flag), m_FPOne(), m_AnyZeroFP())))
+    return nullptr;
+  auto *Compare = dyn_cast<ICmpInst>(Flag);
+  return Compare && Compare->getPredicate() == CmpInst::ICMP_EQ &&
+                 Compare->getOperand(0)->getType()->isIntegerTy() &&
+                 !(isa<SIToFPInst>(V) &&
+                   cast<User>(V)->getOperand(0)->getType()->isIntegerTy(1))
+             ? Compare
+             : nullptr;
 }
 
 void FormulaReader::splitSum(Value *V, bool IsNegated,
@@ -274,6 +291,11 @@ bool FormulaReader::evaluate(Value *V, LinearForm &Form) {
     return evaluateFactor(V, Form);
 
   Formula.KeepsOrder = false;
+  if (ICmpInst *Compare = matchIdentity(V)) {
+    Form.Other = NestScale::one();
+    Formula.IdentityStore = Current;
+    return !std::exchange(Formula.Identity, Compare);
+  }
   SmallVector<Summand, 2> Summands;
   splitSum(V, false, Summands);
   for (Summand &Next : Summands) {
@@ -386,6 +408,13 @@ bool FormulaReader::finish(NestKind Kind) {
   return !Added.IsZero && Element.First.IsZero;
 }
 
+/// Makes the identity the second term of a formula that has none.
+bool FormulaReader::addIdentity() {
+  Arithmetic.AddsIdentity = true;
+  return !Formula.Other && !Element.Other.IsZero &&
+         std::exchange(Formula.Beta, Element.Other).IsZero;
+}
+
 NestRefusal chainfold::readFormula(NestKind Kind, const NestRegion &Region,
                                    const NestPath &Path,
                                    const NestAddresses &Addresses,
@@ -394,7 +423,7 @@ NestRefusal chainfold::readFormula(NestKind Kind, const NestRegion &Region,
   FormulaReader Reader(Region, Path, Addresses, Arithmetic, Formula);
   if (NestRefusal Refusal = Reader.evaluateStores())
     return Refusal;
-  if (!Reader.finish(Kind))
+  if (!Reader.finish(Kind) || (Formula.Identity && !Reader.addIdentity()))
     return OtherFormula;
   // A description holds each scale as one float.
   auto IsFloat = [&](const NestScale &Scale) {

@@ -315,6 +315,19 @@ std::optional<NestAddress> NestIndices::address(Value *Pointer,
   return Split && Split->Base ? Split : std::nullopt;
 }
 
+bool NestIndices::comparesCounters(ICmpInst &Compare, const Loop *First,
+                                   const Loop *Second) {
+  Polynomial Left = readExact(Compare.getOperand(0), Compare, Sign::Signed);
+  std::optional<NestAddress> Split = splitByLoop(
+      Left - readExact(Compare.getOperand(1), Compare, Sign::Signed),
+      Compare.getParent());
+  if (!Split || Split->Base || !Split->Offset.isZero() ||
+      Split->Strides.size() != 2)
+    return false;
+  Polynomial Step = Split->strideOf(First);
+  return (Step == 1 || Step == -1) && Split->strideOf(Second) == -Step;
+}
+
 Polynomial NestIndices::length(Value *V, Instruction &User) {
   return readExact(V, User, Sign::Unsigned);
 }

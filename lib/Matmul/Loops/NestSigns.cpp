@@ -94,13 +94,22 @@ static bool addsReads(const Value *V) {
          Reads(0) && Reads(1);
 }
 
+/// The other term of `(i == j) + x` or `(i == j) - x`; else \p V.
+static Value *skipIdentity(Value *V) {
+  if (isa<BinaryOperator>(V))
+    for (Use &Term : cast<User>(V)->operands())
+      if (matchIdentity(Term))
+        return cast<User>(V)->getOperand(1 - Term.getOperandNo());
+  return V;
+}
+
 SmallVector<StoreInst *> chainfold::findStores(Function &F, unsigned Factors) {
   SmallVector<StoreInst *> Stores;
   for (BasicBlock &Block : drop_begin(F))
     for (Instruction &I : Block)
       if (auto *Store = dyn_cast<StoreInst>(&I);
           Store && KernelGenerator::supports(I.getOperand(0)->getType()) &&
-          (countReadFactors(I.getOperand(0)) >= Factors ||
+          (countReadFactors(skipIdentity(I.getOperand(0))) >= Factors ||
            (Factors == 1 && addsReads(I.getOperand(0)))))
         Stores.push_back(Store);
   return Stores;

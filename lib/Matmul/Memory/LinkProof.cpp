@@ -521,7 +521,7 @@ Error LinkProof::prove(ArrayRef<MemoryRange> Inputs) {
 
   if (Found.Distributes == Distribution::Diagonal) {
     findDiagonalUpdates();
-    if (Updates.empty())
+    if (Updates.empty() && !Producer.Diagonal)
       return refuse("nothing is added to the diagonal");
   }
   for (Instruction *Reader : Temp.Accesses)

@@ -125,7 +125,10 @@ Expected<Link> Linker::prove(const MemoryStep &From, MatrixView Shape,
                              Link Found) {
   if (From.Element != To.Element || From.IsComplex != To.IsComplex)
     return refuse("the steps have different element types");
-  if (From.Addend.Base && Found.Distributes != Distribution::Addend)
+  if (To.Diagonal && !To.IsCopy)
+    return refuse("the identity is added to the last product");
+  if ((From.Addend.Base && Found.Distributes != Distribution::Addend) ||
+      (From.Diagonal && Found.Distributes != Distribution::Diagonal))
     return refuse("a matrix is added to the product", From.Call);
   if (From.Refusal.empty() != To.Refusal.empty())
     return refuse(From.Refusal + To.Refusal);

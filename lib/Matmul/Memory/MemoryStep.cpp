@@ -31,13 +31,13 @@ bool Scalar::isOne() const {
 
 bool MemoryStep::isFlatCopy() const {
   Constant *One = ConstantInt::get(Left.Rows->getType(), 1);
-  return IsCopy && Left.Columns == One && Left.RowStride == One &&
+  return IsCopy && !Diagonal && Left.Columns == One && Left.RowStride == One &&
          Result.RowStride == One && (!Addend.Base || Addend.RowStride == One);
 }
 
 bool MemoryStep::onlyTransposes() const {
   Constant *One = ConstantInt::get(Left.Rows->getType(), 1);
-  return IsCopy && !isSum() && Alpha.isOne() && !isFlatCopy() &&
+  return IsCopy && !isSum() && !Diagonal && Alpha.isOne() && !isFlatCopy() &&
          ((Left.RowStride == One && Result.ColumnStride == One) ||
           (Left.ColumnStride == One && Result.RowStride == One));
 }

@@ -189,7 +189,7 @@ static void dissolve(StepTree &Tree) {
 
 void ChainFinder::planTrees(std::vector<ChainPlan> &Plans) {
   for (StepTree &Tree : reverse(Trees)) {
-    if (Tree.Step->IsCopy) {
+    if (Tree.Step->IsCopy || Tree.Step->Diagonal) {
       if (!Tree.Consumed && Tree.Producers[0])
         Tree.unlink(*Tree.Producers[0]);
       continue;

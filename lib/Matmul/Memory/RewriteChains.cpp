@@ -92,6 +92,7 @@ private:
   Value *workspace(const ChainRewrite &Chain);
   void writeOrder(const ChainPlan &Plan, const PlannedOrder &Order,
                   Value *Workspace);
+  void resetDiagonal(const ChainRewrite &Chain);
   void writeSumTerm(const ChainRewrite &Chain);
   void replaceSteps(ChainRewrite &Chain);
   HeldFree holdBack(CallInst &Free, Value *Reorders);
@@ -203,6 +204,22 @@ static void unwindLike(InvokeInst &Model, BasicBlock *Block) {
   }
 }
 
+/// Leaves on the diagonal only what its step adds beside the product.
+void FunctionRewriter::resetDiagonal(const ChainRewrite &Chain) {
+  const SumTerm &Term = *Chain.Plan.Sum;
+  const MemoryStep &Step = *Term.Step;
+  BasicBlock *Done = openTests(*Step.Call, Builder);
+  BasicBlock *Resets = BasicBlock::Create(F.getContext(), "chain.sum", &F);
+  Builder.SetCurrentDebugLocation(Step.Call->getDebugLoc());
+  Builder.CreateCondBr(Chain.Decided.Reorders, Resets, Done);
+  Builder.SetInsertPoint(Resets);
+  emitFillColumn(diagonalOf(Term.addend(), Builder),
+                 Step.Diagonal ? Step.Diagonal
+                               : Constant::getNullValue(Step.Element),
+                 Builder);
+  Builder.CreateBr(Done);
+}
+
 void FunctionRewriter::writeSumTerm(const ChainRewrite &Chain) {
   const ChainPlan &Plan = Chain.Plan;
   const SumTerm &Term = *Plan.Sum;
@@ -238,16 +255,8 @@ void FunctionRewriter::writeSumTerm(const ChainRewrite &Chain) {
 
 void FunctionRewriter::replaceSteps(ChainRewrite &Chain) {
   const ChainPlan &Plan = Chain.Plan;
-  if (Plan.Sum && Plan.Sum->IsDiagonal) {
-    BasicBlock *Done = openTests(*Plan.Sum->Step->Call, Builder);
-    BasicBlock *Clears = BasicBlock::Create(F.getContext(), "chain.sum", &F);
-    Builder.CreateCondBr(Chain.Decided.Reorders, Clears, Done);
-    Builder.SetInsertPoint(Clears);
-    Builder.SetCurrentDebugLocation(Plan.Sum->Step->Call->getDebugLoc());
-    emitClearColumn(diagonalOf(Plan.Sum->addend(), Builder),
-                    Plan.last().Element, Builder);
-    Builder.CreateBr(Done);
-  }
+  if (Plan.Sum && Plan.Sum->IsDiagonal)
+    resetDiagonal(Chain);
   BasicBlock *Own = nullptr;
   for (const MemoryStep *Step : Plan.Steps) {
     Step->Call->addFnAttr(Attribute::get(F.getContext(), OrderedCallAttribute));

@@ -111,6 +111,52 @@ static bool updatesInPlace(LoadInst &Load, Instruction &Write) {
                  [](Instruction &I) { return I.mayWriteToMemory(); });
 }
 
+namespace {
+/// An address that moves by Step bytes up to Steps times, as long as that is
+/// less than 2^31 bytes in all.
+struct AddressWalk {
+  const Loop *Around;
+  Value *Start, *Step, *Steps;
+};
+} // namespace
+
+static std::optional<AddressWalk>
+findWalk(LoadInst &Load, ConditionBuilder &Build, MemoryFacts &Facts) {
+  ScalarEvolution &SE = Facts.evolution();
+  // LLVM turns i*n + i into i*(n + 1), and forgets that it does not wrap.
+  auto *Element = dyn_cast<GetElementPtrInst>(Load.getPointerOperand());
+  Value *Index = nullptr;
+  bool IsNarrow = Element && Element->getNumIndices() == 1 &&
+                  Element->getSourceElementType() == Load.getType() &&
+                  match(Element->getOperand(1), m_ZExtOrSExt(m_Value(Index))) &&
+                  Index->getType()->isIntegerTy(32);
+  const auto *Moves = dyn_cast<SCEVAddRecExpr>(
+      SE.getSCEV(IsNarrow ? Index : Load.getPointerOperand()));
+  if (!Moves || !Moves->isAffine() || !Moves->getLoop()->contains(&Load) ||
+      (IsNarrow &&
+       (!Moves->getStart()->isZero() ||
+        !Moves->getLoop()->isLoopInvariant(Element->getOperand(0)))))
+    return std::nullopt;
+  const SCEV *Count = SE.getSymbolicMaxBackedgeTakenCount(Moves->getLoop());
+  if (isa<SCEVCouldNotCompute>(Count) ||
+      SE.getTypeSizeInBits(Count->getType()) > 64)
+    return std::nullopt;
+  Value *Start =
+      IsNarrow ? Element->getOperand(0) : Build.expand(Moves->getStart());
+  Value *Step = Build.expand(Moves->getStepRecurrence(SE));
+  Value *Steps = Build.expand(Count);
+  if (!Start || !Step || !Steps)
+    return std::nullopt;
+  IRBuilderBase &B = Build.builder();
+  uint64_t Bytes = IsNarrow ? Facts.F.getDataLayout()
+                                  .getTypeAllocSize(Load.getType())
+                                  .getFixedValue()
+                            : 1;
+  return {{Moves->getLoop(), Start,
+           B.CreateMul(B.CreateSExt(Step, B.getInt64Ty()), B.getInt64(Bytes)),
+           B.CreateZExt(Steps, B.getInt64Ty())}};
+}
+
 LoadInst *chainfold::addsToDiagonal(Instruction &Write,
                                     const MatrixView &Square,
                                     const MemoryStep &Step,
@@ -130,37 +176,26 @@ LoadInst *chainfold::addsToDiagonal(Instruction &Write,
   if (!Old)
     return nullptr;
 
-  // Within the matrix, the multiples of Pace are on the diagonal.
-  Conjunction Tests;
-  std::optional<MemoryRange> Reach =
-      Build.reachOf(Write, *Build.filledBy(Write), *Step.Call, Tests);
-  Value *Start =
-      Reach ? Build.distance(Square.Base, Reach->View.Base) : nullptr;
-  if (!Start ||
-      !Tests.add(Build.isWithin(*Reach, {{Square}, Step.elementBytes()})))
-    return nullptr;
-  SmallVector<Value *, 2> Offsets = {Start};
-  ScalarEvolution &SE = Facts.evolution();
-  const SCEV *Address = SE.getSCEV(Old->getPointerOperand());
-  if (canReach(&Write, &Write, Step.Call)) {
-    const auto *Walk = dyn_cast<SCEVAddRecExpr>(Address);
-    if (!Walk || Walk->getLoop()->contains(Step.Call) ||
-        isa<SCEVAddRecExpr>(Walk->getStart()))
-      return nullptr;
-    Offsets.push_back(Build.expand(Walk->getStepRecurrence(SE)));
-  }
   IRBuilderBase &B = Build.builder();
   Value *Pace = B.CreateMul(B.CreateAdd(Square.RowStride, Square.ColumnStride),
                             B.getInt64(Step.elementBytes()));
-  for (Value *Offset : Offsets) {
-    if (!Offset || Offset->getType() != Pace->getType())
+  Value *Last = B.CreateMul(Pace, B.CreateSub(Square.Rows, B.getInt64(1)));
+  Conjunction Tests;
+  if (!canReach(&Write, &Write, Step.Call)) {
+    Value *Offset = Build.distance(Square.Base, Old->getPointerOperand());
+    if (!isa_and_nonnull<ConstantInt>(Offset) || !isa<ConstantInt>(Pace) ||
+        !Tests.add({B.CreateIsNull(B.CreateURem(Offset, Pace)),
+                    B.CreateICmpULE(Offset, Last)}))
       return nullptr;
-    Value *Fits =
-        isa<Constant>(Pace) && isa<Constant>(Offset)
-            ? B.CreateIsNull(B.CreateSRem(Offset, Pace))
-            : B.CreateOr(B.CreateIsNull(Offset), B.CreateICmpEQ(Offset, Pace));
-    if (!Tests.add(Fits))
-      return nullptr;
+  } else if (std::optional<AddressWalk> Along = findWalk(*Old, Build, Facts);
+             !Along || Along->Around->contains(Step.Call) ||
+             !Build.isSameAddress(Square.Base, Along->Start) ||
+             !Tests.add(
+                 {Build.compare(CmpInst::ICMP_EQ, Along->Step, Pace),
+                  Build.compare(CmpInst::ICMP_ULT, Along->Steps, Square.Rows),
+                  Build.compare(CmpInst::ICMP_ULE, Last,
+                                B.getInt64(INT32_MAX))})) {
+    return nullptr;
   }
   Into.add(Tests);
   return Old;

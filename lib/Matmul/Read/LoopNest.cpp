@@ -40,6 +40,7 @@ private:
   bool includeFirstTerm();
   NestView viewOf(Instruction *Access, const Loop *Down, const Loop *Across);
   NestRefusal readAddend(const Loop *Down, const Loop *Across);
+  bool addsIdentity();
   NestRefusal readCopy();
   NestRefusal readViews();
   bool readLines(NestView &View, Instruction *Access);
@@ -52,7 +53,7 @@ private:
   NestAddresses Addresses;
   NestFormula Formula;
   unsigned ElementShift = 0;
-  bool HasTables = false;
+  bool HasTables = false, WalksBackwards = false;
 };
 } // namespace
 
@@ -97,6 +98,7 @@ void ProductReader::chooseDirections() {
                  looksNegative(Addresses[Access].strideOf(L));
         }))
       continue;
+    WalksBackwards = true;
     for (Instruction *Access : Path.Accesses) {
       NestAddress &Address = Addresses[Access];
       for (auto &[Owner, Stride] : Address.Strides) {
@@ -219,6 +221,15 @@ NestRefusal ProductReader::readAddend(const Loop *Down, const Loop *Across) {
   return isStrided(Product.Addend) ? nullptr : NotStrided;
 }
 
+/// Whether the formula's `i == j` holds on the diagonal of the result.
+bool ProductReader::addsIdentity() {
+  const NestAddress &Stored = Addresses.at(Formula.IdentityStore);
+  return !HasTables && !WalksBackwards && Stored.Strides.size() == 2 &&
+         Stored == Addresses.at(Formula.SumStore) &&
+         Indices.comparesCounters(*Formula.Identity, Stored.Strides[0].first,
+                                  Stored.Strides[1].first);
+}
+
 NestRefusal ProductReader::readCopy() {
   SmallVector<Axis, 2> Axes = axesOf(*Formula.SumStore);
   Instruction *Source = Formula.SumStore;
@@ -336,6 +347,8 @@ NestRefusal ProductReader::read() {
   if (NestRefusal Refusal =
           Product.Kind == NestKind::Copy ? readCopy() : readViews())
     return Refusal;
+  if (Formula.Identity && !addsIdentity())
+    return "what it adds to the product is not indexed as the result is";
   if (NestRefusal Refusal = HasTables ? readTables() : nullptr)
     return Refusal;
   if (!Indices.requireNoWrap())

@@ -42,7 +42,8 @@ static SmallVector<Nest, 2> findNests(Function &F) {
       Nests.push_back({*Description, cast<CallBase>(&I)});
       MemoryProduct &Product = Nests.back().Product;
       // Of the two terms of a sum, the latest result counts as the left one.
-      if (Description->IsCopy && !Product.Beta.isZero()) {
+      if (Description->IsCopy && !Product.Beta.isZero() &&
+          !Description->Arithmetic.AddsIdentity) {
         auto Age = [&](const MatrixView &View) {
           auto Known = Holders.find(getUnderlyingObject(View.Base));
           return Known == Holders.end() ? Nests.size()
@@ -129,6 +130,9 @@ std::vector<MemoryStep> chainfold::readNestSteps(MemoryFacts &Facts) {
     Step.Element = Each.Arithmetic.Element;
     Step.Flags = Each.Arithmetic.Flags;
     Step.IsCopy = Each.IsCopy;
+    if (Each.Arithmetic.AddsIdentity)
+      Step.Diagonal =
+          std::exchange(Step.Beta, Scalar::get(Step.Element, false, 0)).Real;
     Step.Status = Each.Status;
     Step.MayStray = true;
     if (!Each.Arithmetic.mayRegroup())

@@ -93,12 +93,11 @@ MatrixView chainfold::diagonalOf(const MatrixView &Square,
           Builder.getInt64(0)};
 }
 
-void chainfold::emitClearColumn(const MatrixView &Matrix, Type *Element,
-                                IRBuilderBase &Builder) {
+void chainfold::emitFillColumn(const MatrixView &Matrix, Value *Element,
+                               IRBuilderBase &Builder) {
   emitLoop(Matrix.Rows, Builder, [&](PHINode *Row) {
-    Builder.CreateStore(
-        Constant::getNullValue(Element),
-        addressOf(Matrix, Element, Row, Builder.getInt64(0), Builder));
+    Builder.CreateStore(Element, addressOf(Matrix, Element->getType(), Row,
+                                           Builder.getInt64(0), Builder));
     return Builder.getTrue();
   });
 }

@@ -36,11 +36,14 @@ struct NestArithmetic {
   bool UsesMulAdd = false;
   /// Its elements are floats, which it sums as doubles.
   bool IsWide = false;
+  /// Beta scales the identity, which it writes as `i == j`.
+  bool AddsIdentity = false;
 
   bool mayRegroup() const { return Flags.allowReassoc(); }
   bool operator==(const NestArithmetic &Other) const {
     return Element == Other.Element && !(Flags != Other.Flags) &&
-           UsesMulAdd == Other.UsesMulAdd && IsWide == Other.IsWide;
+           UsesMulAdd == Other.UsesMulAdd && IsWide == Other.IsWide &&
+           AddsIdentity == Other.AddsIdentity;
   }
 };
 
@@ -58,6 +61,9 @@ struct NestFormula {
   llvm::StoreInst *AddendStore = nullptr;
   /// A second addend, which only a copy may have.
   llvm::LoadInst *Other = nullptr;
+  /// The comparison in an addend of `i == j`, and the store that it goes into.
+  llvm::ICmpInst *Identity = nullptr;
+  llvm::StoreInst *IdentityStore = nullptr;
   /// Whether the arithmetic is exactly that of a kernel.
   bool KeepsOrder = true;
 };
@@ -69,6 +75,9 @@ constexpr NestRefusal OtherStore =
 
 /// Whether \p V is a*b + c, rounded once or twice as the target likes.
 bool isMulAdd(const llvm::Value *V);
+
+/// If \p V is 1 where two integers are equal and else 0, their comparison.
+llvm::ICmpInst *matchIdentity(llvm::Value *V);
 
 /// Evaluates the stores on \p Path as if all reached one element, and notes in
 /// \p Arithmetic what their operations permit.

@@ -46,6 +46,9 @@ public:
   Polynomial count(const llvm::Loop *L);
   std::optional<NestAddress> address(llvm::Value *Pointer,
                                      llvm::Instruction &Access);
+  /// Whether the sides of \p Compare differ as the counters of two loops do.
+  bool comparesCounters(llvm::ICmpInst &Compare, const llvm::Loop *First,
+                        const llvm::Loop *Second);
   /// The unsigned value of an invariant.
   Polynomial length(llvm::Value *V, llvm::Instruction &User);
   /// \p P over 2^Shift, which must divide each of its terms.

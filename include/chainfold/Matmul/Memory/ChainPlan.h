@@ -51,7 +51,7 @@ struct SumTerm {
   /// It adds W*X to the chain's result.
   MemoryProduct Product;
   /// W is what the program adds to the diagonal of that step's result, which is
-  /// cleared in place of the step. It is never a product.
+  /// reset in place of the step. It is never a product.
   bool IsDiagonal = false;
   bool IsRight = false;
   /// These cost as much as W*X, and as adding X where W is the identity or

@@ -77,6 +77,9 @@ struct MemoryStep : MemoryProduct {
   /// Right is an identity matrix with a null Base. Result may be the same view
   /// as Left or Addend.
   bool IsCopy = false;
+  /// If set, it also adds this to the diagonal of Result. No writer does that,
+  /// so such a step can only be distributed over.
+  llvm::Value *Diagonal = nullptr;
   /// A variable that it may write too, but only if the Conditions fail.
   llvm::Value *Status = nullptr;
 

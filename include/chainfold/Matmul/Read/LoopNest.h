@@ -38,7 +38,9 @@ struct NestProduct {
   /// and strides of Left, Right and Result.
   llvm::SmallVector<NestLines, 0> Lines = {};
 
-  bool readsResult() const { return !Beta.IsZero && !Addend.Base; }
+  bool readsResult() const {
+    return !Beta.IsZero && !Addend.Base && !Arithmetic.AddsIdentity;
+  }
 };
 
 /// Reads those of \p Paths that are products, of which there is at least one

@@ -21,9 +21,9 @@ llvm::Value *emitIsIdentity(MatrixView Matrix, llvm::Type *Element,
 /// The diagonal of \p Square, as every column of a matrix.
 MatrixView diagonalOf(const MatrixView &Square, llvm::IRBuilderBase &Builder);
 
-/// Sets the first column of \p Matrix to zeros.
-void emitClearColumn(const MatrixView &Matrix, llvm::Type *Element,
-                     llvm::IRBuilderBase &Builder);
+/// Sets the first column of \p Matrix to \p Element.
+void emitFillColumn(const MatrixView &Matrix, llvm::Value *Element,
+                    llvm::IRBuilderBase &Builder);
 
 /// Result += Factor * Added, element by element times \p Weights if that has a
 /// Base. Result overlaps neither.
