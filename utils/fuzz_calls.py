@@ -286,6 +286,13 @@ class Case:
             count = f"{product.rows} * {product.columns} - {self.parameter([0], [1], 0.7)}"
             self.body.append(f"if ({count} < {room}) cblas_{'sd'[self.part == 'double']}scal("
                              f"{count}, {factor}, {pointer}, 1);")
+        if self.chance(0.1):
+            terms = [self.arena_pointer(), pointer]
+            if self.chance(0.4):
+                terms = [pointer, self.temporary(product, True, [*live, pointer])]
+            self.body.append(f"cblas_{'sd'[self.part == 'double']}axpy({room}, {factor}, "
+                             f"{terms[0]}, 1, {terms[1]}, 1);")
+            product = replace(product, pointer=(pointer := terms[1]))
         if self.chance(0.08):
             last = f"({pointer})[{room} - 1]"
             self.body.append(f"{last} = arena[0]; arena[{SLOTS * SLOT - 3}] = {last};")

@@ -139,6 +139,35 @@ CHAINFOLD_REORDER_CALLS void ridge(double *w, In a, In b, In x, double *y, int n
   gemm(x, t, 1, y, 5, n, n);
 }
 
+CHAINFOLD_REORDER_CALLS void axpy(double *w, In a, In b, In x, double *y, int n) {
+  double t[N * N];
+  if (n < 1)
+    return;
+  gemm(a, b, 0, t, n, R, n);
+  cblas_daxpy(n * n - (n == 6), 3, w, 1, t, 1);
+  // CHECK-DAG: c:[[@LINE+1]]:{{.*}} remark: computed (A*B + W)*C as A*(B*C) + W*C
+  gemm(t, x, 0, y, n, n, 1);
+}
+
+// The nest with a vector is read although the first has left the loop around it.
+KERNEL inline_in_loop(double *w, In a, In b, In x, double *y, int n) {
+  double t[N * N];
+  EACH (round, n / 8) {
+    EACH (i, N)
+      EACH (j, N) {
+        t[i * N + j] = w[i * N + j];
+        EACH (l, R)
+          t[i * N + j] += a[i * R + l] * b[l * N + j + round];
+      }
+    // CHECK-DAG: c:[[@LINE+1]]:{{.*}} remark: computed (A*B + W)*C as A*(B*C) + W*C
+    EACH (i, N) {
+      y[i] = 0;
+      EACH (l, N)
+        y[i] += t[i * N + l] * x[l];
+    }
+  }
+}
+
 KERNEL misses_diagonal(double *w, In a, In b, In x, double *y, int n) {
   double t[N * N];
   multiply(a, b, t, N, R, N);
@@ -181,9 +210,10 @@ KERNEL identity_comes_last(double *w, In a, In b, In x, double *y, int n) {
 int main(void) {
   void (*cases[])(double *, In, In, In, double *, int) = {
       adapter, filter, mirrored, addend_changes, adds_itself, accumulates, copied, copy_is_stale,
-      adds_one, ridge, misses_diagonal, on_the_fly, reflects, identity_comes_last};
+      adds_one, ridge, misses_diagonal, on_the_fly, reflects, identity_comes_last,
+      axpy, inline_in_loop};
   static double m[5][N * N];
-  EACH (c, 14)
+  EACH (c, 16)
     for (int n = -1; n <= N; n += 7)
       EACH (kind, 4)
         EACH (output, 5) {

@@ -164,6 +164,11 @@ NestRefusal NestRaiser::readNest(Loop &Nest, ProductHandler Handle) {
   return readRegion(Start, Nest, Handle);
 }
 
+static bool hasOutlinedProduct(const Loop &L) {
+  return any_of(callsIn(L),
+                [](CallBase *Call) { return isProductCall(*Call); });
+}
+
 /// Hands \p Handle each product of \p F, and reports the near misses.
 void NestRaiser::readNests(Function &F, ProductHandler Handle,
                            Function *RemarksIn) {
@@ -180,9 +185,11 @@ void NestRaiser::readNests(Function &F, ProductHandler Handle,
     // Two loops are a product with a vector, unless they are part of something
     // larger: then only a chain would gain, which takes another product.
     Loop *Outer = Middle->getParentLoop();
-    bool StandsAlone = !Outer || any_of(Accumulations, [&](Instruction *Other) {
-      return Outer->contains(Other) && !Middle->contains(Other);
-    });
+    bool StandsAlone =
+        !Outer || hasOutlinedProduct(*Outer) ||
+        any_of(Accumulations, [&](Instruction *Other) {
+          return Outer->contains(Other) && !Middle->contains(Other);
+        });
     DebugLoc Location = (StandsAlone ? Middle : Outer)->getStartLoc();
     NestRefusal Refusal = "its function has over 128 nests";
     if (Tried.size() <= MaxNests) {

@@ -31,8 +31,12 @@ bool chainfold::reorderMemoryChains(Function &F, FunctionAnalysisManager &AM,
   describeCalls(Calls, Facts);
   std::vector<MemoryStep> Steps;
   for (auto &[Call, Of] : Calls) {
-    if (!Of.IsProduct)
+    if (!Of.IsProduct) {
+      if (std::optional<MemoryStep> Sum =
+              IsPermitted ? readSum(*Call, Calls, Steps, Facts) : std::nullopt)
+        Steps.push_back(std::move(*Sum));
       continue;
+    }
     Expected<MemoryStep> Step = readCall(*Call, Calls, Facts);
     if (!Step) {
       reportRefusal(Step.takeError(), *Call, AM, Options);

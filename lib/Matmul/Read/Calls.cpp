@@ -137,6 +137,7 @@ public:
   }
   Expected<MemoryStep> read();
   void describeWrite();
+  std::optional<MemoryStep> readSum(bool AddsToProduct);
 
 private:
   Value *value(Value *Argument, Type *Ty);
@@ -285,8 +286,24 @@ void CallReader::describeWrite() {
       Of.IsForVectors ? vector(Role::C, Role::Ldc, N)
                       : matrix(Role::C, Role::Ldc, M, N, {false, false});
   Facts.describeRange(Call, {Written, Step.elementBytes()});
-  if (Of.position(Role::Alpha) && !Of.IsComplex)
+  if (Of.position(Role::Alpha) && !Of.position(Role::B) && !Of.IsComplex)
     Facts.describeScaling(Call, scalar(Role::Alpha, 1).Real);
+}
+
+/// An axpy of adjacent elements, with the product as its left term.
+std::optional<MemoryStep> CallReader::readSum(bool AddsToProduct) {
+  Value *N = size(Role::N), *One = Builder.getInt64(1);
+  Step.IsCopy = true;
+  Step.Left = vector(Role::B, Role::Ldb, N);
+  Step.Right = {{nullptr, One, One, One, One}};
+  Step.Result = vector(Role::C, Role::Ldc, N);
+  Step.Alpha = scalar(Role::Alpha, 1);
+  Step.Beta = scalar(Role::Beta, 1);
+  if (AddsToProduct) {
+    Step.Addend = std::exchange(Step.Left, Step.Result);
+    std::swap(Step.Alpha, Step.Beta);
+  }
+  return Step.isFlatCopy() ? std::optional(Step) : std::nullopt;
 }
 
 Expected<MemoryStep> CallReader::read() {
@@ -359,4 +376,20 @@ Expected<MemoryStep> chainfold::readCall(CallBase &Call,
     return is_contained(sizeWidths(*Other.first, Other.second), 32U);
   });
   return CallReader(Call, Of, HasNarrowSizes, Facts).read();
+}
+
+std::optional<MemoryStep> chainfold::readSum(CallBase &Call,
+                                             const RoutineCalls &Calls,
+                                             ArrayRef<MemoryStep> Earlier,
+                                             MemoryFacts &Facts) {
+  const Routine &Of = Calls.find(&Call)->second;
+  if (!Of.position(Role::B) || Of.IsComplex || !Call.use_empty() ||
+      !hasKnownWidths(Call, Of))
+    return std::nullopt;
+  for (const MemoryStep &Step : reverse(Earlier))
+    for (Role Term : {Role::C, Role::B})
+      if (!Step.IsCopy && !match(Step.Result.Columns, m_One()) &&
+          Facts.same(Step.Result.Base, Of.argument(Call, Term)))
+        return CallReader(Call, Of, false, Facts).readSum(Term == Role::C);
+  return std::nullopt;
 }

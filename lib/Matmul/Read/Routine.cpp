@@ -55,13 +55,13 @@ struct BlasRoutine {
 } // namespace
 
 /// The parameters of the reference BLAS. All but the first two routines only
-/// stand between products, so their roles name no more than what they write.
+/// stand between products, so their roles name little but what they write.
 static constexpr BlasRoutine BlasRoutines[] = {
     {"gemm", true,
      "transa, transb, m, n, k, alpha, a, lda, b, ldb, beta, c, ldc"},
     {"gemv", true, "transa, m, n, alpha, a, lda, x, incx, beta, y, incy"},
     {"asum", false, "n, _, _"},
-    {"axpy", false, "n, _, _, _, y, incy"},
+    {"axpy", false, "n, alpha, x, incx, y, incy"},
     {"copy", false, "n, _, _, y, incy"},
     {"dot", false, "n, _, _, _, _"},
     {"nrm2", false, "n, _, _"},

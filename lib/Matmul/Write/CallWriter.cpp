@@ -124,7 +124,7 @@ CallWriter::bind(const MemoryProduct &Product, WrittenSteps Steps) const {
     for (const MemoryStep *Step : reverse(Steps)) {
       const Routine &Of = Calls.find(Step->Call)->second;
       bool Clears = Of.Accumulates && IsTemporary;
-      if (Of.IsForVectors != WantsVectors ||
+      if (!Of.IsProduct || Of.IsForVectors != WantsVectors ||
           !(Of.position(Role::Alpha) || Product.Alpha.isOne()) ||
           !(Of.position(Role::Beta) || Clears ||
             (Of.Accumulates ? Product.Beta.isOne() : Product.Beta.isZero())))

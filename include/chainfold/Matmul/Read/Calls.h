@@ -27,6 +27,12 @@ void describeCalls(const RoutineCalls &Calls, MemoryFacts &Facts);
 llvm::Expected<MemoryStep>
 readCall(llvm::CallBase &Call, const RoutineCalls &Calls, MemoryFacts &Facts);
 
+/// \p Call as a step, if it adds a matrix and the result of one of \p Earlier.
+std::optional<MemoryStep> readSum(llvm::CallBase &Call,
+                                  const RoutineCalls &Calls,
+                                  llvm::ArrayRef<MemoryStep> Earlier,
+                                  MemoryFacts &Facts);
+
 } // namespace chainfold
 
 #endif // CHAINFOLD_MATMUL_READ_CALLS_H

@@ -53,7 +53,8 @@ struct Routine {
 
   bool IsDouble = false, IsComplex = false, IsForVectors = false;
   /// Otherwise it writes at most the N elements of y or the M x N of C, and may
-  /// read anything else that it is given. With an alpha, it scales y by that.
+  /// read anything else that it is given. With an alpha, it adds alpha * x to
+  /// y, or else scales y.
   bool IsProduct = true;
   /// It reports no argument as invalid, and so always returns.
   bool AcceptsAnything = false;
