@@ -13,10 +13,14 @@ program main
   call shaped(u(:n, :), v(:, :n), x(:n), y(:n), n)
   call shaped(u(:n, :), v(:, :n), x(:n), y(:n), n - 1)
   call pointed_at(u(:n, :), v(:, :n), x(:n), y(:n))
+  call repeated(u(:n, :), v(:, :n), x(:n), y(:n), n)
   ! OUT: fresh 240 1
   ! OUT-NEXT: shaped 240 0
   ! OUT-NEXT: shaped 240 1
   ! OUT-NEXT: pointed 240 4
+  ! OUT-NEXT: repeated 240 0
+  ! OUT-NEXT: repeated 228 1
+  ! OUT-NEXT: repeated 216 1
 contains
   subroutine fresh(u, v, x, y)
     real(8) :: u(:, :), v(:, :), x(:), y(:)
@@ -47,5 +51,18 @@ contains
     t = matmul(u, v)
     y = matmul(t, x)
     print '(a, *(1x, i0))', 'pointed', int(y(5)), int(p(7, 7))
+  end subroutine
+
+  subroutine repeated(u, v, x, y, n)
+    real(8) :: u(:, :), v(:, :), x(:), y(:)
+    real(8), allocatable :: t(:, :)
+    integer :: n, m
+    allocate(t(0:n - 1, n))
+    do m = n, size(x) - 2, -1
+      t = matmul(u, v(:, :m))
+      ! CHECK-DAG: f90:[[@LINE+1]]:{{.*}} computed (A*B)*C as A*(B*C)
+      y = matmul(t, x(:m))
+      print '(a, *(1x, i0))', 'repeated', int(y(5)), lbound(t, 1)
+    end do
   end subroutine
 end program

@@ -61,8 +61,9 @@ def case(rng: Random, index: int) -> Case:
         # The temporary starts unallocated, with the right shape or with another.
         shape = rng.choice([f"0:{extents[0]} - 1, {extents[2]}", "2:3, 4"])
         body = f"allocate(t({shape}))\n" * rng.randint(0, 1)
-        body += f"t = {expression(rng, factors[:2])}\n"
-        body += f"r = {expression(rng, ['t', *factors[2:]])} + sum(lbound(t))"
+        chain = f"t = {expression(rng, factors[:2])}\n"
+        chain += f"r = {expression(rng, ['t', *factors[2:]])} + sum(lbound(t))"
+        body += rng.choice([chain, f"do l = 1, 1 + mod(n(1), 3)\n{chain}\nend do"])
     elif rng.random() < 0.3:
         body = f"r = r + 2 * {expression(rng, factors)}"
 

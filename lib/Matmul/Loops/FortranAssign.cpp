@@ -13,12 +13,15 @@
 
 #include "chainfold/Matmul/Loops/FortranAssign.h"
 #include "chainfold/Matmul/Loops/Flatten.h"
+#include "chainfold/Matmul/Loops/NestCall.h"
+#include "chainfold/Matmul/Loops/NestRegion.h"
 #include "chainfold/Matmul/Memory/Paths.h"
 #include "chainfold/Matmul/Memory/Temporary.h"
 #include "chainfold/Support/Compat.h"
 #include "llvm/Analysis/ValueTracking.h"
 #include "llvm/IR/IRBuilder.h"
 #include "llvm/IR/InstIterator.h"
+#include "llvm/IR/IntrinsicInst.h"
 #include "llvm/IR/PatternMatch.h"
 #include "llvm/Transforms/Scalar/ADCE.h"
 #include "llvm/Transforms/Scalar/SROA.h"
@@ -58,6 +61,9 @@ public:
   Value *field(unsigned Offset) const;
   bool has(unsigned Offset, uint64_t Wanted) const {
     return field(Offset) && match(field(Offset), m_SpecificInt(Wanted));
+  }
+  SmallVector<StoreInst *, 2> storesTo(unsigned Offset) const {
+    return Stores.lookup(Offset);
   }
   /// The latest store to a field that always runs before \p I, or null.
   StoreInst *storeBefore(unsigned Offset, Instruction &I,
@@ -177,6 +183,64 @@ static bool isUntouched(const Descriptor &To, CallBase &Assign,
          });
 }
 
+/// Whether \p Address serves only to access and free its array, and never
+/// across
+/// \p Assign.
+static bool endsBefore(Instruction &Address, const Descriptor &To,
+                       CallBase &Assign, const TargetLibraryInfo &TLI) {
+  bool MayCross = canReach(&Address, &Assign, &Address);
+  SmallSetVector<Value *, 8> Derived;
+  Derived.insert(&Address);
+  for (size_t Next = 0; Next < Derived.size(); ++Next) {
+    for (Use &U : Derived[Next]->uses()) {
+      auto *I = cast<Instruction>(U.getUser());
+      auto *Call = dyn_cast<CallBase>(I);
+      if (isa<GetElementPtrInst, SelectInst, PtrToIntInst>(I)) {
+        Derived.insert(I);
+        continue;
+      }
+      bool IsPlain =
+          Call ? isa<MemIntrinsic>(I) || hasDescription(*Call) ||
+                     getFreedOperand(Call, &TLI)
+          : isa<StoreInst>(I)
+              ? U.getOperandNo() == 1 || I->getOperand(1) == To.Variable
+              : isa<LoadInst>(I) ||
+                    (isa<ICmpInst>(I) && match(I->getOperand(1), m_Zero()));
+      if (!IsPlain || (MayCross && canReach(&Assign, I, &Address)))
+        return false;
+    }
+  }
+  return true;
+}
+
+/// Whether no pointer into \p To outlasts \p Assign, which may then move it.
+static bool hasNoPointers(const Descriptor &To, CallBase &Assign,
+                          const TargetLibraryInfo &TLI) {
+  auto IsBehindBase = [&](Value *Pointer) {
+    int64_t Offset = 0;
+    return GetPointerBaseWithConstantOffset(
+               Pointer, Offset, Assign.getDataLayout()) == To.Variable &&
+           Offset >= ElementBytesField;
+  };
+  auto IsSafe = [&](Instruction *I) {
+    if (auto *Copy = dyn_cast<MemTransferInst>(I))
+      return isUnreadCopy(*Copy) || IsBehindBase(Copy->getRawSource()) ||
+             IsBehindBase(Copy->getRawDest());
+    if (auto *Call = dyn_cast<CallBase>(I))
+      return Call->getCalledOperand() == Assign.getCalledOperand();
+    return isa<LoadInst>(I) &&
+           (IsBehindBase(I->getOperand(0)) ||
+            (I->getType()->isPointerTy() && endsBefore(*I, To, Assign, TLI)));
+  };
+  return all_of(To.Others, IsSafe) &&
+         all_of(To.storesTo(BaseField), [&](StoreInst *Store) {
+           Value *Base = Store->getValueOperand();
+           return isa<ConstantPointerNull>(Base) ||
+                  (isHeapAllocation(Base, TLI) &&
+                   endsBefore(*cast<Instruction>(Base), To, Assign, TLI));
+         });
+}
+
 static void expand(CallBase &Assign, unsigned Rank, bool MayMove,
                    const TargetLibraryInfo &TLI) {
   IRBuilder<> Builder(&Assign);
@@ -202,21 +266,30 @@ static void expand(CallBase &Assign, unsigned Rank, bool MayMove,
   }
   Value *Moves = MayMove ? Builder.getTrue() : Differs;
 
-  // An empty dimension starts at 1.
-  Builder.SetInsertPoint(SplitBlockAndInsertIfThen(Differs, &Assign, false));
+  // An empty dimension starts at 1. The same shape keeps its bounds.
   Value *Stride = Load(From, ElementBytesField);
   for (unsigned Dimension : seq(Rank)) {
     Value *Count = Builder.CreateBinaryIntrinsic(
         Intrinsic::smax, Load(From, offsetOf(Dimension, Extent)),
         Builder.getInt64(0));
-    Builder.CreateStore(
-        Builder.CreateSelect(Builder.CreateIsNull(Count), Builder.getInt64(1),
-                             Load(From, offsetOf(Dimension, LowerBound))),
-        Field(To, offsetOf(Dimension, LowerBound)));
+    unsigned Bound = offsetOf(Dimension, LowerBound);
+    Value *Lowest = Builder.CreateSelect(
+        Builder.CreateIsNull(Count), Builder.getInt64(1), Load(From, Bound));
+    Lowest = Builder.CreateSelect(Differs, Lowest, Load(To, Bound));
+    Builder.CreateStore(Lowest, Field(To, Bound));
     Builder.CreateStore(Count, Field(To, offsetOf(Dimension, Extent)));
     Builder.CreateStore(Stride, Field(To, offsetOf(Dimension, ByteStride)));
     Stride = Builder.CreateMul(Stride, Count);
   }
+
+  auto Free = [&](Value *Memory) {
+    Builder.CreateCall(getOrInsertLibFunc(Assign.getModule(), TLI, LibFunc_free,
+                                          Builder.getVoidTy(),
+                                          Builder.getPtrTy()),
+                       Memory);
+  };
+  if (MayMove)
+    Free(Old);
 
   // As in flang's own ALLOCATE, an empty array takes one byte.
   Builder.SetInsertPoint(SplitBlockAndInsertIfThen(Moves, &Assign, false));
@@ -231,10 +304,9 @@ static void expand(CallBase &Assign, unsigned Rank, bool MayMove,
   Builder.SetInsertPoint(&Assign);
   Builder.CreateMemMove(Builder.CreateLoad(Builder.getPtrTy(), To), Align(),
                         Source, Align(), Bytes);
-  Builder.CreateCall(
-      getOrInsertLibFunc(Assign.getModule(), TLI, LibFunc_free,
-                         Builder.getVoidTy(), Builder.getPtrTy()),
-      Builder.CreateSelect(Moves, Old, Constant::getNullValue(Old->getType())));
+  if (!MayMove)
+    Free(Builder.CreateSelect(Moves, Old,
+                              Constant::getNullValue(Old->getType())));
   Assign.eraseFromParent();
 }
 
@@ -270,7 +342,9 @@ void chainfold::expandAssignments(Function &F,
     if (!isPlainAssignment(To, From))
       continue;
     auto &DT = AM.getResult<DominatorTreeAnalysis>(F);
-    expand(*Assign, To.rank(), isUntouched(To, *Assign, DT, TLI), TLI);
+    expand(*Assign, To.rank(),
+           isUntouched(To, *Assign, DT, TLI) || hasNoPointers(To, *Assign, TLI),
+           TLI);
     AM.invalidate(F, PreservedAnalyses::none());
   }
   runPass(SROAPass(SROAOptions::ModifyCFG), F, AM);

@@ -101,10 +101,10 @@ public:
   /// Files the use, or returns false if the address escapes through it.
   bool follow(Use &U);
   Instruction *findNumberEscape();
+  bool isOnlyFreed(User &Mixed) const;
 
 private:
   bool followCall(CallBase &Call, Use &U);
-  bool isOnlyFreed(User &Mixed) const;
   bool onlySizesFrees(Value *Number) const;
   bool isOwn(Value *Pointer) const {
     return soleObject(Pointer, TLI) == Found.Object;
@@ -274,10 +274,15 @@ std::optional<Temporary> Temporary::find(Value *Object, const DominatorTree &DT,
 
   Found.Escape = Follower.findNumberEscape();
 
-  // A pointer that is live across the allocation leads to an older buffer.
+  // A pointer that is live across the allocation leads to an older buffer,
+  // which may still be freed.
+  auto IsDropped = [&](Instruction *I) {
+    return isa<PHINode>(I) && Follower.isOnlyFreed(*I) &&
+           none_of(I->users(), IsaPred<PHINode, SelectInst>);
+  };
   for (Value *Pointer : Found.Pointers) {
     auto *I = dyn_cast<Instruction>(Pointer);
-    if (I && Found.Birth && I != Found.Birth &&
+    if (I && Found.Birth && I != Found.Birth && !IsDropped(I) &&
         (isa<LoadInst>(I) ? !DT.dominates(Found.Birth, I)
                           : DT.dominates(I, Found.Birth)))
       Found.Escape = I;
