@@ -71,8 +71,55 @@ findSweep(StoreInst &Store, const Loop &L, ScalarEvolution &SE) {
   return {{Moving->getStart(), Step->getAPInt().getSExtValue()}};
 }
 
+/// How the operands of its comparison relate when \p Exit leaves \p L.
+static CmpInst::Predicate getExitPredicate(const BranchInst &Exit,
+                                           const Loop &L) {
+  auto *Test = cast<ICmpInst>(Exit.getCondition());
+  return L.contains(Exit.getSuccessor(0)) ? Test->getInversePredicate()
+                                          : Test->getPredicate();
+}
+
+/// The exits whose trip count may rest on the loop being finite. With its bound
+/// fixed, `i != *end` need not be: it can run on until a store changes that.
+static SmallVector<BranchInst *> findDoubtfulExits(const InvariantLoads &Loads,
+                                                   const Loop &L) {
+  SmallVector<BasicBlock *> Exiting;
+  L.getExitingBlocks(Exiting);
+  SmallVector<BranchInst *> Doubtful;
+  for (BasicBlock *Block : Exiting) {
+    auto *Branch = dyn_cast<BranchInst>(Block->getTerminator());
+    auto *Test = Branch ? dyn_cast<ICmpInst>(Branch->getCondition()) : nullptr;
+    if (Test && !CmpInst::isNonStrictPredicate(getExitPredicate(*Branch, L)) &&
+        any_of(Test->operands(),
+               [&](Value *Side) { return Loads.contains(Side); }))
+      Doubtful.push_back(Branch);
+  }
+  return Doubtful;
+}
+
+/// Whether \p Exit is taken after \p Backedges, or null if that is not known.
+static Value *testExit(BranchInst &Exit, const SCEV *Backedges, const Loop &L,
+                       SCEVExpander &Expander, IRBuilder<> &Builder) {
+  ScalarEvolution &SE = *Expander.getSE();
+  Instruction *Before = &*Builder.GetInsertPoint();
+  SmallVector<Value *, 2> Sides;
+  for (Value *Side : cast<ICmpInst>(Exit.getCondition())->operands()) {
+    const SCEV *Last = SE.getSCEV(Side);
+    if (const auto *Moving = dyn_cast<SCEVAddRecExpr>(Last);
+        Moving && Moving->getLoop() == &L)
+      Last = Moving->evaluateAtIteration(Backedges, SE);
+    if (isa<SCEVCouldNotCompute>(Last) ||
+        !Expander.isSafeToExpandAt(Last, Before))
+      return nullptr;
+    Sides.push_back(Expander.expandCodeFor(Last, Side->getType(), Before));
+  }
+  return Builder.CreateFreeze(
+      Builder.CreateICmp(getExitPredicate(Exit, L), Sides[0], Sides[1]));
+}
+
 /// Returns whether all that was taken as invariant is so, or null.
-static Value *emitTest(const InvariantLoads &Loads, const Loop &L,
+static Value *emitTest(const InvariantLoads &Loads,
+                       ArrayRef<BranchInst *> Doubtful, const Loop &L,
                        ScalarEvolution &SE) {
   Instruction *Before = L.getLoopPreheader()->getTerminator();
   IntegerType *Word = SE.getDataLayout().getIntPtrType(SE.getContext());
@@ -91,6 +138,14 @@ static Value *emitTest(const InvariantLoads &Loads, const Loop &L,
   }
 
   IRBuilder<> Builder(Before);
+  SCEVExpanderCleaner Cleaner(Expander);
+  Value *Ends = Doubtful.empty() ? Builder.getTrue()
+                : Doubtful.size() == 1
+                    ? testExit(*Doubtful[0], Backedges, L, Expander, Builder)
+                    : nullptr;
+  if (!Ends)
+    return nullptr;
+  Cleaner.markResultUsed();
   Value *Count = Expander.expandCodeFor(SE.getNoopOrZeroExtend(Backedges, Word),
                                         Word, Before);
   SmallVector<InvariantLoads::Span> Spans;
@@ -107,14 +162,15 @@ static Value *emitTest(const InvariantLoads &Loads, const Loop &L,
     Spans.push_back(
         {Step < 0 ? Builder.CreateSub(First, Reach) : First, Reach});
   }
-  return Loads.emitTest(Spans, Builder);
+  return Builder.CreateAnd(Loads.emitTest(Spans, Builder), Ends);
 }
 
 /// Leaves the function as it was if the stores cannot be described.
 static bool addHoistedCopy(InvariantLoads &Loads, Loop &L,
                            ScalarEvolution &SE) {
+  SmallVector<BranchInst *> Doubtful = findDoubtfulExits(Loads, L);
   Loads.assume();
-  Value *Apart = emitTest(Loads, L, SE);
+  Value *Apart = emitTest(Loads, Doubtful, L, SE);
   Loads.restore();
   if (!Apart) {
     Loads.discard();

@@ -157,8 +157,8 @@ Value *InvariantLoads::emitTest(ArrayRef<Span> Spans,
   for (auto [Original, Copy] : Invariant)
     if (auto *Phi = dyn_cast<PHINode>(Original))
       Apart = Builder.CreateAnd(
-          Builder.CreateICmpEQ(Phi->getIncomingValueForBlock(L.getLoopLatch()),
-                               Copy),
+          Builder.CreateFreeze(Builder.CreateICmpEQ(
+              Phi->getIncomingValueForBlock(L.getLoopLatch()), Copy)),
           Apart);
   return Builder.CreateFreeze(Apart, "apart");
 }

@@ -125,13 +125,13 @@ void DigitWriter::CounterCarrier::write() {
           Next);
     C.Phi->addIncoming(Next, Copy.Latch);
   }
-  if (!Plan.LastIteration)
+  if (!Plan.LastIteration || Plan.Loads)
     handOver(Copy);
 }
 
 /// Goes on in the fallback after the last iteration that the tests covered.
 void DigitWriter::CounterCarrier::handOver(const LoopCopy &Copy) {
-  BasicBlock *Latch = Writer.Handover = Writer.addBlock("counted.latch");
+  BasicBlock *Latch = Writer.addBlock("counted.latch");
   Instruction *Branch = Copy.Latch->getTerminator();
   Branch->replaceSuccessorWith(Copy.Header, Latch);
   Copy.Header->replacePhiUsesWith(Copy.Latch, Latch);
@@ -142,8 +142,10 @@ void DigitWriter::CounterCarrier::handOver(const LoopCopy &Copy) {
       ->copyMetadata(*Branch, LLVMContext::MD_loop);
   Writer.keepHot(*Latch->getTerminator());
   Branch->setMetadata(LLVMContext::MD_loop, nullptr);
+  Writer.Handovers.push_back({Latch});
   for (PHINode &Phi : Plan.L.getHeader()->phis())
-    Writer.HandedOver.push_back(Copy.of(&Phi)->getIncomingValueForBlock(Latch));
+    Writer.Handovers.back().Reached.push_back(
+        Copy.of(&Phi)->getIncomingValueForBlock(Latch));
 }
 
 void DigitWriter::carryCounters() {

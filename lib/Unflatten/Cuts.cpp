@@ -182,7 +182,7 @@ void LoopPlan::chooseCuts(const DominatorTree &DT,
     return;
   }
   for (const RangeCheck &Range : Ranges) {
-    addCheck(Range);
+    addCheck(Range, CutChecks);
     if (Range.High > INT32_MAX)
       WorkTy = Type::getInt64Ty(WorkTy->getContext());
   }

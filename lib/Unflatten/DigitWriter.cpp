@@ -37,7 +37,10 @@ void DigitWriter::write(const TripCount &Count) {
              : chooseLastIteration();
   require(Builder.CreateICmpSGE(Last, constant(LoopPlan::MinTrips - 1)),
           Fallback, "flat.test");
-  require(testRanges(), Fallback, "flat.in.range");
+  // The number of iterations is in range too.
+  Value *CountFits =
+      Builder.CreateICmpNE(Last, constant(maxIntN(Plan.WorkTy->getBitWidth())));
+  require(testRanges(Plan.Checks, CountFits), Fallback, "flat.in.range");
   if (Plan.Loads)
     require(testStores(), Fallback, "flat.apart");
   if (Plan.SplitsRuns) {
@@ -48,19 +51,21 @@ void DigitWriter::write(const TripCount &Count) {
   }
   if (Plan.CarriesCounters)
     carryCounters();
-  if (Handover)
+  if (!Handovers.empty())
     resumeInFallback();
 }
 
 void DigitWriter::resumeInFallback() {
   BasicBlock *Resume =
       Fallback->splitBasicBlock(Fallback->getTerminator(), "flat.resume");
-  Handover->getTerminator()->replaceSuccessorWith(Fallback, Resume);
+  for (const Handover &Each : Handovers)
+    Each.From->getTerminator()->replaceSuccessorWith(Fallback, Resume);
   Builder.SetInsertPoint(Resume, Resume->begin());
-  for (auto [Phi, Reached] : zip(L.getHeader()->phis(), HandedOver)) {
+  for (auto [Number, Phi] : enumerate(L.getHeader()->phis())) {
     PHINode *Start = Builder.CreatePHI(Phi.getType(), 2);
     Start->addIncoming(Phi.getIncomingValueForBlock(Resume), Fallback);
-    Start->addIncoming(Reached, Handover);
+    for (const Handover &Each : Handovers)
+      Start->addIncoming(Each.Reached[Number], Each.From);
     Phi.setIncomingValueForBlock(Resume, Start);
   }
 }
@@ -205,11 +210,9 @@ DigitWriter::Bounds DigitWriter::findBounds(Polynomial P) {
   return Sum;
 }
 
-Value *DigitWriter::testRanges() {
-  // The number of iterations is in range too.
-  InRange =
-      Builder.CreateICmpNE(Last, constant(maxIntN(Plan.WorkTy->getBitWidth())));
-  for (const RangeCheck &Check : Plan.Checks) {
+Value *DigitWriter::testRanges(ArrayRef<RangeCheck> Checks, Value *Also) {
+  InRange = Also;
+  for (const RangeCheck &Check : Checks) {
     auto [Low, High] = findBounds(Check.Index);
     Value *Above = Builder.CreateICmpSGE(Low, Builder.getInt64(Check.Low));
     Value *Below = Builder.CreateICmpSLE(High, Builder.getInt64(Check.High));

@@ -44,7 +44,8 @@ Polynomial LoopPlan::separate(Polynomial P) const {
   return P;
 }
 
-void LoopPlan::addCheck(RangeCheck Check) {
+void LoopPlan::addCheck(RangeCheck Check,
+                        SmallVectorImpl<RangeCheck> &To) const {
   // A digit is no larger than the index that it is a digit of.
   std::optional<AtomId> Atom = Check.Index.asAtom();
   const DigitPair *Pair = Atom ? Index.findPair(*Atom) : nullptr;
@@ -53,13 +54,13 @@ void LoopPlan::addCheck(RangeCheck Check) {
           getIndexLimit(Pair->Origin->getType()->getIntegerBitWidth()))
     return;
   Check.Index = separate(Check.Index);
-  for (RangeCheck &Known : Checks)
+  for (RangeCheck &Known : To)
     if (Known.Index == Check.Index) {
       Known.Low = std::max(Known.Low, Check.Low);
       Known.High = std::min(Known.High, Check.High);
       return;
     }
-  Checks.push_back(std::move(Check));
+  To.push_back(std::move(Check));
 }
 
 bool LoopPlan::isReplaced(const Instruction *I) const {
@@ -137,7 +138,7 @@ bool LoopPlan::collectReplacements(const DominatorTree &DT) {
     Needed.push_back(I);
     if (Replaced.back().IsSignedCoordinate)
       for (const Polynomial &P : {Form, Polynomial::atom(*Atom)})
-        addCheck({P, minIntN(Width), maxIntN(Width)});
+        addCheck({P, minIntN(Width), maxIntN(Width)}, Checks);
   }
   return addChecks(std::move(Needed));
 }
@@ -174,7 +175,7 @@ bool LoopPlan::addChecks(SmallVector<Instruction *> Needed) {
       continue;
     const Digits::Reading &Reading = Found->second;
     for (const RangeCheck &Check : Reading.Checks)
-      addCheck(Check);
+      addCheck(Check, Checks);
     if (I->getType()->getIntegerBitWidth() > 32)
       Width = 64;
     // All users of a freeze must see the value that the digits stand for.

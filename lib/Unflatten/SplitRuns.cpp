@@ -133,11 +133,11 @@ void DigitWriter::RunSplitter::write() {
       advance(Digits::Iteration, Count);
     });
   };
-  if (Plan.exitsEarly()) {
+  if (Plan.leavesLastIteration()) {
     WriteIterations(Writer.Last);
+    Writer.Handovers.push_back({Builder.GetInsertBlock()});
     for (AllocaInst *Variable : Carried)
-      Writer.HandedOver.push_back(load(Variable));
-    Writer.Handover = Builder.GetInsertBlock();
+      Writer.Handovers.back().Reached.push_back(load(Variable));
     Builder.CreateBr(Writer.Fallback);
     return;
   }
@@ -400,7 +400,7 @@ void DigitWriter::RunSplitter::writeBody(Value *Count, Signs Known) {
   });
 
   Value *Done = addInduction(Copy, Writer.constant(0), 1, true);
-  if (Plan.exitsEarly())
+  if (Plan.leavesLastIteration())
     closeExits(Copy);
   Instruction *Old = Copy.Latch->getTerminator();
   BasicBlock *End = Writer.addBlock("run.end");
@@ -451,14 +451,15 @@ void DigitWriter::RunSplitter::writeRunEnd(const LoopCopy &Copy, Value *Count) {
         Next ? Next : Copy.of(&Phi)->getIncomingValueForBlock(Copy.Latch),
         Variable);
   }
-  if (!Plan.exitsEarly())
+  if (!Plan.leavesLastIteration())
     for (auto [Phi, Variable] : zip(Plan.L.getExitBlock()->phis(), Results))
       Builder.CreateStore(Phi.removeIncomingValue(Copy.Latch), Variable);
 }
 
 void DigitWriter::splitIntoRuns(BasicBlock *Otherwise) {
   RunSplitter Splitter(*this);
-  require(Splitter.testRunLengths(), Otherwise, "flat.long");
+  require(testRanges(Plan.CutChecks, Splitter.testRunLengths()), Otherwise,
+          "flat.long");
   Splitter.write();
 }
 

@@ -5,6 +5,7 @@
 // RUN: %t > %t.out
 // RUN: %t.stock | diff - %t.out
 
+#include <limits.h>
 #include <stdio.h>
 
 #define KERNEL(Name)                                                           \
@@ -64,4 +65,8 @@ int main(void) {
         }
       printf("%u\n", hash);
     }
+  // No cut can be computed for this limit, so counters take over.
+  guarded(x, out, 0, 100, 16, INT_MAX, 1);
+  for (int i = 0; i < 100; ++i)
+    printf("%d\n", out[i]);
 }

@@ -38,7 +38,7 @@ private:
   void replaceDivisions(const LoopCopy &Copy, AtomReader Moving);
 
   llvm::Value *chooseLastIteration();
-  llvm::Value *testRanges();
+  llvm::Value *testRanges(llvm::ArrayRef<RangeCheck> Checks, llvm::Value *Also);
   llvm::Value *testStores();
   Bounds findAtomBounds(AtomId Atom);
   Bounds findBounds(Polynomial P);
@@ -61,8 +61,11 @@ private:
   llvm::Value *InRange = nullptr;
   /// Where a copy stops before the loop does, and what the phis of the header
   /// go on with. The block branches to Fallback for now.
-  llvm::BasicBlock *Handover = nullptr;
-  llvm::SmallVector<llvm::Value *> HandedOver;
+  struct Handover {
+    llvm::BasicBlock *From;
+    llvm::SmallVector<llvm::Value *> Reached = {};
+  };
+  llvm::SmallVector<Handover, 2> Handovers;
 };
 
 } // namespace chainfold

@@ -83,13 +83,18 @@ public:
     bool IsNegated = false;
   };
   llvm::SmallVector<CutTest, 0> CutTests;
+  /// What only the cuts need. A limit of INT_MAX or SIZE_MAX fails these.
+  llvm::SmallVector<RangeCheck, 0> CutChecks;
   /// A copy that updates the digits in each iteration.
   bool CarriesCounters = false;
   /// Why there is no split copy, or no copy at all.
   llvm::StringRef Obstacle;
 
-  /// If so, the split copy leaves the last iteration to the fallback.
   bool exitsEarly() const { return L.getExitingBlock() != L.getLoopLatch(); }
+  /// Whether the split copy leaves the last iteration to the fallback. A trip
+  /// count may rest on the loop being finite, which it need not be with Loads
+  /// fixed: it can run on until a store changes one.
+  bool leavesLastIteration() const { return exitsEarly() || Loads; }
   bool hasCopies() const { return countCopies() > 0; }
   unsigned countCopies() const {
     return (SplitsRuns << Cuts.size()) + (WholeRuns != nullptr) +
@@ -138,7 +143,7 @@ private:
   bool collectReplacements(const llvm::DominatorTree &DT);
   bool readStores();
   bool addChecks(llvm::SmallVector<llvm::Instruction *> Needed);
-  void addCheck(RangeCheck Check);
+  void addCheck(RangeCheck Check, llvm::SmallVectorImpl<RangeCheck> &To) const;
   Polynomial separate(Polynomial P) const;
   bool isTakenOut(const Polynomial &Form) const;
   bool isWidenedSubscript(llvm::Instruction &I, const Polynomial &Form,
