@@ -34,6 +34,19 @@ KERNEL glm::vec4 row(const glm::mat4 &a, const glm::mat4 &b,
   return x * (glm::transpose(a) * b);
 }
 
+KERNEL glm::vec4 scaled(const glm::mat4 &a, const glm::mat4 &b, float weight,
+                        const glm::vec4 &x) {
+  glm::mat4 all = weight * (a * b);
+  all *= all[0][0];
+  return all * x;
+}
+
+KERNEL glm::vec4 weighted(const glm::mat4 &a, const glm::mat4 &b, float weight,
+                          const glm::vec4 &x) {
+  // CHECK-DAG: cpp:[[@LINE+1]]:{{.*}} reordered
+  return a * b * weight * x;
+}
+
 KERNEL void inPlace(const glm::mat4 &a, const glm::mat4 &b,
                     std::vector<glm::vec4> &points) {
   // CHECK-DAG: cpp:[[@LINE+1]]:{{.*}} took invariant factors out of the loop
@@ -61,6 +74,8 @@ int main(int argc, char **) {
   alignas(32) glm::vec4 x(argc, 2, -3, 4);
   print(point(a, b, glm::vec3(x)));
   print(row(a, b, x));
+  print(scaled(a, b, 2, x));
+  print(weighted(a, b, 3, x));
   std::vector<glm::vec4> points(argc + 2, x);
   inPlace(a, b, points);
   print(points.back());

@@ -7,6 +7,7 @@
 
 #include "chainfold/Matmul/Memory/RewriteChains.h"
 #include "chainfold/Matmul/Write/Diagonal.h"
+#include "llvm/IR/Module.h"
 #include "llvm/Transforms/Utils/BuildLibCalls.h"
 
 using namespace llvm;

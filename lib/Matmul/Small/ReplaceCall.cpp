@@ -184,7 +184,10 @@ void CallReplacer::replace() {
   Builder.setFastMathFlags(Product.OnlyTransposes ? FastMathFlags()
                                                   : Product.Effect.Flags);
   Value *Result = gather(Product.Left, Product.Rows, Product.Inner);
-  if (!Product.OnlyTransposes)
+  if (Product.OnlyScales)
+    Result = MatrixBuilder(Builder).CreateScalarMultiply(
+        Result, load(Element, Product.Right.Lanes.front()));
+  else if (Product.multiplies())
     Result = MatrixBuilder(Builder).CreateMatrixMultiply(
         Result, gather(Product.Right, Product.Inner, Product.Columns),
         Product.Rows, Product.Inner, Product.Columns);

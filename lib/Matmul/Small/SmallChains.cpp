@@ -40,10 +40,9 @@ static bool multipliesVariables(const Instruction &I, bool EvenStrict) {
                                 : !isIndex(I);
 }
 
-/// Dot products and transpositions alone leave no choice of order.
+/// Dot products, scalings and transpositions alone leave no choice of order.
 static bool startsChain(const std::optional<SmallProduct> &Product) {
-  return Product && !Product->OnlyTransposes &&
-         Product->ResultOffsets.size() > 1;
+  return Product && Product->multiplies() && Product->ResultOffsets.size() > 1;
 }
 
 SmallChains::SmallChains(Module &M, bool EvenStrict) {
@@ -217,7 +216,7 @@ std::vector<SmallChains::Chain> SmallChains::chains() {
   for (auto [Call, Number] : Calls)
     Chains[Classes[Number]].push_back(Call);
   auto Multiplies = [&](CallBase *Call) {
-    return !productOf(*Call).OnlyTransposes;
+    return productOf(*Call).multiplies();
   };
   erase_if(Chains,
            [&](const Chain &Calls) { return count_if(Calls, Multiplies) < 2; });

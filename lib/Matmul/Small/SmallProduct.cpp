@@ -95,6 +95,27 @@ static bool findOperands(SmallProduct &Product, ArrayRef<SumOfProducts> Sums) {
   return false;
 }
 
+/// Whether \p Sums are the elements of a matrix, in order, times one scalar.
+static bool findScaling(SmallProduct &Product, ArrayRef<SumOfProducts> Sums) {
+  if (Sums.size() <= MaxExtent || Sums.size() > size_t(MaxExtent) * MaxExtent ||
+      any_of(Sums, [](const SumOfProducts &Sum) { return Sum.size() != 1; }))
+    return false;
+  bool ComesFirst = Sums[0][0].first == Sums[1][0].first;
+  InputElement Scalar = ComesFirst ? Sums[0][0].first : Sums[0][0].second;
+  Product.Left = {};
+  for (const SumOfProducts &Sum : Sums) {
+    auto [First, Second] = Sum.front();
+    if ((ComesFirst ? First : Second) != Scalar || Second == UnitElement)
+      return false;
+    Product.Left.Lanes.push_back(ComesFirst ? Second : First);
+  }
+  Product.Right = {{Scalar}, false};
+  Product.Rows = Sums.size();
+  Product.Inner = Product.Columns = 1;
+  Product.OnlyScales = true;
+  return is_sorted(Product.Left.Lanes);
+}
+
 /// Whether \p Output is a dense square matrix from one argument, transposed.
 static bool findTransposition(SmallProduct &Product,
                               ArrayRef<SymbolicByte> Output, Type *Element) {
@@ -181,7 +202,7 @@ std::optional<SmallProduct> chainfold::matchSmallProduct(CallEffect Effect,
   };
   SmallVector<SumOfProducts, 16> Sums;
   if (!findSums(Output, Product, Sums, IsFiller) ||
-      !findOperands(Product, Sums))
+      !(findOperands(Product, Sums) || findScaling(Product, Sums)))
     return std::nullopt;
   return Product;
 }

@@ -26,7 +26,7 @@ static bool hasChoice(const SmallChains::Chain &Chain, SmallChains &Found,
   SmallPtrSet<const Value *, 8> Factors;
   return any_of(Chain, [&](CallBase *Call) {
     const SmallProduct &Product = Found.productOf(*Call);
-    if (Product.OnlyTransposes)
+    if (!Product.multiplies())
       return false;
     if (Product.Rows != Product.Inner || Product.Inner != Product.Columns)
       return true;
@@ -98,7 +98,7 @@ PreservedAnalyses SmallProductsPass::run(Module &M, ModuleAnalysisManager &AM) {
           *Chain.back(),
           count_if(Chain,
                    [&](CallBase *Call) {
-                     return !Found.productOf(*Call).OnlyTransposes;
+                     return Found.productOf(*Call).multiplies();
                    }),
           FAM);
       continue;

@@ -26,9 +26,14 @@ struct SmallProduct {
   std::optional<unsigned> Output;
   /// Of the first lanes of the result. Any others are dropped.
   llvm::SmallVector<unsigned, 16> ResultOffsets;
+  /// Its result is the lanes of Left, as one column, times the one of Right.
+  bool OnlyScales = false;
+
+  bool multiplies() const { return !OnlyTransposes && !OnlyScales; }
 };
 
-/// Also matches a transposition, taking its elements for floating-point ones.
+/// Also matches a scaling, and a transposition, taking its elements for
+/// floating-point ones.
 std::optional<SmallProduct> matchSmallProduct(CallEffect Effect,
                                               llvm::LLVMContext &Context);
 
