@@ -427,11 +427,13 @@ void NestRaiser::raiseCopies(Function &F) {
     bool Transposes =
         Copy.Columns != 1 && Copy.Alpha.isOne() &&
         (Copy.Left.RowStride == 1) != (Copy.Result.RowStride == 1);
+    // One loop with gaps adds to no whole matrix, but perhaps to its diagonal.
+    bool HasGaps = Copy.Columns == 1 && Copy.Result.RowStride != 1;
     bool IsWanted = MayBeIn(Copy.Left.Base, Results);
     if (Copy.Beta.IsZero || Copy.Arithmetic.AddsIdentity)
       IsWanted |= Transposes && MayBeIn(Copy.Result.Base, Operands);
     else
-      IsWanted = HasMatrixResult &&
+      IsWanted = HasMatrixResult && !HasGaps &&
                  (IsWanted ||
                   MayBeIn((Copy.readsResult() ? Copy.Result : Copy.Addend).Base,
                           Results));

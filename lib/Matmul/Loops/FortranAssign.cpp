@@ -186,8 +186,7 @@ static bool isUntouched(const Descriptor &To, CallBase &Assign,
 }
 
 /// Whether \p Address serves only to access and free its array, and never
-/// across
-/// \p Assign.
+/// across \p Assign.
 static bool endsBefore(Instruction &Address, const Descriptor &To,
                        CallBase &Assign, const TargetLibraryInfo &TLI) {
   bool MayCross = canReach(&Address, &Assign, &Address);

@@ -120,13 +120,19 @@ bool chainfold::isMulAdd(const Value *V) {
 
 ICmpInst *chainfold::matchIdentity(Value *V) {
   Value *Flag = nullptr;
-  if (!match(V, m_CombineOr(m_UIToFP(m_Value(Flag)),
+  bool IsInverted =
+      match(V, m_Select(m_Value(Flag), m_AnyZeroFP(), m_FPOne())) ||
+      match(V, m_SIToFP(m_Select(m_Value(Flag), m_Zero(), m_One())));
+  if (!IsInverted &&
+      !match(V, m_CombineOr(m_UIToFP(m_Value(Flag)),
                             m_SIToFP(m_ZExt(m_Value(Flag))))) &&
       !match(V, m_SIToFP(m_Select(m_Value(Flag), m_One(), m_Zero()))) &&
       !match(V, m_Select(m_Value(Flag), m_FPOne(), m_AnyZeroFP())))
     return nullptr;
   auto *Compare = dyn_cast<ICmpInst>(Flag);
-  return Compare && Compare->getPredicate() == CmpInst::ICMP_EQ &&
+  return Compare &&
+                 Compare->getPredicate() ==
+                     (IsInverted ? CmpInst::ICMP_NE : CmpInst::ICMP_EQ) &&
                  Compare->getOperand(0)->getType()->isIntegerTy() &&
                  !(isa<SIToFPInst>(V) &&
                    cast<User>(V)->getOperand(0)->getType()->isIntegerTy(1))
@@ -415,6 +421,14 @@ bool FormulaReader::addIdentity() {
          std::exchange(Formula.Beta, Element.Other).IsZero;
 }
 
+/// Makes \p Number a float, and returns whether it is still the same.
+static bool narrowsExactly(APFloat &Number) {
+  bool LosesInfo = false;
+  return Number.convert(APFloat::IEEEsingle(), APFloat::rmNearestTiesToEven,
+                        &LosesInfo) == APFloat::opOK &&
+         !LosesInfo;
+}
+
 NestRefusal chainfold::readFormula(NestKind Kind, const NestRegion &Region,
                                    const NestPath &Path,
                                    const NestAddresses &Addresses,
@@ -426,6 +440,12 @@ NestRefusal chainfold::readFormula(NestKind Kind, const NestRegion &Region,
   if (!Reader.finish(Kind) || (Formula.Identity && !Reader.addIdentity()))
     return OtherFormula;
   // A description holds each scale as one float.
+  if (Arithmetic.IsWide)
+    for (Value *&Factor :
+         concat<Value *>(Formula.Alpha.Factors, Formula.Beta.Factors))
+      if (auto *Known = dyn_cast<ConstantFP>(Factor))
+        if (APFloat Narrow = Known->getValueAPF(); narrowsExactly(Narrow))
+          Factor = ConstantFP::get(Known->getContext(), Narrow);
   auto IsFloat = [&](const NestScale &Scale) {
     return Scale.Divisors.empty() && Scale.Factors.size() < 2 &&
            all_of(

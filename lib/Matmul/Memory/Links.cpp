@@ -114,7 +114,9 @@ std::optional<Linker::Copy> Linker::findCopy(Value *Address,
         (!Length || Offset->getZExtValue() < Length->getZExtValue()))
       Latest = {Call,
                 Build.builder().CreatePtrAdd(Call->getRawSource(), Offset),
-                Address};
+                Address,
+                commonAlignment(Call->getSourceAlign().valueOrOne(),
+                                Offset->getZExtValue())};
   }
   return Latest;
 }
@@ -149,7 +151,7 @@ Expected<Link> Linker::prove(const MemoryStep &From, MatrixView Shape,
     Shape.Base = Holder.Result.Base;
     Stay Here{*Temp, Holder, Shape, Next ? *Next->Call : *To.Call,
               Next ? nullptr : &Operand};
-    if (Error Why = proveStay(Here, Inputs, Steps, Facts, Found))
+    if (Error Why = LinkProof(Here, Steps, Facts, Found).prove(Inputs))
       return Why;
     if (Next) {
       Holder.Call = Next->Call;
@@ -178,7 +180,7 @@ MatrixOperand Linker::findAddend(const StepTree &Sum, Conjunction &Tests) {
   std::optional<Copy> Filled = findCopy(Addend.Base, *Step.Call);
   if (!Filled || !Facts.DT.dominates(Filled->Call, Step.Call) ||
       Filled->Source->getType() != Addend.Base->getType() ||
-      Filled->Call->getSourceAlign().valueOrOne() <
+      Filled->SourceAlign <
           Facts.F.getDataLayout().getABITypeAlign(Step.Element))
     return Addend;
   ConditionBuilder Build(Facts, Step.Call);

@@ -223,7 +223,10 @@ std::vector<SmallChains::Chain> SmallChains::chains() {
   for (Chain &Calls : Chains) {
     Type *Element = productOf(**find_if(Calls, Multiplies)).Effect.Element;
     erase_if(Calls, [&](CallBase *Call) {
-      return !Multiplies(Call) && productOf(*Call).Effect.Element != Element;
+      // A scaling that must stay as written does not hold back the products.
+      const CallEffect &Effect = productOf(*Call).Effect;
+      return !Multiplies(Call) &&
+             (Effect.Element != Element || !Effect.Flags.allowReassoc());
     });
   }
   return Chains;

@@ -3,6 +3,7 @@
 #ifndef CHAINFOLD_MATMUL_MEMORY_LINKPROOF_H
 #define CHAINFOLD_MATMUL_MEMORY_LINKPROOF_H
 
+#include "chainfold/Matmul/Memory/Paths.h"
 #include "chainfold/Matmul/Memory/Sweeps.h"
 #include "chainfold/Matmul/Memory/Temporary.h"
 
@@ -49,10 +50,55 @@ struct Stay {
   const MatrixOperand *Operand;
 };
 
-/// Proves that only the consumer sees the product and that \p Inputs last as
-/// long, given what it adds to \p Into.
-llvm::Error proveStay(const Stay &Of, llvm::ArrayRef<MemoryRange> Inputs,
-                      const StepsByCall &Steps, MemoryFacts &Facts, Link &Into);
+/// Proves that only the consumer sees the product and that the inputs last as
+/// long, given what it adds to a link.
+class LinkProof : Stay {
+public:
+  LinkProof(const Stay &Of, const StepsByCall &Steps, MemoryFacts &Facts,
+            Link &Found);
+
+  llvm::Error prove(llvm::ArrayRef<MemoryRange> Inputs);
+
+private:
+  std::optional<std::pair<Conjunction, bool>>
+  matchShapes(const MatrixView &Written, const MatrixView &Read);
+  bool spares(llvm::Instruction &I, llvm::Instruction &Since,
+              const MemoryRange &Range, Conjunction &Into);
+  bool overwrites();
+  bool startsFromZeros(llvm::Instruction *Fill);
+  bool holdsOnlyZerosSince(llvm::Instruction *Since, Conjunction &Into);
+  llvm::Error checkReader(llvm::Instruction &Reader);
+  bool readsBesideProduct(llvm::Instruction &Reader);
+  bool isSwitchedOff(llvm::Instruction &Reader);
+  std::optional<Scaling> scalingBy(llvm::Instruction &Write) const;
+  llvm::Error absorb(llvm::Instruction &Write);
+  bool canWait(llvm::Instruction &I) const;
+  void findDiagonalUpdates();
+  bool readsOtherData(const MemoryStep &Reader, const MatrixOperand &View);
+  bool isReplacedBy(llvm::Instruction &Writer, const MemoryStep &Reader,
+                    const MatrixOperand &View);
+  bool addLasting(const Conjunction &More);
+  bool isLasting(llvm::Value *V, unsigned Depth = 0);
+  bool staysInPlace(const MatrixView &View);
+  bool staysApart(const MatrixView &Read, const Conjunction &Apart);
+  bool mayFollow(llvm::Instruction *Reader,
+                 llvm::Instruction *Unless = nullptr);
+
+  const StepsByCall &Steps;
+  MemoryFacts &Facts;
+  Link &Found;
+  Conjunction &Tests;
+  ConditionBuilder Build;
+  MemoryRange Product;
+  /// The producer, or else the branch at which a path around it starts.
+  llvm::Instruction *Fork;
+  InstructionSet Interval;
+  /// Nothing that runs after this sees an earlier product. Null if static.
+  llvm::Instruction *Renewal;
+  llvm::DenseSet<llvm::Value *> Lasting;
+  /// The loads and stores that add to the diagonal, and still run.
+  llvm::SmallPtrSet<llvm::Instruction *, 8> Updates;
+};
 
 /// "the call of f", or "the code".
 std::string describeCulprit(const llvm::Instruction &I);

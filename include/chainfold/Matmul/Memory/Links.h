@@ -41,6 +41,7 @@ public:
   struct Copy {
     llvm::MemTransferInst *Call;
     llvm::Value *Source, *Target;
+    llvm::Align SourceAlign;
   };
   /// The latest copy before \p Reader from another object to \p Address.
   std::optional<Copy> findCopy(llvm::Value *Address, llvm::Instruction &Reader);
