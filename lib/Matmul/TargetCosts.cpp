@@ -11,7 +11,12 @@ TargetCosts::TargetCosts(const Function &F, const TargetTransformInfo &TTI,
     : Kernels(F, TTI, {Element, Flags}), RowMajor(hasRowMajorIntrinsics()) {}
 
 double TargetCosts::product(ProductShape Shape) const {
-  return Kernels.estimateProduct(RowMajor ? Shape.mirrored() : Shape);
+  // Fitted to timed chains: each step waits for the sums of the one before, and
+  // no arithmetic hides wholly behind shuffles and stores.
+  double Vectors =
+      double(Shape.Rows) * Shape.Inner * Shape.Columns / Kernels.unit().Lanes;
+  return Kernels.estimateProduct(RowMajor ? Shape.mirrored() : Shape) +
+         Shape.Inner + 0.2 * Vectors;
 }
 
 double TargetCosts::laneWise(NodeKind Kind, uint32_t Rows,

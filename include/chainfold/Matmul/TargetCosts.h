@@ -17,7 +17,7 @@ public:
   double product(ProductShape Shape) const override;
   double laneWise(NodeKind Kind, uint32_t Rows,
                   uint32_t Columns) const override;
-  double writtenShare() const override { return 0.92; }
+  double writtenShare() const override { return 0.91; }
 
 private:
   KernelGenerator Kernels;
