@@ -1,4 +1,4 @@
-#!/usr/bin/env python3
+#!/usr/bin/python3
 """Time the programs in workloads/ as written, with the plugin, by hand and with a peer.
 
 Prints the tables of docs/benchmarks.md. Stops if a checksum differs.

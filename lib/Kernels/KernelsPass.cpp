@@ -48,6 +48,7 @@ private:
   const TargetTransformInfo &TTI;
   bool SavesSize;
   OptimizationRemarkEmitter &ORE;
+  SmallPtrSet<Value *, 8> KernelResults;
 };
 
 } // namespace
@@ -84,15 +85,16 @@ void Chooser::choose(std::unique_ptr<MatrixTree> Tree) {
   if (!Cycles)
     return Decline("TooLarge", "an intermediate result exceeds 1 MiB");
 
-  double Slots = estimateSlots(*Tree, Generator.unit());
   LoweredTree Without = estimateLoweredTree(*Tree, Generator);
   double Lowering = Without.Cycles;
-  *Cycles += Slots;
-  // Values that stay in registers spare unrolled code its worst cases.
+  // Short unrolled code keeps its values in registers, which spares it its
+  // worst cases. Longer code goes through the stack as a kernel does.
   bool IsShort = Lowering < LargeLoweringCycles;
-  bool Pays = Slots > 0 && IsShort
-                  ? *Cycles < 0.9 * Lowering
-                  : KernelGenerator::beatsLowering(*Cycles, Lowering);
+  double Slots =
+      IsShort ? estimateSlots(*Tree, Generator.unit(), KernelResults) : 0;
+  *Cycles += Slots;
+  bool Pays = Slots > 0 ? *Cycles < 0.95 * Lowering
+                        : KernelGenerator::beatsLowering(*Cycles, Lowering);
   bool Grows = SavesSize && IsShort;
   if (Grows || !(Pays || AlwaysGenerate)) {
     for (Instruction *Call : Without.Packed)
@@ -114,6 +116,7 @@ void Chooser::choose(std::unique_ptr<MatrixTree> Tree) {
            << " cycles instead of "
            << ore::NV("LoweringCycles", uint64_t(Lowering));
   });
+  KernelResults.insert(Tree->Root);
   Kernels.push_back(std::move(Tree));
 }
 

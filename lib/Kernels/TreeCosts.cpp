@@ -14,6 +14,8 @@ using namespace chainfold;
 
 /// The wait of a load for stores that it only partly matches.
 static constexpr double ForwardingCycles = 10;
+/// For each vector that goes through a slot: its copies and their spills.
+static constexpr double SlotCycles = 5;
 
 /// The length of a node's columns and their number, or those of its rows if
 /// LLVM's vectors run along them.
@@ -108,14 +110,14 @@ LoweredTree chainfold::estimateLoweredTree(const MatrixTree &Tree,
   return Result;
 }
 
-double chainfold::estimateSlots(const MatrixTree &Tree,
-                                const VectorUnit &Unit) {
+double chainfold::estimateSlots(const MatrixTree &Tree, const VectorUnit &Unit,
+                                const SmallPtrSetImpl<Value *> &KernelResults) {
   // A phi passes only the address of a slot. That is a gain where LLVM runs out
   // of registers.
   auto Estimate = [&](NodeId Id, const Value *Matrix, bool IsPassedOn) {
     auto [Rows, Columns] = getLoweredShape(Tree.Graph[Id]);
     if (!IsPassedOn)
-      return ForwardingCycles + 2.0 * countLanes(Matrix) / Unit.Lanes;
+      return ForwardingCycles + SlotCycles * countLanes(Matrix) / Unit.Lanes;
     double Vectors = countLoweredVectors(Unit, Rows) * double(Columns);
     return 2 * Vectors > Unit.Registers ? 0 : 2 * ForwardingCycles;
   };
@@ -127,8 +129,14 @@ double chainfold::estimateSlots(const MatrixTree &Tree,
     if (Tree.Graph[Id].Kind != NodeKind::Leaf)
       continue;
     const TreeLeaf &Leaf = Tree.Leaves[Tree.Graph[Id].Input];
-    if (Leaf.IsInMemory || isa<Constant>(Leaf.Matrix))
+    if (Leaf.IsInMemory || isa<Constant>(Leaf.Matrix) ||
+        KernelResults.contains(Leaf.Matrix))
       continue;
+    // LLVM stores a column with a tail in other pieces than a kernel loads.
+    auto [Rows, Columns] = getLoweredShape(Tree.Graph[Id]);
+    if (Rows > Unit.Lanes && Rows % Unit.Lanes &&
+        matchMatrixOperation(Leaf.Matrix))
+      Cycles += ForwardingCycles * double(Columns);
     // A load in another block is copied once, usually before a loop.
     auto *Load = dyn_cast<LoadInst>(Leaf.Matrix);
     Cycles +=

@@ -18,7 +18,9 @@ LoweredTree estimateLoweredTree(const MatrixTree &Tree,
                                 const KernelGenerator &Generator);
 
 /// The cycles that a kernel spends on matrices that LLVM keeps in registers.
-double estimateSlots(const MatrixTree &Tree, const VectorUnit &Unit);
+/// \p KernelResults are in memory already.
+double estimateSlots(const MatrixTree &Tree, const VectorUnit &Unit,
+                     const llvm::SmallPtrSetImpl<llvm::Value *> &KernelResults);
 
 } // namespace chainfold
 
