@@ -206,7 +206,25 @@ SmallVector<Value *> Composer::spell(ArrayRef<Instruction *> Roots,
   return Speller(How, Tracer, Out).spell(Roots);
 }
 
+/// Whether \p I interleaves the low or the high halves of two 128-bit vectors.
+static bool isZip(const Instruction &I) {
+  const auto *Shuffle = dyn_cast<ShuffleVectorInst>(&I);
+  if (!Shuffle || Shuffle->changesLength() ||
+      I.getType()->getPrimitiveSizeInBits() != 128)
+    return false;
+  ArrayRef<int> Mask = Shuffle->getShuffleMask();
+  int Lanes = int(Mask.size());
+  return Lanes > 1 && Mask[0] >= 0 && Mask[0] % (Lanes / 2) == 0 &&
+         all_of(seq(Lanes), [&](int Lane) {
+           return Mask[Lane] ==
+                  (Mask[0] + Lane / 2 + Lane % 2 * Lanes) % (2 * Lanes);
+         });
+}
+
 InstructionCost Composer::getCost(Instruction &I) const {
+  // x86 prices this one instruction like any permutation, as up to 13.
+  if (isZip(I) && TTI.isTypeLegal(I.getType()))
+    return 1;
   if (!asTranspose(&I))
     return TTI.getInstructionCost(
         &I, SavesSize ? TargetTransformInfo::TCK_CodeSize

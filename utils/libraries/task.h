@@ -4,7 +4,9 @@
 #include <chrono>
 #include <cstdio>
 
-template <class Task> void report(const char *name, Task task) {
+// Out of line, so that a change in one task does not move the next one's stack.
+template <class Task>
+[[gnu::noinline]] void report(const char *name, Task task) {
   double checksum = 0, best = 1e300;
   for (int round = 0; round < 20; round++) {
     auto start = std::chrono::steady_clock::now();
