@@ -45,7 +45,9 @@ static void swapOperands(Instruction &I) {
 
 void commute::sortOperands(Instruction &I, ValueOrder &Order,
                            CommuteContext &Context) {
-  if (canSwapOperands(I) && isOutOfOrder(I, Order) && Context.beginRewrite())
+  // With two-address instructions, another order may take more copies.
+  bool MayGrow = Context.SavesSize && !Context.IsCanonical;
+  if (!MayGrow && canSwapOperands(I) && isOutOfOrder(I, Order) && Context.beginRewrite())
     swapOperands(I);
   Order.insert(I);
 }
