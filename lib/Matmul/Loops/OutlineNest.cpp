@@ -34,7 +34,7 @@ private:
   Value *emitScale(const NestScale &Scale, Type *Element);
   Value *missesInvariants(const NestPath &Path, const MatrixView &Result,
                           Type *Element);
-  NestDescription describe(const NestProduct &Version);
+  NestDescription describe(const NestProduct &Version, Value *IsChosen);
   SmallMapVector<Constant *, Instruction *, 4> passVariables();
 
   const NestRegion &Region;
@@ -168,7 +168,8 @@ Value *Outliner::missesInvariants(const NestPath &Path,
   return All;
 }
 
-NestDescription Outliner::describe(const NestProduct &Version) {
+NestDescription Outliner::describe(const NestProduct &Version,
+                                   Value *IsChosen) {
   auto Emit = [&](const Polynomial &P) {
     return Version.Indices.emit(P, Builder);
   };
@@ -202,6 +203,8 @@ NestDescription Outliner::describe(const NestProduct &Version) {
     Description.Condition = Builder.CreateLogicalAnd(
         Description.Condition,
         Builder.CreateFCmpUNE(Beta, Constant::getNullValue(Beta->getType())));
+  Description.Condition =
+      Builder.CreateLogicalAnd(IsChosen, Description.Condition);
   return Description;
 }
 
@@ -223,9 +226,7 @@ SmallVector<Value *> Outliner::describe(ArrayRef<NestProduct> Versions) {
   SmallVector<Value *> Arguments;
   for (const NestProduct &Version : reverse(Versions)) {
     Value *IsChosen = isTaken(Version.Path);
-    NestDescription Description = describe(Version);
-    Description.Condition =
-        Builder.CreateLogicalAnd(IsChosen, Description.Condition);
+    NestDescription Description = describe(Version, IsChosen);
     SmallVector<Value *> Own = listArguments(Description);
     for (auto [Mine, Other] : zip(Own, Arguments))
       Mine = Builder.CreateSelect(IsChosen, Mine, Other);
@@ -287,10 +288,7 @@ CallInst &Outliner::extract(ArrayRef<Value *> Arguments) {
 }
 
 void Outliner::bypass(const NestProduct &Version, FunctionAnalysisManager &AM) {
-  Value *IsChosen = isTaken(Version.Path);
-  NestDescription Description = describe(Version);
-  Description.Condition =
-      Builder.CreateLogicalAnd(IsChosen, Description.Condition);
+  NestDescription Description = describe(Version, isTaken(Version.Path));
   SmallVector<MatrixLines, 3> Matrices;
   for (auto [View, Lines] :
        zip(std::array{&Version.Left, &Version.Right, &Version.Result},
