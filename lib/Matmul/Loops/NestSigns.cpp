@@ -38,7 +38,7 @@ static unsigned countReadFactors(const Value *V, unsigned Depth = 0) {
 }
 
 /// A sum may be wider than its terms, and those narrower than int.
-static Value *skipResizing(Value *V) {
+static Value *skipUpToTwoCasts(Value *V) {
   for (int Casts = 0;
        Casts < 2 && isa<SExtInst, ZExtInst, TruncInst, FPExtInst>(V); ++Casts)
     V = cast<CastInst>(V)->getOperand(0);
@@ -47,7 +47,7 @@ static Value *skipResizing(Value *V) {
 
 bool chainfold::isAccumulation(Instruction &I) {
   auto Accumulates = [](Value *Sum, Value *Left, Value *Right) {
-    return isa<PHINode, LoadInst, CallBase>(skipResizing(Sum)) &&
+    return isa<PHINode, LoadInst, CallBase>(skipUpToTwoCasts(Sum)) &&
            countReadFactors(Left) + countReadFactors(Right) >= 2;
   };
   switch (I.getOpcode()) {
@@ -60,7 +60,7 @@ bool chainfold::isAccumulation(Instruction &I) {
   case Instruction::FSub:
     return any_of(I.operands(), [&](Use &U) {
       Value *Left, *Right;
-      return match(skipResizing(U),
+      return match(skipUpToTwoCasts(U),
                    m_CombineOr(m_Mul(m_Value(Left), m_Value(Right)),
                                m_FMul(m_Value(Left), m_Value(Right)))) &&
              Accumulates(I.getOperand(1 - U.getOperandNo()), Left, Right);
