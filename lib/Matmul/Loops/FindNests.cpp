@@ -5,6 +5,7 @@
 #include "chainfold/Matmul/Loops/FortranAssign.h"
 #include "chainfold/Matmul/Loops/NestCall.h"
 #include "chainfold/Matmul/Loops/NestSigns.h"
+#include "chainfold/Matmul/Loops/ReadNests.h"
 #include "llvm/Analysis/CFG.h"
 #include "llvm/Analysis/OptimizationRemarkEmitter.h"
 #include "llvm/IR/EHPersonalities.h"
@@ -19,11 +20,6 @@ using namespace llvm;
 using namespace llvm::PatternMatch;
 using namespace chainfold;
 
-/// LLVM unrolls products up to this size, and another reader finds them.
-static constexpr Integer MaxUnrolledSize = 4;
-/// Outlining one takes time in proportion to its function.
-static constexpr unsigned MaxNests = 128;
-
 bool chainfold::mayHaveNests(Module &M) {
   return any_of(M, [](Function &F) { return !findAccumulations(F).empty(); });
 }
@@ -36,9 +32,6 @@ public:
   bool run(Module &M);
 
 private:
-  using ProductHandler =
-      function_ref<void(const NestRegion &, ArrayRef<NestProduct>)>;
-
   struct Survey {
     bool HasProduct = false, MayOverwriteSizes = false;
     /// Small products gain only in a chain that ends with a vector.
@@ -46,18 +39,12 @@ private:
   };
 
   bool mayChange(const Function &F) const;
-  NestRefusal readRegion(Instruction &Start, Loop &Nest, ProductHandler Handle,
-                         NestKind Kind = NestKind::Product);
-  NestRefusal readNest(Loop &Nest, ProductHandler Handle);
-  void readNests(Function &F, ProductHandler Handle, Function *RemarksIn);
   void flattenLoops(Function &F);
   bool hidesProduct(Function &F);
   Survey survey(Function &F, Function &RemarksIn);
   void outline(const NestRegion &Region, ArrayRef<NestProduct> Versions);
   void raise(Function &F);
   void findCallersOfLoops(Function &F);
-  void readPlainNests(Function &F, NestKind Kind, ArrayRef<StoreInst *> Stores,
-                      ProductHandler Handle);
   void raiseOuterProducts(Function &F);
   void raiseCopies(Function &F);
 
@@ -78,133 +65,6 @@ bool NestRaiser::mayChange(const Function &F) const {
   return !F.hasSection() && !F.hasOptNone() && !Options.Slot.savesSize(F) &&
          !F.hasFnAttribute(Attribute::StrictFP) && !F.isPresplitCoroutine() &&
          !F.hasFnAttribute(Attribute::NoImplicitFloat);
-}
-
-static bool isSmall(const NestProduct &Product) {
-  return all_of(ArrayRef{Product.Rows, Product.Depth, Product.Columns},
-                [](const Polynomial &Size) {
-                  return Size.asConstant().value_or(Unbounded) <=
-                         MaxUnrolledSize;
-                });
-}
-
-static NestRefusal checkWorthwhile(ArrayRef<NestProduct> Versions) {
-  const NestProduct &First = Versions.front();
-  if (First.Kind == NestKind::Copy)
-    return nullptr;
-  if (isSmall(First) && !First.Arithmetic.mayRegroup())
-    return "";
-  if (First.Columns == 1 && !First.Arithmetic.mayRegroup())
-    return "a product with a vector gains only if reassociation is allowed, as "
-           "with -ffast-math";
-  return nullptr;
-}
-
-NestRefusal NestRaiser::readRegion(Instruction &Start, Loop &Nest,
-                                   ProductHandler Handle, NestKind Kind) {
-  Function &F = *Start.getFunction();
-  NestRegion Region(Start, Nest, AM.getResult<DominatorTreeAnalysis>(F),
-                    AM.getResult<LoopAnalysis>(F), AM.getResult<AAManager>(F));
-  if (Region.refusal())
-    return Region.refusal();
-  SmallVector<NestPath, 1> Paths;
-  std::vector<NestProduct> Versions;
-  NestRefusal Refusal = findPaths(Region, Paths);
-  if (!Refusal)
-    Refusal = readProducts(Kind, Region, Paths, Versions);
-  if (!Refusal && !Versions.front().Lines.empty() && !mayAllocate(F, AM))
-    Refusal =
-        "dense copies of its matrices need malloc, which is not built in here";
-  if (!Refusal && !(Refusal = checkWorthwhile(Versions)))
-    Handle(Region, Versions);
-  return Refusal;
-}
-
-NestRefusal NestRaiser::readNest(Loop &Nest, ProductHandler Handle) {
-  if (isBypassed(Nest))
-    return nullptr;
-  if (BranchInst *Versioning = findVersioning(Nest);
-      Versioning && !readRegion(*Versioning, Nest, Handle))
-    return nullptr;
-  Instruction &Start = Nest.getHeader()->front();
-  if (!isa<PHINode>(Start))
-    return "its loop counter is kept in memory";
-  bool AddsToResult = false;
-  auto HandleOverwriting = [&](const NestRegion &Region,
-                               ArrayRef<NestProduct> Versions) {
-    AddsToResult =
-        Versions.front().Beta.isOne() && Versions.front().readsResult();
-    if (!AddsToResult)
-      Handle(Region, Versions);
-  };
-  if (NestRefusal Refusal = readRegion(Start, Nest, HandleOverwriting);
-      !AddsToResult)
-    return Refusal;
-
-  Function &F = *Start.getFunction();
-  bool HasFill = false;
-  auto HandleFilled = [&](const NestRegion &Region,
-                          ArrayRef<NestProduct> Versions) {
-    HasFill = any_of(Versions, [](auto &P) { return !P.Beta.isOne(); });
-    // A fill that also serves another branch stays where it is.
-    HasFill &= all_of(Versions.front().Path.Checks, [&](BranchInst *Check) {
-      return Region.loopFor(Check->getParent()) ||
-             any_of(successors(Check), [](BasicBlock *Next) {
-               return isa<UnreachableInst>(Next->getTerminator());
-             });
-    });
-    if (HasFill)
-      Handle(Region, Versions);
-  };
-  for (Instruction *Fill :
-       findFillStarts(Nest, AM.getResult<DominatorTreeAnalysis>(F),
-                      AM.getResult<LoopAnalysis>(F)))
-    if (readRegion(*Fill, Nest, HandleFilled); HasFill)
-      return nullptr;
-  return readRegion(Start, Nest, Handle);
-}
-
-static bool hasOutlinedProduct(const Loop &L) {
-  return any_of(callsIn(L),
-                [](CallBase *Call) { return isProductCall(*Call); });
-}
-
-/// Hands \p Handle each product of \p F, and reports the near misses.
-void NestRaiser::readNests(Function &F, ProductHandler Handle,
-                           Function *RemarksIn) {
-  SmallVector<Instruction *, 4> Accumulations = findAccumulations(F);
-  SmallPtrSet<BasicBlock *, 8> Tried;
-  for (Instruction *Accumulation : Accumulations) {
-    if (Accumulation->getFunction() != &F)
-      continue;
-    Loop *Inner =
-        AM.getResult<LoopAnalysis>(F).getLoopFor(Accumulation->getParent());
-    Loop *Middle = Inner ? Inner->getParentLoop() : nullptr;
-    if (!Middle || !Tried.insert(Middle->getHeader()).second)
-      continue;
-    // Two loops are a product with a vector, unless they are part of something
-    // larger: then only a chain would gain, which takes another product.
-    Loop *Outer = Middle->getParentLoop();
-    bool StandsAlone =
-        !Outer || hasOutlinedProduct(*Outer) ||
-        any_of(Accumulations, [&](Instruction *Other) {
-          return Outer->contains(Other) && !Middle->contains(Other);
-        });
-    DebugLoc Location = (StandsAlone ? Middle : Outer)->getStartLoc();
-    NestRefusal Refusal = "its function has over 128 nests";
-    if (Tried.size() <= MaxNests) {
-      Refusal = Outer ? readNest(*Outer, Handle) : "";
-      if (Refusal && StandsAlone)
-        Refusal = readNest(*Middle, Handle);
-    }
-    if (!Refusal || !*Refusal || !RemarksIn)
-      continue;
-    OptimizationRemarkEmitter(RemarksIn, nullptr).emit([&] {
-      return OptimizationRemarkMissed(MatmulPassName, "NotAProduct", Location,
-                                      &RemarksIn->front())
-             << "loop nest is left as written: " << Refusal;
-    });
-  }
 }
 
 static bool hasSwitch(const Loop *L) {
@@ -279,7 +139,7 @@ NestRaiser::Survey NestRaiser::survey(Function &F, Function &RemarksIn) {
     Found.HasProduct = true;
     Found.MayOverwriteSizes |= !Region.overwritableLoads().empty();
   };
-  readNests(F, Note, &RemarksIn);
+  readNests(F, Note, &RemarksIn, AM);
   return Found;
 }
 
@@ -309,31 +169,7 @@ void NestRaiser::raise(Function &F) {
       return;
     outline(Region, Versions);
   };
-  readNests(F, Outline, nullptr);
-}
-
-/// Hands \p Handle the nests of one or two loops around \p Stores that are of a
-/// kind without a sum.
-void NestRaiser::readPlainNests(Function &F, NestKind Kind,
-                                ArrayRef<StoreInst *> Stores,
-                                ProductHandler Handle) {
-  // A loop is read once, however many of the stores it has.
-  SmallDenseMap<BasicBlock *, bool> IsOfKind;
-  auto Read = [&](Loop *Nest) {
-    if (!Nest || !isa<PHINode>(Nest->getHeader()->front()))
-      return false;
-    auto [Known, IsNew] = IsOfKind.try_emplace(Nest->getHeader());
-    if (IsNew)
-      Known->second =
-          !readRegion(Nest->getHeader()->front(), *Nest, Handle, Kind);
-    return Known->second;
-  };
-  for (StoreInst *Store : Stores)
-    if (Store->getFunction() == &F)
-      if (Loop *Inner =
-              AM.getResult<LoopAnalysis>(F).getLoopFor(Store->getParent()))
-        if (!Read(Inner->getParentLoop()))
-          Read(Inner);
+  readNests(F, Outline, nullptr, AM);
 }
 
 void NestRaiser::raiseOuterProducts(Function &F) {
@@ -343,7 +179,7 @@ void NestRaiser::raiseOuterProducts(Function &F) {
   });
   auto Read = [&](Function &In, ProductHandler Handle) {
     flattenLoops(In);
-    readPlainNests(In, NestKind::OuterProduct, findStores(In, 2), Handle);
+    readPlainNests(In, NestKind::OuterProduct, findStores(In, 2), Handle, AM);
   };
   if (Stores.empty() || F.getInstructionCount() > MaxHelperSize)
     return;
@@ -443,7 +279,7 @@ void NestRaiser::raiseCopies(Function &F) {
         readDescription(outlineNest(Region, Versions))->Product.Result.Base);
     AM.invalidate(F, PreservedAnalyses::none());
   };
-  readPlainNests(F, NestKind::Copy, Stores, Outline);
+  readPlainNests(F, NestKind::Copy, Stores, Outline, AM);
 }
 
 /// A product's innermost loop may be a function of its own.
