@@ -7,6 +7,7 @@
 #include "chainfold/Support/InvariantLoads.h"
 #include "chainfold/Unflatten/Cleanup.h"
 #include "chainfold/Unflatten/DigitWriter.h"
+#include "chainfold/Unflatten/DividingLoops.h"
 #include "chainfold/Unflatten/Ranks.h"
 #include "chainfold/Unflatten/SharedStrides.h"
 #include "llvm/Analysis/AssumptionCache.h"
@@ -39,45 +40,11 @@ constexpr unsigned MaxRankLoopSize = 150;
 constexpr const char *RankAttribute = "chainfold.ranks.copied";
 /// A loop is cold if it makes one iteration in this many calls.
 constexpr unsigned ColdRatio = 32;
-/// Instructions between an induction variable and a shift or mask of it.
-constexpr unsigned MaxInductionDistance = 4;
-
-/// Whether a few operations lead from an induction variable to \p V.
-static bool mayFollowInduction(const Value *V, unsigned Depth = 0) {
-  if (const auto *Phi = dyn_cast<PHINode>(V))
-    return any_of(Phi->incoming_values(), [&](const Value *Next) {
-      return isa<AddOperator, GEPOperator>(Next) &&
-             is_contained(cast<User>(Next)->operand_values(), Phi);
-    });
-  if (Depth == MaxInductionDistance || !isa<CastInst, BinaryOperator>(V))
-    return false;
-  const auto *I = cast<Instruction>(V);
-  return mayFollowInduction(I->getOperand(0), Depth + 1) ||
-         (isa<AddOperator, SubOperator>(I) &&
-          mayFollowInduction(I->getOperand(1), Depth + 1));
-}
-
-/// Whether \p I divides something that an induction variable may lead to.
-static bool mayDivideInduction(const Instruction &I) {
-  if (I.isIntDivRem())
-    return I.getType()->isIntegerTy();
-  // Shifts and masks are common, so look at what they apply to.
-  return isDivisionLike(I) && mayFollowInduction(I.getOperand(0));
-}
 
 static bool cannotBeCopied(const Instruction &I) {
   const auto *Call = dyn_cast<CallBase>(&I);
   return I.getType()->isTokenTy() || isa<IndirectBrInst, CallBrInst>(I) ||
          (Call && (Call->isConvergent() || Call->cannotDuplicate()));
-}
-
-/// A real division whose result changes from one iteration to the next.
-static const Instruction *findDivision(const Loop &L) {
-  for (const BasicBlock *Block : L.blocks())
-    for (const Instruction &I : *Block)
-      if (isRealDivision(I) && !L.hasLoopInvariantOperands(&I))
-        return &I;
-  return nullptr;
 }
 
 namespace {
@@ -96,7 +63,9 @@ public:
   bool run();
 
 private:
-  SmallVector<Loop *> findCandidates();
+  SmallVector<Loop *> findCandidates() {
+    return findDividingLoops(F, get<LoopAnalysis>());
+  }
   bool isCold(Loop &L);
   uint32_t findProfiledTrips(const Loop &L);
   StringRef findCopyObstacle(Loop &L);
@@ -133,31 +102,6 @@ private:
 };
 
 } // namespace
-
-/// The loops that divide, and hold no loop that does or did. Around inner
-/// loops, only a real division is worth taking out.
-SmallVector<Loop *> Unflattener::findCandidates() {
-  LoopInfo &LI = get<LoopAnalysis>();
-  SmallPtrSet<const Loop *, 8> Dividing;
-  for (Instruction &I : instructions(F))
-    if (mayDivideInduction(I))
-      if (Loop *L = LI.getLoopFor(I.getParent());
-          L && (L->isInnermost() || isRealDivision(I)))
-        Dividing.insert(L);
-
-  SmallVector<Loop *> Found;
-  SmallPtrSet<const Loop *, 8> Enclosing;
-  SmallVector<Loop *, 4> Loops = LI.getLoopsInPreorder();
-  for (Loop *L : reverse(Loops)) {
-    bool Done = getBooleanLoopAttribute(L, DoneAttribute);
-    if (Done || Dividing.contains(L) || Enclosing.contains(L))
-      Enclosing.insert(L->getParentLoop());
-    if (!Done && Dividing.contains(L) && !Enclosing.contains(L))
-      Found.push_back(L);
-  }
-  std::reverse(Found.begin(), Found.end());
-  return Found;
-}
 
 bool Unflattener::isCold(Loop &L) {
   BlockFrequencyInfo &Frequencies = get<BlockFrequencyAnalysis>();
