@@ -47,7 +47,8 @@ void commute::sortOperands(Instruction &I, ValueOrder &Order,
                            CommuteContext &Context) {
   // With two-address instructions, another order may take more copies.
   bool MayGrow = Context.SavesSize && !Context.IsCanonical;
-  if (!MayGrow && canSwapOperands(I) && isOutOfOrder(I, Order) && Context.beginRewrite())
+  if (!MayGrow && canSwapOperands(I) && isOutOfOrder(I, Order) &&
+      Context.beginRewrite())
     swapOperands(I);
   Order.insert(I);
 }

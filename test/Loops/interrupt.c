@@ -8,7 +8,10 @@ int a[256], b[256], c[256], n;
 // CHECK-LABEL: handler:
 // CHECK: subs pc
 // CHECK: chainfold.kernel:
-__attribute__((interrupt)) void handler(void) {
+#ifdef __arm__
+__attribute__((interrupt))
+#endif
+void handler(void) {
   for (int i = 0; i < n; i++)
     for (int j = 0; j < n; j++)
       for (int l = 0; l < n; l++)

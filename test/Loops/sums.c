@@ -35,11 +35,13 @@ static void subtract(In a, In b, double *c, int count) {
     c[e] = a[e] - b[e];
 }
 static void gemm(In a, In b, double beta, double *c, int m, int k, int n) {
-  cblas_dgemm(CblasRowMajor, CblasNoTrans, CblasNoTrans, m, n, k, -1, a, k, b, n, beta, c, n);
+  cblas_dgemm(CblasRowMajor, CblasNoTrans, CblasNoTrans, m, n, k, -1, a, k, b,
+              n, beta, c, n);
 }
 
 KERNEL adapter(double *w, In a, In b, In x, double *y, int n) {
-  double *t = malloc(sizeof(double) * N * N), *u = malloc(sizeof(double) * N * N);
+  double *t = malloc(sizeof(double) * N * N),
+         *u = malloc(sizeof(double) * N * N);
   multiply(a, b, t, n, R, n);
   subtract(w, t, u, n * n);
   // CHECK-DAG: c:[[@LINE+1]]:{{.*}} remark: computed (A*B + W)*C as A*(B*C) + W*C where that is cheaper
@@ -96,7 +98,8 @@ KERNEL accumulates(double *w, In a, In b, In x, double *y, int n) {
   }
 }
 
-CHAINFOLD_REORDER_CALLS void copied(double *w, In a, In b, In x, double *y, int n) {
+CHAINFOLD_REORDER_CALLS void copied(double *w, In a, In b, In x, double *y,
+                                    int n) {
   double t[N * N];
   if (n < 1)
     return;
@@ -106,7 +109,8 @@ CHAINFOLD_REORDER_CALLS void copied(double *w, In a, In b, In x, double *y, int 
   gemm(t, x, 1, y, n, n, n);
 }
 
-CHAINFOLD_REORDER_CALLS void copy_is_stale(double *w, In a, In b, In x, double *y, int n) {
+CHAINFOLD_REORDER_CALLS void copy_is_stale(double *w, In a, In b, In x,
+                                           double *y, int n) {
   double t[N * N];
   if (n < 1)
     return;
@@ -128,7 +132,8 @@ KERNEL adds_one(double *w, In a, In b, In x, double *y, int n) {
   multiply(t, x, y, N, N, N);
 }
 
-CHAINFOLD_REORDER_CALLS void ridge(double *w, In a, In b, In x, double *y, int n) {
+CHAINFOLD_REORDER_CALLS void ridge(double *w, In a, In b, In x, double *y,
+                                   int n) {
   double t[N * N];
   if (n < 1)
     return;
@@ -139,7 +144,8 @@ CHAINFOLD_REORDER_CALLS void ridge(double *w, In a, In b, In x, double *y, int n
   gemm(x, t, 1, y, 5, n, n);
 }
 
-CHAINFOLD_REORDER_CALLS void axpy(double *w, In a, In b, In x, double *y, int n) {
+CHAINFOLD_REORDER_CALLS void axpy(double *w, In a, In b, In x, double *y,
+                                  int n) {
   double t[N * N];
   if (n < 1)
     return;
@@ -208,10 +214,22 @@ KERNEL identity_comes_last(double *w, In a, In b, In x, double *y, int n) {
 }
 
 int main(void) {
-  void (*cases[])(double *, In, In, In, double *, int) = {
-      adapter, filter, mirrored, addend_changes, adds_itself, accumulates, copied, copy_is_stale,
-      adds_one, ridge, misses_diagonal, on_the_fly, reflects, identity_comes_last,
-      axpy, inline_in_loop};
+  void (*cases[])(double *, In, In, In, double *, int) = {adapter,
+                                                          filter,
+                                                          mirrored,
+                                                          addend_changes,
+                                                          adds_itself,
+                                                          accumulates,
+                                                          copied,
+                                                          copy_is_stale,
+                                                          adds_one,
+                                                          ridge,
+                                                          misses_diagonal,
+                                                          on_the_fly,
+                                                          reflects,
+                                                          identity_comes_last,
+                                                          axpy,
+                                                          inline_in_loop};
   static double m[5][N * N];
   EACH (c, 16)
     for (int n = -1; n <= N; n += 7)

@@ -23,7 +23,7 @@ int main(void) {
     for (long stride = -9; stride < 10; ++stride) {
       gather(out, x + MIDDLE, TOTAL, n, stride);
       for (volatile long i = 0; i < TOTAL; ++i)
-        if (out[i] != MIDDLE + i % n * stride + i / n)
+        if ((long)out[i] != MIDDLE + i % n * stride + i / n)
           return 1;
     }
 }
