@@ -139,7 +139,7 @@ CHAINFOLD_REORDER_CALLS void ridge(double *w, In a, In b, In x, double *y,
     return;
   gemm(a, b, 0, t, n, R, n);
   EACH (i, n - (n > 15))
-    t[i * n + i] -= w[i];
+    t[(long)i * n + i] -= w[i];
   // CHECK-DAG: c:[[@LINE+1]]:{{.*}} remark: computed A*(B*C + W) as (A*B)*C + A*W where W is diagonal
   gemm(x, t, 1, y, 5, n, n);
 }
