@@ -2,7 +2,7 @@
 ; RUN: %opt -passes=chainfold-kernels -pass-remarks=chainfold-kernels -pass-remarks-missed=chainfold-kernels -S %s -o %t.ll 2>&1 | FileCheck %s --check-prefix=REMARK
 ; RUN: FileCheck %s < %t.ll
 ; RUN: %opt -passes=chainfold-kernels -pass-remarks=chainfold-kernels -disable-output %t.ll 2>&1 | count 0
-; RUN: %opt -passes=chainfold-kernels -debug-counter=chainfold-kernels=1 -pass-remarks=chainfold-kernels -disable-output %s 2>&1 | count 1
+; RUN: %opt -passes=chainfold-kernels -debug-counter=chainfold-kernels=1 -pass-remarks=chainfold-kernels -disable-output %s 2>&1 | grep remark | count 1
 
 target triple = "x86_64-unknown-linux-gnu"
 

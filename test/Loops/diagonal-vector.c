@@ -1,7 +1,7 @@
 // A loop that adds a vector to the diagonal is not taken for a sum of matrices.
 //
-// LLVM 19 drops the nsw of the subscript, so its stride is not known.
-// UNSUPPORTED: llvm-19
+// Earlier LLVMs drop the nsw of the subscript, so its stride is not known.
+// REQUIRES: llvm-22
 // RUN: %clang -O2 -ffast-math -Rpass=chainfold-matmul -c %s -o %t.o 2>&1 | FileCheck %s
 
 #define EACH(i, n) for (int i = 0; i < (n); i++)
