@@ -34,6 +34,7 @@ target_include_directories(ChainfoldOptions SYSTEM INTERFACE ${LLVM_INCLUDE_DIRS
 # may be infinite even if a parent project asks for fast math.
 target_compile_options(ChainfoldOptions INTERFACE
   -fno-rtti -fno-exceptions -fno-fast-math -Wall -Wextra -Wno-deprecated-declarations
+  $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized> # It misreads SmallVector.
   $<$<BOOL:${CHAINFOLD_WERROR}>:-Werror>)
 if(CHAINFOLD_SANITIZE)
   execute_process(OUTPUT_VARIABLE SanitizerRuntime OUTPUT_STRIP_TRAILING_WHITESPACE
