@@ -8,10 +8,10 @@
 #include "chainfold/Matmul/Small/SmallProductsPass.h"
 #include "chainfold/Reshape/ReshapePass.h"
 #include "chainfold/Support/Compat.h"
+#include "chainfold/Support/Environment.h"
 #include "chainfold/Unflatten/UnflattenPass.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Passes/PassBuilder.h"
-#include "llvm/Support/CommandLine.h"
 #include "llvm/Support/WithColor.h"
 #include "llvm/Target/TargetMachine.h"
 
@@ -19,8 +19,6 @@ using namespace llvm;
 using namespace chainfold;
 
 namespace {
-enum Feature { Reshape, Matmul, Kernels, Index, Unflatten, Commute };
-
 /// A name in -passes, taken apart.
 struct PassRequest {
   std::optional<Feature> Kind; ///< All of them if empty.
@@ -36,15 +34,7 @@ static constexpr StringLiteral PassNames[] = {
     "chainfold-reshape", "chainfold-matmul",    "chainfold-kernels",
     "chainfold-index",   "chainfold-unflatten", "chainfold-commute"};
 
-static cl::bits<Feature> Disabled(
-    "chainfold-disable", cl::CommaSeparated,
-    cl::desc("Chainfold passes to leave out of the default pipelines"),
-    cl::values(clEnumValN(Reshape, "reshape", "Lane moves"),
-               clEnumValN(Matmul, "matmul", "The order of matrix products"),
-               clEnumValN(Kernels, "kernels", "Code for matrix products"),
-               clEnumValN(Index, "index", "Index arithmetic"),
-               clEnumValN(Unflatten, "unflatten", "Loops over a flat index"),
-               clEnumValN(Commute, "commute", "Commutative trees")));
+static StringRef nameOf(Feature Pass) { return PassNames[unsigned(Pass)]; }
 
 /// Whether \p PassT belongs in the slot of \p Request.
 template <typename PassT>
@@ -52,36 +42,36 @@ static bool isDue(Feature Kind, const PassRequest &Request) {
   Stage At = Request.Options.Slot.At;
   if (At == Stage::Explicit)
     return Request.wants(Kind);
-  return PassT::runsAt(At) && !Disabled.isSet(Kind);
+  return PassT::runsAt(At) && !isDisabled(Kind);
 }
 
 static void addPasses(FunctionPassManager &FPM, const PassRequest &Request) {
   PipelineSlot Slot = Request.Options.Slot;
-  if (isDue<ReshapePass>(Reshape, Request))
+  if (isDue<ReshapePass>(Feature::Reshape, Request))
     FPM.addPass(ReshapePass(Slot));
-  if (isDue<MatmulPass>(Matmul, Request))
+  if (isDue<MatmulPass>(Feature::Matmul, Request))
     FPM.addPass(MatmulPass(Request.Options));
-  if (isDue<KernelsPass>(Kernels, Request))
+  if (isDue<KernelsPass>(Feature::Kernels, Request))
     FPM.addPass(KernelsPass(Slot));
-  if (isDue<IndexPass>(Index, Request))
+  if (isDue<IndexPass>(Feature::Index, Request))
     FPM.addPass(IndexPass(Slot, Request.Failed));
-  if (isDue<UnflattenPass>(Unflatten, Request))
+  if (isDue<UnflattenPass>(Feature::Unflatten, Request))
     FPM.addPass(UnflattenPass(Slot));
-  if (isDue<CommutePass>(Commute, Request))
+  if (isDue<CommutePass>(Feature::Commute, Request))
     FPM.addPass(CommutePass(Slot, Request.Schedule));
 }
 
 static void addPasses(ModulePassManager &MPM, const PassRequest &Request) {
   // Readers that look into callees are module passes.
-  if (isDue<SmallProductsPass>(Matmul, Request))
+  if (isDue<SmallProductsPass>(Feature::Matmul, Request))
     MPM.addPass(SmallProductsPass(Request.Options));
-  if (isDue<LoopProductsPass>(Matmul, Request))
+  if (isDue<LoopProductsPass>(Feature::Matmul, Request))
     MPM.addPass(LoopProductsPass(Request.Options));
   FunctionPassManager FPM;
   addPasses(FPM, Request);
   if (!FPM.isEmpty())
     MPM.addPass(createModuleToFunctionPassAdaptor(std::move(FPM)));
-  if (isDue<LowerSmallProductsPass>(Matmul, Request))
+  if (isDue<LowerSmallProductsPass>(Feature::Matmul, Request))
     MPM.addPass(LowerSmallProductsPass());
 }
 
@@ -95,12 +85,12 @@ static void addPasses(ModulePassManager &MPM, const PassRequest &Request) {
 }
 
 static void parseParameter(StringRef Parameter, PassRequest &Request) {
-  StringRef Pass = Request.Kind ? PassNames[*Request.Kind] : "chainfold";
-  if (Request.Kind == Matmul) {
+  StringRef Pass = Request.Kind ? nameOf(*Request.Kind) : "chainfold";
+  if (Request.Kind == Feature::Matmul) {
     if (Parameter != "cost=flops" && Parameter != "cost=target")
       rejectParameter(Pass, Parameter, "cost=target, cost=flops");
     Request.Options.CountFlops = Parameter == "cost=flops";
-  } else if (Request.Kind == Commute) {
+  } else if (Request.Kind == Feature::Commute) {
     if (Parameter != "schedule")
       rejectParameter(Pass, Parameter, "schedule");
     Request.Schedule = true;
@@ -119,7 +109,7 @@ static std::optional<PassRequest> parseRequest(StringRef Text) {
     Request.Kind = Feature(Known - PassNames);
   else if (Name != "chainfold")
     return std::nullopt;
-  if (Request.Options.PrintTo && Request.Kind != Matmul)
+  if (Request.Options.PrintTo && Request.Kind != Feature::Matmul)
     return std::nullopt;
   if (Parameters.consume_back(">") && !Parameters.empty())
     for (StringRef Parameter : split(Parameters, ';'))
@@ -166,15 +156,16 @@ static void registerCallbacks(PassBuilder &PB) {
 
   if (PassInstrumentationCallbacks *PIC =
           PB.getPassInstrumentationCallbacks()) {
-    PIC->addClassToPassName(ReshapePass::name(), PassNames[Reshape]);
-    PIC->addClassToPassName(SmallProductsPass::name(), PassNames[Matmul]);
-    PIC->addClassToPassName(LowerSmallProductsPass::name(), PassNames[Matmul]);
-    PIC->addClassToPassName(LoopProductsPass::name(), PassNames[Matmul]);
-    PIC->addClassToPassName(MatmulPass::name(), PassNames[Matmul]);
-    PIC->addClassToPassName(KernelsPass::name(), PassNames[Kernels]);
-    PIC->addClassToPassName(IndexPass::name(), PassNames[Index]);
-    PIC->addClassToPassName(UnflattenPass::name(), PassNames[Unflatten]);
-    PIC->addClassToPassName(CommutePass::name(), PassNames[Commute]);
+    PIC->addClassToPassName(ReshapePass::name(), nameOf(Feature::Reshape));
+    PIC->addClassToPassName(SmallProductsPass::name(), nameOf(Feature::Matmul));
+    PIC->addClassToPassName(LowerSmallProductsPass::name(),
+                            nameOf(Feature::Matmul));
+    PIC->addClassToPassName(LoopProductsPass::name(), nameOf(Feature::Matmul));
+    PIC->addClassToPassName(MatmulPass::name(), nameOf(Feature::Matmul));
+    PIC->addClassToPassName(KernelsPass::name(), nameOf(Feature::Kernels));
+    PIC->addClassToPassName(IndexPass::name(), nameOf(Feature::Index));
+    PIC->addClassToPassName(UnflattenPass::name(), nameOf(Feature::Unflatten));
+    PIC->addClassToPassName(CommutePass::name(), nameOf(Feature::Commute));
   }
 }
 
@@ -184,7 +175,7 @@ llvmGetPassPluginInfo() {
                              LLVM_VERSION_STRING, registerCallbacks};
   callBeforeCodeGen(Info, [](Module &M, TargetMachine &Target, auto, auto &) {
     if (Target.getOptLevel() != CodeGenOptLevel::None &&
-        !Disabled.isSet(Commute))
+        !isDisabled(Feature::Commute))
       guardRecurrences(M);
     return false;
   });

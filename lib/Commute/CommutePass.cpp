@@ -8,6 +8,7 @@
 
 #include "chainfold/Commute/CommutePass.h"
 #include "chainfold/Commute/Rewrites.h"
+#include "chainfold/Support/Environment.h"
 #include "llvm/Analysis/LoopInfo.h"
 #include "llvm/IR/InstIterator.h"
 #include "llvm/IR/Operator.h"
@@ -98,7 +99,8 @@ PreservedAnalyses CommutePass::run(Function &F, FunctionAnalysisManager &AM) {
       (!Schedule && none_of(instructions(F), IsEarly ? isNested : isCandidate)))
     return PreservedAnalyses::all();
 
-  CommuteContext Context(F, AM, IsCanonical, Slot.savesSize(F));
+  CommuteContext Context(F, AM, IsCanonical,
+                         Environment(F, AM, Slot).savesSize());
   if (!IsEarly && Context.wantsRemarks())
     explainStrictChains(Context);
   if (IsEarly)

@@ -5,6 +5,7 @@
 #include "chainfold/Index/HiddenDivisions.h"
 #include "chainfold/Index/IndexRoots.h"
 #include "chainfold/Index/IndexSimplifier.h"
+#include "chainfold/Support/Environment.h"
 #include "llvm/ADT/PostOrderIterator.h"
 #include "llvm/Analysis/AssumptionCache.h"
 #include "llvm/Analysis/LoopInfo.h"
@@ -18,7 +19,7 @@ static bool simplifyFunction(Function &F, FunctionAnalysisManager &AM,
                              PipelineSlot Slot, FailedRoots *Failed) {
   IndexOptions Options;
   Options.IsThorough = Slot.At == Stage::Explicit;
-  Options.SavesSize = Slot.savesSize(F);
+  Options.SavesSize = Environment(F, AM, Slot).savesSize();
   Options.ReportsMisses =
       Options.IsThorough || Slot.At == Stage::VectorizerStart;
 
@@ -45,7 +46,7 @@ PreservedAnalyses IndexPass::run(Function &F, FunctionAnalysisManager &AM) {
   bool Changed = IsFirst && exposeDivisions(F);
   Changed |= simplifyFunction(F, AM, Slot, Failed.get());
   bool IsLast = Slot.At == Stage::Explicit || Slot.At == Stage::VectorizerStart;
-  if (IsLast && !Slot.savesSize(F))
+  if (IsLast && !Environment(F, AM, Slot).savesSize())
     Changed |= thawSubscripts(F, AM);
   return Changed ? PreservedAnalyses::allInSet<CFGAnalyses>()
                  : PreservedAnalyses::all();

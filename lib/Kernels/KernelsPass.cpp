@@ -7,6 +7,7 @@
 #include "chainfold/Kernels/TreeWriter.h"
 #include "chainfold/Matmul/Read/Intrinsics.h"
 #include "chainfold/Support/Compat.h"
+#include "chainfold/Support/Environment.h"
 #include "llvm/ADT/DepthFirstIterator.h"
 #include "llvm/Analysis/OptimizationRemarkEmitter.h"
 #include "llvm/Support/DebugCounter.h"
@@ -127,14 +128,14 @@ PreservedAnalyses KernelsPass::run(Function &F, FunctionAnalysisManager &AM) {
   if (none_of(F, HasProduct))
     return PreservedAnalyses::all();
 
-  bool HasBatches = !Slot.savesSize(F) && batchLoops(F, AM);
+  bool HasBatches = !Environment(F, AM, Slot).savesSize() && batchLoops(F, AM);
   if (HasBatches)
     AM.invalidate(F, PreservedAnalyses::none());
 
   auto &AA = AM.getResult<AAManager>(F);
   auto &TTI = AM.getResult<TargetIRAnalysis>(F);
   auto &ORE = AM.getResult<OptimizationRemarkEmitterAnalysis>(F);
-  Chooser Chosen(F, TTI, Slot.savesSize(F), ORE);
+  Chooser Chosen(F, TTI, Environment(F, AM, Slot).savesSize(), ORE);
   for (BasicBlock *Block : depth_first(&F))
     for (std::unique_ptr<MatrixTree> &Tree : readTrees(*Block, AA))
       Chosen.choose(std::move(Tree));

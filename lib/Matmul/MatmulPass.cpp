@@ -7,6 +7,7 @@
 #include "chainfold/Matmul/UnrollChains.h"
 #include "chainfold/Matmul/ValueChains.h"
 #include "chainfold/Support/Compat.h"
+#include "chainfold/Support/Environment.h"
 #include "llvm/IR/InstIterator.h"
 #include "llvm/Support/DebugCounter.h"
 
@@ -22,7 +23,7 @@ PreservedAnalyses MatmulPass::run(Function &F, FunctionAnalysisManager &AM) {
   PreservedAnalyses Preserved = PreservedAnalyses::all();
   if (!F.hasFnAttribute(Attribute::StrictFP) &&
       any_of(instructions(F), isMatrixProduct)) {
-    if (!Options.PrintTo && !Options.Slot.savesSize(F)) {
+    if (!Options.PrintTo && !Environment(F, AM, Options.Slot).savesSize()) {
       bool Unrolled = unrollChains(F, AM);
       if (hoistOperands(F, AM) || Unrolled)
         Preserved = PreservedAnalyses::none();

@@ -3,6 +3,7 @@
 #include "chainfold/Matmul/RegionPlanner.h"
 #include "chainfold/Matmul/ConstantMatrix.h"
 #include "chainfold/Matmul/TargetCosts.h"
+#include "chainfold/Support/Environment.h"
 #include "llvm/IR/PatternMatch.h"
 
 using namespace llvm;
@@ -126,7 +127,8 @@ ProductPlan RegionPlanner::plan(MatrixRegion &Region) {
   }
 
   // LLVM unrolls products, so their code is as large as their unweighted cost.
-  if (Options.Slot.savesSize(F) && Loses(Plan, Short.tree().unweighted()))
+  if (Environment(F, AM, Options.Slot).savesSize() &&
+      Loses(Plan, Short.tree().unweighted()))
     Plan.Better.reset();
   Region.Graph = std::move(Problem.Graph);
   return Plan;

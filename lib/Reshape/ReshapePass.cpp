@@ -10,6 +10,7 @@
 #include "chainfold/Reshape/Shapes.h"
 #include "chainfold/Reshape/StoredLanes.h"
 #include "chainfold/Support/Compat.h"
+#include "chainfold/Support/Environment.h"
 #include "llvm/ADT/EquivalenceClasses.h"
 #include "llvm/ADT/MapVector.h"
 #include "llvm/ADT/PostOrderIterator.h"
@@ -99,7 +100,8 @@ class Reshaper {
 public:
   Reshaper(Function &F, FunctionAnalysisManager &AM, PipelineSlot Slot)
       : F(F), AM(AM), ORE(AM.getResult<OptimizationRemarkEmitterAnalysis>(F)),
-        Composing{Tracer, AM.getResult<TargetIRAnalysis>(F), Slot.savesSize(F)},
+        Composing{Tracer, AM.getResult<TargetIRAnalysis>(F),
+                  Environment(F, AM, Slot).savesSize()},
         IsThorough(Slot.At == Stage::Explicit) {}
 
   bool run();

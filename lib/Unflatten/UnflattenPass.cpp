@@ -4,6 +4,7 @@
 #include "chainfold/Index/IndexSimplifier.h"
 #include "chainfold/Index/Preconditions.h"
 #include "chainfold/Support/Compat.h"
+#include "chainfold/Support/Environment.h"
 #include "chainfold/Support/InvariantLoads.h"
 #include "chainfold/Unflatten/Cleanup.h"
 #include "chainfold/Unflatten/DigitWriter.h"
@@ -414,7 +415,7 @@ PreservedAnalyses UnflattenPass::run(Function &F, FunctionAnalysisManager &AM) {
                                : PreservedAnalyses::all();
   if (F.hasFnAttribute(Attribute::StrictFP) ||
       none_of(instructions(F), mayDivideInduction) ||
-      !Unflattener(F, AM, Slot.savesSize(F)).run())
+      !Unflattener(F, AM, Environment(F, AM, Slot).savesSize()).run())
     return PreservedAnalyses::all();
   return PreservedAnalyses::none();
 }

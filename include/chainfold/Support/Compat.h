@@ -52,6 +52,16 @@ inline llvm::Attribute noCaptureAttribute(llvm::LLVMContext &Context) {
 #endif
 }
 
+/// Whether \p F is `[[clang::nonblocking]]`. That shows in the IR only under
+/// RealtimeSanitizer.
+inline bool isNonblocking([[maybe_unused]] const llvm::Function &F) {
+#if LLVM_VERSION_MAJOR >= 20
+  return F.hasFnAttribute(llvm::Attribute::SanitizeRealtime);
+#else
+  return false;
+#endif
+}
+
 inline llvm::SCEVExpander makeExpander(llvm::ScalarEvolution &SE,
                                        const char *Name) {
 #if LLVM_VERSION_MAJOR >= 22

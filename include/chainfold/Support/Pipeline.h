@@ -3,8 +3,6 @@
 #ifndef CHAINFOLD_SUPPORT_PIPELINE_H
 #define CHAINFOLD_SUPPORT_PIPELINE_H
 
-#include "llvm/IR/Function.h"
-
 namespace chainfold {
 
 /// The extension points of LLVM's default pipelines, in the order they fire.
@@ -24,11 +22,6 @@ enum class Stage {
 struct PipelineSlot {
   Stage At = Stage::Explicit;
   bool SizeLevel = false; ///< The pipeline is -Os or -Oz.
-
-  /// Whether rewrites that grow \p F are ruled out.
-  bool savesSize(const llvm::Function &F) const {
-    return SizeLevel || F.hasOptSize();
-  }
 };
 
 } // namespace chainfold

@@ -6,6 +6,7 @@
 #include "chainfold/Matmul/Loops/NestCall.h"
 #include "chainfold/Matmul/Loops/NestSigns.h"
 #include "chainfold/Matmul/Loops/ReadNests.h"
+#include "chainfold/Support/Environment.h"
 #include "llvm/Analysis/CFG.h"
 #include "llvm/Analysis/OptimizationRemarkEmitter.h"
 #include "llvm/IR/EHPersonalities.h"
@@ -38,7 +39,7 @@ private:
     bool HasSmallChain = false;
   };
 
-  bool mayChange(const Function &F) const;
+  bool mayChange(Function &F) const;
   void flattenLoops(Function &F);
   bool hidesProduct(Function &F);
   Survey survey(Function &F, Function &RemarksIn);
@@ -56,13 +57,14 @@ private:
 };
 } // namespace
 
-bool NestRaiser::mayChange(const Function &F) const {
+bool NestRaiser::mayChange(Function &F) const {
   // A call in a catch block would need a funclet bundle, or it is unreachable.
   if (F.hasPersonalityFn() &&
       isScopedEHPersonality(classifyEHPersonality(F.getPersonalityFn())))
     return false;
   // Code with a section of its own may run where other code cannot be reached.
-  return !F.hasSection() && !F.hasOptNone() && !Options.Slot.savesSize(F) &&
+  return !F.hasSection() && !F.hasOptNone() &&
+         !Environment(F, AM, Options.Slot).savesSize() &&
          !F.hasFnAttribute(Attribute::StrictFP) && !F.isPresplitCoroutine() &&
          !F.hasFnAttribute(Attribute::NoImplicitFloat);
 }

@@ -5,6 +5,7 @@
 #include "chainfold/Matmul/Memory/ChainReport.h"
 #include "chainfold/Matmul/Memory/ReorderSteps.h"
 #include "chainfold/Matmul/Write/CallWriter.h"
+#include "chainfold/Support/Environment.h"
 #include "llvm/Analysis/OptimizationRemarkEmitter.h"
 #include "llvm/Analysis/ValueTracking.h"
 #include "llvm/Support/CommandLine.h"
@@ -115,7 +116,7 @@ bool chainfold::joinCallHelpers(Module &M, FunctionAnalysisManager &AM,
   };
   auto MayChange = [&](Function &F) {
     return (ReorderCalls || Declared.MayReorder.contains(&F)) &&
-           !F.hasOptNone() && !Options.Slot.savesSize(F);
+           !F.hasOptNone() && !Environment(F, AM, Options.Slot).savesSize();
   };
   bool Changed = joinHelpers(Callers.getArrayRef(), IsProduct, MayChange, AM);
   // The permission is the owner's: it covers what is inlined.

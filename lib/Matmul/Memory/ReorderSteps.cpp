@@ -5,6 +5,7 @@
 #include "chainfold/Matmul/Memory/Paths.h"
 #include "chainfold/Matmul/Memory/RewriteChains.h"
 #include "chainfold/Matmul/Memory/Snapshots.h"
+#include "chainfold/Support/Environment.h"
 #include "llvm/Analysis/TargetTransformInfo.h"
 #include "llvm/IR/EHPersonalities.h"
 #include "llvm/IR/Module.h"
@@ -174,7 +175,7 @@ Expected<ChainPlan> ChainFinder::plan(const StepTree &Tree) {
       return refuse("another chain holds back the free", Release);
   if (Error Why = placeTests(*Plan, Tree, StepOf, Facts))
     return Why;
-  if (Plan->DecisionPoint && Options.Slot.savesSize(Facts.F))
+  if (Plan->DecisionPoint && Environment(Facts.F, AM, Options.Slot).savesSize())
     return refuse("run-time tests would grow a function optimised for size");
   return Plan;
 }
@@ -320,7 +321,8 @@ std::vector<ChainPlan> ChainFinder::run() {
     for (StepTree &Tree : Trees)
       link(Tree);
     planTrees(Plans);
-    if (!Options.PrintTo && !Options.Slot.savesSize(Facts.F)) {
+    if (!Options.PrintTo &&
+        !Environment(Facts.F, AM, Options.Slot).savesSize()) {
       planSnapshots(Plans);
       planSums(Plans);
     }

@@ -2,6 +2,7 @@
 
 #include "chainfold/Matmul/Small/SmallProductsPass.h"
 #include "chainfold/Matmul/Small/SmallChains.h"
+#include "chainfold/Support/Environment.h"
 #include "chainfold/Support/MatrixLayout.h"
 #include "llvm/Analysis/AliasAnalysis.h"
 #include "llvm/Analysis/LoopInfo.h"
@@ -85,8 +86,8 @@ PreservedAnalyses SmallProductsPass::run(Module &M, ModuleAnalysisManager &AM) {
   for (SmallChains::Chain &Chain : Found.chains()) {
     // The intrinsics become unrolled vector code, and a call is smaller.
     auto MustStay = [&](CallBase *Call) {
-      const Function &F = *Call->getFunction();
-      return Options.Slot.savesSize(F) ||
+      Function &F = *Call->getFunction();
+      return Environment(F, FAM, Options.Slot).savesSize() ||
              F.hasFnAttribute(Attribute::NoImplicitFloat);
     };
     if (any_of(Chain, MustStay) || !hasChoice(Chain, Found, FAM))

@@ -1,0 +1,192 @@
+//===- Environment.cpp - What a function's surroundings allow -------------===//
+
+#include "chainfold/Support/Environment.h"
+#include "chainfold/Support/Compat.h"
+#include "llvm/Analysis/InlineCost.h"
+#include "llvm/Analysis/TargetLibraryInfo.h"
+#include "llvm/IR/EHPersonalities.h"
+#include "llvm/IR/InstIterator.h"
+#include "llvm/Support/CommandLine.h"
+#include "llvm/TargetParser/Triple.h"
+#include "llvm/Transforms/Utils/BuildLibCalls.h"
+
+using namespace llvm;
+using namespace chainfold;
+
+/// The search for a function's calls of itself visits at most this many.
+static constexpr unsigned MaxCallers = 256;
+/// What inlining may add to a frame that is on the stack many times.
+static constexpr uint64_t MaxRecursiveBytes = 256;
+
+static cl::bits<Feature> Disabled(
+    "chainfold-disable", cl::CommaSeparated,
+    cl::desc("What Chainfold leaves out of the default pipelines"),
+    cl::values(
+        clEnumValN(Feature::Reshape, "reshape", "Lane moves"),
+        clEnumValN(Feature::Matmul, "matmul", "The order of matrix products"),
+        clEnumValN(Feature::Kernels, "kernels", "Code for matrix products"),
+        clEnumValN(Feature::Index, "index", "Index arithmetic"),
+        clEnumValN(Feature::Unflatten, "unflatten", "Loops over a flat index"),
+        clEnumValN(Feature::Commute, "commute", "Commutative trees"),
+        clEnumValN(Feature::Dispatch, "dispatch",
+                   "The choice of a kernel by the CPU at run time"),
+        clEnumValN(Feature::Heap, "heap", "New allocations")));
+
+bool chainfold::isDisabled(Feature Kind) { return Disabled.isSet(Kind); }
+
+static Triple tripleOf(const Function &F) {
+  return Triple(F.getParent()->getTargetTriple());
+}
+
+/// The callers of \p F, theirs and so on, as far as the limit. \p F is among
+/// them only if it is recursive.
+static SmallSetVector<const Function *, 16> findCallers(const Function &F) {
+  SmallSetVector<const Function *, 16> Callers;
+  auto AddCallersOf = [&](const Function &Callee) {
+    for (const User *U : Callee.users())
+      if (const auto *Call = dyn_cast<CallBase>(U))
+        Callers.insert(Call->getFunction());
+  };
+  AddCallersOf(F);
+  for (size_t Next = 0; Next < Callers.size() && Next < MaxCallers; ++Next)
+    AddCallersOf(*Callers[Next]);
+  return Callers;
+}
+
+bool Environment::isHosted() const {
+  Triple Target = tripleOf(F);
+  // -ffreestanding implies -fno-builtin.
+  return Target.getOS() != Triple::UnknownOS && !Target.isBPF() &&
+         !Target.isNVPTX() && !Target.isAMDGPU() &&
+         !F.hasFnAttribute("no-builtins") &&
+         F.getParent()->getCodeModel() != CodeModel::Kernel;
+}
+
+bool Environment::mayAllocate() const {
+  const TargetLibraryInfo &TLI = AM.getResult<TargetLibraryAnalysis>(F);
+  if (isDisabled(Feature::Heap) || !isHosted() ||
+      !isLibFuncEmittable(F.getParent(), &TLI, LibFunc_malloc) ||
+      !isLibFuncEmittable(F.getParent(), &TLI, LibFunc_free))
+    return false;
+  // What a nonblocking function calls must not block either.
+  return none_of(F.getParent()->functions(), isNonblocking) ||
+         (!isNonblocking(F) &&
+          none_of(make_pointee_range(findCallers(F)), isNonblocking));
+}
+
+bool Environment::mayComputeIn(Type *Ty) const {
+  Ty = Ty->getScalarType();
+  if (Ty->isIntegerTy()) {
+    // BPF has no instruction for the high half of a product.
+    unsigned Widest = F.getDataLayout().getLargestLegalIntTypeSizeInBits();
+    return !tripleOf(F).isBPF() &&
+           Ty->getIntegerBitWidth() <= (isHosted() ? 64 : Widest) &&
+           (isHosted() || tripleOf(F).isX86() || tripleOf(F).isAArch64() ||
+            tripleOf(F).isWasm());
+  }
+  return !F.hasFnAttribute(Attribute::NoImplicitFloat) &&
+         !F.getFnAttribute("use-soft-float").getValueAsBool() &&
+         AM.getResult<TargetIRAnalysis>(F).getFPOpCost(Ty) <
+             TargetTransformInfo::TCC_Expensive;
+}
+
+bool Environment::mayCallKernels() const {
+  // A call in a catch block would need a funclet bundle.
+  if (F.hasPersonalityFn() &&
+      isScopedEHPersonality(classifyEHPersonality(F.getPersonalityFn())))
+    return false;
+  // GPUs have no use for a kernel. Code with a section of its own may run where
+  // other code cannot be reached. Kernels count in 64 bits.
+  Triple Target = tripleOf(F);
+  return !Target.isNVPTX() && !Target.isAMDGPU() && !Target.isSPIRV() &&
+         !Target.isSPIR() && !Target.isDXIL() && !F.hasSection() &&
+         !F.hasOptNone() && !savesSize() && !F.isPresplitCoroutine() &&
+         !F.hasFnAttribute(Attribute::StrictFP) &&
+         !F.hasFnAttribute(Attribute::NoImplicitFloat) &&
+         F.getDataLayout().getPointerSizeInBits() >= 32 &&
+         F.getDataLayout().getAllocaAddrSpace() == 0 &&
+         mayComputeIn(Type::getInt64Ty(F.getContext()));
+}
+
+bool Environment::mayDispatch() const {
+  // -mno-avx and its like appear as features that are switched off.
+  StringRef Features = F.getFnAttribute("target-features").getValueAsString();
+  return !isDisabled(Feature::Dispatch) && isHosted() &&
+         tripleOf(F).getArch() == Triple::x86_64 &&
+         !is_contained(split(Features, ','), "-avx") &&
+         !F.hasFnAttribute(Attribute::NoImplicitFloat);
+}
+
+bool Environment::isRecursive() const { return findCallers(F).contains(&F); }
+
+uint64_t Environment::stackBudget() const {
+  return isRecursive() ? 0 : MaxTemporaryBytes;
+}
+
+bool Environment::maySeeThrough(CallBase &Call) const {
+  Function *Callee = Call.getCalledFunction();
+  return Callee && !Callee->isDeclaration() && !Callee->isInterposable() &&
+         !Call.isNoInline() && !Callee->hasOptNone();
+}
+
+/// The bytes of the variables of \p F, or nothing if they have no bound.
+static std::optional<uint64_t> frameBytes(const Function &F) {
+  uint64_t Bytes = 0;
+  for (const Instruction &I : instructions(F)) {
+    const auto *Variable = dyn_cast<AllocaInst>(&I);
+    if (!Variable)
+      continue;
+    std::optional<TypeSize> Size =
+        Variable->getAllocationSize(F.getDataLayout());
+    if (!Size || Size->isScalable())
+      return std::nullopt;
+    Bytes += Size->getFixedValue();
+  }
+  return Bytes;
+}
+
+bool Environment::mayInline(CallBase &Call) const {
+  Function *Callee = Call.getCalledFunction();
+  if (!maySeeThrough(Call) || Callee == &F || Callee->isPresplitCoroutine() ||
+      Callee->hasFnAttribute(Attribute::StrictFP) ||
+      Call.getCallingConv() != Callee->getCallingConv() ||
+      !AttributeFuncs::areInlineCompatible(F, *Callee) ||
+      !AM.getResult<TargetIRAnalysis>(F).areInlineCompatible(&F, Callee) ||
+      !isInlineViable(*Callee).isSuccess())
+    return false;
+  // The callee's variables stay on the stack while the caller calls others.
+  std::optional<uint64_t> Bytes = frameBytes(*Callee);
+  return (Bytes && *Bytes <= MaxRecursiveBytes) || !isRecursive();
+}
+
+/// Whether \p A says how code must be built, and not what one function does or
+/// how it is entered.
+static bool isInherited(Attribute A) {
+  if (A.isStringAttribute())
+    return !A.getKindAsString().starts_with("chainfold-") &&
+           !is_contained<StringRef>(
+               {"min-legal-vector-width", "alloc-family", "interrupt", "signal",
+                "save-fp", "cmse_nonsecure_entry", "wasm-export-name",
+                "instrument-function-entry", "instrument-function-exit"},
+               A.getKindAsString());
+  StringRef Name = Attribute::getNameFromAttrKind(A.getKindAsEnum());
+  return (Name.starts_with("sanitize_") && !Name.contains("realtime")) ||
+         is_contained(
+             {Attribute::UWTable, Attribute::VScaleRange, Attribute::NoRedZone,
+              Attribute::NullPointerIsValid, Attribute::StackProtect,
+              Attribute::StackProtectReq, Attribute::StackProtectStrong,
+              Attribute::SafeStack, Attribute::ShadowCallStack,
+              Attribute::NoProfile, Attribute::SpeculativeLoadHardening,
+              Attribute::FnRetThunkExtern, Attribute::NoCfCheck,
+              Attribute::NoSanitizeCoverage, Attribute::NoImplicitFloat,
+              Attribute::DisableSanitizerInstrumentation},
+             A.getKindAsEnum());
+}
+
+AttributeSet Environment::inheritedAttributes() const {
+  AttrBuilder Kept(F.getContext());
+  for (Attribute A : F.getAttributes().getFnAttrs())
+    if (isInherited(A))
+      Kept.addAttribute(A);
+  return AttributeSet::get(F.getContext(), Kept);
+}
