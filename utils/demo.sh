@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Builds the plugin, then compiles and times an example without and with it.
 set -euo pipefail
-source "$(dirname "$0")/setup.sh"
+source "$(dirname "$0")/setup/functions.sh"
 
 find_llvm
 build_plugin "$llvm" build

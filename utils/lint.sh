@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
-# Runs clang-format, clang-tidy, flake8 and mypy, and prints PASS or FAIL for each.
+# Runs clang-format, clang-tidy, flake8, mypy and the check of includes. Prints PASS or FAIL for each.
 set -uo pipefail
-source "$(dirname "$0")/setup.sh"
+source "$(dirname "$0")/setup/functions.sh"
 
 install_missing git clang-format-22 clang-tidy-22 clang-22 llvm-22-dev libgtest-dev flake8 mypy &&
   install_library_packages || exit
@@ -25,16 +25,17 @@ check_tidy() {
 # naming rules do not apply.
 check_tidy_programs() {
   files '*.c' '*.cpp' ':!lib' ':!test/unit' ':!test/tools' |
-    xargs -0 -P "$(nproc)" -I{} clang-tidy-22 --quiet --config-file=utils/programs.clang-tidy {} -- \
-      -w -fenable-matrix -fopenmp-simd -Iinclude -Iutils/workloads -isystem /usr/include/eigen3 \
+    xargs -0 -P "$(nproc)" -I{} clang-tidy-22 --quiet --config-file=utils/lint/programs.clang-tidy {} \
+      -- -w -fenable-matrix -fopenmp-simd -Iinclude -Iutils/workloads -isystem /usr/include/eigen3 \
       -isystem "$(llvm-config-22 --includedir)"
 }
 
 check_flake8() { files '*.py' | xargs -0 flake8; }
-check_mypy() { files 'utils/*.py' | xargs -0 mypy; }
+check_mypy() { files 'utils/*.py' ':!utils/*/toolchain.py' | xargs -0 mypy; }
+check_includes() { utils/lint/check_includes.py; }
 
 status=0
-for check in format tidy tidy_programs flake8 mypy; do
+for check in format tidy tidy_programs flake8 mypy includes; do
   if "check_$check"; then echo "PASS $check"; else echo "FAIL $check"; status=1; fi
 done
 exit $status

@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Runs all tests with the plugin built under AddressSanitizer and UndefinedBehaviorSanitizer.
 set -euo pipefail
-source "$(dirname "$0")/setup.sh"
+source "$(dirname "$0")/setup/functions.sh"
 
 find_llvm
 install_test_packages "$llvm"

@@ -2,7 +2,7 @@
 # Runs all tests against the newest LLVM on offer and against the oldest supported.
 # Arguments go to CMake.
 set -euo pipefail
-source "$(dirname "$0")/setup.sh"
+source "$(dirname "$0")/setup/functions.sh"
 
 status=0
 test_with() {

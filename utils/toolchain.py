@@ -1,4 +1,7 @@
-"""What the scripts in this folder share: finding the tools, running them, timing programs."""
+"""What all scripts share: finding the tools, running them, timing programs.
+
+Each folder of scripts has a link to this file, so that they run from anywhere.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-// The macros that utils/fuzz_unflatten.py writes loops in, and their driver.
+// The macros that utils/testers/fuzz_unflatten.py writes loops in, and their driver.
 // With CHECKED, undefined behaviour abandons the input instead.
 #include <setjmp.h>
 #include <stdint.h>

@@ -1,6 +1,6 @@
 //===- WriteKernels.cpp - Drive the kernel generator ----------------------===//
 //
-// Lets utils/fuzz_kernels.py reach the generator with run-time sizes and
+// Lets utils/testers/fuzz_kernels.py reach the generator with run-time sizes and
 // strides, which the matrix intrinsics cannot express.
 //
 // Usage: write-kernels TRIPLE CPU ELEMENT < requests > module.ll

@@ -3,9 +3,9 @@
 
 from __future__ import annotations
 
-import argparse
 import re
 
+from tester import in_batches, make_parser
 from toolchain import Toolchain, in_parallel, run
 
 BATCH = 50
@@ -51,15 +51,12 @@ def check(tools: Toolchain, seeds: range) -> None:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    Toolchain.add_arguments(parser)
-    parser.add_argument("--seed", type=int, default=0, help="the first module's")
+    parser = make_parser(__doc__, seed=0)
     parser.add_argument("--count", type=int, default=10_000)
     options = parser.parse_args()
     tools = Toolchain.from_arguments(options)
     seeds = range(options.seed, options.seed + options.count)
-    batches = [seeds[first : first + BATCH] for first in range(0, len(seeds), BATCH)]
-    in_parallel(lambda batch: check(tools, batch), batches)
+    in_parallel(lambda batch: check(tools, batch), in_batches(seeds, BATCH))
     print(f"{len(seeds)} modules verified")
 
 

@@ -18,6 +18,7 @@ import tempfile
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from tester import make_parser
 from toolchain import ROOT, Toolchain, in_parallel, run
 
 # The machine and the CPU of each target.
@@ -320,7 +321,7 @@ class Batch:
                     f"{last if case.shared is None else case.shared}, {data}}},"
                 )
         names = (f"void kernel{i}(T **, const long *, const T *);" for i in range(len(self.cases)))
-        checker = f'#include "{ROOT}/utils/kernels/check.c"'
+        checker = f'#include "{ROOT}/utils/testers/programs/check_kernels.c"'
         return "\n".join([checker, *names, "const Case cases[] = {", *entries, "{0}};"])
 
     def check(self, tools: Toolchain, module: str) -> None:
@@ -350,10 +351,7 @@ def make_cases(options: argparse.Namespace, rng: random.Random) -> list[Case]:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
-    Toolchain.add_arguments(parser)
+    parser = make_parser(__doc__, seed=1)
     parser.add_argument("mode", choices=["shapes", "expressions", "views"])
     parser.add_argument("--targets", nargs="+", choices=TARGETS, default=["sse2"])
     parser.add_argument("--elements", nargs="+", choices=C_TYPES, default=ELEMENTS)
@@ -361,7 +359,6 @@ def main() -> None:
     parser.add_argument("--count", type=int, help="kernels in all")
     parser.add_argument("--batch", type=int, default=25, help="kernels in one program")
     parser.add_argument("--as-chosen", action="store_true", help="let small products be packed")
-    parser.add_argument("--seed", type=int, default=1)
     options = parser.parse_args()
     tools = Toolchain.from_arguments(options)
 

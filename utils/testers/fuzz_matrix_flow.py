@@ -8,9 +8,8 @@ from __future__ import annotations
 
 import argparse
 import random
-import tempfile
-from pathlib import Path
 
+from tester import make_parser, work_folder
 from toolchain import Toolchain, in_parallel, run
 
 # The first half of the memory is only read, so that values stay in range.
@@ -95,10 +94,10 @@ def check(options: argparse.Namespace, seed: int) -> None:
     source = "\n".join([head, DRIVER, *functions, "int main(void) {", *calls, "}"])
 
     def output(*flags: str) -> str:
-        with tempfile.TemporaryDirectory() as folder:
+        with work_folder() as folder:
             clang = [tools.tool("clang"), *options.flags.split(), "-fenable-matrix"]
             run([*clang, "-ffp-contract=off", *flags, "-xc", "-", "-o", f"{folder}/flow"], source)
-            return run([Path(folder) / "flow"])
+            return run([folder / "flow"])
 
     expected = output("-O0").splitlines()
     for forced in (0, 1):
@@ -109,13 +108,11 @@ def check(options: argparse.Namespace, seed: int) -> None:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    Toolchain.add_arguments(parser)
+    parser = make_parser(__doc__, seed=1)
     parser.add_argument("--count", type=int, default=12, help="programs")
     parser.add_argument("--batch", type=int, default=8, help="functions in one program")
     parser.add_argument("--largest", type=int, default=5, choices=range(2, 65), metavar="2..64")
     parser.add_argument("--flags", default="")
-    parser.add_argument("--seed", type=int, default=1)
     options = parser.parse_args()
     seeds = range(options.seed, options.seed + options.count)
     in_parallel(lambda seed: check(options, seed), seeds)

@@ -7,13 +7,13 @@ branches and loops. A second run of the pass must change nothing.
 
 from __future__ import annotations
 
-import argparse
 import platform
 import random
 import re
 import sys
 from dataclasses import dataclass
 
+from tester import in_batches, make_parser
 from toolchain import Toolchain, run
 
 SIZES = (1, 2, 4, 6)
@@ -217,17 +217,15 @@ def check(tools: Toolchain, seeds: range, passes: str) -> int:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    Toolchain.add_arguments(parser)
-    parser.add_argument("--seed", type=int, default=0, help="the first program's")
+    parser = make_parser(__doc__, seed=0)
     parser.add_argument("--count", type=int, default=1000)
     options = parser.parse_args()
     tools = Toolchain.from_arguments(options)
-    end = options.seed + options.count
+    seeds = range(options.seed, options.seed + options.count)
     changed = 0
-    for batch, first in enumerate(range(options.seed, end, 20)):
-        passes = "chainfold-matmul<cost=flops>" if batch % 2 else "chainfold-matmul"
-        changed += check(tools, range(first, min(first + 20, end)), passes)
+    for number, batch in enumerate(in_batches(seeds, 20)):
+        passes = "chainfold-matmul<cost=flops>" if number % 2 else "chainfold-matmul"
+        changed += check(tools, batch, passes)
     print(f"{options.count} programs agree; {changed} were rewritten")
 
 

@@ -8,15 +8,14 @@ a fold or a near miss of one.
 
 from __future__ import annotations
 
-import argparse
 import random
 import re
-import tempfile
 from collections import Counter
 from pathlib import Path
 from typing import Callable
 
-from toolchain import ROOT, Toolchain, run
+from tester import add_checker, in_batches, make_parser, work_folder
+from toolchain import Toolchain, run
 
 BATCH = 2000
 HEADER = 'target datalayout = "p:8:8"\ndeclare void @llvm.assume(i1)\n'
@@ -388,23 +387,18 @@ class Generator:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    Toolchain.add_arguments(parser)
-    parser.add_argument("--checker", default=ROOT / "build/test/chainfold-refines")
-    parser.add_argument("--seed", type=int, default=0)
+    parser = make_parser(__doc__, seed=0)
+    add_checker(parser)
     parser.add_argument("--count", type=int, default=BATCH)
     parser.add_argument("--input-bits", type=int, default=12)
-    parser.add_argument("--undef", action="store_true", help="pass undef too; much slower")
     parser.add_argument("--keep", type=Path, help="a folder in which to leave the last batch")
     options = parser.parse_args()
     opt = Toolchain.from_arguments(options).opt()
     rng = random.Random(options.seed)
     totals: Counter[str] = Counter()
-    with tempfile.TemporaryDirectory() as scratch:
-        folder = options.keep or Path(scratch)
+    with work_folder(options.keep) as folder:
         before, after = folder / "before.ll", folder / "after.bc"
-        for first in range(0, options.count, BATCH):
-            numbers = range(first, min(first + BATCH, options.count))
+        for numbers in in_batches(range(options.count), BATCH):
             functions = (Generator(rng, options.input_bits).write(f"f{n}") for n in numbers)
             before.write_text(HEADER + "".join(functions))
             run([*opt, "-passes=chainfold-index", before, "-o", after])

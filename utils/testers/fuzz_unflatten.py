@@ -8,13 +8,12 @@ run too long. Inputs include zero, negative and near-overflow starts, steps and 
 
 from __future__ import annotations
 
-import argparse
 import random
 import sys
-import tempfile
 from collections import Counter
 from pathlib import Path
 
+from tester import in_batches, make_parser, work_folder
 from toolchain import ROOT, Toolchain, run
 
 HARNESS = ROOT / "test" / "Unflatten" / "Inputs" / "fuzz_harness.h"
@@ -190,9 +189,7 @@ def check_batch(tools: Toolchain, seeds: range, flags: list[str], folder: Path) 
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    Toolchain.add_arguments(parser)
-    parser.add_argument("--seed", type=int, default=0, help="the first seed")
+    parser = make_parser(__doc__, seed=0)
     parser.add_argument("--count", type=int, default=100, help="how many loops")
     parser.add_argument("--print", action="store_true", help="print the loops instead")
     options = parser.parse_args()
@@ -201,10 +198,10 @@ def main() -> None:
         print(write_program(seeds))
         return
     tools, tally = Toolchain.from_arguments(options), Counter[str]()
-    with tempfile.TemporaryDirectory() as folder:
-        for batch, first in enumerate(range(0, len(seeds), BATCH)):
-            flags = ("-O2", "-O3 -march=native", "-O1 -g")[batch % 3].split()
-            tally += check_batch(tools, seeds[first:][:BATCH], flags, Path(folder))
+    with work_folder() as folder:
+        for number, batch in enumerate(in_batches(seeds, BATCH)):
+            flags = ("-O2", "-O3 -march=native", "-O1 -g")[number % 3].split()
+            tally += check_batch(tools, batch, flags, folder)
     print(f"{len(seeds)} loops agreed on {tally['inputs']} inputs")
     kinds = "Split", "Counters", "Versioned", "Ranks", "Cut", "Reloads"
     print(", ".join(f"{name} {tally[name]}" for name in kinds))

@@ -18,7 +18,7 @@ from statistics import geometric_mean
 
 from toolchain import ROOT, Toolchain, count_rewrites, in_parallel, interleave, run, speedup
 
-DRIVERS = ROOT / "utils/libraries"
+DRIVERS = ROOT / "utils/benchmarks/libraries"
 GTEST = Path("/usr/src/googletest/googletest")
 STB = ("image", "image_write", "image_resize", "dxt", "perlin", "sprintf", "truetype", "vorbis")
 BUILDS = ("stock", "plugin")

@@ -8,13 +8,13 @@ accesses. All are executed after the pass and compared with a model that also tr
 
 from __future__ import annotations
 
-import argparse
 import random
 import re
 import sys
 from dataclasses import dataclass
 from typing import Callable, Sequence
 
+from tester import in_batches, make_parser
 from toolchain import Toolchain, run
 
 Lanes = list[int | None]  # None is poison.
@@ -275,9 +275,7 @@ def check_batch(tools: Toolchain, seeds: range, target: list[str]) -> list[str]:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    Toolchain.add_arguments(parser)
-    parser.add_argument("--seed", type=int, default=0, help="the first seed")
+    parser = make_parser(__doc__, seed=0)
     parser.add_argument("--count", type=int, default=200, help="stacks, and as many networks")
     parser.add_argument("--print", action="store_true", help="print the cases instead")
     options = parser.parse_args()
@@ -285,9 +283,9 @@ def main() -> None:
     if options.print:
         print(write_module(seeds))
         return
-    for batch, first in enumerate(range(0, len(seeds), 25)):
-        target = TARGETS[batch % len(TARGETS)].split()
-        failures = check_batch(Toolchain.from_arguments(options), seeds[first:][:25], target)
+    for number, batch in enumerate(in_batches(seeds, 25)):
+        target = TARGETS[number % len(TARGETS)].split()
+        failures = check_batch(Toolchain.from_arguments(options), batch, target)
         if failures:
             sys.exit("\n".join([*failures, f"with options {target}"]))
     print(f"{len(seeds)} stacks folded to the identity; {2 * len(seeds)} results were right")

@@ -1,6 +1,6 @@
 // Times xxHash and the stb libraries, which are compiled apart from this file.
 // Prints a name, a checksum and the best time in nanoseconds for each task.
-#include "../workloads/harness.h"
+#include "../../workloads/harness.h"
 #include <stb/stb_dxt.h>
 #include <stb/stb_image.h>
 #include <stb/stb_image_resize.h>

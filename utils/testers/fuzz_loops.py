@@ -7,17 +7,16 @@ With -ffast-math the data are whole numbers. Without it they are not, and every 
 
 from __future__ import annotations
 
-import argparse
 import random
 import re
 import sys
-import tempfile
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Sequence
 
 from loops import chain_styles, cxx_styles, fortran_styles
 from loops.case import Batch
+from tester import make_parser, work_folder
 from toolchain import Toolchain, in_parallel, run
 
 REMARKS = [f"-Rpass{kind}=chainfold-matmul" for kind in ("", "-missed", "-analysis")]
@@ -75,9 +74,7 @@ def check(batch: Batch, name: str, tools: Toolchain, folder: Path) -> Score:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    Toolchain.add_arguments(parser)
-    parser.add_argument("--seed", type=int, default=1)
+    parser = make_parser(__doc__, seed=1)
     parser.add_argument("--files", type=int, default=8)
     parser.add_argument("--cases", type=int, default=25, help="in each file")
     parser.add_argument("--fortran", action="store_true", help="instead of C++")
@@ -89,9 +86,7 @@ def main() -> None:
     if options.fortran:
         generate = fortran_styles.generate
 
-    with tempfile.TemporaryDirectory() as scratch:
-        folder = options.keep or Path(scratch)
-        folder.mkdir(exist_ok=True)
+    with work_folder(options.keep) as folder:
         scores = in_parallel(
             lambda seed: check(
                 generate(random.Random(seed), options.cases), f"seed{seed}", tools, folder

@@ -7,19 +7,18 @@ OpenBLAS and the reference BLAS, under AddressSanitizer and LeakSanitizer.
 
 from __future__ import annotations
 
-import argparse
 import random
 import sys
 import sysconfig
-import tempfile
 from collections import Counter
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Callable
 
+from tester import make_parser, work_folder
 from toolchain import ROOT, Toolchain, in_parallel, run
 
-SUPPORT = ROOT / "utils" / "calls"
+SUPPORT = ROOT / "utils/testers/programs"
 LIBRARIES = Path("/usr/lib") / sysconfig.get_config_var("MULTIARCH")
 WRAPPED = ["malloc", "calloc", "aligned_alloc", "posix_memalign", "_Znwm", "_Znam"]
 VALUES, SLOTS, SLOT = 96, 16, 1400  # As in fuzz_driver.h.
@@ -518,17 +517,13 @@ def check(toolchain: Toolchain, folder: Path, first: int, count: int) -> Counter
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    Toolchain.add_arguments(parser)
-    parser.add_argument("--seed", type=int, default=0, help="the number of the first program")
+    parser = make_parser(__doc__, seed=0)
     parser.add_argument("--programs", type=int, default=10)
     parser.add_argument("--functions", type=int, default=30, help="in each program")
     parser.add_argument("--keep", type=Path, help="a folder in which to leave the programs")
     options = parser.parse_args()
     toolchain, size = Toolchain.from_arguments(options), options.functions
-    with tempfile.TemporaryDirectory() as scratch:
-        folder = options.keep or Path(scratch)
-        folder.mkdir(exist_ok=True)
+    with work_folder(options.keep) as folder:
         run([toolchain.tool("clang++"), "-c", "-O1", "-fsanitize=address", f"-I{ROOT}/include",
              SUPPORT / "fuzz_driver.cpp", "-o", folder / "driver.o"])
         seeds = range(options.seed, options.seed + options.programs)

@@ -147,7 +147,7 @@ def build_program(chains: list[Chain], options: argparse.Namespace, folder: Path
     ]
     objects = in_parallel(compile_once, jobs)
 
-    lines = [f'#include "{ROOT}/utils/kernels/sweep.c"']
+    lines = [f'#include "{ROOT}/utils/benchmarks/programs/sweep_kernels.c"']
     lines += [f"Product {chain.name(build)};" for chain in chains for build in BUILDS]
     lines.append("const Chain chains[] = {")
     for chain in chains:

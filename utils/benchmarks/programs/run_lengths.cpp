@@ -1,7 +1,7 @@
 // Loops over a flat index at many run lengths, for run_lengths.py. Prints one
 // line for each: the loop, the kind of extent, the run length, a checksum and
 // the time.
-#include "workloads/index_harness.h"
+#include "../../workloads/index_harness.h"
 #include <type_traits>
 
 enum { Total = 16384, Space = 4 * Total };

@@ -3,13 +3,13 @@
 
 from __future__ import annotations
 
-import argparse
 import subprocess
 import sys
 import tempfile
 from collections import Counter
 from pathlib import Path
 
+from tester import make_parser
 from toolchain import Toolchain, count_rewrites, in_parallel, run
 
 LEVELS = ("-O2", "-O3 -march=native", "-O1", "-O2 -g", "-Os")
@@ -52,9 +52,7 @@ def compare(tools: Toolchain, seed: int) -> Counter[str]:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    Toolchain.add_arguments(parser)
-    parser.add_argument("--seed", type=int, default=1, help="the first program's")
+    parser = make_parser(__doc__, seed=1)
     parser.add_argument("--count", type=int, default=2400)
     options = parser.parse_args()
     tools = Toolchain.from_arguments(options)

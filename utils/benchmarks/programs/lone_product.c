@@ -1,6 +1,6 @@
 // Times single products in the loop orders that people write, for each triple
 // of sizes on the command line. Prints "name nanoseconds" lines.
-#include "../workloads/harness.h"
+#include "../../workloads/harness.h"
 
 #ifndef REAL
 #define REAL double

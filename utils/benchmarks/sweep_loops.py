@@ -25,7 +25,7 @@ def main() -> None:
         stock = options.flags.split()
         for name, flags in {"stock": stock, "plugin": stock + tools.clang_flags()}.items():
             program = Path(folder, name)
-            source = ROOT / "utils/loops/lone.c"
+            source = ROOT / "utils/benchmarks/programs/lone_product.c"
             run([tools.tool("clang"), *flags, source, "-o", program])
             programs[name] = [str(program), *sizes]
         outputs = interleave(programs, rounds=3)

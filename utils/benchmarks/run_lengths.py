@@ -27,7 +27,7 @@ def main() -> None:
     tools = Toolchain.from_arguments(options)
     # Otherwise the placement of two identical loops can matter more than their code.
     compiler = [tools.tool("clang++"), *options.flags.split(), "-falign-functions=64"]
-    compiler += ["-std=c++17", str(ROOT / "utils" / "run_lengths.cpp")]
+    compiler += ["-std=c++17", str(ROOT / "utils/benchmarks/programs/run_lengths.cpp")]
     with tempfile.TemporaryDirectory() as folder:
         remarks = Path(folder, "remarks.yaml")
         record = [f"-foptimization-record-file={remarks}", "-foptimization-record-passes=unflatten"]

@@ -1,7 +1,7 @@
 # Shell functions that install packages and build the plugin. Source this file.
 # shellcheck shell=bash
 
-cd "$(dirname "${BASH_SOURCE[0]}")/.." || exit
+cd "$(dirname "${BASH_SOURCE[0]}")/../.." || exit
 
 apt_get() {
   local as_root=()

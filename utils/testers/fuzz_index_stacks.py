@@ -8,12 +8,12 @@ permutes them and joins them again.
 
 from __future__ import annotations
 
-import argparse
 import random
 import re
 import sys
 from math import prod
 
+from tester import make_parser
 from toolchain import Toolchain, run
 
 Factor = int | str
@@ -122,9 +122,7 @@ class Stack:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    Toolchain.add_arguments(parser)
-    parser.add_argument("--seed", type=int, default=0)
+    parser = make_parser(__doc__, seed=0)
     parser.add_argument("--count", type=int, default=200)
     parser.add_argument("--rank", type=int, default=5, help="most factors of a tensor's size")
     parser.add_argument("--depth", type=int, default=3, help="most views before their inverses")

@@ -13,11 +13,11 @@ import argparse
 import random
 import re
 import sys
-import tempfile
 from pathlib import Path
 from typing import Callable
 
-from toolchain import ROOT, Toolchain, run
+from tester import add_checker, in_batches, make_parser, work_folder
+from toolchain import Toolchain, run
 
 BATCH = 2000
 MIN_MAX = ("smin", "smax", "umin", "umax")
@@ -218,21 +218,15 @@ def judge(options: argparse.Namespace, before: Path, after: Path) -> str:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
-    Toolchain.add_arguments(parser)
-    parser.add_argument("--checker", default=ROOT / "build/test/chainfold-refines")
+    parser = make_parser(__doc__, seed=1)
+    add_checker(parser)
     parser.add_argument("--alive", type=Path, help="the alive-tv program")
-    parser.add_argument("--undef", action="store_true", help="also pass undef arguments")
-    parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--count", type=int, default=2000, help="how many functions")
     options = parser.parse_args()
     tools = Toolchain.from_arguments(options)
-    with tempfile.TemporaryDirectory() as folder:
-        before, after = Path(folder, "before.ll"), Path(folder, "after.ll")
-        for start in range(0, options.count, BATCH):
-            numbers = range(start, min(start + BATCH, options.count))
+    with work_folder() as folder:
+        before, after = folder / "before.ll", folder / "after.ll"
+        for numbers in in_batches(range(options.count), BATCH):
             module = "".join(generate(options.seed, n, bool(options.alive)) for n in numbers)
             before.write_text(module)
             for pipeline in list_pipelines(tools):

@@ -12,7 +12,7 @@ from statistics import geometric_mean
 
 from toolchain import ROOT, Toolchain, run
 
-SOURCES = ROOT / "utils" / "calls"
+SOURCES = ROOT / "utils/benchmarks/programs"
 FLAGS = ["-O3", "-march=native"]
 LENGTHS = range(3, 7)
 Times = list[float]  # Stock, Chainfold, Eigen, Armadillo, the optimal order.

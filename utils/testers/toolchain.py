@@ -1,0 +1,1 @@
+../toolchain.py
