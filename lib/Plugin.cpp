@@ -2,10 +2,10 @@
 
 #include "chainfold/Commute/CommutePass.h"
 #include "chainfold/Index/IndexPass.h"
-#include "chainfold/Kernels/KernelsPass.h"
-#include "chainfold/Matmul/Loops/LoopProductsPass.h"
+#include "chainfold/Matmul/KernelsPass.h"
+#include "chainfold/Matmul/MemoryProductsPass.h"
 #include "chainfold/Matmul/MatmulPass.h"
-#include "chainfold/Matmul/Small/SmallProductsPass.h"
+#include "chainfold/Matmul/SmallProductsPass.h"
 #include "chainfold/Reshape/ReshapePass.h"
 #include "chainfold/Support/Compat.h"
 #include "chainfold/Support/Environment.h"
@@ -65,8 +65,8 @@ static void addPasses(ModulePassManager &MPM, const PassRequest &Request) {
   // Readers that look into callees are module passes.
   if (isDue<SmallProductsPass>(Feature::Matmul, Request))
     MPM.addPass(SmallProductsPass(Request.Options));
-  if (isDue<LoopProductsPass>(Feature::Matmul, Request))
-    MPM.addPass(LoopProductsPass(Request.Options));
+  if (isDue<MemoryProductsPass>(Feature::Matmul, Request))
+    MPM.addPass(MemoryProductsPass(Request.Options));
   FunctionPassManager FPM;
   addPasses(FPM, Request);
   if (!FPM.isEmpty())
@@ -160,7 +160,7 @@ static void registerCallbacks(PassBuilder &PB) {
     PIC->addClassToPassName(SmallProductsPass::name(), nameOf(Feature::Matmul));
     PIC->addClassToPassName(LowerSmallProductsPass::name(),
                             nameOf(Feature::Matmul));
-    PIC->addClassToPassName(LoopProductsPass::name(), nameOf(Feature::Matmul));
+    PIC->addClassToPassName(MemoryProductsPass::name(), nameOf(Feature::Matmul));
     PIC->addClassToPassName(MatmulPass::name(), nameOf(Feature::Matmul));
     PIC->addClassToPassName(KernelsPass::name(), nameOf(Feature::Kernels));
     PIC->addClassToPassName(IndexPass::name(), nameOf(Feature::Index));

@@ -1,11 +1,11 @@
 //===- MatmulPass.cpp - Reorder matrix products ---------------------------===//
 
 #include "chainfold/Matmul/MatmulPass.h"
-#include "chainfold/Matmul/HoistOperands.h"
+#include "chainfold/Matmul/Values/HoistOperands.h"
 #include "chainfold/Matmul/Memory/MemoryChains.h"
 #include "chainfold/Matmul/Read/Intrinsics.h"
-#include "chainfold/Matmul/UnrollChains.h"
-#include "chainfold/Matmul/ValueChains.h"
+#include "chainfold/Matmul/Values/UnrollChains.h"
+#include "chainfold/Matmul/Values/ValueChains.h"
 #include "chainfold/Support/Compat.h"
 #include "chainfold/Support/Environment.h"
 #include "llvm/IR/InstIterator.h"

@@ -3,7 +3,7 @@
 #ifndef CHAINFOLD_MATMUL_MATMULPASS_H
 #define CHAINFOLD_MATMUL_MATMULPASS_H
 
-#include "chainfold/Matmul/MatmulOptions.h"
+#include "chainfold/Support/MatmulOptions.h"
 #include "llvm/IR/PassManager.h"
 
 namespace chainfold {

@@ -10,7 +10,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "chainfold/Matmul/Write/Kernels.h"
+#include "chainfold/Matmul/Kernels/Generator.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/AsmParser/Parser.h"
 #include "llvm/IR/Module.h"

@@ -1,69 +1,47 @@
-//===- KernelWriter.h - Products as calls of kernels ------------*- C++ -*-===//
+//===- KernelWriter.h - Statements as calls of kernels ----------*- C++ -*-===//
 
 #ifndef CHAINFOLD_MATMUL_WRITE_KERNELWRITER_H
 #define CHAINFOLD_MATMUL_WRITE_KERNELWRITER_H
 
-#include "chainfold/Matmul/Memory/ProductWriter.h"
-#include "chainfold/Matmul/Read/LoopNest.h"
+#include "chainfold/Matmul/Model/Description.h"
+#include "llvm/IR/IRBuilder.h"
 #include "llvm/IR/PassManager.h"
 
 namespace chainfold {
 
-/// Adds an empty internal function that takes \p Arguments, never throws and is
-/// compiled as \p Caller is.
-llvm::Function &createHelper(llvm::StringRef Name, llvm::Type *Result,
-                             llvm::ArrayRef<llvm::Value *> Arguments,
-                             llvm::Function &Caller);
-
-/// Writes each product as a call of an internal function that the kernel
-/// generator fills. Products of one module that agree in their constants and
-/// their arithmetic share it.
-class KernelWriter : public ProductWriter {
+/// Writes statements as calls of shared functions. One writer serves a module.
+///
+/// Symbols holds the value of each symbol, from FirstSymbol on. Constant sizes
+/// have been substituted; a constant scalar may still be a Symbol node.
+class KernelWriter {
 public:
   explicit KernelWriter(llvm::FunctionAnalysisManager &AM) : AM(AM) {}
 
-  /// Every step is described before it is written.
-  void describe(const llvm::CallBase &Step, const NestArithmetic &Arithmetic) {
-    ArithmeticOf[&Step] = Arithmetic;
-  }
+  /// For which sizes a kernel for \p S, with the cost of its call and its
+  /// tests, beats the loops that LLVM would make of it in \p Caller. Nothing if
+  /// for none. The conditions are polynomials, and cheap.
+  std::optional<Conditions> whenFaster(const Statement &S,
+                                       llvm::Function &Caller) const;
 
-  bool canWrite(const MemoryProduct &, WrittenSteps) const override {
-    return true;
-  }
-  bool beatsWrittenCalls(WrittenSteps Steps) const override;
-  void write(const MemoryProduct &Product, WrittenSteps Steps,
-             llvm::IRBuilderBase &Builder) override {
-    writeCall(Product, arithmeticOf(Steps), Builder);
-  }
-  /// A small chain of constant sizes is one kernel, which lays out the
-  /// temporaries itself or keeps them in registers.
-  void writeAll(llvm::ArrayRef<MemoryProduct> Products, WrittenSteps Steps,
-                llvm::IRBuilderBase &Builder) override;
+  /// Writes any program, where its implied conditions hold, and leaves
+  /// \p Builder after it. Its temporaries have constant sizes and fit the
+  /// caller's stack budget. Adds no block to the caller.
+  void write(const Program &Does, llvm::ArrayRef<llvm::Value *> Symbols,
+             llvm::IRBuilderBase &Builder);
 
-  llvm::CallInst &writeCall(llvm::ArrayRef<MemoryProduct> Products,
-                            const NestArithmetic &Arithmetic,
-                            llvm::IRBuilderBase &Builder);
+  /// Returns an i1 for the conditions that need loops: the scans, the distinct
+  /// rows, and the separations with an array of rows. Adds no block to the
+  /// caller. The other conditions hold.
+  llvm::Value *writeScans(const Conditions &Tests,
+                          llvm::ArrayRef<llvm::Value *> Symbols,
+                          llvm::IRBuilderBase &Builder);
 
-  /// Inlines the kernels that do less work than a call is worth.
-  void inlineSmallKernels();
+  /// Inlines the kernels that do less work than a call is worth, and deletes
+  /// those that are unused. Invalidates the analyses of what it changes.
+  void finish();
 
 private:
-  struct Kernel {
-    NestArithmetic Arithmetic;
-    llvm::AttributeSet Target;
-    /// For each field of each product, its constant or the parameter that gives
-    /// it.
-    llvm::SmallVector<std::pair<llvm::Constant *, unsigned>, 16> Fields;
-    llvm::Function *Code = nullptr;
-    bool IsSmall = false;
-  };
-  NestArithmetic arithmeticOf(WrittenSteps Steps) const;
-  void generate(Kernel &New, llvm::ArrayRef<llvm::Value *> Arguments,
-                llvm::Function &Caller);
-
   llvm::FunctionAnalysisManager &AM;
-  llvm::DenseMap<const llvm::CallBase *, NestArithmetic> ArithmeticOf;
-  std::vector<Kernel> Kernels;
 };
 
 } // namespace chainfold

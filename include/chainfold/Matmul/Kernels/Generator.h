@@ -1,0 +1,120 @@
+//===- Generator.h - Write products as vector code --------------*- C++ -*-===//
+//
+// Writes a matrix expression as register-blocked loops of portable vector IR.
+// The code uses no llvm.matrix intrinsic, and its loops are marked
+// llvm.loop.isvectorized.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef CHAINFOLD_MATMUL_KERNELS_GENERATOR_H
+#define CHAINFOLD_MATMUL_KERNELS_GENERATOR_H
+
+#include "chainfold/Algebra/ProductGraph.h"
+#include "chainfold/Algebra/Tiling.h"
+#include "chainfold/Matmul/Kernels/MatrixView.h"
+#include "llvm/Analysis/TargetTransformInfo.h"
+#include "llvm/IR/IRBuilder.h"
+#include <optional>
+
+namespace chainfold {
+
+/// What each element of a product adds its first term to.
+enum class SumStart {
+  FirstTerm, ///< Nothing, as in llvm.matrix.multiply.
+  Zero,      ///< +0.0, as in `sum = 0; for (...) sum += a * b`.
+  Addend,    ///< X, as in `c += a * b`. The root is X + A*B or X - A*B, and
+             ///< X holds no product.
+};
+
+/// The arithmetic to reproduce. Terms are added by increasing depth, unless
+/// Flags has reassoc or the elements are integers, which wrap.
+struct KernelRules {
+  llvm::Type *Element = nullptr;
+  llvm::FastMathFlags Flags;
+  /// Whether terms are added with llvm.fmuladd even without the contract flag.
+  bool UsesMulAdd = false;
+  SumStart Start = SumStart::FirstTerm;
+  /// If set, the narrower floating-point type that the leaves and the output
+  /// have in memory.
+  llvm::Type *Stored = nullptr;
+};
+
+/// The factor of a Scale node.
+struct KernelScalar {
+  llvm::Value *Factor = nullptr;
+  /// Whether the node and the Sum that uses it are one llvm.fmuladd.
+  bool IsFused = false;
+  /// Whether the matrix is divided by it instead.
+  bool Divides = false;
+};
+
+/// Output = the expression at Root. Sizes are taken from the views and must be
+/// at least 1. Output's elements are distinct. It overlaps no leaf, except that
+/// it may be the same view as a leaf that feeds no product.
+///
+/// Intermediate results live on the stack, so they need constant sizes. With
+/// run-time sizes, that leaves one product of scaled, negated or transposed
+/// leaves, inside any expression of scales and sums.
+struct KernelRequest {
+  const ProductGraph *Graph = nullptr;
+  NodeId Root = NoNode;
+  /// Both are indexed by ProductNode::Input.
+  llvm::SmallVector<MatrixView, 4> Leaves;
+  llvm::SmallVector<KernelScalar, 2> Scalars;
+  MatrixView Output;
+  /// Known of every element. The default is the element type's own.
+  llvm::MaybeAlign Alignment;
+};
+
+/// The most nodes in a request, a shared one counting once for each use.
+constexpr unsigned MaxKernelNodes = 96;
+
+class KernelGenerator {
+public:
+  /// For code in \p F. Cheap.
+  KernelGenerator(const llvm::Function &F, const llvm::TargetTransformInfo &TTI,
+                  const KernelRules &Rules);
+
+  /// There are kernels for float, double, and i8 to i64.
+  static bool supports(const llvm::Type *Element);
+
+  /// The cycles that the code for \p Request would take, or nothing if it
+  /// cannot be generated. Reads no view's Base.
+  std::optional<double> estimate(const KernelRequest &Request) const;
+
+  /// The leaves that may still be read after part of the output is written.
+  /// The others are free to overlap it. For constant sizes only.
+  llvm::SmallVector<unsigned> findLateReads(const KernelRequest &Request) const;
+
+  /// Writes the code for a request that has an estimate, and leaves \p Builder
+  /// after it. Splits the block, which needs its terminator, and updates no
+  /// analysis.
+  void generate(llvm::IRBuilderBase &Builder,
+                const KernelRequest &Request) const;
+
+  /// The cycles of one llvm.matrix.multiply of any element type, whose operands
+  /// may be transposes, as chainfold-kernels or else LLVM will compile it.
+  double estimateProduct(ProductShape Shape) const;
+
+  /// The same without a kernel: packed in registers, or as LLVM lowers it.
+  struct ValueEstimate {
+    double Cycles;
+    bool IsPacked;
+  };
+  ValueEstimate estimateInRegisters(ProductSize Size, bool LeftTransposed,
+                                    bool RightTransposed,
+                                    bool MayPack = true) const;
+
+  /// Whether a kernel should replace LLVM's lowering, given both estimates.
+  static bool beatsLowering(double KernelCycles, double LoweringCycles);
+
+  const VectorUnit &unit() const { return Unit; }
+
+private:
+  KernelRules Rules;
+  VectorUnit Unit;
+};
+
+} // namespace chainfold
+
+#endif // CHAINFOLD_MATMUL_KERNELS_GENERATOR_H

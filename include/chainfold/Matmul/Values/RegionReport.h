@@ -1,0 +1,39 @@
+//===- RegionReport.h - Tell users about a plan -----------------*- C++ -*-===//
+
+#ifndef CHAINFOLD_MATMUL_VALUES_REGIONREPORT_H
+#define CHAINFOLD_MATMUL_VALUES_REGIONREPORT_H
+
+#include "chainfold/Algebra/ProductPlanner.h"
+#include "chainfold/Matmul/Read/Intrinsics.h"
+#include "llvm/Analysis/OptimizationRemarkEmitter.h"
+
+namespace chainfold {
+
+/// Describes one region and its plan. It must be used before the rewrite.
+class RegionReport {
+public:
+  RegionReport(const MatrixRegion &Region, const ProductPlan &Plan);
+
+  void print(llvm::raw_ostream &OS);
+  /// Also draws the region, if -chainfold-dot-dir asks for that.
+  void remarkRewrite(llvm::OptimizationRemarkEmitter &ORE);
+  void remarkMissingPermission(llvm::OptimizationRemarkEmitter &ORE);
+  void remarkLimits(llvm::OptimizationRemarkEmitter &ORE);
+
+private:
+  std::string nameOf(const ProductNode &Input);
+  std::string formulas(llvm::ArrayRef<NodeId> Roots);
+  void addOrders(llvm::DiagnosticInfoOptimizationBase &Remark);
+  void draw(llvm::StringRef Folder);
+
+  const MatrixRegion &Region;
+  const ProductPlan &Plan;
+  /// The results that the plan changes, or all of them if it changes none.
+  llvm::SmallVector<NodeId> Before, After;
+  const llvm::Instruction *Where;
+  llvm::DenseMap<unsigned, unsigned> LeafRanks, ScalarRanks;
+};
+
+} // namespace chainfold
+
+#endif // CHAINFOLD_MATMUL_VALUES_REGIONREPORT_H

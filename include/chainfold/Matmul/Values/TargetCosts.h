@@ -1,0 +1,29 @@
+//===- TargetCosts.h - Cycles of matrix operations --------------*- C++ -*-===//
+
+#ifndef CHAINFOLD_MATMUL_VALUES_TARGETCOSTS_H
+#define CHAINFOLD_MATMUL_VALUES_TARGETCOSTS_H
+
+#include "chainfold/Algebra/ProductCosts.h"
+#include "chainfold/Matmul/Kernels/Generator.h"
+
+namespace chainfold {
+
+/// Estimates, in cycles, for the code that the operations will become.
+class TargetCosts final : public ProductCosts {
+public:
+  TargetCosts(const llvm::Function &F, const llvm::TargetTransformInfo &TTI,
+              llvm::Type *Element, llvm::FastMathFlags Flags);
+
+  double product(ProductShape Shape) const override;
+  double laneWise(NodeKind Kind, uint32_t Rows,
+                  uint32_t Columns) const override;
+  double writtenShare() const override { return 0.91; }
+
+private:
+  KernelGenerator Kernels;
+  bool RowMajor;
+};
+
+} // namespace chainfold
+
+#endif // CHAINFOLD_MATMUL_VALUES_TARGETCOSTS_H

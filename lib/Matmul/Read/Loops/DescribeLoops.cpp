@@ -1,0 +1,11 @@
+//===- DescribeLoops.cpp - Find what to describe --------------------------===//
+
+#include "chainfold/Matmul/Read/Readers.h"
+
+using namespace llvm;
+using namespace chainfold;
+
+bool chainfold::describeLoops(Module &, FunctionAnalysisManager &,
+                              const MatmulOptions &) {
+  return false;
+}
