@@ -2,7 +2,6 @@
 
 #include "chainfold/Matmul/MatmulPass.h"
 #include "chainfold/Matmul/Values/HoistOperands.h"
-#include "chainfold/Matmul/Memory/MemoryChains.h"
 #include "chainfold/Matmul/Read/Intrinsics.h"
 #include "chainfold/Matmul/Values/UnrollChains.h"
 #include "chainfold/Matmul/Values/ValueChains.h"
@@ -32,8 +31,7 @@ PreservedAnalyses MatmulPass::run(Function &F, FunctionAnalysisManager &AM) {
       Preserved.intersect(PreservedAnalyses::allInSet<CFGAnalyses>());
     AM.invalidate(F, Preserved);
   }
-  return reorderMemoryChains(F, AM, Options) ? PreservedAnalyses::none()
-                                             : Preserved;
+  return Preserved;
 }
 
 void MatmulPass::printPipeline(raw_ostream &OS,

@@ -28,6 +28,14 @@ declareIntrinsic(llvm::Module &M, llvm::Intrinsic::ID ID,
 #endif
 }
 
+inline llvm::Intrinsic::ID findIntrinsic(llvm::StringRef Name) {
+#if LLVM_VERSION_MAJOR >= 20
+  return llvm::Intrinsic::lookupIntrinsicID(Name);
+#else
+  return llvm::Function::lookupIntrinsicID(Name);
+#endif
+}
+
 /// The predicate that m_ICmp and its relatives bind.
 #if LLVM_VERSION_MAJOR >= 20
 using MatchedPredicate = llvm::CmpPredicate;

@@ -48,11 +48,15 @@ struct Version {
 
 /// What a reader need not state:
 /// - the bounding box of every range has at least one element;
-/// - no stride that depends on a symbol is negative;
+/// - no symbol that multiplies an index is negative;
 /// - each statement's instances write distinct elements;
 /// - what is written is apart from every access with another Buffer, except
-///   that a statement may read the very element that it writes.
+///   that outside its sums a statement may read the very element that it writes.
 Conditions impliedConditions(const Program &Does);
+/// The symbols that multiply an index.
+std::vector<Polynomial> stridingSymbols(const Region &Elements);
+/// What shows that no two indices give overlapping elements.
+Conditions whenDistinct(const Region &Elements);
 
 /// What the written code is.
 enum class Origin : uint8_t {

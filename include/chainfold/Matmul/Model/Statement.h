@@ -232,9 +232,8 @@ struct Region {
 inline Region writtenBy(const Statement &S) { return {S.Output, S.Ranges}; }
 std::vector<Region> readBy(const Statement &S);
 
-/// The least and the greatest value of \p P within \p Ranges, if it is affine
-/// in their indices and no stride is negative where the symbols are not. These
-/// are bounds, and are reached if no range is empty.
+/// A lower and an upper bound of \p P, which is affine in the indices, within
+/// \p Ranges. They hold if no symbol that multiplies an index is negative.
 std::pair<Polynomial, Polynomial> boundsOf(const Polynomial &P,
                                            llvm::ArrayRef<Range> Ranges);
 
