@@ -129,20 +129,49 @@ bool Environment::maySeeThrough(CallBase &Call) const {
          !Call.isNoInline() && !Callee->hasOptNone();
 }
 
-/// The bytes of the variables of \p F, or nothing if they have no bound.
-static std::optional<uint64_t> frameBytes(const Function &F) {
+/// The bytes of the variables of \p F that last as long as its frame. Once
+/// inlined, it gives the others back when it ends.
+static uint64_t frameBytes(const Function &F) {
   uint64_t Bytes = 0;
-  for (const Instruction &I : instructions(F)) {
-    const auto *Variable = dyn_cast<AllocaInst>(&I);
-    if (!Variable)
-      continue;
-    std::optional<TypeSize> Size =
-        Variable->getAllocationSize(F.getDataLayout());
-    if (!Size || Size->isScalable())
-      return std::nullopt;
-    Bytes += Size->getFixedValue();
-  }
+  for (const Instruction &I : F.front())
+    if (const auto *Variable = dyn_cast<AllocaInst>(&I))
+      if (std::optional<TypeSize> Size =
+              Variable->getAllocationSize(F.getDataLayout()))
+        Bytes += Size->getKnownMinValue();
   return Bytes;
+}
+
+/// Whether all that \p F calls needs little stack, or is called below the frame
+/// of \p Callee anyway.
+static bool callsNothingDeep(const Function &F, const Function &Callee,
+                             const TargetLibraryInfo &TLI) {
+  SmallSetVector<const Value *, 16> Reached;
+  auto AddCalleesOf = [&](const Function &Caller) {
+    for (const Instruction &I : instructions(Caller))
+      if (const auto *Call = dyn_cast<CallBase>(&I))
+        Reached.insert(Call->getCalledOperand());
+  };
+  Reached.insert(&Callee);
+  AddCalleesOf(Callee);
+  Reached.remove_if([](const Value *V) { return !isa<Function>(V); });
+  size_t Next = Reached.size();
+  AddCalleesOf(F);
+  for (uint64_t Bytes = 0; Next < Reached.size(); ++Next) {
+    const auto *Other = dyn_cast<Function>(Reached[Next]);
+    LibFunc Known;
+    if (!Other || Next > MaxCallers)
+      return false;
+    if (Other->isIntrinsic() || Other->doesNotReturn() ||
+        TLI.getLibFunc(*Other, Known))
+      continue;
+    if (Other->isDeclaration() || findCallers(*Other).contains(Other))
+      return false;
+    Bytes += frameBytes(*Other);
+    if (Bytes > Environment::MaxTemporaryBytes)
+      return false;
+    AddCalleesOf(*Other);
+  }
+  return true;
 }
 
 bool Environment::mayInline(CallBase &Call) const {
@@ -155,8 +184,14 @@ bool Environment::mayInline(CallBase &Call) const {
       !isInlineViable(*Callee).isSuccess())
     return false;
   // The callee's variables stay on the stack while the caller calls others.
-  std::optional<uint64_t> Bytes = frameBytes(*Callee);
-  return (Bytes && *Bytes <= MaxRecursiveBytes) || !isRecursive();
+  uint64_t Bytes = frameBytes(*Callee);
+  if (Bytes <= MaxRecursiveBytes)
+    return true;
+  // LLVM itself inlines the only call of an internal function.
+  return !isRecursive() &&
+         (Bytes <= MaxTemporaryBytes ||
+          (Callee->hasLocalLinkage() && Callee->hasOneUse()) ||
+          callsNothingDeep(F, *Callee, AM.getResult<TargetLibraryAnalysis>(F)));
 }
 
 /// Whether \p A says how code must be built, and not what one function does or

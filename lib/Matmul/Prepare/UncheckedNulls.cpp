@@ -37,6 +37,9 @@ bool chainfold::trapUncheckedNulls(Function &F, FunctionAnalysisManager &AM) {
   if (Edges.empty())
     return false;
   IRBuilder<> Builder(BasicBlock::Create(F.getContext(), "unchecked.null", &F));
+  Builder.CreateLoad(Builder.getInt8Ty(),
+                     ConstantPointerNull::get(Builder.getPtrTy()),
+                     /*isVolatile=*/true);
   Builder.CreateCall(declareIntrinsic(*F.getParent(), Intrinsic::trap));
   Builder.CreateUnreachable();
   for (auto [From, To] : Edges) {

@@ -23,27 +23,21 @@ llvm::SmallVector<llvm::CallBase *>
 findCalls(llvm::Function &F,
           llvm::function_ref<bool(llvm::CallBase &)> IsWanted);
 
-/// Whether calls of malloc and free may be added to \p F.
-bool mayAllocate(llvm::Function &F, llvm::FunctionAnalysisManager &AM);
-
 /// The direct calls of \p F.
 llvm::SmallVector<llvm::CallBase *> callsOf(llvm::Function &F);
 
-/// Inlines those of \p Calls that it can and that \p IsWanted accepts, then the
-/// calls that they bring in, up to a limit. Returns whether it inlined any, in
-/// which case it has also promoted the allocas and invalidated the analyses.
+/// All of the plugin's inlining of source code goes through this, which asks
+/// for no permission. The caller's analyses are left to be invalidated.
+bool inlineCall(llvm::CallBase &Call, llvm::FunctionAnalysisManager &AM,
+                llvm::SmallVectorImpl<llvm::CallBase *> *BroughtIn = nullptr);
+
+/// Inlines those of \p Calls that the environment allows and that \p IsWanted
+/// accepts, then the calls that they bring in, up to a limit. Returns whether
+/// it inlined any, in which case it has also promoted the allocas and
+/// invalidated the analyses.
 bool flatten(llvm::ArrayRef<llvm::CallBase *> Calls,
              llvm::function_ref<bool(llvm::CallBase &)> IsWanted,
              llvm::FunctionAnalysisManager &AM);
-
-/// A helper is a small function that computes one product in each call, itself
-/// or through another helper. Starting from the functions that call a product
-/// themselves, this inlines the helpers wherever there are two products, and
-/// then the calls that build local objects there.
-bool joinHelpers(llvm::ArrayRef<llvm::Function *> WithProducts,
-                 llvm::function_ref<bool(llvm::CallBase &)> IsProduct,
-                 llvm::function_ref<bool(llvm::Function &)> MayChange,
-                 llvm::FunctionAnalysisManager &AM);
 
 /// A copy of a function to experiment on, which leaves no trace in the module.
 class ScratchClone {

@@ -8,9 +8,9 @@
 namespace chainfold {
 
 /// A helper may return null to a caller that reads through the result without
-/// looking. This ends those paths in a trap, so that on the rest the helper's
-/// product is always computed. Returns whether there were any, in which case it
-/// has invalidated the analyses.
+/// looking. This ends those paths in the same fault, so that on the rest the
+/// helper's product is always computed. Returns whether there were any, in
+/// which case it has invalidated the analyses.
 bool trapUncheckedNulls(llvm::Function &F, llvm::FunctionAnalysisManager &AM);
 
 } // namespace chainfold

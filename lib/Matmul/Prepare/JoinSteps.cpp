@@ -1,0 +1,287 @@
+//===- JoinSteps.cpp - Bringing the steps of a chain together -------------===//
+//
+// A helper is a small function with steps, its own or those of other helpers.
+// Callees are visited before their callers, which inline a helper
+// - with one product, if they have another step;
+// - with no product, if it gets memory that another of their steps gets;
+// - with a workspace, if they own it: only they see that nothing else reads it.
+//
+//===----------------------------------------------------------------------===//
+
+#include "chainfold/Matmul/Analysis/DescribedCalls.h"
+#include "chainfold/Matmul/Prepare/DummyArguments.h"
+#include "chainfold/Matmul/Prepare/Flatten.h"
+#include "chainfold/Matmul/Prepare/Prepare.h"
+#include "chainfold/Matmul/Prepare/UncheckedNulls.h"
+#include "chainfold/Support/Environment.h"
+#include "llvm/ADT/SCCIterator.h"
+#include "llvm/Analysis/CFG.h"
+#include "llvm/Analysis/CallGraph.h"
+#include "llvm/Analysis/ValueTracking.h"
+#include "llvm/IR/Module.h"
+
+using namespace llvm;
+using namespace chainfold;
+
+static constexpr unsigned MaxAlternatives = 8, MaxHelperSteps = 16;
+/// Fortran passes numbers by reference. No smaller variable is a workspace.
+static constexpr unsigned MinWorkspaceBytes = 17;
+
+/// Remarks about a chain should point at the chain, not into its helper.
+static void moveToCallSite(CallBase &Product) {
+  while (Product.getDebugLoc() && Product.getDebugLoc().getInlinedAt())
+    Product.setDebugLoc(Product.getDebugLoc().getInlinedAt());
+}
+
+/// The members of std::vector that allocate, in libstdc++ and libc++.
+static bool sizesVector(StringRef Name) {
+  return (Name.starts_with("_ZNSt6vectorI") ||
+          Name.starts_with("_ZNSt3__16vectorI")) &&
+         any_of(ArrayRef<StringRef>{"EEC2", "EEC1", "resize", "append",
+                                    "assign", "fill_insert"},
+                [&](StringRef Member) { return Name.contains(Member); });
+}
+
+/// A local object's buffer can be followed only if no call gets the object's
+/// address, and LLVM does not always inline what sizes a std::vector.
+static bool hidesBuffer(CallBase &Call) {
+  Function *Callee = Call.getCalledFunction();
+  if (!Callee || Call.arg_empty())
+    return false;
+  Value *Object = Call.getArgOperand(0)->stripInBoundsConstantOffsets();
+  auto *Result = dyn_cast<Argument>(Object);
+  return (isa<AllocaInst>(Object) || (Result && Result->hasStructRetAttr())) &&
+         (sizesVector(Callee->getName()) || isAccessorCall(Call));
+}
+
+/// A constructor in the style of C, which may return null.
+static bool buildsOnHeap(CallBase &Call) {
+  return Call.getType()->isPointerTy() && isAccessorCall(Call) &&
+         !findCalls(*Call.getCalledFunction(), [](CallBase &Inner) {
+            return Inner.returnDoesNotAlias();
+          }).empty();
+}
+
+/// Whether \p Calls are a few alternatives, such as those for each transpose.
+static bool runsOneOf(ArrayRef<CallBase *> Calls) {
+  return !Calls.empty() && Calls.size() <= MaxAlternatives &&
+         none_of(Calls, [&](CallBase *First) {
+           return any_of(Calls, [&](CallBase *Second) {
+             return First != Second && isPotentiallyReachable(First, Second);
+           });
+         });
+}
+
+/// The objects that \p Call may reach, with a buffer counting as the object
+/// that points to it.
+static SmallPtrSet<const Value *, 8> objectsGivenTo(CallBase &Call) {
+  SmallPtrSet<const Value *, 8> Objects = {&Call};
+  for (const Value *Pointer : Call.args()) {
+    if (!Pointer->getType()->isPointerTy())
+      continue;
+    const Value *Object = getUnderlyingObject(Pointer);
+    if (isa<LoadInst, ExtractValueInst>(Object))
+      Object = getUnderlyingObject(cast<User>(Object)->getOperand(0));
+    if (!isa<Function, ConstantData>(Object))
+      Objects.insert(Object);
+  }
+  return Objects;
+}
+
+static bool isOwned(const Value *Pointer) {
+  const Value *Object = getUnderlyingObject(Pointer);
+  const auto *Variable = dyn_cast<AllocaInst>(Object);
+  if (!Variable)
+    return isa<CallBase>(Object);
+  std::optional<TypeSize> Bytes =
+      Variable->getAllocationSize(Variable->getDataLayout());
+  return !Bytes || Bytes->getKnownMinValue() >= MinWorkspaceBytes;
+}
+
+namespace {
+/// What one run of a step or helper does.
+struct Work {
+  unsigned Steps = 0;
+  /// Alternatives count as one.
+  unsigned Products = 0;
+  /// The parameters in which one step may leave a result for another.
+  SmallVector<unsigned, 2> Workspaces = {};
+};
+
+class StepJoiner {
+public:
+  StepJoiner(FunctionAnalysisManager &AM, function_ref<bool(CallBase &)> IsStep)
+      : AM(AM), IsStep(IsStep) {}
+
+  bool join(Function &F);
+  void noteHelper(Function &F);
+
+private:
+  const Work *helperOf(CallBase &Call) const;
+  SmallVector<CallBase *> findWork(Function &F) const {
+    return findCalls(
+        F, [&](CallBase &Call) { return IsStep(Call) || helperOf(Call); });
+  }
+
+  FunctionAnalysisManager &AM;
+  function_ref<bool(CallBase &)> IsStep;
+  DenseMap<Function *, Work> Helpers;
+};
+} // namespace
+
+const Work *StepJoiner::helperOf(CallBase &Call) const {
+  auto Found = Helpers.find(Call.getCalledFunction());
+  return Found == Helpers.end() || IsStep(Call) ||
+                 !Environment(*Call.getCaller(), AM).maySeeThrough(Call)
+             ? nullptr
+             : &Found->second;
+}
+
+/// A call without a description is a library's, which may be a product.
+static bool mayMultiply(const std::optional<Step> &Read) {
+  return !Read || any_of(Read->Does.Versions, [](const Version &Each) {
+    return any_of(Each.Does.Statements, [](const Statement &S) {
+      return S.Value.contains(Op::Sum) || readBy(S).size() > 1;
+    });
+  });
+}
+
+static bool mayWrite(const std::optional<Step> &Read, const Value *Object) {
+  return !Read || any_of(Read->Does.Versions, [&](const Version &Each) {
+    return any_of(Each.Does.Statements, [&](const Statement &S) {
+      Value *Buffer = Read->Symbols[S.Output.Buffer - FirstSymbol];
+      return Buffer && getUnderlyingObject(Buffer) == Object;
+    });
+  });
+}
+
+static bool hasSum(const std::optional<Step> &Read) {
+  return !Read || any_of(Read->Does.Versions, [](const Version &Each) {
+    return any_of(Each.Does.Statements,
+                  [](const Statement &S) { return S.Value.contains(Op::Sum); });
+  });
+}
+
+void StepJoiner::noteHelper(Function &F) {
+  if (F.use_empty() || F.getInstructionCount() > MaxHelperSize)
+    return;
+  Work Does;
+  unsigned MostInOneCall = 0;
+  SmallVector<CallBase *> Sums;
+  SmallPtrSet<const Value *, 8> Written, Workspaces;
+  for (CallBase *Call : findWork(F)) {
+    const Work *Inner = helperOf(*Call);
+    std::optional<Step> Read = readDescribedCall(*Call);
+    Does.Steps += Inner ? Inner->Steps : 1;
+    unsigned Products = Inner ? Inner->Products : mayMultiply(Read);
+    MostInOneCall = std::max(MostInOneCall, Products);
+    if (Products && hasSum(Read))
+      Sums.push_back(Call);
+    if (Inner)
+      for (unsigned Position : Inner->Workspaces)
+        Workspaces.insert(getUnderlyingObject(Call->getArgOperand(Position)));
+    for (const Value *Object : objectsGivenTo(*Call)) {
+      if (Written.contains(Object) && (Products || Sums.empty()))
+        Workspaces.insert(Object);
+      if (mayWrite(Read, Object))
+        Written.insert(Object);
+    }
+  }
+  if (!Does.Steps || Does.Steps > MaxHelperSteps)
+    return;
+  Does.Products = Sums.size() < 2 || runsOneOf(Sums) ? MostInOneCall : 2;
+  // A result that is cleared and then summed into is no workspace.
+  if (Does.Products != 1)
+    for (Argument &Parameter : F.args())
+      if (Workspaces.contains(&Parameter))
+        Does.Workspaces.push_back(Parameter.getArgNo());
+  Helpers[&F] = std::move(Does);
+}
+
+bool StepJoiner::join(Function &F) {
+  SmallVector<CallBase *> Calls = findWork(F);
+  DenseMap<const Value *, unsigned> Sharers;
+  for (CallBase *Call : Calls)
+    for (const Value *Object : objectsGivenTo(*Call))
+      ++Sharers[Object];
+  bool HasCompany = Calls.size() > 1;
+  auto IsWanted = [&](CallBase &Call) {
+    const Work *Does = helperOf(Call);
+    return Does && ((HasCompany && Does->Products < 2) ||
+                    any_of(Does->Workspaces, [&](unsigned Position) {
+                      return isOwned(Call.getArgOperand(Position));
+                    }));
+  };
+  if (HasCompany)
+    erase_if(Calls, [&](CallBase *Call) {
+      const Work *Does = helperOf(*Call);
+      return Does && !Does->Products && Does->Workspaces.empty() &&
+             none_of(objectsGivenTo(*Call),
+                     [&](const Value *Object) { return Sharers[Object] > 1; });
+    });
+
+  bool Changed = flatten(Calls, IsWanted, AM);
+  Calls = findCalls(F, IsStep);
+  if (Changed)
+    for (CallBase *Call : Calls)
+      moveToCallSite(*Call);
+  if (Calls.size() < 2)
+    return Changed;
+  auto Hides = [&](CallBase &Call) {
+    return (hidesBuffer(Call) || buildsOnHeap(Call)) && !IsStep(Call);
+  };
+  Changed |= flatten(findCalls(F, Hides), Hides, AM);
+  return trapUncheckedNulls(F, AM) || Changed;
+}
+
+/// The functions from which a step can be reached.
+static SetVector<Function *>
+findUsersOfSteps(Module &M, function_ref<bool(CallBase &)> IsStep) {
+  SetVector<Function *> Users;
+  for (Function &F : M)
+    if (!F.isIntrinsic())
+      for (CallBase *Call : callsOf(F))
+        if (IsStep(*Call))
+          Users.insert(Call->getCaller());
+  for (size_t Next = 0; Next < Users.size(); ++Next)
+    for (CallBase *Call : callsOf(*Users[Next]))
+      Users.insert(Call->getCaller());
+  return Users;
+}
+
+bool chainfold::joinSteps(Module &M, FunctionAnalysisManager &AM,
+                          const MatmulOptions &Options,
+                          function_ref<bool(CallBase &)> IsStep) {
+  SetVector<Function *> Users = findUsersOfSteps(M, IsStep);
+  if (Users.empty())
+    return false;
+  // Without their loops, LLVM may inline functions that it would have left.
+  bool Changed = false;
+  if (any_of(M, isDescribed)) {
+    for (Function &F : M) {
+      if ((isDescribed(F) || Users.contains(&F)) && scopeDummyArguments(F)) {
+        AM.invalidate(F, PreservedAnalyses::none());
+        Changed = true;
+      }
+    }
+  }
+
+  SmallVector<std::pair<Function *, bool>> CalleesFirst;
+  {
+    CallGraph Graph(M);
+    for (auto Group = scc_begin(&Graph); !Group.isAtEnd(); ++Group)
+      for (CallGraphNode *Node : *Group)
+        if (Users.contains(Node->getFunction()))
+          CalleesFirst.emplace_back(Node->getFunction(), Group.hasCycle());
+  }
+  StepJoiner Joiner(AM, IsStep);
+  for (auto [F, IsRecursive] : CalleesFirst) {
+    if (F->hasOptNone() || isDescribed(*F) ||
+        Environment(*F, AM, Options.Slot).savesSize())
+      continue;
+    Changed |= Joiner.join(*F);
+    if (!IsRecursive)
+      Joiner.noteHelper(*F);
+  }
+  return Changed;
+}
