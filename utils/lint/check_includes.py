@@ -24,7 +24,7 @@ MAY_INCLUDE: dict[str, list[str]] = {
     "Matmul/Model": ["Algebra"],
     "Matmul/Plan": ["Matmul/Model"],
     "Matmul/Analysis": ["Matmul/Model", "Support"],
-    "Matmul/Prepare": ["Matmul/Analysis"],
+    "Matmul/Prepare": ["Index", "Matmul/Analysis"],
     "Matmul/Read": ["Matmul/Analysis"],
     "Matmul/Link": ["Matmul/Analysis"],
     "Matmul/Kernels": ["Matmul/Model", "Support"],

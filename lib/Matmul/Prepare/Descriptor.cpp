@@ -75,6 +75,21 @@ std::optional<uint64_t> Descriptor::constant(unsigned Offset) const {
   return Known ? Known->getValue().tryZExtValue() : std::nullopt;
 }
 
+bool Descriptor::isDense(ScalarEvolution &SE) const {
+  if (!rank() || !constant(ElementBytesField))
+    return false;
+  const SCEV *Dense = SE.getSCEV(field(ElementBytesField));
+  for (unsigned Dimension : seq(rank())) {
+    Value *Count = field(offsetOf(Dimension, Extent));
+    Value *Stride = field(offsetOf(Dimension, ByteStride));
+    if (!Count || !Stride || Count->getType() != Dense->getType() ||
+        Stride->getType() != Dense->getType() || SE.getSCEV(Stride) != Dense)
+      return false;
+    Dense = SE.getMulExpr(Dense, SE.getSCEV(Count));
+  }
+  return true;
+}
+
 Value *Descriptor::load(IRBuilderBase &Builder, unsigned Offset) const {
   if (Offset == BaseField)
     return Builder.CreateLoad(Builder.getPtrTy(), Variable);
@@ -106,7 +121,7 @@ void chainfold::resolveDescriptors(Function &F, FunctionAnalysisManager &AM) {
   runPass(ADCEPass(), F, AM);
 }
 
-void chainfold::crashIf(Value *Fails, StringRef Message, CallBase &Runtime,
+static void crashIf(Value *Fails, StringRef Message, CallBase &Runtime,
                         IRBuilderBase &Builder) {
   Instruction *Next = &*Builder.GetInsertPoint();
   Builder.SetInsertPoint(SplitBlockAndInsertIfThen(

@@ -7,6 +7,8 @@
 //     reallocate T with the temporary's bounds;
 //   copy the elements;
 //
+// Where no pointer can tell that T moves, it takes the temporary's memory.
+//
 //===----------------------------------------------------------------------===//
 
 #include "chainfold/Matmul/Prepare/FortranAssign.h"
@@ -16,7 +18,6 @@
 #include "chainfold/Matmul/Prepare/Descriptor.h"
 #include "chainfold/Matmul/Prepare/Flatten.h"
 #include "chainfold/Support/Environment.h"
-#include "llvm/Analysis/MemoryBuiltins.h"
 #include "llvm/Analysis/ScalarEvolution.h"
 #include "llvm/Analysis/ValueTracking.h"
 #include "llvm/IR/IntrinsicInst.h"
@@ -46,18 +47,12 @@ static bool isPlainAssignment(const Descriptor &To, const Descriptor &From,
   for (unsigned Offset : {Descriptor::ElementBytesField, Descriptor::TypeField})
     if (!To.constant(Offset) || To.constant(Offset) != From.constant(Offset))
       return false;
-  const SCEV *Dense = SE.getSCEV(To.field(Descriptor::ElementBytesField));
-  for (unsigned Dimension : seq(Rank)) {
-    Value *Count =
-        From.field(Descriptor::offsetOf(Dimension, Descriptor::Extent));
-    Value *Stride =
-        From.field(Descriptor::offsetOf(Dimension, Descriptor::ByteStride));
-    if (!Count || !Stride || Count->getType() != Dense->getType() ||
-        SE.getSCEV(Stride) != Dense)
-      return false;
-    Dense = SE.getMulExpr(Dense, SE.getSCEV(Count));
-  }
-  return true;
+  return From.isDense(SE);
+}
+
+static bool calls(CallBase &Call, LibFunc Wanted, const TargetLibraryInfo &TLI) {
+  LibFunc Known;
+  return TLI.getLibFunc(Call, Known) && Known == Wanted;
 }
 
 /// Whether nothing has seen the address that ALLOCATE gave \p To, so that the
@@ -96,7 +91,7 @@ static bool endsBefore(Instruction &Address, const Descriptor &To,
       }
       bool IsPlain =
           Call ? isa<MemIntrinsic>(I) || isDescribedCall(*Call) ||
-                     getFreedOperand(Call, &TLI)
+                     calls(*Call, LibFunc_free, TLI)
           : isa<StoreInst>(I)
               ? U.getOperandNo() == 1 || I->getOperand(1) == To.Variable
               : isa<LoadInst>(I) ||
@@ -134,6 +129,25 @@ static bool hasNoPointers(const Descriptor &To, CallBase &Assign,
                   (isHeapAllocation(Base, TLI) &&
                    endsBefore(*cast<Instruction>(Base), To, Assign, TLI));
          });
+}
+
+/// The call that frees the array of \p From right after \p Assign, if it is a
+/// temporary.
+static CallBase *findFree(const Descriptor &From, CallBase &Assign,
+                          const TargetLibraryInfo &TLI) {
+  Value *Base = From.field(Descriptor::BaseField);
+  auto *Allocation = dyn_cast_or_null<CallBase>(Base);
+  if (!Allocation || !calls(*Allocation, LibFunc_malloc, TLI))
+    return nullptr;
+  for (Instruction *I = Assign.getNextNode(); I; I = I->getNextNode()) {
+    auto *Call = dyn_cast<CallBase>(I);
+    Value *Freed = Call && calls(*Call, LibFunc_free, TLI) ? Call->getArgOperand(0) : nullptr;
+    if (Freed && (Freed == Base || match(Freed, m_Load(m_Specific(From.Variable)))))
+      return Call;
+    if (!Freed && I->mayWriteToMemory())
+      break;
+  }
+  return nullptr;
 }
 
 static void expand(CallBase &Assign, const Descriptor &To,
@@ -187,8 +201,15 @@ static void expand(CallBase &Assign, const Descriptor &To,
                                           Builder.getPtrTy()),
                        Memory);
   };
-  if (MayMove)
+  if (MayMove) {
     Free(Old);
+    if (CallBase *Release = findFree(From, Assign, TLI)) {
+      Builder.CreateStore(Source, To.Variable);
+      Release->eraseFromParent();
+      Assign.eraseFromParent();
+      return;
+    }
+  }
 
   if (!MayMove)
     Builder.SetInsertPoint(SplitBlockAndInsertIfThen(Moves, &Assign, false));

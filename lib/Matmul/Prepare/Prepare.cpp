@@ -1,10 +1,12 @@
 //===- Prepare.cpp - What is normalised before reading --------------------===//
 
 #include "chainfold/Matmul/Prepare/Prepare.h"
+#include "chainfold/Index/IndexPass.h"
 #include "chainfold/Matmul/Prepare/Descriptor.h"
 #include "chainfold/Matmul/Prepare/Flatten.h"
 #include "chainfold/Matmul/Prepare/FortranAssign.h"
 #include "chainfold/Support/Environment.h"
+#include "llvm/IR/InstIterator.h"
 #include "llvm/IR/Module.h"
 
 using namespace llvm;
@@ -18,23 +20,33 @@ static bool isFromFlang(const Module &M) {
          });
 }
 
+static bool makesTemporary(const Instruction &I) {
+  const auto *Call = dyn_cast<CallInst>(&I);
+  return Call && is_contained<StringRef>({"malloc", "_FortranAAssign"},
+                                         Call->getCalledOperand()->getName());
+}
+
+/// RESHAPE splits a flat index into subscripts, which are then mostly put
+/// together again. Fortran's own division is signed.
+static bool takesDigit(const Instruction &I) {
+  return I.getOpcode() == Instruction::URem;
+}
+
 bool chainfold::prepareForReading(Module &M, FunctionAnalysisManager &AM,
                                   const MatmulOptions &Options) {
   if (!isFromFlang(M))
     return false;
-  // Only a function with an array temporary has anything to gain.
-  SmallPtrSet<Function *, 8> WithTemporaries;
-  for (StringRef Name : {"malloc", "_FortranAAssign"})
-    if (Function *Callee = M.getFunction(Name))
-      for (CallBase *Call : callsOf(*Callee))
-        WithTemporaries.insert(Call->getCaller());
   bool Changed = false;
   for (Function &F : M) {
-    if (!WithTemporaries.contains(&F) ||
+    bool HasTemporary = any_of(instructions(F), makesTemporary);
+    bool Reshapes = any_of(instructions(F), takesDigit);
+    if ((!HasTemporary && !Reshapes) ||
         !Environment(F, AM, Options.Slot).mayCallKernels())
       continue;
     resolveDescriptors(F, AM);
     expandAssignments(F, AM);
+    if (Reshapes && !isDisabled(Feature::Index))
+      runPass(IndexPass(Options.Slot), F, AM);
     Changed = true;
   }
   return Changed;

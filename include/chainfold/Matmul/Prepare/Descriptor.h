@@ -8,6 +8,7 @@
 #define CHAINFOLD_MATMUL_PREPARE_DESCRIPTOR_H
 
 #include "llvm/ADT/SetVector.h"
+#include "llvm/Analysis/ScalarEvolution.h"
 #include "llvm/Analysis/TargetLibraryInfo.h"
 #include "llvm/IR/Dominators.h"
 #include "llvm/IR/IRBuilder.h"
@@ -43,6 +44,8 @@ public:
   /// The value that all stores to a field agree on, or null.
   llvm::Value *field(unsigned Offset) const;
   std::optional<uint64_t> constant(unsigned Offset) const;
+  /// Whether its elements are sure to follow one another without gaps.
+  bool isDense(llvm::ScalarEvolution &SE) const;
   /// Whether it is an allocatable whose memory comes from malloc.
   bool usesMalloc() const {
     return constant(AttributeField) == Allocatable && constant(ExtraField) == 0;
@@ -73,13 +76,9 @@ private:
 /// plain values wherever no call needs the descriptor.
 void resolveDescriptors(llvm::Function &F, llvm::FunctionAnalysisManager &AM);
 
-/// Stops the program as flang's run-time library does, if \p Fails. The last
-/// two arguments of \p Runtime, a call of that library, say where. Building
-/// goes on where the program does.
-void crashIf(llvm::Value *Fails, llvm::StringRef Message,
-             llvm::CallBase &Runtime, llvm::IRBuilderBase &Builder);
-
-/// Calls malloc for an array in place of \p Runtime, and crashes as it would.
+/// Calls malloc for an array in place of \p Runtime, a call of flang's library
+/// whose last two arguments say where it stands. Without memory, the program
+/// stops with \p Message as it would there.
 llvm::Value *allocateArray(llvm::Value *Bytes, llvm::StringRef Message,
                            llvm::CallBase &Runtime,
                            llvm::IRBuilderBase &Builder,
