@@ -51,6 +51,8 @@ file(GLOB_RECURSE PassSources CONFIGURE_DEPENDS lib/*/*.cpp)
 add_library(ChainfoldPasses STATIC lib/Plugin.cpp ${PassSources})
 target_link_libraries(ChainfoldPasses PUBLIC ChainfoldOptions)
 target_precompile_headers(ChainfoldPasses PRIVATE lib/Precompiled.h)
+set_source_files_properties(lib/Matmul/Write/Helpers.cpp PROPERTIES
+  COMPILE_DEFINITIONS CHAINFOLD_VERSION="${PROJECT_VERSION}" SKIP_PRECOMPILE_HEADERS ON)
 
 # No LLVM library is linked: the host supplies the symbols. They are made weak,
 # or a host of another version would reject the plugin for a missing one before

@@ -28,6 +28,20 @@ FastMathFlags chainfold::flagsOf(Permission Permits) {
   return Flags;
 }
 
+void chainfold::keepRolled(Instruction &Latch) {
+  LLVMContext &Context = Latch.getContext();
+  Metadata *Done[] = {
+      MDString::get(Context, "llvm.loop.isvectorized"),
+      ConstantAsMetadata::get(ConstantInt::get(Type::getInt32Ty(Context), 1))};
+  MDNode *Loop = MDNode::getDistinct(
+      Context,
+      {nullptr, MDNode::get(Context, Done),
+       MDNode::get(Context,
+                   MDString::get(Context, "llvm.loop.unroll.disable"))});
+  Loop->replaceOperandWith(0, Loop);
+  Latch.setMetadata(LLVMContext::MD_loop, Loop);
+}
+
 Emitter::Emitter(IRBuilderBase &Builder, ArrayRef<Value *> Symbols)
     : Builder(Builder) {
   for (auto [Position, Symbol] : enumerate(Symbols))
@@ -192,10 +206,8 @@ Value *Emitter::operation(const Expr &Node, ArrayRef<Value *> Operands) {
   return Pair(Real, Imaginary);
 }
 
-/// \p Body takes and gives the value that the loop carries, if \p Start is one.
-Value *Emitter::loop(const Range &Over, Value *Start,
-                     function_ref<Value *(Value *)> Body) {
-  Value *Begin = polynomial(Over.Begin), *End = polynomial(Over.End);
+Instruction &Emitter::steps(Value *Begin, Value *End, int64_t Step,
+                            function_ref<void(Value *)> Body) {
   Value *Enters = Builder.CreateICmpSLT(Begin, End);
   Instruction *Next = &*Builder.GetInsertPoint();
   DebugLoc Place = Builder.getCurrentDebugLocation();
@@ -205,25 +217,40 @@ Value *Emitter::loop(const Range &Over, Value *Start,
   Builder.SetInsertPoint(Last);
   Builder.SetCurrentDebugLocation(Place);
   PHINode *Index = Builder.CreatePHI(Builder.getInt64Ty(), 2);
-  PHINode *Carried = Start ? Builder.CreatePHI(Start->getType(), 2) : nullptr;
-  bind(Over.Index, Index);
-  Value *Result = Body(Carried);
+  Body(Index);
 
-  BasicBlock *Latch = Last->getParent();
-  Value *Following = Builder.CreateNSWAdd(Index, Builder.getInt64(1));
-  Builder.CreateCondBr(Builder.CreateICmpNE(Following, End), Header,
-                       Next->getParent());
+  Value *Following = Builder.CreateNSWAdd(Index, Builder.getInt64(Step));
+  Instruction *Latch = Builder.CreateCondBr(
+      Builder.CreateICmp(Step == 1 ? CmpInst::ICMP_NE : CmpInst::ICMP_SLT,
+                         Following, End),
+      Header, Next->getParent());
   Last->eraseFromParent();
   Index->addIncoming(Begin, Before);
-  Index->addIncoming(Following, Latch);
+  Index->addIncoming(Following, Latch->getParent());
   Builder.SetInsertPoint(Next);
   Builder.SetCurrentDebugLocation(Place);
+  return *Latch;
+}
+
+/// \p Body takes and gives the value that the loop carries, if \p Start is one.
+Value *Emitter::loop(const Range &Over, Value *Start,
+                     function_ref<Value *(Value *)> Body) {
+  Value *Begin = polynomial(Over.Begin), *End = polynomial(Over.End),
+        *Result = nullptr;
+  BasicBlock *Before = Builder.GetInsertBlock();
+  PHINode *Carried = nullptr;
+  Instruction &Latch = steps(Begin, End, 1, [&](Value *Index) {
+    if (Start)
+      Carried = Builder.CreatePHI(Start->getType(), 2);
+    bind(Over.Index, Index);
+    Result = Body(Carried);
+  });
   if (!Start)
     return nullptr;
   PHINode *Final = Builder.CreatePHI(Start->getType(), 2);
   for (PHINode *Phi : {Carried, Final}) {
     Phi->addIncoming(Start, Before);
-    Phi->addIncoming(Result, Latch);
+    Phi->addIncoming(Result, Latch.getParent());
   }
   return Final;
 }

@@ -11,6 +11,8 @@ namespace chainfold {
 /// A complex number is a struct of its two parts.
 llvm::Type *typeOf(ElementType Type, llvm::LLVMContext &Context);
 llvm::FastMathFlags flagsOf(Permission Permits);
+/// Asks LLVM neither to unroll nor to vectorise the loop that \p Latch closes.
+void keepRolled(llvm::Instruction &Latch);
 
 /// Writes polynomials, addresses, expressions and plain loops at the position
 /// of a builder.
@@ -36,6 +38,10 @@ public:
 
   /// Calls \p Body inside loops over \p Ranges, with their indices bound.
   void loops(llvm::ArrayRef<Range> Ranges, llvm::function_ref<void()> Body);
+  /// Calls \p Body in a loop for Begin, Begin + Step, ... below End. Returns
+  /// the branch that closes it.
+  llvm::Instruction &steps(llvm::Value *Begin, llvm::Value *End, int64_t Step,
+                           llvm::function_ref<void(llvm::Value *)> Body);
   /// The statement as plain loops, for LLVM to optimise.
   void statement(const Statement &S);
 

@@ -20,6 +20,8 @@ struct KernelTarget {
   /// Whether it may call malloc and free, from Environment::MinWorkForHeap
   /// multiplications on and with a path for failure.
   bool MayAllocate = false;
+  /// Whether only old CPUs run it, so that size counts for more than speed.
+  bool IsCompact = false;
 };
 
 /// For which sizes writeProduct beats LLVM's loops. Nothing if for none, or if

@@ -3,9 +3,8 @@
 #ifndef CHAINFOLD_MATMUL_WRITE_KERNELWRITER_H
 #define CHAINFOLD_MATMUL_WRITE_KERNELWRITER_H
 
-#include "chainfold/Matmul/Model/Description.h"
-#include "llvm/IR/IRBuilder.h"
-#include "llvm/IR/PassManager.h"
+#include "chainfold/Matmul/Write/Kernel.h"
+#include <map>
 
 namespace chainfold {
 
@@ -36,12 +35,23 @@ public:
                           llvm::ArrayRef<llvm::Value *> Symbols,
                           llvm::IRBuilderBase &Builder);
 
-  /// Inlines the kernels that do less work than a call is worth, and deletes
-  /// those that are unused. Invalidates the analyses of what it changes.
+  /// Defines the kernels, which are only declared until then. Inlines those
+  /// that do less work than a call is worth, and deletes those that are unused.
+  /// Invalidates the analyses of what it changes.
   void finish();
 
 private:
+  void write(Program Does, llvm::ArrayRef<llvm::Value *> Symbols,
+             const Heritage &From, llvm::IRBuilderBase &Builder);
+  Kernel &kernelFor(Program Does, llvm::ArrayRef<llvm::Type *> Types,
+                    const Heritage &From);
+  void split(Kernel &Whole);
+  void share(Integer MaxKept, size_t MinMembers);
+  void inlineSmallKernels();
+
   llvm::FunctionAnalysisManager &AM;
+  std::vector<std::unique_ptr<Kernel>> Kernels;
+  std::map<std::string, Kernel *> ByName;
 };
 
 } // namespace chainfold

@@ -1,0 +1,43 @@
+//===- Kernel.h - The function for one program ------------------*- C++ -*-===//
+
+#ifndef CHAINFOLD_MATMUL_WRITE_KERNEL_H
+#define CHAINFOLD_MATMUL_WRITE_KERNEL_H
+
+#include "chainfold/Matmul/Kernels/Products.h"
+#include "chainfold/Matmul/Write/Helpers.h"
+
+namespace chainfold {
+
+KernelTarget targetOf(llvm::Function &F, const Heritage &From,
+                      llvm::FunctionAnalysisManager &AM);
+
+/// A function whose parameters are the symbols of a program, in order.
+struct Kernel {
+  /// Declares the function.
+  Kernel(Program Does, llvm::ArrayRef<llvm::Type *> Types, const Heritage &From,
+         std::string Name);
+
+  /// Whether it does less work than a call is worth.
+  bool isSmall() const;
+  bool isOneStatement() const {
+    return Does.Statements.size() == 1 && Does.Temporaries.empty();
+  }
+  /// Defines the function, with a version for each kind of CPU if that pays.
+  /// Returns false if it has to be split into its statements.
+  bool generate(llvm::FunctionAnalysisManager &AM);
+
+  Program Does;
+  Heritage From;
+  std::string Name;
+  llvm::Function *Code;
+  /// In multiplications, or their like. Unbounded if it is not constant.
+  Integer Work = 0;
+  /// Whether other kernels have been replaced by calls of this one.
+  bool IsShared = false;
+  /// Whether it only calls others.
+  bool Forwards = false;
+};
+
+} // namespace chainfold
+
+#endif // CHAINFOLD_MATMUL_WRITE_KERNEL_H

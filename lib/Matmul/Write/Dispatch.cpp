@@ -1,0 +1,199 @@
+//===- Dispatch.cpp - The choice of a kernel by the CPU -------------------===//
+//
+// The level is found on the first call and kept in a byte. Threads that race
+// store the same value, so relaxed atomics suffice. Nothing needs a
+// constructor, a relocation at load time or the compiler's run-time library.
+//
+//===----------------------------------------------------------------------===//
+
+#include "chainfold/Matmul/Write/Dispatch.h"
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/Config/llvm-config.h"
+#include "llvm/IR/InlineAsm.h"
+#include "llvm/IR/MDBuilder.h"
+#include "llvm/IR/Module.h"
+#include "llvm/TargetParser/Triple.h"
+#include "llvm/Transforms/Utils/BasicBlockUtils.h"
+
+using namespace llvm;
+using namespace chainfold;
+
+static constexpr const char *PreferredWidth = "prefer-vector-width";
+
+/// What a level adds to the one below.
+static SmallVector<StringRef, 5> featuresOf(CpuLevel Level) {
+  if (Level == CpuLevel::AVX2)
+    return {"avx", "avx2", "fma"};
+  SmallVector<StringRef, 5> Features{"avx512f", "avx512vl", "avx512bw",
+                                     "avx512dq"};
+  if (LLVM_VERSION_MAJOR < 22)
+    Features.push_back("evex512");
+  return Features;
+}
+
+bool chainfold::fusesMultiplyAdd(const TargetTransformInfo &TTI,
+                                 LLVMContext &Context) {
+  // Without the instruction, llvm.fma is a call.
+  Type *Real = Type::getFloatTy(Context);
+  return TTI.getIntrinsicInstrCost({Intrinsic::fma, Real, {Real, Real, Real}},
+                                   TargetTransformInfo::TCK_RecipThroughput) <
+         TargetTransformInfo::TCC_Expensive;
+}
+
+SmallVector<CpuLevel, 2> chainfold::levelsAbove(const TargetTransformInfo &TTI,
+                                                const Heritage &From) {
+  SmallVector<CpuLevel, 2> Levels;
+  bool HasAVX512 =
+      TTI.getNumberOfRegisters(TTI.getRegisterClassForType(true)) >= 32;
+  if (!From.MayDispatch || HasAVX512)
+    return Levels;
+  auto TextOf = [&](StringRef Name) {
+    return From.Attributes.getAttribute(Name).getValueAsString();
+  };
+  unsigned Widest = 512;
+  TextOf(PreferredWidth).getAsInteger(10, Widest);
+  for (auto [Level, Bits] :
+       {std::pair(CpuLevel::AVX2, 256U), {CpuLevel::AVX512, 512U}}) {
+    if (Bits > Widest || any_of(featuresOf(Level), [&](StringRef Feature) {
+          return is_contained(split(TextOf("target-features"), ','),
+                              ("-" + Feature).str());
+        }))
+      break;
+    if (TTI.getRegisterBitWidth(TargetTransformInfo::RGK_FixedWidthVector) <
+            Bits ||
+        !fusesMultiplyAdd(TTI, From.Home->getContext()))
+      Levels.push_back(Level);
+  }
+  return Levels;
+}
+
+StringRef chainfold::nameOf(CpuLevel Level) {
+  if (Level == CpuLevel::Baseline)
+    return "baseline";
+  return Level == CpuLevel::AVX2 ? "avx2" : "avx512";
+}
+
+void chainfold::preferWideVectors(Function &F) {
+  if (Triple(F.getParent()->getTargetTriple()).isX86() &&
+      !F.hasFnAttribute(PreferredWidth))
+    F.addFnAttr(PreferredWidth, "512");
+}
+
+void chainfold::compileFor(CpuLevel Level, Function &F) {
+  std::string Features =
+      F.getFnAttribute("target-features").getValueAsString().str();
+  for (CpuLevel Each : {CpuLevel::AVX2, CpuLevel::AVX512})
+    if (Each <= Level)
+      Features +=
+          (Features.empty() ? "+" : ",+") + join(featuresOf(Each), ",+");
+  F.addFnAttr("target-features", Features);
+}
+
+/// Stores the level in \p Cache. The bits are those of Intel's manual, volume
+/// 1, "Detection of Intel AVX Instructions" and "Detection of AVX-512".
+static void writeDetection(GlobalVariable &Cache, IRBuilderBase &Builder) {
+  Type *Word = Builder.getInt32Ty();
+  auto Identify = [&](unsigned Leaf, unsigned Register) {
+    // rbx may be the frame's base.
+    auto *Code = InlineAsm::get(
+        FunctionType::get(StructType::get(Word, Word, Word, Word), {Word, Word},
+                          false),
+        "xchgq %rbx, ${1:q}\n\tcpuid\n\txchgq %rbx, ${1:q}",
+        "={ax},=r,={cx},={dx},0,2", true);
+    return Builder.CreateExtractValue(
+        Builder.CreateCall(Code, {Builder.getInt32(Leaf), Builder.getInt32(0)}),
+        Register);
+  };
+  auto Has = [&](Value *Bits, std::initializer_list<unsigned> Wanted) {
+    uint32_t Mask = 0;
+    for (unsigned Bit : Wanted)
+      Mask |= 1U << Bit;
+    return Builder.CreateICmpEQ(Builder.CreateAnd(Bits, Mask),
+                                Builder.getInt32(Mask));
+  };
+  auto LevelIf = [&](Value *Test, CpuLevel Level, Value *Else) {
+    return Builder.CreateSelect(Test, Builder.getInt8(uint8_t(Level)), Else);
+  };
+  Value *Baseline = Builder.getInt8(uint8_t(CpuLevel::Baseline));
+  Value *HasLeaf = Builder.CreateICmpUGE(Identify(0, 0), Builder.getInt32(7));
+  // FMA, OSXSAVE and AVX. Without the second, xgetbv faults.
+  Value *HasAVX = Builder.CreateAnd(HasLeaf, Has(Identify(1, 2), {12, 27, 28}));
+  Instruction *End = &*Builder.GetInsertPoint();
+  BasicBlock *Before = End->getParent();
+  Builder.SetInsertPoint(SplitBlockAndInsertIfThen(HasAVX, End, false));
+  Value *Saved =
+      Builder.CreateCall(InlineAsm::get(FunctionType::get(Word, Word, false),
+                                        "xgetbv", "={ax},{cx},~{dx}", true),
+                         Builder.getInt32(0));
+  Value *Extended = Identify(7, 1);
+  auto Supports = [&](std::initializer_list<unsigned> State,
+                      std::initializer_list<unsigned> Instructions) {
+    Value *IsSaved = Has(Saved, State);
+    return Builder.CreateAnd(IsSaved, Has(Extended, Instructions));
+  };
+  Value *Found = LevelIf(Supports({1, 2}, {5}), CpuLevel::AVX2, Baseline);
+  // AVX2, and AVX-512 F, DQ, BW and VL.
+  Found = LevelIf(Supports({1, 2, 5, 6, 7}, {5, 16, 17, 30, 31}),
+                  CpuLevel::AVX512, Found);
+  BasicBlock *Tested = Builder.GetInsertBlock();
+  Builder.SetInsertPoint(End);
+  PHINode *Level = Builder.CreatePHI(Builder.getInt8Ty(), 2);
+  Level->addIncoming(Baseline, Before);
+  Level->addIncoming(Found, Tested);
+  Builder.CreateStore(Level, &Cache)->setAtomic(AtomicOrdering::Monotonic);
+}
+
+static GlobalVariable &cacheOf(const Heritage &From) {
+  // What the levels mean is part of this name.
+  StringRef Name = "chainfold.cpu.level";
+  if (GlobalVariable *Known = From.Home->getGlobalVariable(Name))
+    return *Known;
+  Type *Byte = Type::getInt8Ty(From.Home->getContext());
+  auto *Cache =
+      new GlobalVariable(*From.Home, Byte, false, GlobalValue::InternalLinkage,
+                         ConstantInt::get(Byte, uint8_t(CpuLevel::Unknown)));
+  GlobalValue::SanitizerMetadata Unchecked;
+  Unchecked.NoAddress = Unchecked.NoHWAddress = true;
+  Cache->setSanitizerMetadata(Unchecked);
+  shareBetweenFiles(*Cache, Name, From);
+  return *Cache;
+}
+
+void chainfold::writeDispatch(
+    Function &Entry, ArrayRef<std::pair<CpuLevel, Function *>> Versions,
+    const Heritage &From) {
+  LLVMContext &Context = Entry.getContext();
+  GlobalVariable &Cache = cacheOf(From);
+  Function &Detect = sharedHelper("detect", From, Type::getVoidTy(Context), {},
+                                  [&](Function &F, IRBuilderBase &Builder) {
+                                    F.addFnAttr(Attribute::Cold);
+                                    // The arguments then stay in their
+                                    // registers on the usual path.
+                                    F.setCallingConv(CallingConv::PreserveMost);
+                                    writeDetection(Cache, Builder);
+                                  });
+
+  ReturnInst &Return = defineHelper(Entry);
+  BasicBlock *Start = Return.getParent();
+  Return.eraseFromParent();
+  IRBuilder<> Builder(Start);
+  auto AddBlock = [&] { return BasicBlock::Create(Context, "", &Entry); };
+  BasicBlock *Choose = AddBlock();
+  Builder.CreateBr(Choose);
+  Builder.SetInsertPoint(Choose);
+  LoadInst *Level = Builder.CreateLoad(Builder.getInt8Ty(), &Cache);
+  Level->setAtomic(AtomicOrdering::Monotonic);
+  SmallVector<Value *> Arguments(make_pointer_range(Entry.args()));
+  for (auto [Needed, Code] : reverse(Versions)) {
+    BasicBlock *Runs = AddBlock(), *Next = AddBlock();
+    Builder.CreateCondBr(
+        Builder.CreateICmpUGE(Level, Builder.getInt8(uint8_t(Needed))), Runs,
+        Next, MDBuilder(Context).createLikelyBranchWeights());
+    Builder.SetInsertPoint(Runs);
+    Builder.CreateCall(Code, Arguments)->setTailCall();
+    Builder.CreateRetVoid();
+    Builder.SetInsertPoint(Next);
+  }
+  Builder.CreateCall(&Detect)->setCallingConv(Detect.getCallingConv());
+  Builder.CreateBr(Choose);
+}

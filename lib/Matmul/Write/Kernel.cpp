@@ -1,0 +1,179 @@
+//===- Kernel.cpp - The function for one program --------------------------===//
+
+#include "chainfold/Matmul/Write/Kernel.h"
+#include "chainfold/Matmul/Write/Dispatch.h"
+#include "chainfold/Matmul/Write/KernelForms.h"
+#include "chainfold/Support/Compat.h"
+#include "chainfold/Support/Environment.h"
+#include "llvm/IR/InstIterator.h"
+#include "llvm/IR/IntrinsicInst.h"
+
+using namespace llvm;
+using namespace chainfold;
+
+static constexpr Integer MaxSmallWork = 256;
+/// With less work, the widest vectors gain too little for their code.
+static constexpr Integer MinWorkForAVX512 = 1024;
+/// What an element of a statement without sums counts for.
+static constexpr Integer WorkPerMove = 4;
+
+KernelTarget chainfold::targetOf(Function &F, const Heritage &From,
+                                 FunctionAnalysisManager &AM) {
+  const TargetTransformInfo &TTI = AM.getResult<TargetIRAnalysis>(F);
+  return {TTI, fusesMultiplyAdd(TTI, F.getContext()),
+          Environment::MaxKernelBytes, From.MayAllocate};
+}
+
+static Integer workOf(const Statement &S) {
+  auto Count = [](ArrayRef<Range> Ranges) {
+    return std::min(volumeOf(Ranges).asConstant().value_or(Unbounded),
+                    powerOfTwo(62));
+  };
+  Integer Work =
+      Count(S.Ranges) * (S.Value.contains(Op::Sum) ? 1 : WorkPerMove);
+  for (const Region &Read : readBy(S))
+    Work = std::max(Work, Count(Read.Ranges));
+  return Work;
+}
+
+static bool hasRows(const Program &Does) {
+  return any_of(Does.Statements, [](const Statement &S) {
+    return S.Output.Row || S.Value.contains([](const Expr &Part) {
+      return Part->Place.Row.has_value();
+    });
+  });
+}
+
+Kernel::Kernel(Program Given, ArrayRef<Type *> Types, const Heritage &From,
+               std::string Name)
+    : Does(std::move(Given)), From(From), Name(std::move(Name)),
+      Code(&declareHelper(From, Type::getVoidTy(From.Home->getContext()),
+                          Types)) {
+  Code->setName("chainfold.kernel");
+  for (const Statement &S : Does.Statements)
+    Work += workOf(S);
+  Conditions Implied = impliedConditions(Does);
+  for (Argument &Parameter : Code->args()) {
+    if (!Parameter.getType()->isPointerTy())
+      continue;
+    AtomId Buffer = FirstSymbol + Parameter.getArgNo();
+    Parameter.addAttr(noCaptureAttribute(Code->getContext()));
+    if (none_of(Does.Statements, [&](const Statement &S) {
+          return S.Output.Buffer == Buffer && !S.Output.Row;
+        }))
+      Parameter.addAttr(Attribute::ReadOnly);
+    if (none_of(Implied.Apart, [&](const Separation &Pair) {
+          return Pair.MayCoincide && (Pair.First.Place.Buffer == Buffer ||
+                                      Pair.Second.Place.Buffer == Buffer);
+        }))
+      Parameter.addAttr(Attribute::NoAlias);
+  }
+}
+
+bool Kernel::isSmall() const {
+  return Work <= MaxSmallWork || !From.MayCallKernels;
+}
+
+/// Makes the products in \p F round as they do on a target that cannot fuse.
+static void splitMultiplyAdds(Function &F) {
+  for (Instruction &I : make_early_inc_range(instructions(F))) {
+    auto *Call = dyn_cast<IntrinsicInst>(&I);
+    if (!Call || Call->getIntrinsicID() != Intrinsic::fmuladd ||
+        Call->hasAllowContract())
+      continue;
+    IRBuilder<> Builder(Call);
+    Builder.setFastMathFlags(Call->getFastMathFlags());
+    Call->replaceAllUsesWith(Builder.CreateFAdd(
+        Builder.CreateFMul(I.getOperand(0), I.getOperand(1)), I.getOperand(2)));
+    Call->eraseFromParent();
+  }
+}
+
+namespace {
+/// How a program was written.
+enum class Outcome : uint8_t { Declined, PlainSums, Vectors };
+} // namespace
+
+static Outcome writeBody(const Program &Does, const KernelTarget &Target,
+                         bool IsPlain, Function &F) {
+  IRBuilder<> Builder(&defineHelper(F));
+  Emitter Emit(Builder, SmallVector<Value *>(make_pointer_range(F.args())));
+  if (!IsPlain && writeFusedProducts(Does, Target, Emit))
+    return Outcome::Vectors;
+  if (Does.Statements.size() != 1 || !Does.Temporaries.empty())
+    return Outcome::Declined;
+  const Statement &S = Does.Statements.front();
+  if (!IsPlain && writeProduct(S, Target, Emit))
+    return Outcome::Vectors;
+  Emit.statement(S);
+  return IsPlain || S.Value.contains(Op::Sum) ? Outcome::PlainSums
+                                              : Outcome::Vectors;
+}
+
+bool Kernel::generate(FunctionAnalysisManager &AM) {
+  // The heap's functions are the only ones with effects that a kernel calls.
+  auto StateEffects = [&](Function &F) {
+    if (!hasRows(Does) && all_of(instructions(F), [](Instruction &I) {
+          auto *Call = dyn_cast<CallBase>(&I);
+          return !Call || isa<IntrinsicInst>(Call) ||
+                 Call->doesNotAccessMemory();
+        }))
+      F.setOnlyAccessesArgMemory();
+  };
+  if (!isSmall()) {
+    preferWideVectors(*Code);
+    Code->addFnAttr(Attribute::NoInline);
+  }
+  KernelTarget Own = targetOf(*Code, From, AM);
+  bool IsPlain = !From.MayCallKernels || isDisabled(Feature::Kernels);
+  SmallVector<CpuLevel, 2> Levels;
+  if (!isSmall() && !IsPlain)
+    Levels = levelsAbove(Own.TTI, From);
+  if (Work < MinWorkForAVX512)
+    erase(Levels, CpuLevel::AVX512);
+
+  // flang permits contraction by default. That alone must not make the results
+  // depend on the CPU.
+  Program Exact = Does;
+  if (!Levels.empty() && !Own.FusesMultiplyAdd)
+    for (Statement &S : Exact.Statements)
+      S.Permits.Fuse &= S.Permits.Regroup;
+
+  SmallVector<std::pair<CpuLevel, Function *>, 3> Versions;
+  auto AddVersion = [&](CpuLevel Level) {
+    Function &F = declareHelper(From, Code->getReturnType(),
+                                Code->getFunctionType()->params());
+    F.setAttributes(Code->getAttributes());
+    if (Level != CpuLevel::Baseline)
+      compileFor(Level, F);
+    KernelTarget Target = targetOf(F, From, AM);
+    Target.FusesMultiplyAdd = Own.FusesMultiplyAdd;
+    Target.IsCompact =
+        Level < CpuLevel::AVX2 && Levels.front() == CpuLevel::AVX2;
+    Versions.push_back({Level, &F});
+    if (writeBody(Exact, Target, false, F) != Outcome::Vectors)
+      return false;
+    if (!Own.FusesMultiplyAdd)
+      splitMultiplyAdds(F);
+    StateEffects(F);
+    return true;
+  };
+  if (!Levels.empty() && AddVersion(CpuLevel::Baseline) &&
+      all_of(Levels, AddVersion)) {
+    for (auto [Level, F] : Versions)
+      shareBetweenFiles(*F, Name + "." + nameOf(Level), From);
+    writeDispatch(*Code, Versions, From);
+    return true;
+  }
+  for (Function *F : make_second_range(Versions)) {
+    AM.clear(*F, F->getName());
+    F->eraseFromParent();
+  }
+  if (writeBody(Does, Own, IsPlain, *Code) == Outcome::Declined) {
+    Code->deleteBody();
+    Code->removeFnAttr(Attribute::NoInline);
+    return false;
+  }
+  StateEffects(*Code);
+  return true;
+}

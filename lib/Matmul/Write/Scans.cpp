@@ -1,0 +1,286 @@
+//===- Scans.cpp - Conditions that need loops -----------------------------===//
+
+#include "chainfold/Matmul/Write/Scans.h"
+#include "chainfold/Matmul/Kernels/Emitter.h"
+#include "chainfold/Matmul/Write/KernelForms.h"
+#include "chainfold/Matmul/Write/RowOverlap.h"
+#include "llvm/ADT/SetVector.h"
+#include "llvm/Transforms/Utils/BasicBlockUtils.h"
+
+using namespace llvm;
+using namespace chainfold;
+
+/// A scan looks at this many elements before it decides whether to go on.
+static constexpr Integer ScannedAtOnce = 256;
+/// This many regions are compared with one at a time, which bounds the frame.
+static constexpr size_t MaxRegionsAtOnce = 8;
+
+namespace {
+/// Fills a function that returns whether conditions hold.
+class ScanWriter {
+public:
+  ScanWriter(Function &F, Emitter &Emit, AtomId Fresh, const Heritage &From)
+      : Emit(Emit), Builder(Emit.Builder), From(From), Fresh(Fresh),
+        Fail(BasicBlock::Create(F.getContext(), "", &F)) {
+    IRBuilder<>(Fail).CreateRet(Builder.getFalse());
+  }
+  void scan(const Scan &Test);
+  /// \p Own is distinct in itself, and apart from \p Others.
+  void separate(const Region &Own, ArrayRef<Region> Others);
+
+private:
+  void require(Value *Holds);
+  Rows oneRow(Value *Start, Value *Length);
+  std::pair<Value *, Value *> indexBounds(const Region &Elements, AtomId Index);
+  SmallVector<Rows, 2> rowsOf(const Region &Elements);
+
+  Emitter &Emit;
+  IRBuilderBase &Builder;
+  const Heritage &From;
+  AtomId Fresh;
+  BasicBlock *Fail;
+};
+} // namespace
+
+void ScanWriter::require(Value *Holds) {
+  Instruction *Next = &*Builder.GetInsertPoint();
+  Value *Fails = Builder.CreateNot(Builder.CreateFreeze(Holds));
+  SplitBlockAndInsertIfThen(Fails, Next, false)->setSuccessor(0, Fail);
+  Builder.SetInsertPoint(Next);
+}
+
+static Expr isZero(const Expr &Value) {
+  ElementType Flag = ElementType::integer(1);
+  if (Value->Type.IsComplex)
+    return Expr::opaque("and", Flag,
+                        {isZero(Expr::apply(Op::RealPart, {Value})),
+                         isZero(Expr::apply(Op::ImaginaryPart, {Value}))});
+  return Expr::opaque(Value->Type.IsFloat ? "fcmp oeq" : "icmp eq", Flag,
+                      {Value, Expr::whole(0, Value->Type)});
+}
+
+void ScanWriter::scan(const Scan &Test) {
+  if (Test.Ranges.empty())
+    return require(Builder.CreateNot(Emit.element(isZero(Test.Value))));
+  // The index that steps through adjacent elements goes innermost.
+  RangeList Outer = Test.Ranges;
+  if (all_of(Outer, std::mem_fn(&Range::isRectangular)))
+    std::stable_partition(Outer.begin(), Outer.end(), [&](const Range &Each) {
+      return !Test.Value.contains([&](const Expr &Part) {
+        return Part.is(Op::Load) &&
+               Part->Place.stride(Each.Index) == Part->Type.bytes();
+      });
+    });
+  Range Inner = Outer.back();
+  Outer.pop_back();
+  ElementType Count =
+      ElementType::integer(std::clamp(Test.Value->Type.Bits, 16U, 64U));
+  Expr Zeros = Expr::sumOf(
+      {{Inner.Index, Polynomial::atom(Fresh), Polynomial::atom(Fresh + 1)}},
+      Expr::whole(0, Count), Expr::convert(isZero(Test.Value), Count, false));
+  Emit.loops(Outer, [&] {
+    Value *End = Emit.polynomial(Inner.End);
+    Emit.steps(
+        Emit.polynomial(Inner.Begin), End, ScannedAtOnce, [&](Value *Begin) {
+          Emit.bind(Fresh, Begin);
+          Emit.bind(Fresh + 1, Builder.CreateBinaryIntrinsic(
+                                   Intrinsic::smin,
+                                   Builder.CreateAdd(
+                                       Begin, Builder.getInt64(ScannedAtOnce)),
+                                   End));
+          require(Builder.CreateIsNull(Emit.element(Zeros)));
+        });
+  });
+}
+
+Rows ScanWriter::oneRow(Value *Start, Value *Length) {
+  BasicBlock &Entry = Builder.GetInsertBlock()->getParent()->front();
+  Value *Slot = IRBuilder<>(&Entry.front()).CreateAlloca(Builder.getPtrTy());
+  Builder.CreateStore(
+      Builder.CreatePointerBitCastOrAddrSpaceCast(Start, Builder.getPtrTy()),
+      Slot);
+  return {Slot, Builder.getInt64(0), Builder.getInt64(1), Builder.getInt64(0),
+          Length};
+}
+
+/// The first and last value of \p Index for which the region has elements. The
+/// pointers to the other rows of a triangle need not exist.
+std::pair<Value *, Value *> ScanWriter::indexBounds(const Region &Elements,
+                                                    AtomId Index) {
+  auto [Least, Greatest] = boundsOf(Polynomial::atom(Index), Elements.Ranges);
+  Value *First = Emit.polynomial(Least), *Last = Emit.polynomial(Greatest);
+  RangeList Others = Elements.Ranges;
+  erase_if(Others, [&](const Range &Each) { return Each.Index == Index; });
+  for (const Range &Each : Others) {
+    auto [Slope, Rest] = boundsOf(Each.extent() - 1, Others)
+                             .second.divide(Polynomial::atom(Index));
+    if (Slope.isZero())
+      continue;
+    Rest = boundsOf(Rest, Elements.Ranges).second;
+    if (Slope == 1)
+      First = Builder.CreateBinaryIntrinsic(Intrinsic::smax, First,
+                                            Emit.polynomial(-Rest));
+    else if (Slope == -1)
+      Last = Builder.CreateBinaryIntrinsic(Intrinsic::smin, Last,
+                                           Emit.polynomial(Rest));
+    else
+      require(Builder.CreateIsNotNeg(
+          Emit.polynomial(boundsOf(Each.extent() - 1, Elements.Ranges).first)));
+  }
+  return {First, Last};
+}
+
+/// Rows that hold the elements, and then any array of pointers to them.
+SmallVector<Rows, 2> ScanWriter::rowsOf(const Region &Elements) {
+  const Access &Place = Elements.Place;
+  auto [Begin, Final] = boundsOf(Place.Address, Elements.Ranges);
+  Value *Length = Emit.polynomial(Final - Begin + Place.Type.bytes());
+  if (!Place.Row)
+    return {oneRow(Emit.address({Place.Buffer, Begin, {}}), Length)};
+  // A choice may guard against a pointer that does not exist.
+  if (Elements.IsPartial)
+    require(Builder.getFalse());
+
+  // With several indices, each must step over all the rows of the next.
+  SmallVector<AtomId, 2> Indices;
+  auto StrideOf = [&](AtomId Index) {
+    return Place.Row->divide(Polynomial::atom(Index)).first;
+  };
+  for (const Range &Each : Elements.Ranges)
+    if (Place.Row->mentions(Each.Index))
+      Indices.push_back(Each.Index);
+  stable_sort(Indices, [&](AtomId A, AtomId B) {
+    auto Size = [&](AtomId Index) {
+      Term First = StrideOf(Index).terms().front();
+      return std::pair(First.Atoms.size(), magnitude(First.Coefficient));
+    };
+    return Size(A) < Size(B);
+  });
+  Value *Step =
+            Emit.polynomial(Indices.empty() ? 0 : StrideOf(Indices.front())),
+        *Count = Builder.getInt64(1);
+  for (AtomId Index : Indices) {
+    if (Index != Indices.front()) {
+      Value *Stride = Emit.polynomial(StrideOf(Index));
+      require(Builder.CreateICmpEQ(Stride, Builder.CreateMul(Step, Count)));
+    }
+    auto [First, Last] = indexBounds(Elements, Index);
+    require(Builder.CreateICmpSLE(First, Last));
+    Count = Builder.CreateMul(
+        Count,
+        Builder.CreateAdd(Builder.CreateSub(Last, First), Builder.getInt64(1)));
+    Emit.bind(Index, First);
+  }
+  Value *Pointers = Emit.address({Place.Buffer, *Place.Row, {}});
+  Value *Reach =
+      Builder.CreateMul(Builder.CreateSub(Count, Builder.getInt64(1)), Step);
+  Value *Before = Builder.CreateBinaryIntrinsic(Intrinsic::smin, Reach,
+                                                Builder.getInt64(0));
+  Value *ArrayBytes = Builder.CreateAdd(
+      Builder.CreateBinaryIntrinsic(Intrinsic::abs, Reach, Builder.getFalse()),
+      Builder.getInt64(From.Home->getDataLayout().getPointerSize()));
+  return {{Pointers, Step, Count, Emit.polynomial(Begin), Length},
+          oneRow(Builder.CreatePtrAdd(Pointers, Before), ArrayBytes)};
+}
+
+void ScanWriter::separate(const Region &Own, ArrayRef<Region> Others) {
+  Value *Work = Emit.polynomial(volumeOf(Own.Ranges));
+  SmallVector<Rows, 2> Mine = rowsOf(Own);
+  SmallVector<Rows> Theirs(drop_begin(Mine));
+  for (const Region &Each : Others) {
+    append_range(Theirs, rowsOf(Each));
+    Work = Builder.CreateBinaryIntrinsic(
+        Intrinsic::umax, Work, Emit.polynomial(volumeOf(Each.Ranges)));
+  }
+  for (ArrayRef<Rows> Left = Theirs; !Left.empty();) {
+    ArrayRef<Rows> Some = Left.take_front(MaxRegionsAtOnce);
+    require(writeRowTest(Mine.front(), Some, Work, From, Builder));
+    Left = Left.drop_front(Some.size());
+  }
+}
+
+static void writeSeparations(const Conditions &Tests, ScanWriter &Writer) {
+  std::vector<std::pair<Region, std::vector<Region>>> Groups;
+  auto Find = [&](const Region &Own) {
+    return find_if(Groups, [&](const auto &Group) {
+      return Group.first.Place == Own.Place && Group.first.Ranges == Own.Ranges;
+    });
+  };
+  auto Add = [&](const Region &Own) -> std::vector<Region> & {
+    auto Found = Find(Own);
+    return Found != Groups.end()
+               ? Found->second
+               : Groups.emplace_back(Own, std::vector<Region>()).second;
+  };
+  for_each(Tests.DistinctRows, Add);
+  size_t Written = Groups.size();
+  auto IsWritten = [&](const Region &Own) {
+    return size_t(Find(Own) - Groups.begin()) < Written;
+  };
+  for (const Separation &Pair : Tests.Apart) {
+    // A group leaves out the array of its own pointers, which matters only if
+    // the other side may be written.
+    for (auto [Own, Other] :
+         {std::tie(Pair.First, Pair.Second), std::tie(Pair.Second, Pair.First)})
+      if (!Own.Place.Row ||
+          (Other.Place.Row && (IsWritten(Own) || !IsWritten(Other))))
+        Add(Own).push_back(Other);
+  }
+  for (const auto &[Own, Others] : Groups)
+    Writer.separate(Own, Others);
+}
+
+Value *chainfold::writeScans(const Conditions &Tests, ArrayRef<Value *> Symbols,
+                             const Heritage &From, IRBuilderBase &Builder) {
+  Conditions Own{{}, {}, Tests.NotZero, Tests.Apart, Tests.DistinctRows};
+  erase_if(Own.Apart, [](const Separation &Pair) {
+    return !Pair.First.Place.Row && !Pair.Second.Place.Row;
+  });
+  // A test of a number needs no function.
+  Value *Holds = Builder.getTrue();
+  erase_if(Own.NotZero, [&](const Scan &Test) {
+    if (!Test.Ranges.empty() || Test.Value.contains([](const Expr &Part) {
+          return is_contained(
+              {Op::Load, Op::Sum, Op::IfZero, Op::IfNotNegative}, Part->Kind);
+        }))
+      return false;
+    Value *IsZero = Emitter(Builder, Symbols).element(isZero(Test.Value));
+    Holds = Builder.CreateAnd(Builder.CreateNot(Builder.CreateFreeze(IsZero)),
+                              Holds);
+    return true;
+  });
+  if (Own.empty())
+    return Holds;
+
+  SmallVector<Value *> Arguments{Holds};
+  SmallSetVector<AtomId, 16> Used;
+  substitute(Own, [&](AtomId Atom) -> std::optional<Polynomial> {
+    if (!isIndex(Atom) && Used.insert(Atom))
+      Arguments.push_back(Symbols[Atom - FirstSymbol]);
+    return std::nullopt;
+  });
+  Own = substitute(Own, [&](AtomId Atom) {
+    return Polynomial::atom(
+        isIndex(Atom) ? Atom
+                      : FirstSymbol + 1 + (find(Used, Atom) - Used.begin()));
+  });
+  std::optional<std::string> Meaning = serialize({{{Own, {}}}});
+  if (!Meaning)
+    return Builder.getFalse();
+  auto Types = to_vector(map_range(Arguments, std::mem_fn(&Value::getType)));
+  Function &Code = sharedHelper(
+      "scan", From, Builder.getInt1Ty(), Types,
+      [&](Function &F, IRBuilderBase &Inside) {
+        Inside.GetInsertPoint()->setOperand(0, Inside.getTrue());
+        Emitter Emit(Inside,
+                     SmallVector<Value *>(make_pointer_range(F.args())));
+        ScanWriter Writer(F, Emit, FirstSymbol + F.arg_size(), From);
+        // The source may read the rest only if the numbers pass.
+        Writer.scan({{}, Expr::symbol(FirstSymbol, ElementType::integer(1))});
+        for (const Scan &Test : Own.NotZero)
+          Writer.scan(Test);
+        writeSeparations(Own, Writer);
+      },
+      *Meaning);
+  return Builder.CreateCall(&Code, Arguments);
+}
