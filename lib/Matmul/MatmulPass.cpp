@@ -1,8 +1,10 @@
 //===- MatmulPass.cpp - Reorder matrix products ---------------------------===//
 
 #include "chainfold/Matmul/MatmulPass.h"
-#include "chainfold/Matmul/Values/HoistOperands.h"
 #include "chainfold/Matmul/Read/Intrinsics.h"
+#include "chainfold/Matmul/SmallProductsPass.h"
+#include "chainfold/Matmul/Values/HoistOperands.h"
+#include "chainfold/Matmul/Values/SparseProducts.h"
 #include "chainfold/Matmul/Values/UnrollChains.h"
 #include "chainfold/Matmul/Values/ValueChains.h"
 #include "chainfold/Support/Compat.h"
@@ -19,19 +21,32 @@ DEBUG_COUNTER(ChainCounter, "chainfold-matmul",
 bool chainfold::mayRewriteChain() { return counterAllows(ChainCounter); }
 
 PreservedAnalyses MatmulPass::run(Function &F, FunctionAnalysisManager &AM) {
-  PreservedAnalyses Preserved = PreservedAnalyses::all();
-  if (!F.hasFnAttribute(Attribute::StrictFP) &&
-      any_of(instructions(F), isMatrixProduct)) {
-    if (!Options.PrintTo && !Environment(F, AM, Options.Slot).savesSize()) {
-      bool Unrolled = unrollChains(F, AM);
-      if (hoistOperands(F, AM) || Unrolled)
-        Preserved = PreservedAnalyses::none();
-    }
-    if (reorderValueChains(F, AM, Options))
-      Preserved.intersect(PreservedAnalyses::allInSet<CFGAnalyses>());
-    AM.invalidate(F, Preserved);
+  if (F.hasFnAttribute(Attribute::StrictFP) ||
+      none_of(instructions(F), isMatrixProduct))
+    return PreservedAnalyses::all();
+  if (Options.PrintTo) {
+    reportValueChains(F, AM, Options);
+    return PreservedAnalyses::all();
   }
-  return Preserved;
+
+  Environment Around(F, AM, Options.Slot);
+  bool IsPermitted = Around.mayReorderProducts();
+  // New products do not keep the flags that say so.
+  bool IsFinite = IsPermitted || all_of(instructions(F), [](Instruction &I) {
+                    return !isMatrixProduct(I) || !roundsResult(I) ||
+                           mayDropZeros(I.getFastMathFlags());
+                  });
+  bool Changed = IsPermitted && permitValueChains(F), ChangedLoops = false;
+  if (!Around.savesSize()) {
+    ChangedLoops = unrollChains(F, AM, Options);
+    ChangedLoops |= hoistOperands(F, AM, Options);
+  }
+  Changed |= reorderValueChains(F, AM, Options);
+  if (IsFinite && hasSmallProducts(*F.getParent()))
+    Changed |= expandSparseProducts(F);
+  return ChangedLoops ? PreservedAnalyses::none()
+         : Changed    ? PreservedAnalyses::allInSet<CFGAnalyses>()
+                      : PreservedAnalyses::all();
 }
 
 void MatmulPass::printPipeline(raw_ostream &OS,

@@ -32,7 +32,14 @@ static cl::bits<Feature> Disabled(
                    "The choice of a kernel by the CPU at run time"),
         clEnumValN(Feature::Heap, "heap", "New allocations")));
 
+static cl::opt<bool>
+    Reorder("chainfold-reorder",
+            cl::desc("Permit reordering floating-point matrix products, and no "
+                     "other arithmetic"));
+
 bool chainfold::isDisabled(Feature Kind) { return Disabled.isSet(Kind); }
+
+bool chainfold::isReorderingEverywhere() { return Reorder; }
 
 static Triple tripleOf(const Function &F) {
   return Triple(F.getParent()->getTargetTriple());
@@ -123,7 +130,7 @@ uint64_t Environment::stackBudget() const {
   return isRecursive() ? 0 : MaxTemporaryBytes;
 }
 
-bool Environment::maySeeThrough(CallBase &Call) const {
+bool Environment::maySeeThrough(const CallBase &Call) {
   Function *Callee = Call.getCalledFunction();
   return Callee && !Callee->isDeclaration() && !Callee->isInterposable() &&
          !Call.isNoInline() && !Callee->hasOptNone();

@@ -24,7 +24,7 @@ typedef double column __attribute__((matrix_type(12, 1)));
 
 void apply(square *A, square *B, column *x) {
   // FAST: remarks.c:[[@LINE+4]]:{{.*}} reordered (A[12x12] * B[12x12]) * C[12x1] as A[12x12] * (B[12x12] * C[12x1]); estimated gain {{[0-9.]+}}x
-  // STRICT: remarks.c:[[@LINE+3]]:{{.*}} did not reorder {{.*}}; estimated gain {{[0-9.]+}}x; {{.*}} -ffast-math or '#pragma clang fp reassociate(on)'
+  // STRICT: remarks.c:[[@LINE+3]]:{{.*}} did not reorder {{.*}}; estimated gain {{[0-9.]+}}x; this changes rounding: allow it with -chainfold-reorder
   // LINES-COUNT-2: call {{.*}} i32 12, i32 12, i32 1), !dbg
   // LINES: ret void
   *x = *A * *B * *x;

@@ -11,7 +11,10 @@
 // RUN: %clangxx -O2 -ffast-math --target=aarch64-linux-gnu -DKERNELS_ONLY -Rpass=chainfold-matmul -c %s -o %t.o 2>&1 \
 // RUN:   | FileCheck %s --implicit-check-not='remark: reordered'
 // RUN: %clangxx -O2 -Rpass-missed=chainfold-matmul -c %s -o %t.o 2>&1 | FileCheck %s --check-prefix=STRICT
-// STRICT: did not look for a better order of these 3 matrix products: their arithmetic lacks reassoc
+// STRICT: did not reorder {{.*}}; estimated gain {{[0-9.]+}}x; this changes rounding: allow it with -chainfold-reorder
+// RUN: %clangxx -O2 -mllvm -chainfold-reorder -Rpass=chainfold-matmul -Rpass-missed=chainfold-matmul %s -o %t 2>&1 \
+// RUN:   | FileCheck %s --implicit-check-not='remark: reordered' --implicit-check-not='allow it'
+// RUN: %t | diff - %t.expected
 
 #define KERNEL __attribute__((noinline))
 
@@ -108,9 +111,7 @@ using Vec = Matrix<float, 4, 1>;
 template <int Step>
 KERNEL void sweep(const Mat &a, const Mat &b, const Vec *in, Vec *out,
                   int count) {
-  // CHECK-DAG: cpp:[[@LINE+4]]:{{.*}} took invariant factors out of the loop
-  // CHECK-DAG: cpp:[[@LINE+3]]:{{.*}} took invariant factors out of the loop
-  // CHECK-DAG: cpp:[[@LINE+3]]:{{.*}} remark: reordered
+  // CHECK-DAG: cpp:[[@LINE+2]]:{{.*}} took invariant factors out of the loop
   // CHECK-DAG: cpp:[[@LINE+2]]:{{.*}} remark: reordered
   for (int i = 0; i < count; i++)
     out[Step * i] = a * b * in[i];

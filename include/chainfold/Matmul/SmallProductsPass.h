@@ -21,6 +21,9 @@ private:
   MatmulOptions Options;
 };
 
+/// Whether \p M has such code that is not yet lowered.
+bool hasSmallProducts(const llvm::Module &M);
+
 /// Lowers those intrinsics, since LLVM does so only under -fenable-matrix.
 class LowerSmallProductsPass
     : public llvm::PassInfoMixin<LowerSmallProductsPass> {

@@ -122,7 +122,7 @@ void chainfold::resolveDescriptors(Function &F, FunctionAnalysisManager &AM) {
 }
 
 static void crashIf(Value *Fails, StringRef Message, CallBase &Runtime,
-                        IRBuilderBase &Builder) {
+                    IRBuilderBase &Builder) {
   Instruction *Next = &*Builder.GetInsertPoint();
   Builder.SetInsertPoint(SplitBlockAndInsertIfThen(
       Fails, Next, /*Unreachable=*/true,

@@ -16,10 +16,8 @@ using namespace chainfold;
 static constexpr unsigned MaxInlinedCalls = 400;
 
 bool chainfold::isAccessorCall(CallBase &Call) {
-  Function *Callee = Call.getCalledFunction();
-  return Callee && !Callee->isDeclaration() && !Call.isNoInline() &&
-         !Call.doesNotReturn() &&
-         Callee->getInstructionCount() <= MaxAccessorSize;
+  return Environment::maySeeThrough(Call) && !Call.doesNotReturn() &&
+         Call.getCalledFunction()->getInstructionCount() <= MaxAccessorSize;
 }
 
 SmallVector<CallBase *> chainfold::callsOf(Function &F) {

@@ -50,7 +50,8 @@ static bool isPlainAssignment(const Descriptor &To, const Descriptor &From,
   return From.isDense(SE);
 }
 
-static bool calls(CallBase &Call, LibFunc Wanted, const TargetLibraryInfo &TLI) {
+static bool calls(CallBase &Call, LibFunc Wanted,
+                  const TargetLibraryInfo &TLI) {
   LibFunc Known;
   return TLI.getLibFunc(Call, Known) && Known == Wanted;
 }
@@ -141,8 +142,11 @@ static CallBase *findFree(const Descriptor &From, CallBase &Assign,
     return nullptr;
   for (Instruction *I = Assign.getNextNode(); I; I = I->getNextNode()) {
     auto *Call = dyn_cast<CallBase>(I);
-    Value *Freed = Call && calls(*Call, LibFunc_free, TLI) ? Call->getArgOperand(0) : nullptr;
-    if (Freed && (Freed == Base || match(Freed, m_Load(m_Specific(From.Variable)))))
+    Value *Freed = Call && calls(*Call, LibFunc_free, TLI)
+                       ? Call->getArgOperand(0)
+                       : nullptr;
+    if (Freed &&
+        (Freed == Base || match(Freed, m_Load(m_Specific(From.Variable)))))
       return Call;
     if (!Freed && I->mayWriteToMemory())
       break;

@@ -132,7 +132,7 @@ private:
 const Work *StepJoiner::helperOf(CallBase &Call) const {
   auto Found = Helpers.find(Call.getCalledFunction());
   return Found == Helpers.end() || IsStep(Call) ||
-                 !Environment(*Call.getCaller(), AM).maySeeThrough(Call)
+                 !Environment::maySeeThrough(Call)
              ? nullptr
              : &Found->second;
 }

@@ -1,7 +1,6 @@
 //===- HoistOperands.cpp - Take matrix loads out of loops -----------------===//
 
 #include "chainfold/Matmul/Values/HoistOperands.h"
-#include "chainfold/Support/MatmulOptions.h"
 #include "chainfold/Matmul/Read/Intrinsics.h"
 #include "chainfold/Support/Compat.h"
 #include "chainfold/Support/InvariantLoads.h"
@@ -188,7 +187,8 @@ static bool addHoistedCopy(InvariantLoads &Loads, Loop &L,
   return true;
 }
 
-bool chainfold::hoistOperands(Function &F, FunctionAnalysisManager &AM) {
+bool chainfold::hoistOperands(Function &F, FunctionAnalysisManager &AM,
+                              const MatmulOptions &Options) {
   SmallSetVector<BasicBlock *, 4> Headers;
   for (Instruction &I : make_filter_range(instructions(F), isMatrixProduct))
     if (Loop *L = AM.getResult<LoopAnalysis>(F).getLoopFor(I.getParent());
@@ -221,14 +221,14 @@ bool chainfold::hoistOperands(Function &F, FunctionAnalysisManager &AM) {
     auto &ORE = AM.getResult<OptimizationRemarkEmitterAnalysis>(F);
     if (addHoistedCopy(*Loads, L, SE)) {
       addStringMetadataToLoop(&L, FallbackMark.data(), 1);
-      ORE.emit([&] {
+      Options.remark(ORE, [&] {
         return OptimizationRemark(MatmulPassName, "HoistedOperands",
                                   L.getStartLoc(), Header)
                << "took invariant factors out of the loop, behind a test that "
                   "its stores do not overlap them";
       });
     } else {
-      ORE.emit([&] {
+      Options.remark(ORE, [&] {
         return OptimizationRemarkMissed(MatmulPassName, "MayOverlap",
                                         L.getStartLoc(), Header)
                << "invariant factors stay in the loop: a store may change "

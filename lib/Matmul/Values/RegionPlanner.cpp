@@ -66,9 +66,8 @@ ProductProblem RegionPlanner::pose(MatrixRegion &Region) const {
   for (Value *Leaf : Region.Leaves)
     Problem.Leaves.push_back({Short.definitionSite(Leaf)});
 
-  // 0 * x is neither 0 nor harmless if x is infinite, NaN or negative.
-  bool MayDropZeros = Region.Flags.noNaNs() && Region.Flags.noInfs() &&
-                      Region.Flags.noSignedZeros();
+  bool MayDropZeros =
+      mayDropZeros(Region.Flags) || Environment(F, AM).mayReorderProducts();
   for (NodeId Id = 0; MayDropZeros && Id < Region.Graph.size(); ++Id) {
     ProductNode Node = Region.Graph[Id];
     if (Node.Kind != NodeKind::Leaf || Node.Rows != Node.Columns)

@@ -19,8 +19,9 @@ static cl::opt<std::string> DotFolder(
 
 static constexpr unsigned MaxFormulasShown = 8;
 
-RegionReport::RegionReport(const MatrixRegion &Region, const ProductPlan &Plan)
-    : Region(Region), Plan(Plan), Where(nullptr) {
+RegionReport::RegionReport(const MatrixRegion &Region, const ProductPlan &Plan,
+                           const MatmulOptions &Options)
+    : Region(Region), Plan(Plan), Options(Options), Where(nullptr) {
   auto Collect = [&](bool OnlyChanged) {
     for (auto [Index, Result] : enumerate(Region.Results)) {
       NodeId Planned = Plan.Better ? Plan.Better->Results[Index] : Result.Node;
@@ -83,7 +84,7 @@ void RegionReport::print(raw_ostream &OS) {
   if (!Plan.Better)
     return;
   OS << "  estimated gain " << formatGain(Plan) << 'x'
-     << (Region.Flags.allowReassoc() ? "\n" : ", but needs reassoc\n");
+     << (Region.Flags.allowReassoc() ? "\n" : ", with -chainfold-reorder\n");
 }
 
 void RegionReport::addOrders(DiagnosticInfoOptimizationBase &Remark) {
@@ -93,7 +94,7 @@ void RegionReport::addOrders(DiagnosticInfoOptimizationBase &Remark) {
 }
 
 void RegionReport::remarkRewrite(OptimizationRemarkEmitter &ORE) {
-  ORE.emit([&] {
+  Options.remark(ORE, [&] {
     OptimizationRemark Remark(MatmulPassName, "Reordered", Where);
     Remark << (Before == After ? "moved or shared " : "reordered ");
     addOrders(Remark);
@@ -104,26 +105,25 @@ void RegionReport::remarkRewrite(OptimizationRemarkEmitter &ORE) {
 }
 
 void RegionReport::remarkMissingPermission(OptimizationRemarkEmitter &ORE) {
-  ORE.emit([&] {
+  Options.remark(ORE, [&] {
     OptimizationRemarkMissed Remark(MatmulPassName, "NeedsReassoc", Where);
     Remark << "did not reorder ";
     addOrders(Remark);
-    Remark << "; this changes rounding: allow it with -ffast-math or '#pragma "
-              "clang fp reassociate(on)'";
+    Remark << "; this changes rounding: allow it with -chainfold-reorder";
     return Remark;
   });
 }
 
 void RegionReport::remarkLimits(OptimizationRemarkEmitter &ORE) {
   if (Plan.MetLongChain)
-    ORE.emit([&] {
+    Options.remark(ORE, [&] {
       return OptimizationRemarkMissed(MatmulPassName, "LongChain", Where)
              << "a chain of more than " << ore::NV("Limit", MaxExactChainLength)
              << " factors is ordered approximately, within 25% of the fewest "
                 "multiplications";
     });
   if (Plan.SearchWasCut)
-    ORE.emit([&] {
+    Options.remark(ORE, [&] {
       return OptimizationRemarkMissed(MatmulPassName, "SearchLimit", Where)
              << "too many shared products to try every way of reusing them";
     });

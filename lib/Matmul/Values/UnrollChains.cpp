@@ -7,7 +7,6 @@
 //===----------------------------------------------------------------------===//
 
 #include "chainfold/Matmul/Values/UnrollChains.h"
-#include "chainfold/Support/MatmulOptions.h"
 #include "chainfold/Matmul/Read/Intrinsics.h"
 #include "llvm/Analysis/AssumptionCache.h"
 #include "llvm/Analysis/LoopInfo.h"
@@ -68,7 +67,8 @@ static unsigned getMostTrips(Instruction &Product, const Loop &L) {
   return 0;
 }
 
-bool chainfold::unrollChains(Function &F, FunctionAnalysisManager &AM) {
+bool chainfold::unrollChains(Function &F, FunctionAnalysisManager &AM,
+                             const MatmulOptions &Options) {
   auto &LI = AM.getResult<LoopAnalysis>(F);
   SmallMapVector<Loop *, unsigned, 2> MostTrips;
   for (Instruction &I : instructions(F))
@@ -84,14 +84,16 @@ bool chainfold::unrollChains(Function &F, FunctionAnalysisManager &AM) {
   for (auto [L, Most] : MostTrips) {
     auto &SE = AM.getResult<ScalarEvolutionAnalysis>(F);
     auto &ORE = AM.getResult<OptimizationRemarkEmitterAnalysis>(F);
-    UnrollLoopOptions Options{};
-    Options.Count = SE.getSmallConstantTripCount(L);
-    if (!Options.Count || Options.Count > Most) {
-      ORE.emit(OptimizationRemarkMissed(MatmulPassName, "LongLoop",
+    UnrollLoopOptions Unroll{};
+    Unroll.Count = SE.getSmallConstantTripCount(L);
+    if (!Unroll.Count || Unroll.Count > Most) {
+      Options.remark(ORE, [&, L = L, Most = Most] {
+        return OptimizationRemarkMissed(MatmulPassName, "LongLoop",
                                         L->getStartLoc(), L->getHeader())
                << "the chain that this loop multiplies keeps its order: that "
                   "needs a constant trip count of at most "
-               << ore::NV("Limit", Most));
+               << ore::NV("Limit", Most);
+      });
       continue;
     }
     if (!mayRewriteChain())
@@ -102,7 +104,7 @@ bool chainfold::unrollChains(Function &F, FunctionAnalysisManager &AM) {
     simplifyLoop(L, &DT, &LI, &SE, &AC, nullptr, /*PreserveLCSSA=*/false);
     Loop *Nest = L->getOutermostLoop();
     formLCSSARecursively(*Nest, DT, &LI, &SE);
-    UnrollLoop(L, Options, &LI, &SE, &DT, &AC,
+    UnrollLoop(L, Unroll, &LI, &SE, &DT, &AC,
                &AM.getResult<TargetIRAnalysis>(F), &ORE,
                /*PreserveLCSSA=*/true);
   }

@@ -4,6 +4,7 @@
 #include "chainfold/Matmul/Values/RegionPlanner.h"
 #include "chainfold/Matmul/Values/RegionReport.h"
 #include "chainfold/Matmul/Values/WriteIntrinsics.h"
+#include "chainfold/Support/Environment.h"
 #include "llvm/Transforms/Utils/Local.h"
 
 using namespace llvm;
@@ -16,12 +17,13 @@ static constexpr unsigned MaxRounds = 16;
 static bool always(const Instruction &) { return true; }
 
 static bool rewriteRegions(Function &F, RegionPlanner &Planner,
-                           OptimizationRemarkEmitter &ORE, bool IsFirstRound) {
+                           OptimizationRemarkEmitter &ORE,
+                           const MatmulOptions &Options, bool IsFirstRound) {
   bool Changed = false;
   SmallVector<WeakTrackingVH> OldSplats;
   for (MatrixRegion &Region : readMatrixRegions(F, mayRegroup)) {
     ProductPlan Plan = Planner.plan(Region);
-    RegionReport Report(Region, Plan);
+    RegionReport Report(Region, Plan, Options);
     if (IsFirstRound)
       Report.remarkLimits(ORE);
     if (!Plan.Better ||
@@ -36,25 +38,57 @@ static bool rewriteRegions(Function &F, RegionPlanner &Planner,
   return Changed;
 }
 
+void chainfold::reportValueChains(Function &F, FunctionAnalysisManager &AM,
+                                  const MatmulOptions &Options) {
+  RegionPlanner Planner(F, AM, Options);
+  for (MatrixRegion &Region : readMatrixRegions(F, always)) {
+    if (!Options.PrintTo && Region.Flags.allowReassoc())
+      continue;
+    ProductPlan Plan = Planner.plan(Region);
+    if (Options.PrintTo && Environment(F, AM).mayReorderProducts())
+      Region.Flags.setAllowReassoc();
+    RegionReport Report(Region, Plan, Options);
+    if (Options.PrintTo)
+      Report.print(*Options.PrintTo);
+    else if (Plan.Better)
+      Report.remarkMissingPermission(
+          AM.getResult<OptimizationRemarkEmitterAnalysis>(F));
+  }
+}
+
 bool chainfold::reorderValueChains(Function &F, FunctionAnalysisManager &AM,
                                    const MatmulOptions &Options) {
-
   RegionPlanner Planner(F, AM, Options);
-  if (Options.PrintTo) {
-    for (MatrixRegion &Region : readMatrixRegions(F, always))
-      RegionReport(Region, Planner.plan(Region)).print(*Options.PrintTo);
-    return false;
-  }
-
   auto &ORE = AM.getResult<OptimizationRemarkEmitterAnalysis>(F);
   unsigned Rounds = 0;
-  while (Rounds < MaxRounds && rewriteRegions(F, Planner, ORE, Rounds == 0))
+  while (Rounds < MaxRounds &&
+         rewriteRegions(F, Planner, ORE, Options, Rounds == 0))
     ++Rounds;
-
-  if (ORE.allowExtraAnalysis(MatmulPassName))
-    for (MatrixRegion &Region : readMatrixRegions(F, always))
-      if (!Region.Flags.allowReassoc())
-        if (ProductPlan Plan = Planner.plan(Region); Plan.Better)
-          RegionReport(Region, Plan).remarkMissingPermission(ORE);
+  if (ORE.allowExtraAnalysis(MatmulPassName) &&
+      !Environment(F, AM).mayReorderProducts())
+    reportValueChains(F, AM, Options);
   return Rounds > 0;
+}
+
+bool chainfold::permitValueChains(Function &F) {
+  bool Changed = false;
+  for (MatrixRegion &Region : readMatrixRegions(F, always)) {
+    // A product is made of what feeds it, and of sums of products.
+    SmallPtrSet<Value *, 16> Feeds, OfProducts;
+    for (MatrixRegion::Operation Each : reverse(Region.Operations))
+      if (isMatrixProduct(*Each.Inst) || Feeds.contains(Each.Inst))
+        Feeds.insert(Each.Inst->value_op_begin(), Each.Inst->value_op_end());
+    for (MatrixRegion::Operation Each : Region.Operations) {
+      if (isMatrixProduct(*Each.Inst) ||
+          all_of(matchMatrixOperation(*Each.Inst)->Operands,
+                 [&](Value *V) { return OfProducts.contains(V); }))
+        OfProducts.insert(Each.Inst);
+      if (roundsResult(*Each.Inst) &&
+          (Feeds.contains(Each.Inst) || OfProducts.contains(Each.Inst))) {
+        Each.Inst->setFastMathFlags(algebraFlags());
+        Changed = true;
+      }
+    }
+  }
+  return Changed;
 }

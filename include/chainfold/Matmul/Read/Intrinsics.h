@@ -91,6 +91,19 @@ inline std::optional<MatrixOperation> matchMatrixOperation(llvm::Value *V) {
 bool isMatrixProduct(const llvm::Instruction &I);
 /// Whether \p I is floating-point arithmetic, not just a move or a sign change.
 bool roundsResult(const llvm::Instruction &I);
+/// What the permission to reorder products adds. It has no nnan or ninf, which
+/// would remove the program's own tests of a result.
+inline llvm::FastMathFlags algebraFlags() {
+  llvm::FastMathFlags Flags;
+  Flags.setAllowReassoc();
+  Flags.setAllowContract();
+  Flags.setNoSignedZeros();
+  return Flags;
+}
+/// 0 * x is neither 0 nor harmless if x is infinite, NaN or negative.
+inline bool mayDropZeros(llvm::FastMathFlags Flags) {
+  return Flags.noNaNs() && Flags.noInfs() && Flags.noSignedZeros();
+}
 inline bool mayRegroup(const llvm::Instruction &I) {
   return !roundsResult(I) || I.hasAllowReassoc();
 }

@@ -5,14 +5,15 @@
 
 #include "chainfold/Algebra/ProductPlanner.h"
 #include "chainfold/Matmul/Read/Intrinsics.h"
-#include "llvm/Analysis/OptimizationRemarkEmitter.h"
+#include "chainfold/Support/MatmulOptions.h"
 
 namespace chainfold {
 
 /// Describes one region and its plan. It must be used before the rewrite.
 class RegionReport {
 public:
-  RegionReport(const MatrixRegion &Region, const ProductPlan &Plan);
+  RegionReport(const MatrixRegion &Region, const ProductPlan &Plan,
+               const MatmulOptions &Options);
 
   void print(llvm::raw_ostream &OS);
   /// Also draws the region, if -chainfold-dot-dir asks for that.
@@ -28,6 +29,7 @@ private:
 
   const MatrixRegion &Region;
   const ProductPlan &Plan;
+  const MatmulOptions &Options;
   /// The results that the plan changes, or all of them if it changes none.
   llvm::SmallVector<NodeId> Before, After;
   const llvm::Instruction *Where;

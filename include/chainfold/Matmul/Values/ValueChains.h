@@ -13,6 +13,13 @@ namespace chainfold {
 bool reorderValueChains(llvm::Function &F, llvm::FunctionAnalysisManager &AM,
                         const MatmulOptions &Options);
 
+/// Prints the plans, or else remarks on the gains that lack permission.
+void reportValueChains(llvm::Function &F, llvm::FunctionAnalysisManager &AM,
+                       const MatmulOptions &Options);
+
+/// Gives algebraFlags() to the operations of \p F that make up products.
+bool permitValueChains(llvm::Function &F);
+
 } // namespace chainfold
 
 #endif // CHAINFOLD_MATMUL_VALUES_VALUECHAINS_H

@@ -34,6 +34,7 @@ private:
   }
   LaneMemory memoryOf(unsigned Argument);
   Value *load(Type *Ty, InputElement At);
+  Value *loadDense(ArrayRef<InputElement> Lanes);
   Value *gather(const SmallProduct::Operand &Matrix, unsigned Rows,
                 unsigned Columns);
   void scatter(Value *Result, LaneMemory To);
@@ -46,6 +47,23 @@ private:
   IRBuilder<> Builder;
 };
 } // namespace
+
+/// The length of a vector of \p Element that is stored in \p Variable.
+static std::optional<unsigned> findStoredLanes(AllocaInst &Variable,
+                                               Type *Element) {
+  constexpr unsigned MaxUses = 16;
+  if (Variable.hasNUsesOrMore(MaxUses))
+    return std::nullopt;
+  for (User *U : Variable.users()) {
+    if (isa<GetElementPtrInst>(U) && U->hasOneUse())
+      U = U->user_back();
+    if (auto *Store = dyn_cast<StoreInst>(U))
+      if (auto *Ty = dyn_cast<FixedVectorType>(getLoadStoreType(Store));
+          Ty && Ty->getElementType() == Element)
+        return Ty->getNumElements();
+  }
+  return std::nullopt;
+}
 
 AllocaInst *CallReplacer::addLocal(Type *Ty) {
   BasicBlock &Entry = Call.getFunction()->getEntryBlock();
@@ -78,6 +96,23 @@ Value *CallReplacer::load(Type *Ty, InputElement At) {
   return Load;
 }
 
+/// A variable is read in the pieces in which it is written. To merge them, SROA
+/// would search the whole block for each such variable.
+Value *CallReplacer::loadDense(ArrayRef<InputElement> Lanes) {
+  unsigned Piece = Lanes.size();
+  if (Lanes.front() != UnitElement)
+    if (auto *Variable =
+            dyn_cast<AllocaInst>(Call.getArgOperand(Lanes.front().first)))
+      Piece = findStoredLanes(*Variable, Element).value_or(Piece);
+  if (Lanes.size() % Piece)
+    Piece = Lanes.size();
+  SmallVector<Value *> Pieces;
+  for (; !Lanes.empty(); Lanes = Lanes.drop_front(Piece))
+    Pieces.push_back(load(FixedVectorType::get(Element, Piece), Lanes.front()));
+  return Pieces.size() == 1 ? Pieces.front()
+                            : concatenateVectors(Builder, Pieces);
+}
+
 Value *CallReplacer::gather(const SmallProduct::Operand &Matrix, unsigned Rows,
                             unsigned Columns) {
   ArrayRef<InputElement> Lanes = Matrix.Lanes;
@@ -86,7 +121,7 @@ Value *CallReplacer::gather(const SmallProduct::Operand &Matrix, unsigned Rows,
     auto [Lane, Next] = Pair;
     return Next == InputElement(Lane.first, Lane.second + ElementSize);
   });
-  Value *Flat = IsDense ? load(Ty, Lanes.front()) : PoisonValue::get(Ty);
+  Value *Flat = IsDense ? loadDense(Lanes) : PoisonValue::get(Ty);
   if (!IsDense)
     for (auto [Index, Lane] : enumerate(Lanes))
       Flat = Builder.CreateInsertElement(Flat, load(Element, Lane), Index);
@@ -162,6 +197,7 @@ void CallReplacer::keepAsFallback(ArrayRef<unsigned> MayOverlap) {
   // live in registers and its product moves into this branch.
   Builder.SetInsertPoint(Rare);
   auto *Fallback = cast<CallInst>(Call.clone());
+  SmallVector<Value *, 2> Copies;
   for (auto [Index, Access] : enumerate(Arguments)) {
     auto *Temporary = dyn_cast<AllocaInst>(Call.getArgOperand(Index));
     if (!Temporary || !Access.IsReadLate || is_contained(MayOverlap, Index) ||
@@ -169,12 +205,18 @@ void CallReplacer::keepAsFallback(ArrayRef<unsigned> MayOverlap) {
       continue;
     Instruction *Copy = Temporary->clone();
     Copy->insertAfter(Temporary);
-    Builder.CreateMemCpy(Copy, Temporary->getAlign(), Temporary,
-                         Temporary->getAlign(), Access.Reads.End);
+    // All such copies share a place on the stack, and call no library.
+    Builder.CreateLifetimeStart(Copy);
+    Builder.CreateMemCpyInline(Copy, Temporary->getAlign(), Temporary,
+                               Temporary->getAlign(),
+                               Builder.getInt64(Access.Reads.End));
+    Copies.push_back(Copy);
     Fallback->setArgOperand(Index, Copy);
   }
   Fallback->setTailCall(false);
   Builder.Insert(Fallback);
+  for (Value *Copy : Copies)
+    Builder.CreateLifetimeEnd(Copy);
   Builder.SetInsertPoint(Usual);
 }
 

@@ -10,8 +10,6 @@
 using namespace llvm;
 using namespace chainfold;
 
-/// How many helpers deep a product is followed to its consumer.
-static constexpr unsigned MaxHelperDepth = 3;
 /// How many calls may lie between a product and its multiplications. Expression
 /// templates go far deeper, and would be evaluated at every level.
 static constexpr unsigned MaxDistance = 7;
@@ -223,10 +221,7 @@ std::vector<SmallChains::Chain> SmallChains::chains() {
   for (Chain &Calls : Chains) {
     Type *Element = productOf(**find_if(Calls, Multiplies)).Effect.Element;
     erase_if(Calls, [&](CallBase *Call) {
-      // A scaling that must stay as written does not hold back the products.
-      const CallEffect &Effect = productOf(*Call).Effect;
-      return !Multiplies(Call) &&
-             (Effect.Element != Element || !Effect.Flags.allowReassoc());
+      return !Multiplies(Call) && productOf(*Call).Effect.Element != Element;
     });
   }
   return Chains;

@@ -2,6 +2,7 @@
 
 #include "chainfold/Matmul/Read/Small/SymbolicCall.h"
 #include "chainfold/Matmul/Read/Small/SymbolicState.h"
+#include "chainfold/Support/Environment.h"
 #include "llvm/Analysis/ConstantFolding.h"
 #include "llvm/IR/InstVisitor.h"
 #include "llvm/IR/IntrinsicsX86.h"
@@ -277,7 +278,8 @@ MaybeBytes Frame::visitCallBase(CallBase &I) {
   if (auto *Intrinsic = dyn_cast<IntrinsicInst>(&I))
     return callIntrinsic(*Intrinsic);
   Function *Callee = I.getCalledFunction();
-  if (!Callee || I.hasOperandBundles() || Depth == MaxCallDepth)
+  if (!Environment::maySeeThrough(I) || I.hasOperandBundles() ||
+      Depth == MaxCallDepth)
     return std::nullopt;
   for (auto [Index, Bytes] : enumerate(Operands))
     if (Type *Copied = I.getParamByValType(Index)) {

@@ -15,6 +15,9 @@ namespace chainfold {
 /// Finds the calls of small products that form chains.
 class SmallChains {
 public:
+  /// How many helpers deep a product is followed to its consumer.
+  static constexpr unsigned MaxHelperDepth = 3;
+
   /// Calls whose results flow into one another, also across helpers.
   using Chain = llvm::SmallVector<llvm::CallBase *, 4>;
 
