@@ -2,6 +2,8 @@
 ; RUN: %opt -passes='print<chainfold-matmul<cost=flops>>' -disable-output %s 2>&1 | FileCheck %s --check-prefix=PRINT
 
 ; PRINT-LABEL: Chain in function 'textbook'
+; PRINT-NEXT: T1[i,j] = %a[i,k] * %b[k,j]
+; PRINT: T5[i,j] = T4[i,k] * %f[k,j]
 ; PRINT-NEXT: written: ((((%a[30x35] * %b[35x15]) * %c[15x5]) * %d[5x10]) * %e[10x20]) * %f[20x25], cost 40500
 ; PRINT-NEXT: best:    (%a[30x35] * (%b[35x15] * %c[15x5])) * ((%d[5x10] * %e[10x20]) * %f[20x25]), cost 15125
 ; PRINT-NEXT: estimated gain 2.7x

@@ -13,6 +13,8 @@
 // RUN:   | %opt -passes='function(sroa),print<chainfold-matmul>' -disable-output 2>&1 \
 // RUN:   | FileCheck %s --check-prefix=PRINT
 // PRINT: Chain in function 'chain'
+// PRINT-NEXT: T1[i,j] = A[i,k] * B[k,j]
+// PRINT-NEXT: T2[i] = T1[i,j] * C[j]
 // PRINT: estimated gain {{.*}}, with -chainfold-reorder
 
 KEEP void times(const float *a, const float *b, float *restrict c) {

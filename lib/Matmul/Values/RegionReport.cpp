@@ -3,7 +3,8 @@
 #include "chainfold/Matmul/Values/RegionReport.h"
 #include "chainfold/Algebra/ChainOrder.h"
 #include "chainfold/Algebra/ProductPrinter.h"
-#include "chainfold/Support/MatmulOptions.h"
+#include "chainfold/Matmul/Model/Printer.h"
+#include "chainfold/Matmul/Values/RegionStatements.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/IR/DebugInfoMetadata.h"
 #include "llvm/Support/CommandLine.h"
@@ -17,7 +18,7 @@ static cl::opt<std::string> DotFolder(
     "chainfold-dot-dir", cl::value_desc("folder"),
     cl::desc("Draw each reordered matrix expression there, for Graphviz"));
 
-static constexpr unsigned MaxFormulasShown = 8;
+static constexpr unsigned MaxFormulasShown = 8, MaxNodesShown = 32;
 
 RegionReport::RegionReport(const MatrixRegion &Region, const ProductPlan &Plan,
                            const MatmulOptions &Options)
@@ -73,13 +74,32 @@ static std::string formatGain(const ProductPlan &Plan) {
   return formatv("{0:F1}", Plan.WrittenCost / std::max(Plan.Better->Cost, 1.0));
 }
 
+void RegionReport::printStatements(raw_ostream &OS) {
+  std::vector<NodeId> Nodes = Region.Graph.reachable(Before);
+  RegionStatements Read =
+      describeNodes(Region, ArrayRef(Nodes).take_front(MaxNodesShown));
+  DenseMap<NodeId, unsigned> Temporaries;
+  auto Name = [&](AtomId Atom) {
+    auto [Id, IsScalar] = Read.Symbols[Atom - FirstSymbol];
+    if (IsScalar || Region.Graph[Id].Kind == NodeKind::Leaf)
+      return nameOf(Region.Graph[Id]);
+    return "T" + utostr(Temporaries.try_emplace(Id, Temporaries.size() + 1)
+                            .first->second);
+  };
+  for (const Statement &S : Read.Does.Statements)
+    OS << "\n  " << chainfold::print(S, Name);
+  if (Nodes.size() > MaxNodesShown)
+    OS << "\n  ...";
+}
+
 void RegionReport::print(raw_ostream &OS) {
   OS << "Chain in function '" << Where->getFunction()->getName() << "'";
   if (const DebugLoc &Location = Where->getDebugLoc())
     OS << " at " << Location->getFilename() << ':' << Location.getLine();
-  OS << "\n  written: " << formulas(Before) << ", cost "
-     << formatCost(Plan.WrittenCost) << "\n  best:    " << formulas(After)
-     << ", cost "
+  std::string Written = formulas(Before);
+  printStatements(OS);
+  OS << "\n  written: " << Written << ", cost " << formatCost(Plan.WrittenCost)
+     << "\n  best:    " << formulas(After) << ", cost "
      << formatCost(Plan.Better ? Plan.Better->Cost : Plan.WrittenCost) << '\n';
   if (!Plan.Better)
     return;

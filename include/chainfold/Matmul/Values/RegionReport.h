@@ -24,6 +24,7 @@ public:
 private:
   std::string nameOf(const ProductNode &Input);
   std::string formulas(llvm::ArrayRef<NodeId> Roots);
+  void printStatements(llvm::raw_ostream &OS);
   void addOrders(llvm::DiagnosticInfoOptimizationBase &Remark);
   void draw(llvm::StringRef Folder);
 
