@@ -111,7 +111,7 @@ private:
   }
   void field(Version &V) { (*this)(V.Holds, V.Does); }
   void field(Description &D) {
-    (*this)(D.Versions, D.From, D.Allocates, D.Result);
+    (*this)(D.Versions, D.From, D.Allocates, D.StackBytes, D.Result);
   }
 
   unsigned Depth = 0;

@@ -70,6 +70,8 @@ struct Description {
   Origin From = Origin::Loops;
   /// Whether the written code allocates, so that new code may too.
   bool Allocates = false;
+  /// What the written code's own temporaries take of the stack.
+  uint64_t StackBytes = 0;
   /// What the call returns, if it returns an integer, where a version holds.
   int64_t Result = 0;
 };

@@ -1,11 +1,307 @@
-//===- DescribeEigen.cpp - Find what to describe --------------------------===//
+//===- DescribeEigen.cpp - Find Eigen's assignments -----------------------===//
+//
+// The user's code calls an operator, a constructor or a reduction, which
+// forwards to a function that readAssignment knows. What lies between is
+// inlined, so each description belongs to one line of the user's, under that
+// function's permission. Eigen's shared functions never change.
+//
+//===----------------------------------------------------------------------===//
 
+#include "chainfold/Matmul/Prepare/Flatten.h"
+#include "chainfold/Matmul/Read/Eigen/Costs.h"
+#include "chainfold/Matmul/Read/Eigen/Outline.h"
+#include "chainfold/Matmul/Read/Eigen/Trace.h"
 #include "chainfold/Matmul/Read/Readers.h"
+#include "llvm/ADT/SetVector.h"
+#include "llvm/Analysis/OptimizationRemarkEmitter.h"
+#include "llvm/IR/Dominators.h"
+#include <map>
 
 using namespace llvm;
 using namespace chainfold;
+using namespace chainfold::eigen;
 
-bool chainfold::describeEigen(Module &, FunctionAnalysisManager &,
-                              const MatmulOptions &) {
-  return false;
+/// Of what is inlined for one of the user's calls. A size is in instructions.
+static constexpr unsigned MaxForwarderSize = 400, MaxForwarders = 64,
+                          MaxDepth = 32;
+
+/// Whether \p F may be on the way to an assignment of a product.
+static bool mayForward(const Function &F) {
+  StringRef Name = nameInEigen(F);
+  return !Name.empty() && !F.isDeclaration() &&
+         (Name.contains("7ProductI") ||
+          Name.contains("20generic_product_impl") ||
+          (Name.starts_with("10MatrixBaseI") &&
+           (Name.contains("EmLI") || Name.contains("applyOnThe"))) ||
+          Name.contains("applyThisOnThe") ||
+          Name.contains("25generic_product_impl_base"));
+}
+
+static SmallVector<CallBase *> findForwarding(Function &F) {
+  return findCalls(F, [](CallBase &Call) {
+    return Call.getCalledFunction() && mayForward(*Call.getCalledFunction());
+  });
+}
+
+namespace {
+/// What a call of a function of Eigen's leads to.
+struct Prospect {
+  /// Set if the function itself can be described.
+  std::optional<Assigner> Own;
+  /// Whether that holds for a function that it leads to.
+  bool Forwards = false;
+  /// The first reason to leave something to Eigen.
+  std::string Obstacle;
+  /// The first assignment that only lacks permission.
+  std::shared_ptr<Assignment> Unpermitted;
+
+  bool isWorthFollowing() const { return Own || Forwards; }
+};
+
+/// Answers for the callers that have, or lack, their own permission to reorder.
+class Prospector {
+public:
+  Prospector(Members &Library, Survey &Below, bool MayReorder)
+      : Library(Library), Below(Below), MayReorder(MayReorder) {}
+
+  const Prospect &of(Function &F, unsigned Depth = 0);
+
+private:
+  /// Returns whether to look at the callees too.
+  bool judge(Function &F, Prospect &Result);
+
+  Members &Library;
+  Survey &Below;
+  bool MayReorder;
+  std::map<const Function *, Prospect> Known;
+};
+
+/// Describes the assignments of one function of the user's.
+class Describer {
+public:
+  Describer(Function &F, Prospector &Prospects, const Environment &Around,
+            FunctionAnalysisManager &AM)
+      : F(F), Prospects(Prospects), Around(Around), AM(AM) {}
+
+  bool run();
+
+private:
+  void explain(CallBase &Entry, const Prospect &Found);
+  void descend(CallBase &Entry, const Site *Traced, SmallVectorImpl<Site> &Out);
+  void describe(ArrayRef<Site> Group);
+  bool isIntact(ArrayRef<Site> Group);
+
+  Function &F;
+  Prospector &Prospects;
+  const Environment &Around;
+  FunctionAnalysisManager &AM;
+};
+} // namespace
+
+/// Why the code must stay although it is understood, or nothing.
+static std::string findObstacle(const Assignment &Does, const Findings &Below) {
+  if (const Function *Foreign = Below.Foreign) {
+    std::string Own = FunctionName(*Foreign).Own;
+    StringRef Name = Own.empty() ? Foreign->getName() : TypeName(Own).Name;
+    return ("it runs code that is not Eigen's own, in '" + Name + "'").str();
+  }
+  if (Below.ForbidsHeap && Does.Source.contains([](const Node &Part) {
+        return !Part.isBounded();
+      }) &&
+      (Does.AllowsAliasing || Does.Source.Kind != Form::Product ||
+       !Does.Source.Operands[0].isView() || !Does.Source.Operands[1].isView()))
+    return "Eigen is set to check its allocations";
+  // Eigen itself resizes first only for a product. Elsewhere the fallback might
+  // evaluate the operand from a target that has been resized.
+  if (Does.Resize && Does.Source.contains(Form::Evaluated) &&
+      (Does.AllowsAliasing || Does.Source.Kind != Form::Product ||
+       Does.Source.IsLazy))
+    return "resizing its target might change an operand";
+  return "";
+}
+
+bool Prospector::judge(Function &F, Prospect &Result) {
+  Reading Read = readAssignment(F, Library, Below);
+  Result.Obstacle = Read.Obstacle;
+  if (!Read.Does)
+    return true;
+  Assignment &Does = *Read.Does;
+  if (isTiny(Does))
+    return Does.Source.contains(Form::Evaluated);
+  Findings Found = Below.of(F);
+  Result.Obstacle = findObstacle(Does, Found);
+  if (!Result.Obstacle.empty())
+    return true;
+  Permission Permits = MayReorder || !Does.Target.Element.IsFloat
+                           ? Permission::algebra()
+                           : Found.permission();
+  // Eigen multiplies by none of the zeros outside a triangle.
+  if (!Permits.Regroup ||
+      (!Permits.AssumeFinite && Does.Source.contains(Form::Triangular))) {
+    Result.Unpermitted = std::make_shared<Assignment>(std::move(Does));
+    return false;
+  }
+  Result.Own = Assigner{std::move(Does), Permits, Found};
+  return true;
+}
+
+const Prospect &Prospector::of(Function &F, unsigned Depth) {
+  auto [Entry, IsNew] = Known.try_emplace(&F);
+  Prospect &Result = Entry->second;
+  if (!IsNew || !mayForward(F) || F.isInterposable() || !judge(F, Result) ||
+      Depth == MaxDepth || F.getInstructionCount() > MaxForwarderSize)
+    return Result;
+  for (CallBase *Call : findForwarding(F)) {
+    const Prospect &Inner = of(*Call->getCalledFunction(), Depth + 1);
+    Result.Forwards |= Inner.isWorthFollowing();
+    if (Result.Own)
+      continue;
+    if (Result.Obstacle.empty())
+      Result.Obstacle = Inner.Obstacle;
+    if (!Result.Unpermitted)
+      Result.Unpermitted = Inner.Unpermitted;
+  }
+  return Result;
+}
+
+void Describer::explain(CallBase &Entry, const Prospect &Found) {
+  auto Miss = [&](StringRef Name, const Twine &Reason) {
+    AM.getResult<OptimizationRemarkEmitterAnalysis>(F).emit([&] {
+      return OptimizationRemarkMissed(MatmulPassName, Name, &Entry)
+             << "Eigen's expression stays as written: " << Reason.str();
+    });
+  };
+  if (Found.Unpermitted)
+    Miss("NeedsPermission", "-chainfold-reorder would permit a new order");
+  else if (!Found.Obstacle.empty() && !Found.isWorthFollowing())
+    Miss("UnknownExpression", Found.Obstacle);
+}
+
+/// Inlines from \p Entry down to the calls that can be described.
+void Describer::descend(CallBase &Entry, const Site *Traced,
+                        SmallVectorImpl<Site> &Out) {
+  DebugLoc Line = Entry.getDebugLoc();
+  // Where an operand overlaps the target a kernel would never run. Eigen's own
+  // temporary is then the better target.
+  bool AvoidsTarget =
+      Traced && Traced->MayOverlap && Traced->does().AllowsAliasing;
+  SmallVector<std::pair<CallBase *, bool>> Pending = {{&Entry, false}};
+  for (unsigned Inlined = 0; !Pending.empty();) {
+    auto [Call, IsAvoided] = Pending.pop_back_val();
+    Function *Callee = Call->getCalledFunction();
+    if (!Callee || !Around.maySeeThrough(*Call))
+      continue;
+    const Prospect &Found = Prospects.of(*Callee);
+    bool IsTraced = Traced && Traced->Callee == Callee;
+    bool Avoids = Found.Own && (IsAvoided || (IsTraced && AvoidsTarget));
+    SmallVector<CallBase *> BroughtIn;
+    if (Found.Forwards && (!Found.Own || Avoids) && Inlined++ < MaxForwarders &&
+        Around.mayInline(*Call) && inlineCall(*Call, AM, &BroughtIn)) {
+      for (CallBase *Inner : reverse(BroughtIn))
+        Pending.emplace_back(Inner, Avoids && IsTraced);
+    } else if (Found.Own) {
+      Call->setDebugLoc(Line);
+      Out.push_back(IsTraced ? *Traced : Site{nullptr, Callee, &*Found.Own});
+      Out.back().Call = Call;
+    }
+  }
+}
+
+/// Whether inlining has left each site before the next.
+bool Describer::isIntact(ArrayRef<Site> Group) {
+  DominatorTree DT(F);
+  return all_of(Group.drop_back(), [&](const Site &At) {
+    return DT.dominates(At.Call->getParent(), Group.back().Call->getParent());
+  });
+}
+
+void Describer::describe(ArrayRef<Site> Group) {
+  for (CallBase *Evaluation : describeGroup(Group, Around, AM)) {
+    SmallVector<Site, 1> Inner;
+    descend(*Evaluation, nullptr, Inner);
+    for (const Site &At : Inner)
+      describe(At);
+  }
+}
+
+bool Describer::run() {
+  SmallVector<CallBase *> Entries;
+  for (CallBase *Call : findForwarding(F)) {
+    const Prospect &Found = Prospects.of(*Call->getCalledFunction());
+    if (!Around.maySeeThrough(*Call))
+      continue;
+    explain(*Call, Found);
+    if (Found.isWorthFollowing())
+      Entries.push_back(Call);
+  }
+  if (Entries.empty())
+    return false;
+  std::vector<Site> Traced =
+      traceSites(Entries, [&](Function &Callee) -> const Assigner * {
+        const Prospect &Found = Prospects.of(Callee);
+        return Found.Own ? &*Found.Own : nullptr;
+      });
+  SmallPtrSet<CallBase *, 16> IsTraced;
+  for (const Site &At : Traced)
+    IsTraced.insert(At.Call);
+  erase_if(Entries, [&](CallBase *Entry) { return IsTraced.contains(Entry); });
+
+  auto DescribeApart = [&](MutableArrayRef<Site> Sites) {
+    for (Site &At : Sites) {
+      At.IsDeferred = false;
+      describe(At);
+    }
+  };
+  SmallVector<Site, 2> Group;
+  bool IsWhole = true;
+  for (const Site &At : Traced) {
+    size_t Before = Group.size();
+    descend(*At.Call, &At, Group);
+    IsWhole &= Group.size() == Before + 1 && Group.back().Callee == At.Callee;
+    if (At.IsDeferred)
+      continue;
+    if (IsWhole && Group.size() > 1 && isIntact(Group))
+      describe(Group);
+    else
+      DescribeApart(Group);
+    Group.clear();
+    IsWhole = true;
+  }
+  for (CallBase *Entry : Entries)
+    descend(*Entry, nullptr, Group);
+  DescribeApart(Group);
+  return true;
+}
+
+bool chainfold::describeEigen(Module &M, FunctionAnalysisManager &AM,
+                              const MatmulOptions &Options) {
+  if (isDisabled(Feature::Matmul))
+    return false;
+  SmallPtrSet<Function *, 8> IsCaller;
+  for (Function &Callee : M)
+    if (mayForward(Callee))
+      for (User *U : Callee.users())
+        if (auto *Call = dyn_cast<CallBase>(U))
+          IsCaller.insert(Call->getFunction());
+  if (IsCaller.empty())
+    return false;
+  SmallVector<Function *> Callers;
+  for (Function &F : M)
+    if (IsCaller.contains(&F) && nameInEigen(F).empty() && !isFallback(F))
+      Callers.push_back(&F);
+
+  Members Library(M);
+  Survey Below;
+  Prospector Strict(Library, Below, false), Free(Library, Below, true);
+  bool Changed = false;
+  for (Function *F : Callers) {
+    Environment Around(*F, AM, Options.Slot);
+    if (!Around.mayCallKernels() ||
+        !Describer(*F, Around.mayReorderProducts() ? Free : Strict, Around, AM)
+             .run())
+      continue;
+    AM.invalidate(*F, PreservedAnalyses::none());
+    Changed = true;
+  }
+  return Changed;
 }

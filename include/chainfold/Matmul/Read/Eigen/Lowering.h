@@ -1,0 +1,113 @@
+//===- Lowering.h - Eigen's assignments as statements -----------*- C++ -*-===//
+
+#ifndef CHAINFOLD_MATMUL_READ_EIGEN_LOWERING_H
+#define CHAINFOLD_MATMUL_READ_EIGEN_LOWERING_H
+
+#include "chainfold/Matmul/Model/Description.h"
+#include "chainfold/Matmul/Read/Eigen/Site.h"
+#include "llvm/IR/IRBuilder.h"
+
+namespace chainfold::eigen {
+
+/// Builds one description from assignments that run one after the other, and
+/// emits the calls of Eigen's members that give its symbols their values.
+class Lowering {
+public:
+  /// If \p ChainEndsInVector, the best order has no large product of matrices.
+  Lowering(llvm::IRBuilderBase &Builder, bool ChainEndsInVector)
+      : Builder(Builder), ChainEndsInVector(ChainEndsInVector) {}
+
+  /// \p Objects are the target and the source, or the target and two factors.
+  void add(const Site &At, llvm::ArrayRef<llvm::Value *> Objects);
+  /// Only gives the target of a deferred site its size.
+  void resizeTarget(const Site &At, llvm::ArrayRef<llvm::Value *> Objects);
+  Description finish();
+  llvm::ArrayRef<llvm::Value *> symbols() const { return Symbols; }
+
+  /// A call that destroys the evaluated operands if it throws.
+  llvm::CallBase *callGuarded(llvm::Function &Callee,
+                              llvm::ArrayRef<llvm::Value *> Arguments);
+  void destroyOperands();
+  /// The calls that evaluate operands.
+  llvm::ArrayRef<llvm::CallBase *> evaluations() const { return Evaluations; }
+
+private:
+  /// The indices of a statement's output. Those of its sums follow.
+  enum : AtomId { RowIndex, ColumnIndex, FirstSumIndex };
+
+  /// A matrix as a function of its two indices.
+  struct View {
+    using Elements =
+        std::function<Expr(const Polynomial &, const Polynomial &)>;
+    /// Missing only for a constant.
+    std::optional<Polynomial> Rows, Columns;
+    Elements At;
+    /// Whether an element costs no more than a load and a scaling.
+    bool IsCheap = true;
+    /// Whether all is zero but At(i, i).
+    bool IsDiagonal = false;
+
+    Polynomial rows() const { return Rows.value_or(0); }
+    Polynomial columns() const { return Columns.value_or(0); }
+    View transposed() const;
+  };
+  /// Elements in memory. The strides are in bytes.
+  struct Storage {
+    AtomId Buffer = 0;
+    ElementType Element;
+    Polynomial Rows, Columns, RowStride, ColumnStride;
+    bool IsRowMajor = false;
+
+    Access at(const Polynomial &Row, const Polynomial &Column) const {
+      return {Buffer, Row * RowStride + Column * ColumnStride, Element};
+    }
+    View view() const;
+  };
+
+  View bindSource(const Site &At, llvm::ArrayRef<llvm::Value *> Objects);
+  View bind(const Node &Part, llvm::Value *Object);
+
+  View bindNullary(const Node &Part, llvm::Value *Object);
+  View bindEvaluated(const Node &Part, llvm::Value *Object);
+  View combine(const Node &Part, View Left, View Right);
+  View multiply(const Node &Part, View Left, View Right);
+  View select(const Node &Part, View Whole, llvm::Value *Object);
+  Storage bindStored(const Node &Part, llvm::Value *Object);
+  Storage makeTemporary(const View &Value, ElementType Element,
+                        bool IsRowMajor);
+  View store(const View &Value, ElementType Element);
+  void assign(const Storage &Target, const View::Elements &Value);
+  void resize(const Site &At, llvm::Value *Object, const View &Source);
+
+  llvm::Value *get(llvm::Function *Getter, llvm::Value *Object);
+  Polynomial getNumber(llvm::Function *Getter, llvm::Value *Object);
+  Polynomial getSize(Extent Known, llvm::Function *Getter, llvm::Value *Object);
+  /// Adds the range of \p Index unless it has one value, and returns the index.
+  static Polynomial addRange(RangeList &Ranges, AtomId Index,
+                             const Polynomial &Count);
+  AtomId addSymbol(llvm::Value *V);
+  llvm::Value *valueOf(const Polynomial &Size);
+  std::optional<Polynomial> agree(const std::optional<Polynomial> &A,
+                                  const std::optional<Polynomial> &B);
+
+  llvm::IRBuilderBase &Builder;
+  bool ChainEndsInVector;
+  const Site *Present = nullptr;
+  Description Does;
+  Version Lowered;
+  llvm::SmallVector<llvm::Value *, 16> Symbols;
+  /// Pairs of sizes, each a symbol or a constant.
+  std::vector<std::pair<Polynomial, Polynomial>> EqualSizes;
+  /// By the numbers in Site::Objects.
+  llvm::DenseMap<unsigned, Storage> Known;
+  std::vector<Storage> Operands;
+  /// The evaluated operands, with their destructors.
+  llvm::SmallVector<std::pair<llvm::Value *, llvm::Function *>, 2> Alive;
+  llvm::SmallVector<llvm::CallBase *, 2> Evaluations;
+  unsigned Sums = 0;
+  bool HasDeferred = false;
+};
+
+} // namespace chainfold::eigen
+
+#endif // CHAINFOLD_MATMUL_READ_EIGEN_LOWERING_H

@@ -1,0 +1,344 @@
+//===- Lowering.cpp - Eigen's assignments as statements -------------------===//
+
+#include "chainfold/Matmul/Read/Eigen/Lowering.h"
+#include "chainfold/Matmul/Read/Eigen/Costs.h"
+
+using namespace llvm;
+using namespace chainfold;
+using namespace chainfold::eigen;
+
+Polynomial Lowering::addRange(RangeList &Ranges, AtomId Index,
+                              const Polynomial &Count) {
+  if (Count == 1)
+    return 0;
+  Ranges.push_back({Index, 0, Count});
+  return Polynomial::atom(Index);
+}
+
+AtomId Lowering::addSymbol(Value *V) {
+  Symbols.push_back(V);
+  return FirstSymbol + Symbols.size() - 1;
+}
+
+Value *Lowering::valueOf(const Polynomial &Size) {
+  if (std::optional<AtomId> Symbol = Size.asAtom())
+    return Symbols[*Symbol - FirstSymbol];
+  return Builder.getInt64(Size.constantTerm());
+}
+
+Value *Lowering::get(Function *Getter, Value *Object) {
+  CallInst *Call = Builder.CreateCall(Getter, Object);
+  Call->setDoesNotThrow();
+  return Call->getType()->isPointerTy()
+             ? Call
+             : Builder.CreateSExtOrTrunc(Call, Builder.getInt64Ty());
+}
+
+Polynomial Lowering::getNumber(Function *Getter, Value *Object) {
+  return Polynomial::atom(addSymbol(get(Getter, Object)));
+}
+
+Polynomial Lowering::getSize(Extent Size, Function *Getter, Value *Object) {
+  return Size.isFixed() ? Size.Exact : getNumber(Getter, Object);
+}
+
+std::optional<Polynomial> Lowering::agree(const std::optional<Polynomial> &A,
+                                          const std::optional<Polynomial> &B) {
+  if (!A || !B)
+    return A ? A : B;
+  EqualSizes.emplace_back(*A, *B);
+  return B->asConstant() ? B : A;
+}
+
+CallBase *Lowering::callGuarded(Function &Callee, ArrayRef<Value *> Arguments) {
+  Function *F = Builder.GetInsertBlock()->getParent();
+  if (Alive.empty() || Callee.doesNotThrow() || !F->hasPersonalityFn())
+    return Builder.CreateCall(&Callee, Arguments);
+  auto *Normal = BasicBlock::Create(F->getContext(), "", F);
+  auto *Cleanup = BasicBlock::Create(F->getContext(), "", F);
+  CallBase *Call = Builder.CreateInvoke(&Callee, Normal, Cleanup, Arguments);
+  Builder.SetInsertPoint(Cleanup);
+  LandingPadInst *Pad = Builder.CreateLandingPad(
+      StructType::get(Builder.getPtrTy(), Builder.getInt32Ty()), 0);
+  Pad->setCleanup(true);
+  destroyOperands();
+  Builder.CreateResume(Pad);
+  Builder.SetInsertPoint(Normal);
+  return Call;
+}
+
+void Lowering::destroyOperands() {
+  for (auto [Object, Destroy] : reverse(Alive))
+    Builder.CreateCall(Destroy, Object)->setDoesNotThrow();
+}
+
+Lowering::View Lowering::View::transposed() const {
+  return {Columns, Rows,
+          [Own = At](const Polynomial &I, const Polynomial &J) {
+            return Own(J, I);
+          },
+          IsCheap, IsDiagonal};
+}
+
+Lowering::View Lowering::Storage::view() const {
+  return {Rows, Columns, [*this](const Polynomial &I, const Polynomial &J) {
+            return Expr::load(at(I, J));
+          }};
+}
+
+Lowering::Storage Lowering::bindStored(const Node &Part, Value *Object) {
+  unsigned Number = Present->Objects.lookup(&Part);
+  if (auto Found = Known.find(Number); Found != Known.end())
+    return Found->second;
+  Storage Place;
+  Place.Buffer = addSymbol(get(Part.Data, Object));
+  Place.Element = Part.Element;
+  Place.IsRowMajor = Part.IsRowMajor;
+  Place.Rows = getSize(Part.Rows, Part.RowCount, Object);
+  Place.Columns = getSize(Part.Columns, Part.ColumnCount, Object);
+  if (Part.IsPlain) {
+    Place.RowStride = Part.IsRowMajor ? Place.Columns : 1;
+    Place.ColumnStride = Part.IsRowMajor ? 1 : Place.Rows;
+  }
+  if (Part.RowStride)
+    Place.RowStride = getNumber(Part.RowStride, Object);
+  if (Part.ColumnStride)
+    Place.ColumnStride = getNumber(Part.ColumnStride, Object);
+  Place.RowStride = Place.RowStride * Part.Element.bytes();
+  Place.ColumnStride = Place.ColumnStride * Part.Element.bytes();
+  if (Number)
+    Known[Number] = Place;
+  Operands.push_back(Place);
+  return Place;
+}
+
+Lowering::Storage Lowering::makeTemporary(const View &Value,
+                                          ElementType Element,
+                                          bool IsRowMajor) {
+  Polynomial Rows = Value.rows(), Columns = Value.columns(),
+             Bytes = Element.bytes();
+  AtomId Buffer = addSymbol(nullptr);
+  Lowered.Does.Temporaries.push_back({Buffer, Rows * Columns * Bytes});
+  return {Buffer,
+          Element,
+          Rows,
+          Columns,
+          IsRowMajor ? Columns * Bytes : Bytes,
+          IsRowMajor ? Bytes : Rows * Bytes,
+          IsRowMajor};
+}
+
+void Lowering::assign(const Storage &Target, const View::Elements &Value) {
+  RangeList Ranges;
+  Polynomial I = addRange(Ranges, RowIndex, Target.Rows);
+  Polynomial J = addRange(Ranges, ColumnIndex, Target.Columns);
+  if (!Target.IsRowMajor)
+    std::reverse(Ranges.begin(), Ranges.end());
+  Lowered.Does.Statements.push_back(
+      {Ranges, Target.at(I, J), Value(I, J), Present->Known->Permits});
+}
+
+Lowering::View Lowering::store(const View &Value, ElementType Element) {
+  if (Value.IsCheap)
+    return Value;
+  Storage Place =
+      makeTemporary(Value, Element, Present->does().Target.IsRowMajor);
+  assign(Place, Value.At);
+  return Place.view();
+}
+
+Lowering::View Lowering::bindNullary(const Node &Part, Value *Object) {
+  View Result;
+  if (Part.Rows.isFixed() || Part.RowCount)
+    Result.Rows = getSize(Part.Rows, Part.RowCount, Object);
+  if (Part.Columns.isFixed() || Part.ColumnCount)
+    Result.Columns = getSize(Part.Columns, Part.ColumnCount, Object);
+  ElementType Element = Part.Element;
+  if (Part.Kind == Form::Identity) {
+    Result.At = [=](const Polynomial &I, const Polynomial &J) {
+      return Expr::choose(Op::IfZero, I - J, Expr::whole(1, Element),
+                          Expr::whole(0, Element));
+    };
+    return Result;
+  }
+  Type *Ty = !Element.IsFloat     ? Builder.getIntNTy(Element.Bits)
+             : Element.Bits == 32 ? Builder.getFloatTy()
+                                  : Builder.getDoubleTy();
+  Value *Functor = get(Part.Data, Object);
+  auto Load = [&](unsigned Position) {
+    Value *Address = Builder.CreateConstInBoundsGEP1_32(Ty, Functor, Position);
+    return Expr::symbol(addSymbol(Builder.CreateLoad(Ty, Address)),
+                        Element.part());
+  };
+  Expr Number = Load(0);
+  if (Element.IsComplex)
+    Number = Expr::apply(Op::Complex, {Number, Load(1)});
+  Result.At = [=](const Polynomial &, const Polynomial &) { return Number; };
+  return Result;
+}
+
+Lowering::View Lowering::bindEvaluated(const Node &Part, Value *Object) {
+  BasicBlock &Entry = Builder.GetInsertBlock()->getParent()->getEntryBlock();
+  Align Alignment = Part.Construct->getParamAlign(0).valueOrOne();
+  AllocaInst *Plain =
+      IRBuilder<>(&Entry, Entry.begin())
+          .CreateAlloca(ArrayType::get(
+              Builder.getInt8Ty(),
+              alignTo(Part.Construct->getParamDereferenceableBytes(0),
+                      Alignment)));
+  Plain->setAlignment(Alignment);
+  Evaluations.push_back(callGuarded(*Part.Construct, {Plain, Object}));
+  if (Part.Destroy)
+    Alive.emplace_back(Plain, Part.Destroy);
+  return bindStored(Part.Operands[0], Plain).view();
+}
+
+Lowering::View Lowering::bind(const Node &Part, Value *Object) {
+  if (Part.Kind == Form::Stored)
+    return bindStored(Part, Object).view();
+  if (Part.Kind == Form::Evaluated)
+    return bindEvaluated(Part, Object);
+  if (Part.Operands.empty())
+    return bindNullary(Part, Object);
+  SmallVector<View, 2> Parts;
+  for (const Node &Operand : Part.Operands)
+    Parts.push_back(bind(Operand, get(Operand.Reach, Object)));
+  if (Parts.size() == 1)
+    return select(Part, Parts[0], Object);
+  return Part.Kind == Form::Product ? multiply(Part, Parts[0], Parts[1])
+                                    : combine(Part, Parts[0], Parts[1]);
+}
+
+Lowering::View Lowering::bindSource(const Site &At, ArrayRef<Value *> Objects) {
+  Present = &At;
+  Sums = 0;
+  const Node &Source = At.does().Source;
+  if (!At.does().TakesFactors) {
+    View Value = bind(Source, Objects[1]);
+    return At.does().Transposes ? Value.transposed() : Value;
+  }
+  View Left = bind(Source.Operands[0], Objects[1]);
+  return multiply(Source, Left, bind(Source.Operands[1], Objects[2]));
+}
+
+/// Resizing frees the target's elements, so no operand may be among them. An
+/// empty operand might be the target itself.
+void Lowering::resize(const Site &At, Value *Object, const View &Source) {
+  const Node &Target = At.does().Target;
+  auto SizeOf = [&](Extent Size, Function *Getter) {
+    return Size.isFixed() ? Builder.getInt64(Size.Exact) : get(Getter, Object);
+  };
+  Value *Rows = SizeOf(Target.Rows, Target.RowCount);
+  Value *Columns = SizeOf(Target.Columns, Target.ColumnCount);
+  Value *NewRows = valueOf(Source.rows());
+  Value *NewColumns = valueOf(Source.columns());
+  Function *F = Builder.GetInsertBlock()->getParent();
+  auto *Done = BasicBlock::Create(F->getContext(), "", F);
+  auto ContinueIf = [&](Value *Holds) {
+    auto *Next = BasicBlock::Create(F->getContext(), "", F);
+    Builder.CreateCondBr(Holds, Next, Done);
+    Builder.SetInsertPoint(Next);
+  };
+  Value *OtherRows = Builder.CreateICmpNE(Rows, NewRows);
+  ContinueIf(
+      Builder.CreateOr(OtherRows, Builder.CreateICmpNE(Columns, NewColumns)));
+  if (!At.IsDeferred) {
+    auto AddressOf = [&](Value *Pointer) {
+      return Builder.CreatePtrToInt(Pointer, Builder.getInt64Ty());
+    };
+    Value *Begin = AddressOf(get(Target.Data, Object));
+    Value *Bytes = Builder.CreateMul(Builder.CreateMul(Rows, Columns),
+                                     Builder.getInt64(Target.Element.bytes()));
+    for (const Storage &Operand : Operands) {
+      for (const Polynomial &Size : {Operand.Rows, Operand.Columns})
+        ContinueIf(Builder.CreateICmpSGT(valueOf(Size), Builder.getInt64(0)));
+      Value *First = AddressOf(Symbols[Operand.Buffer - FirstSymbol]);
+      ContinueIf(Builder.CreateICmpUGE(Builder.CreateSub(First, Begin), Bytes));
+    }
+  }
+  Function &Resize = *At.does().Resize;
+  Type *Index = Resize.getArg(1)->getType();
+  NewRows = Builder.CreateSExtOrTrunc(NewRows, Index);
+  callGuarded(Resize,
+              {Object, NewRows, Builder.CreateSExtOrTrunc(NewColumns, Index)});
+  Builder.CreateBr(Done);
+  Builder.SetInsertPoint(Done);
+}
+
+void Lowering::resizeTarget(const Site &At, ArrayRef<Value *> Objects) {
+  resize(At, Objects[0], bindSource(At, Objects));
+}
+
+void Lowering::add(const Site &At, ArrayRef<Value *> Objects) {
+  const Assignment &Written = At.does();
+  const Node &Part = Written.Target;
+  Footprint Needs = footprintOf(Written);
+  Does.Allocates |= Needs.UsesHeap || (At.IsDeferred && !Part.isBounded());
+  Does.StackBytes = std::max(Does.StackBytes, Needs.StackBytes);
+
+  View Source = bindSource(At, Objects);
+  unsigned Number = At.Objects.lookup(&Part);
+  bool IsRead = Known.contains(Number);
+  if (At.IsDeferred && !IsRead)
+    Known[Number] = makeTemporary(Source, Part.Element, Part.IsRowMajor);
+  else if (Written.Resize && !IsRead)
+    resize(At, Objects[0], Source);
+  Storage Target = bindStored(Part, Objects[0]);
+  agree(Target.Rows, Source.Rows);
+  agree(Target.Columns, Source.Columns);
+  if (At.IsDeferred && Part.Rows.isFixed())
+    agree(Target.Rows, Polynomial(Part.Rows.Exact));
+  if (At.IsDeferred && Part.Columns.isFixed())
+    agree(Target.Columns, Polynomial(Part.Columns.Exact));
+
+  // The planner may move reads of the target up to the last statement.
+  auto ReadsTarget = [&](const Node &Product) {
+    return Product.Kind == Form::Product &&
+           Product.contains([&](const Node &Operand) {
+             return At.Objects.lookup(&Operand) == Number;
+           });
+  };
+  if (IsRead && (Written.Source.contains(ReadsTarget) ||
+                 (!At.IsDeferred && HasDeferred))) {
+    Source.IsCheap = false;
+    Source = store(Source, Part.Element);
+  }
+  HasDeferred |= At.IsDeferred;
+  assign(Target, [&](const Polynomial &I, const Polynomial &J) {
+    if (Written.How == Update::Set)
+      return Source.At(I, J);
+    return Expr::apply(Written.How == Update::Add ? Op::Add : Op::Subtract,
+                       {Expr::load(Target.at(I, J)), Source.At(I, J)});
+  });
+}
+
+Description Lowering::finish() {
+  // Sizes that agree get one name, so that the planner sees that they do.
+  DenseMap<AtomId, Polynomial> Names;
+  auto NameOf = [&](Polynomial Size) {
+    for (std::optional<AtomId> Atom;
+         (Atom = Size.asAtom()) && Names.contains(*Atom);)
+      Size = Names[*Atom];
+    return Size;
+  };
+  for (const auto &[A, B] : EqualSizes) {
+    Polynomial Kept = NameOf(A), Dropped = NameOf(B);
+    if (Kept == Dropped)
+      continue;
+    Lowered.Holds.Zero.push_back(Kept - Dropped);
+    if (Dropped.asConstant())
+      std::swap(Kept, Dropped);
+    if (std::optional<AtomId> Atom = Dropped.asAtom())
+      Names[*Atom] = Kept;
+  }
+  auto Rename = [&](AtomId Atom) -> std::optional<Polynomial> {
+    return NameOf(Polynomial::atom(Atom));
+  };
+  for (Statement &S : Lowered.Does.Statements)
+    S = substitute(S, Rename);
+  for (Scratch &Own : Lowered.Does.Temporaries)
+    Own.Bytes = Own.Bytes.substitute(Rename);
+  Does.From = Origin::Library;
+  Does.Versions = {Lowered};
+  return Does;
+}

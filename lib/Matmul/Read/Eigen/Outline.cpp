@@ -1,0 +1,174 @@
+//===- Outline.cpp - Replace Eigen's calls by a described one -------------===//
+//
+// New code is built in a function of its own, which is then inlined at the
+// site. That gives it the site's source line and exception handler.
+//
+//===----------------------------------------------------------------------===//
+
+#include "chainfold/Matmul/Read/Eigen/Outline.h"
+#include "chainfold/Matmul/Analysis/DescribedCalls.h"
+#include "chainfold/Matmul/Prepare/Flatten.h"
+#include "chainfold/Matmul/Read/Eigen/Lowering.h"
+#include "chainfold/Support/Compat.h"
+#include "llvm/Transforms/Utils/Local.h"
+
+using namespace llvm;
+using namespace chainfold;
+using namespace chainfold::eigen;
+
+static constexpr const char *FallbackAttribute = "chainfold-eigen";
+
+bool eigen::isFallback(const Function &F) {
+  return F.hasFnAttribute(FallbackAttribute);
+}
+
+static SmallVector<Value *> objectsOf(ArrayRef<Site> Group) {
+  SmallVector<Value *> Objects;
+  for (const Site &At : Group)
+    Objects.append(At.Call->arg_begin(),
+                   At.Call->arg_begin() + At.does().objectCount());
+  return Objects;
+}
+
+/// An empty function with a parameter for each object of \p Group.
+static Function &createFor(ArrayRef<Site> Group, const Environment &Around) {
+  Function &Caller = *Group.front().Call->getFunction();
+  LLVMContext &Context = Caller.getContext();
+  SmallVector<Type *> Parameters;
+  for (Value *Object : objectsOf(Group))
+    Parameters.push_back(Object->getType());
+  Function *F = Function::Create(
+      FunctionType::get(Type::getVoidTy(Context), Parameters, false),
+      GlobalValue::InternalLinkage, "chainfold.eigen", Caller.getParent());
+  F->addFnAttrs(AttrBuilder(Context, Around.inheritedAttributes()));
+  F->addFnAttr("min-legal-vector-width", "0");
+  if (all_of(Group, [](const Site &At) { return At.Call->doesNotThrow(); }))
+    F->setDoesNotThrow();
+  BasicBlock::Create(Context, "", F);
+  return *F;
+}
+
+static SmallVector<Value *> parametersOf(Function &F) {
+  return SmallVector<Value *>(make_pointer_range(F.args()));
+}
+
+static Function &writeFallback(ArrayRef<Site> Group,
+                               const Environment &Around) {
+  Function &F = createFor(Group, Around);
+  F.addFnAttr(FallbackAttribute);
+  for (Argument &Object : F.args())
+    Object.addAttr(noCaptureAttribute(F.getContext()));
+  IRBuilder<> Builder(&F.getEntryBlock());
+  // The other arguments only choose an overload.
+  Value *Empty = Builder.CreateAlloca(Builder.getInt8Ty());
+  SmallVector<Value *> Parameters = parametersOf(F);
+  ArrayRef<Value *> Objects = Parameters;
+  for (const Site &At : Group) {
+    SmallVector<Value *> Arguments(Objects.take_front(At.does().objectCount()));
+    Objects = Objects.drop_front(Arguments.size());
+    Arguments.resize(At.Callee->arg_size(), Empty);
+    Builder.CreateCall(At.Callee, Arguments);
+  }
+  Builder.CreateRetVoid();
+  return F;
+}
+
+/// Puts the body of \p Body in place of \p Call, and deletes that function.
+static SmallVector<CallBase *> splice(Function &Body, CallBase &Call,
+                                      ArrayRef<Value *> Arguments,
+                                      FunctionAnalysisManager &AM) {
+  IRBuilder<> Builder(&Call);
+  CallBase *New;
+  if (auto *Invoke = dyn_cast<InvokeInst>(&Call))
+    New = Builder.CreateInvoke(&Body, Invoke->getNormalDest(),
+                               Invoke->getUnwindDest(), Arguments);
+  else
+    New = Builder.CreateCall(&Body, Arguments);
+  Call.eraseFromParent();
+  SmallVector<CallBase *> BroughtIn;
+  if (inlineCall(*New, AM, &BroughtIn)) {
+    AM.clear(Body, Body.getName());
+    Body.eraseFromParent();
+  }
+  return BroughtIn;
+}
+
+/// Leaves of a deferred site only what gives the target its size.
+static void postpone(const Site &At, const Environment &Around,
+                     FunctionAnalysisManager &AM) {
+  for (AllocaInst *Variable : At.Expiring)
+    for (User *U : make_early_inc_range(Variable->users()))
+      if (cast<Instruction>(U)->isLifetimeStartOrEnd())
+        cast<Instruction>(U)->eraseFromParent();
+  Function &Body = createFor(At, Around);
+  IRBuilder<> Builder(&Body.getEntryBlock());
+  if (At.does().Resize)
+    Lowering(Builder, false).resizeTarget(At, parametersOf(Body));
+  Builder.CreateRetVoid();
+  splice(Body, *At.Call, objectsOf(At), AM);
+}
+
+/// Whether there is a chain, and its result is a row or a column.
+static bool isChainToVector(ArrayRef<Site> Group) {
+  const Assignment &Last = Group.back().does();
+  auto IsProduct = [](const Node &Part) { return Part.Kind == Form::Product; };
+  auto IsChain = [&](const Node &Part) {
+    return IsProduct(Part) && any_of(Part.Operands, [&](const Node &Factor) {
+             return Factor.contains(IsProduct);
+           });
+  };
+  auto NeedsMatrix = [](const Node &Part) {
+    return Part.Kind == Form::Block || Part.Kind == Form::DiagonalOf ||
+           Part.Kind == Form::Triangular || Part.Kind == Form::SelfAdjoint ||
+           (Part.Kind == Form::Times && Part.Rows.Most != 1 &&
+            Part.Columns.Most != 1 &&
+            none_of(Part.Operands,
+                    [](const Node &Of) { return Of.Kind == Form::Constant; }));
+  };
+  return (Last.Source.Rows.Most == 1 || Last.Source.Columns.Most == 1) &&
+         (Group.size() > 1 || Last.Source.contains(IsChain)) &&
+         none_of(Group, [&](const Site &At) {
+           return At.does().Source.contains(NeedsMatrix);
+         });
+}
+
+SmallVector<CallBase *> eigen::describeGroup(ArrayRef<Site> Group,
+                                             const Environment &Around,
+                                             FunctionAnalysisManager &AM) {
+  Function &Caller = *Group.back().Call->getFunction();
+  Function &Fallback = writeFallback(Group, Around);
+  Function &Body = createFor(Group, Around);
+  if (Caller.hasPersonalityFn())
+    Body.setPersonalityFn(Caller.getPersonalityFn());
+  else if (Function *Usual =
+               Caller.getParent()->getFunction("__gxx_personality_v0"))
+    Body.setPersonalityFn(Usual);
+  IRBuilder<> Builder(&Body.getEntryBlock());
+  Lowering Lowered(Builder, isChainToVector(Group));
+  SmallVector<Value *> Parameters = parametersOf(Body);
+  ArrayRef<Value *> Rest = Parameters;
+  for (const Site &At : Group) {
+    Lowered.add(At, Rest);
+    Rest = Rest.drop_front(At.does().objectCount());
+  }
+  CallBase *Call = Lowered.callGuarded(Fallback, Parameters);
+  Lowered.destroyOperands();
+  Builder.CreateRetVoid();
+  SmallPtrSet<Function *, 2> Evaluators;
+  for (CallBase *Evaluation : Lowered.evaluations())
+    Evaluators.insert(Evaluation->getCalledFunction());
+  if (!describeCall(*Call, Lowered.finish(), Lowered.symbols())) {
+    Body.eraseFromParent();
+    Fallback.eraseFromParent();
+    return {};
+  }
+
+  SmallVector<Value *> Objects = objectsOf(Group);
+  for (const Site &At : Group.drop_back())
+    postpone(At, Around, AM);
+  SmallVector<CallBase *> Calls = splice(Body, *Group.back().Call, Objects, AM);
+  erase_if(Calls, [&](CallBase *Each) {
+    return !Evaluators.contains(Each->getCalledFunction());
+  });
+  return Calls;
+}
