@@ -148,14 +148,8 @@ Conditions chainfold::whenDistinct(const Region &Elements) {
       Dimensions.push_back(
           {Stride.terms().front().Coefficient < 0 ? -Stride : Stride, Span});
   }
-  auto Size = [](const Polynomial &Stride) {
-    std::pair<size_t, Integer> Largest;
-    for (const Term &Each : Stride.terms())
-      Largest = std::max(Largest, {Each.Atoms.size(), Each.Coefficient});
-    return Largest;
-  };
   stable_sort(Dimensions, [&](const auto &A, const auto &B) {
-    return Size(A.first) < Size(B.first);
+    return strideRank(A.first) < strideRank(B.first);
   });
   Polynomial Reached = Place.Type.bytes();
   for (const auto &[Stride, Span] : Dimensions) {
@@ -174,9 +168,7 @@ Conditions chainfold::impliedConditions(const Program &Does) {
   };
   for (const Statement &S : Does.Statements) {
     Tests.append(whenDistinct(writtenBy(S)));
-    std::vector<Region> Reached = readBy(S);
-    Reached.push_back(writtenBy(S));
-    for (const Region &Elements : Reached) {
+    for (const Region &Elements : reachedBy(S)) {
       append_range(Tests.NotNegative, stridingSymbols(Elements));
       for (const Range &Each : Elements.Ranges)
         Tests.NotNegative.push_back(spanOf(Each.Index, Elements.Ranges));

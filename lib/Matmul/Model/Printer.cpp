@@ -71,12 +71,9 @@ std::string Printer::access(const Access &Place) {
         Same->second += Signed;
     }
   }
-  auto Size = [](const Polynomial &Stride) {
-    return std::pair(Stride.terms()[0].Atoms.size(),
-                     Stride.terms()[0].Coefficient);
-  };
-  stable_sort(Subscripts,
-              [&](auto &A, auto &B) { return Size(A.first) > Size(B.first); });
+  stable_sort(Subscripts, [&](auto &A, auto &B) {
+    return strideRank(A.first) > strideRank(B.first);
+  });
   SmallVector<std::string, 4> Texts;
   for (auto &[Stride, Subscript] : Subscripts) {
     auto [Steps, Rest] = Offset.divide(Stride);

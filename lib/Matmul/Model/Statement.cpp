@@ -24,6 +24,13 @@ IndexSet chainfold::indicesOf(ArrayRef<Range> Ranges) {
   return Found;
 }
 
+std::pair<size_t, Integer> chainfold::strideRank(const Polynomial &Stride) {
+  std::pair<size_t, Integer> Largest;
+  for (const Term &Each : Stride.terms())
+    Largest = std::max(Largest, {Each.Atoms.size(), Each.Coefficient});
+  return Largest;
+}
+
 Expr::Expr(ExprNode New) {
   New.Size = 1;
   New.FreeIndices = New.Place.indices();

@@ -86,7 +86,11 @@ struct Access {
     return Buffer == Other.Buffer && Address == Other.Address &&
            Type == Other.Type && Row == Other.Row;
   }
+  bool operator!=(const Access &Other) const { return !(*this == Other); }
 };
+
+/// Orders positive strides by their likely size.
+std::pair<size_t, Integer> strideRank(const Polynomial &Stride);
 
 /// Integers wrap. A complex product is (ac - bd, ad + bc), with no care for
 /// infinities; a reader that needs other roundings spells out the parts.
@@ -231,6 +235,12 @@ struct Region {
 };
 inline Region writtenBy(const Statement &S) { return {S.Output, S.Ranges}; }
 std::vector<Region> readBy(const Statement &S);
+/// What it reads, then what it writes.
+inline std::vector<Region> reachedBy(const Statement &S) {
+  std::vector<Region> Reached = readBy(S);
+  Reached.push_back(writtenBy(S));
+  return Reached;
+}
 
 /// A lower and an upper bound of \p P, which is affine in the indices, within
 /// \p Ranges. They hold if no symbol that multiplies an index is negative.

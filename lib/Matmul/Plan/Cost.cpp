@@ -1,0 +1,97 @@
+//===- Cost.cpp - What statements cost ------------------------------------===//
+
+#include "chainfold/Matmul/Plan/Cost.h"
+#include "llvm/ADT/STLExtras.h"
+
+using namespace llvm;
+using namespace chainfold;
+
+static Polynomial boxExtent(AtomId Index, ArrayRef<Range> Ranges) {
+  auto [Least, Greatest] = boundsOf(Polynomial::atom(Index), Ranges);
+  return Greatest - Least + 1;
+}
+
+Polynomial chainfold::countOf(ArrayRef<Range> Ranges, IndexSet Only,
+                              unsigned Tile) {
+  Polynomial Count = 1;
+  Integer Share = CostUnit;
+  for (const Range &Each : Ranges) {
+    if (!Only[Each.Index])
+      continue;
+    Polynomial Extent = Each.extent();
+    IndexSet Outer = indicesOf(Extent);
+    if (!Each.isRectangular() &&
+        (Outer.any() || ((indicesOf(Each.Begin) & ~Only).any())))
+      Extent = boxExtent(Each.Index, Ranges);
+    if (Outer.any() && (Outer & ~Only).none() && Share > 1) {
+      Extent += Tile;
+      Share /= 2;
+    }
+    Count = Count * Extent;
+  }
+  return Count * Share;
+}
+
+static Polynomial workOf(const Expr &Value, const RangeList &Around,
+                         CostWeights Weights) {
+  // What does not change in the inner loops is computed outside them.
+  ArrayRef<Range> Loops = Around;
+  while (!Loops.empty() && !Value->UsesPartial &&
+         !Value->FreeIndices[Loops.back().Index])
+    Loops = Loops.drop_back();
+  Polynomial Work;
+  if (Value.is(Op::Multiply) || Value.is(Op::MultiplyAdd) ||
+      Value.is(Op::Divide))
+    Work = countOf(Loops, IndexSet().set(), Weights.Tile);
+  for (const Expr &Operand :
+       ArrayRef(Value->Operands).drop_back(Value.is(Op::Sum)))
+    Work += workOf(Operand, Around, Weights);
+  if (!Value.is(Op::Sum))
+    return Work;
+  RangeList Inside = Around;
+  append_range(Inside, Value->Ranges);
+  Polynomial Step = workOf(Value[1], Inside, Weights);
+  // An addition is free only beside a multiplication.
+  return Work + (Step.isZero() && Weights.Element ? countOf(Inside) : Step);
+}
+
+Polynomial chainfold::costOf(const Statement &S, CostWeights Weights) {
+  Polynomial Cost =
+      workOf(S.Value, S.Ranges, Weights) + Weights.Statement * CostUnit;
+  if (!Weights.Element)
+    return Cost;
+  SmallVector<Access, 4> Seen;
+  for (const Region &Elements : reachedBy(S)) {
+    if (is_contained(Seen, Elements.Place))
+      continue;
+    Seen.push_back(Elements.Place);
+    Cost +=
+        countOf(Elements.Ranges, Elements.Place.indices()) * Weights.Element;
+  }
+  return Cost;
+}
+
+Polynomial chainfold::costOf(ArrayRef<Statement> Statements,
+                             CostWeights Weights) {
+  Polynomial Cost;
+  for (const Statement &S : Statements)
+    Cost += costOf(S, Weights);
+  return Cost;
+}
+
+double Sample::operator()(const Polynomial &P) const {
+  double Total = P.isTooLarge() ? HUGE_VAL : 0;
+  for (const Term &Each : P.terms()) {
+    auto Product = double(Each.Coefficient);
+    for (AtomId Atom : Each.Atoms) {
+      auto Known = Sizes.find(Atom);
+      Product *= Known == Sizes.end() ? Default : Known->second;
+    }
+    Total += Product;
+  }
+  return Total;
+}
+
+double Sample::extentOf(AtomId Index, ArrayRef<Range> Ranges) const {
+  return std::max((*this)(boxExtent(Index, Ranges)), 1.0);
+}

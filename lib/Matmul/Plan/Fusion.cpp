@@ -1,0 +1,86 @@
+//===- Fusion.cpp - Tensors that need no memory ---------------------------===//
+
+#include "chainfold/Matmul/Plan/Fusion.h"
+#include "llvm/ADT/STLExtras.h"
+#include "llvm/ADT/Sequence.h"
+
+using namespace llvm;
+using namespace chainfold;
+
+constexpr unsigned MaxFusedNodes = Expr::MaxNodes / 4;
+
+/// Whether reading \p Value costs no more than reading a copy of it.
+static bool isFree(const Expr &Value) {
+  return !Value.contains([&](const Expr &Part) {
+    if (Part.is(Op::Convert))
+      return Part[0]->Type.bytes() > Part->Type.bytes();
+    return !is_contained({Op::Load, Op::Constant, Op::Symbol, Op::Conjugate},
+                         Part->Kind) &&
+           (Value->FreeIndices.any() || Part.is(Op::Sum) ||
+            Part.is(Op::Opaque) || Value.contains(Op::Load));
+  });
+}
+
+static bool readsBuffer(const Statement &S, AtomId Buffer) {
+  return S.Value.contains(
+      [&](const Expr &Part) { return Part->Place.Buffer == Buffer; });
+}
+
+static bool tryToFuse(Graph &G, size_t Position, const Sample &Sizes) {
+  const Statement &Producer = G.Statements[Position];
+  AtomId Tensor = Producer.Output.Buffer;
+  bool HasSum = Producer.Value.contains(Op::Sum),
+       IsFree = isFree(Producer.Value), IsStale = false;
+  Permission Permits = permissionOf(Producer);
+  SmallVector<std::pair<size_t, Statement>, 2> Changed;
+  double Evaluations = 0;
+  for (size_t Later : seq(Position + 1, G.Statements.size())) {
+    const Statement &S = G.Statements[Later];
+    if (S.Output.Buffer == Tensor)
+      return false;
+    if (readsBuffer(S, Tensor)) {
+      if (IsStale ||
+          (HasSum && (S.Value.contains(Op::Sum) ||
+                      (Permits.Regroup && !permissionOf(S).Regroup))))
+        return false;
+      IndexSupply Fresh(S);
+      SmallVector<Access, 2> Seen;
+      bool IsGuarded = false;
+      Statement New{S.Ranges, S.Output,
+                    mapLoads(S.Value, S.Ranges,
+                             [&](const Region &Read) {
+                               if (Read.Place.Buffer != Tensor)
+                                 return Expr::load(Read.Place);
+                               if (HasSum || !is_contained(Seen, Read.Place))
+                                 Evaluations += Sizes(countOf(Read.Ranges));
+                               Seen.push_back(Read.Place);
+                               IsGuarded |= Read.IsPartial;
+                               return valueAt(Producer, Read.Place, Fresh);
+                             }),
+                    Permits & permissionOf(S)};
+      if (Fresh.isExhausted() || New.Value->Size > MaxFusedNodes ||
+          (HasSum && IsGuarded))
+        return false;
+      Changed.emplace_back(Later, std::move(New));
+    }
+    IsStale |= readsBuffer(Producer, S.Output.Buffer);
+  }
+  if (!IsFree && Evaluations > Sizes(countOf(Producer.Ranges)))
+    return false;
+  for (auto &[Later, New] : Changed)
+    G.Statements[Later] = std::move(New);
+  return true;
+}
+
+void chainfold::fuse(Graph &G, const Sample &Sizes) {
+  G.prune();
+  for (size_t Position = 0; Position < G.Statements.size();) {
+    AtomId Buffer = G.Statements[Position].Output.Buffer;
+    bool IsMirrored =
+        Position && G.Statements[Position - 1].Output.Buffer == Buffer;
+    if (isTensor(Buffer) && !IsMirrored && tryToFuse(G, Position, Sizes))
+      G.Statements.erase(G.Statements.begin() + long(Position));
+    else
+      ++Position;
+  }
+}
