@@ -131,6 +131,17 @@ Polynomial SymbolTable::read(Value *V, Conditions *Holds, unsigned Depth) {
   return IsExact ? P : fit(P, Bits, *Holds);
 }
 
+Expr SymbolTable::scalar(Value *V, ElementType Type) {
+  V = Facts.forward(V);
+  if (auto *Real = dyn_cast<ConstantFP>(V))
+    return Expr::constant(Real->getValue().bitcastToAPInt().getZExtValue(),
+                          Type);
+  if (auto *Whole = dyn_cast<ConstantInt>(V);
+      Whole && Whole->getBitWidth() <= 64)
+    return Expr::constant(Whole->getZExtValue(), Type);
+  return Expr::symbol(atomOf(V), Type);
+}
+
 Access SymbolTable::element(Value *Pointer, ElementType Type,
                             Conditions &Holds) {
   const DataLayout &DL = Facts.F.getDataLayout();
@@ -218,16 +229,8 @@ Expr Binder::node(const Expr &Old) {
   switch (Old->Kind) {
   case Op::Load:
     return Expr::load(access(Old->Place));
-  case Op::Symbol: {
-    Value *V = Facts.forward(Symbols[Old->Number - FirstSymbol]);
-    if (auto *Real = dyn_cast<ConstantFP>(V))
-      return Expr::constant(Real->getValue().bitcastToAPInt().getZExtValue(),
-                            Old->Type);
-    if (auto *Whole = dyn_cast<ConstantInt>(V);
-        Whole && Whole->getBitWidth() <= 64)
-      return Expr::constant(Whole->getZExtValue(), Old->Type);
-    return Expr::symbol(AtomOf(V), Old->Type);
-  }
+  case Op::Symbol:
+    return Table.scalar(Symbols[Old->Number - FirstSymbol], Old->Type);
   case Op::Position:
     return Expr::position(polynomial(Old->Place.Address), Old->Type);
   case Op::Sum:
@@ -350,8 +353,7 @@ Polynomial SymbolTable::read(const SCEV *S, Instruction &Since, Region &Into,
   if (const auto *Leaf = dyn_cast<SCEVUnknown>(S)) {
     auto *I = dyn_cast<Instruction>(Facts.forward(Leaf->getValue()));
     Loop *Around = I ? Facts.loops().getLoopFor(I->getParent()) : nullptr;
-    if (Around && !Around->contains(&Since) &&
-        !Facts.DT.dominates(I, &Since))
+    if (Around && !Around->contains(&Since) && !Facts.DT.dominates(I, &Since))
       return Polynomial::tooLarge();
     if (!S->getType()->isPointerTy())
       return read(Leaf->getValue(), nullptr, 0);

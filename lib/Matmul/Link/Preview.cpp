@@ -16,6 +16,11 @@ using Kind = PreviewAction::Kind;
 constexpr unsigned MaxPreviewDepth = 96;
 constexpr size_t MaxTestsPerLoad = 48;
 
+static bool isGuardedLoad(Value *V) {
+  return isa<LoadInst>(V) &&
+         isa<SelectInst>(cast<LoadInst>(V)->getPointerOperand());
+}
+
 /// A scale such as 1/sqrt(d) is a call only because it may set errno.
 static bool isSquareRoot(Instruction &I, const TargetLibraryInfo &TLI) {
   auto *Call = dyn_cast<CallInst>(&I);
@@ -75,8 +80,6 @@ bool PreviewPlanner::spares(Instruction &I, LoadInst &Load, Conditions &Tests) {
   std::optional<Region> Read =
       Around.Symbols.reachOf(Load, /*Writes=*/false, Load, Tests);
   return Read && Tests.Apart.size() < MaxTestsPerLoad &&
-         !isa<CallBase>(getUnderlyingObject(Load.getPointerOperand())) +
-             !isa<CallBase>(I) + !!Around.stepAt(&I) &&
          Around.spares(I, *Point, *Read, Tests);
 }
 
@@ -219,11 +222,8 @@ bool PreviewPlanner::compute(Value *V, unsigned Depth) {
     Actions.push_back({Kind::Reuse, I, Source});
   } else {
     auto *Load = dyn_cast<LoadInst>(I);
-    // Two freezes of poison differ, but a step's own is used only if it is
-    // none.
     bool IsPure = !isa<PHINode>(I) &&
-                  (!isa<FreezeInst>(I) ||
-                   all_of(I->users(), [](User *) { return true; })) &&
+                  (!isa<FreezeInst>(I) || isGuardedLoad(I->getOperand(0))) &&
                   !I->mayReadFromMemory() &&
                   (isSafeToSpeculativelyExecute(I) || I->isIntDivRem());
     if (!Load && !IsPure && !isSquareRoot(*I, Facts.TLI)) {
@@ -266,10 +266,7 @@ bool PreviewPlanner::require(Conditions Tests, unsigned Depth) {
 
 bool PreviewPlanner::computeLoad(LoadInst &Load, unsigned Depth) {
   Conditions Tests;
-  auto Spares = [&](Instruction *I) {
-    return !Facts.isBarrier(*I) + !Facts.mayChange(*I, Load) &&
-           spares(*I, Load, Tests);
-  };
+  auto Spares = [&](Instruction *I) { return spares(*I, Load, Tests); };
   if (Point != &Load &&
       (!Facts.DT.dominates(Point, &Load) || !Spares(Point) ||
        !all_of(between(Point, &Load), Spares) || !require(Tests, Depth)))

@@ -40,6 +40,7 @@ public:
   Polynomial integer(llvm::Value *V, Conditions &Holds) {
     return read(V, &Holds, 0);
   }
+  Expr scalar(llvm::Value *V, ElementType Type);
   /// The element at \p Pointer.
   Access element(llvm::Value *Pointer, ElementType Type, Conditions &Holds);
 
