@@ -46,6 +46,7 @@ endif()
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_INTERPROCEDURAL_OPTIMIZATION OFF) # llvm-objcopy cannot edit bitcode.
 
 file(GLOB_RECURSE PassSources CONFIGURE_DEPENDS lib/*/*.cpp)
 add_library(ChainfoldPasses STATIC lib/Plugin.cpp ${PassSources})
@@ -54,10 +55,11 @@ target_precompile_headers(ChainfoldPasses PRIVATE lib/Precompiled.h)
 
 # No LLVM library is linked: the host supplies the symbols. They are made weak,
 # or a host of another version would reject the plugin for a missing one before
-# the version guard can explain.
+# the version guard can explain. The guard also runs the static constructors.
 set(WeakPasses ${PROJECT_BINARY_DIR}/libChainfoldWeakPasses.a)
 add_custom_command(OUTPUT ${WeakPasses} DEPENDS ChainfoldPasses VERBATIM
   COMMAND ${LLVM_TOOLS_BINARY_DIR}/llvm-objcopy --wildcard --weaken-symbol=_Z*4llvm*
+          --rename-section=.init_array=chainfold_constructors
           $<TARGET_FILE:ChainfoldPasses> ${WeakPasses})
 add_library(ChainfoldPlugin MODULE lib/VersionGuard.cpp ${WeakPasses})
 target_link_libraries(ChainfoldPlugin PRIVATE
@@ -76,13 +78,15 @@ elseif(NOT CompilerMajor EQUAL LLVM_VERSION_MAJOR)
 else()
   add_library(ChainfoldFlags INTERFACE)
   add_library(Chainfold::Plugin ALIAS ChainfoldFlags)
+  add_library(ChainfoldReorderFlags INTERFACE)
+  add_library(Chainfold::Reorder ALIAS ChainfoldReorderFlags)
   # Ninja waits for a library only to link, but for a custom target to compile.
   add_custom_target(ChainfoldPluginBuilt DEPENDS ChainfoldPlugin)
   add_dependencies(ChainfoldFlags ChainfoldPluginBuilt)
   # The plugin is part of the compiler, whatever the parent's build type.
-  target_compile_options(ChainfoldOptions INTERFACE -O2 -g0 -DNDEBUG)
-  chainfold_set_up_target(ChainfoldFlags $<TARGET_FILE:ChainfoldPlugin>
-                          ${PROJECT_SOURCE_DIR}/include)
+  target_compile_options(ChainfoldOptions INTERFACE -O2 -g0 -DNDEBUG -fno-lto)
+  chainfold_set_up_targets(ChainfoldFlags ChainfoldReorderFlags $<TARGET_FILE:ChainfoldPlugin>
+                           ${PROJECT_SOURCE_DIR}/include)
 endif()
 
 if(CHAINFOLD_TESTS)

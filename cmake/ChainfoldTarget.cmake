@@ -1,3 +1,5 @@
+include("${CMAKE_CURRENT_LIST_DIR}/ChainfoldLinkTime.cmake")
+
 # Sets ${Major} to the LLVM major of the enabled compilers. If they have no
 # common one, sets ${Problem} to the reason instead.
 function(chainfold_compiler_major Major Problem)
@@ -20,12 +22,17 @@ function(chainfold_compiler_major Major Problem)
   endif()
 endfunction()
 
-# Makes an interface target load Plugin into the compiler and find chainfold.h.
-function(chainfold_set_up_target Target Plugin IncludeDir)
+# Makes the interface Target load Plugin into the compiler and find chainfold.h.
+# ReorderTarget does the same, and permits reordering products.
+function(chainfold_set_up_targets Target ReorderTarget Plugin IncludeDir)
   set(Clang "$<OR:$<COMPILE_LANG_AND_ID:C,Clang>,$<COMPILE_LANG_AND_ID:CXX,Clang>>")
   set(Flang "$<COMPILE_LANG_AND_ID:Fortran,LLVMFlang>")
   # -fplugin makes clang 19 know the -mllvm options, and ccache hash the file.
   target_compile_options(${Target} INTERFACE
     "$<$<OR:${Clang},${Flang}>:-fpass-plugin=${Plugin}>" "$<${Clang}:-fplugin=${Plugin}>")
   target_include_directories(${Target} INTERFACE "${IncludeDir}")
+  target_link_libraries(${ReorderTarget} INTERFACE ${Target})
+  target_compile_options(${ReorderTarget} INTERFACE
+    "$<$<OR:${Clang},${Flang}>:-mllvm=-chainfold-reorder>")
+  chainfold_load_at_link_time("${Plugin}")
 endfunction()

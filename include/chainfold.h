@@ -1,6 +1,6 @@
 /* chainfold.h - Tell Chainfold about your functions. For C and C++.
  *
- * Both macros expand to nothing unless the compiler is clang, and need no
+ * The macros expand to nothing unless the compiler is clang, and need no
  * library. docs/calls.md is the full manual. */
 
 #ifndef CHAINFOLD_H
@@ -15,7 +15,7 @@
  *                 const double *right, double *result);
  *
  * First comes float, double, complex_float or complex_double; then row_major or
- * column_major; then one role for each parameter.
+ * column_major; then one role for each parameter. The first two may be macros.
  *
  *   a, b, c        c = a * b, where a is m x k and b is k x n
  *   a, x, y        y = a * x, where a is m x n
@@ -31,8 +31,15 @@
  *
  * The function may be called with any positive sizes and any matrices. It must
  * keep no pointer, and read no element when a size is not positive. */
-#define CHAINFOLD_MATMUL(...)                                                  \
-  __attribute__((annotate("chainfold.matmul:" #__VA_ARGS__)))
+#define CHAINFOLD_MATMUL(element, layout, ...)                                 \
+  __attribute__((annotate("chainfold.matmul:" CHAINFOLD_SPELL(                 \
+      element, layout) ", " #__VA_ARGS__)))
+#define CHAINFOLD_SPELL(...) #__VA_ARGS__
+
+/* Permits treating the products in a function as exact algebra on finite
+ * values, as -chainfold-reorder does for a whole file. Its other arithmetic
+ * stays strict. */
+#define CHAINFOLD_REORDER __attribute__((annotate("chainfold.reorder")))
 
 /* Permits reordering the products that a function calls, as
  * -chainfold-reorder-calls does for a whole file. The function is not inlined,
@@ -43,6 +50,7 @@
 #else
 
 #define CHAINFOLD_MATMUL(...)
+#define CHAINFOLD_REORDER
 #define CHAINFOLD_REORDER_CALLS
 
 #endif

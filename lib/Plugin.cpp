@@ -9,9 +9,11 @@
 #include "chainfold/Reshape/ReshapePass.h"
 #include "chainfold/Support/Compat.h"
 #include "chainfold/Support/Environment.h"
+#include "chainfold/Support/PermissionsPass.h"
 #include "chainfold/Unflatten/UnflattenPass.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Passes/PassBuilder.h"
+#include "llvm/Support/CommandLine.h"
 #include "llvm/Support/WithColor.h"
 #include "llvm/Target/TargetMachine.h"
 
@@ -33,6 +35,8 @@ struct PassRequest {
 static constexpr StringLiteral PassNames[] = {
     "chainfold-reshape", "chainfold-matmul",    "chainfold-kernels",
     "chainfold-index",   "chainfold-unflatten", "chainfold-commute"};
+
+static constexpr StringLiteral PermissionsName = "chainfold-permissions";
 
 static StringRef nameOf(Feature Pass) { return PassNames[unsigned(Pass)]; }
 
@@ -62,6 +66,9 @@ static void addPasses(FunctionPassManager &FPM, const PassRequest &Request) {
 }
 
 static void addPasses(ModulePassManager &MPM, const PassRequest &Request) {
+  if (Request.Options.Slot.At == Stage::Explicit &&
+      Request.wants(Feature::Matmul) && !Request.Options.PrintTo)
+    MPM.addPass(PermissionsPass());
   // Readers that look into callees are module passes.
   if (isDue<SmallProductsPass>(Feature::Matmul, Request))
     MPM.addPass(SmallProductsPass(Request.Options));
@@ -127,10 +134,28 @@ static bool parsePass(StringRef Text, ManagerT &PM,
   return true;
 }
 
+static bool parsePermissions(StringRef Text, ModulePassManager &MPM,
+                             ArrayRef<PassBuilder::PipelineElement> Inner) {
+  if (Text != PermissionsName || !Inner.empty())
+    return false;
+  MPM.addPass(PermissionsPass());
+  return true;
+}
+
 static void registerCallbacks(PassBuilder &PB) {
+  // A host calls this once for each time that the plugin is named.
+  ModulePassManager Probe;
+  if (!errorToBool(PB.parsePassPipeline(Probe, PermissionsName)))
+    return;
+  PB.registerPipelineParsingCallback(parsePermissions);
   PB.registerPipelineParsingCallback(parsePass<FunctionPassManager>);
   PB.registerPipelineParsingCallback(parsePass<ModulePassManager>);
 
+  PB.registerPipelineStartEPCallback(
+      [](ModulePassManager &MPM, OptimizationLevel Level) {
+        if (Level != OptimizationLevel::O0)
+          MPM.addPass(PermissionsPass());
+      });
   // The callback for an extension point. Later LLVMs pass more arguments.
   auto JoinAt = [Failed = std::make_shared<FailedRoots>()](Stage At) {
     return [At, Failed](auto &PM, OptimizationLevel Level, auto...) {
@@ -156,6 +181,7 @@ static void registerCallbacks(PassBuilder &PB) {
 
   if (PassInstrumentationCallbacks *PIC =
           PB.getPassInstrumentationCallbacks()) {
+    PIC->addClassToPassName(PermissionsPass::name(), PermissionsName);
     PIC->addClassToPassName(ReshapePass::name(), nameOf(Feature::Reshape));
     PIC->addClassToPassName(SmallProductsPass::name(), nameOf(Feature::Matmul));
     PIC->addClassToPassName(LowerSmallProductsPass::name(),
@@ -169,8 +195,29 @@ static void registerCallbacks(PassBuilder &PB) {
   }
 }
 
-extern "C" [[gnu::visibility("default")]] PassPluginLibraryInfo
-llvmGetPassPluginInfo() {
+/// For hosts that read their options before they load a plugin, as rustc does.
+static void readOptionsFromEnvironment() {
+  SmallVector<StringRef> Words;
+  SplitString(std::getenv("CHAINFOLD_OPTIONS"), Words);
+  for (StringRef Word : Words) {
+    auto [Name, List] = Word.ltrim('-').split('=');
+    cl::Option *Known = cl::getRegisteredOptions().lookup(Name);
+    if (!Known || !Name.starts_with("chainfold-")) {
+      WithColor::error() << "CHAINFOLD_OPTIONS: unknown option '" << Word
+                         << "'\n";
+      std::_Exit(1);
+    }
+    SmallVector<StringRef> Values;
+    List.split(Values, ',',
+               Known->getMiscFlags() & cl::CommaSeparated ? -1 : 0);
+    for (StringRef Value : Values)
+      if (Known->addOccurrence(0, Name, Value))
+        std::_Exit(1);
+  }
+}
+
+static PassPluginLibraryInfo describePlugin() {
+  readOptionsFromEnvironment();
   PassPluginLibraryInfo Info{LLVM_PLUGIN_API_VERSION, "Chainfold",
                              LLVM_VERSION_STRING, registerCallbacks};
   callBeforeCodeGen(Info, [](Module &M, TargetMachine &Target, auto, auto &) {
@@ -180,4 +227,18 @@ llvmGetPassPluginInfo() {
     return false;
   });
   return Info;
+}
+
+extern "C" {
+/// The dynamic linker binds every copy of the plugin to this variable in the
+/// first, which is the only one that was initialised. See VersionGuard.cpp.
+[[gnu::visibility("default")]] PassPluginLibraryInfo (*ChainfoldDescription)() =
+    [] {
+      static const PassPluginLibraryInfo Info = describePlugin();
+      return Info;
+    };
+
+[[gnu::visibility("default")]] PassPluginLibraryInfo llvmGetPassPluginInfo() {
+  return ChainfoldDescription();
+}
 }

@@ -1,8 +1,9 @@
-//===- VersionGuard.cpp - Refuse a host of another LLVM major -------------===//
+//===- VersionGuard.cpp - Decide whether the plugin may start -------------===//
 //
 // LLVM checks a plugin's version only after its static constructors have run,
-// and in the wrong host those crash or hang. This check runs before them and
-// calls nothing but C functions.
+// and in the wrong host those crash or hang. In a second copy of the plugin
+// they abort, since they register each option again. So the build moves them to
+// a section of their own, and this file runs them. It calls only C functions.
 //
 //===----------------------------------------------------------------------===//
 
@@ -13,7 +14,17 @@
 extern "C" [[gnu::weak, gnu::visibility("default")]] void
 LLVMGetVersion(unsigned *Major, unsigned *Minor, unsigned *Patch);
 
-[[gnu::constructor(101)]] static void checkHostVersion() {
+using Constructor = void (*)();
+[[gnu::visibility("hidden")]] extern const Constructor
+    FirstConstructor[] asm("__start_chainfold_constructors"),
+    EndOfConstructors[] asm("__stop_chainfold_constructors");
+
+extern "C" {
+/// The dynamic linker binds every copy of the plugin to the first one's.
+[[gnu::visibility("default")]] bool ChainfoldHasStarted = false;
+}
+
+static void checkHostVersion() {
   unsigned Major = 0;
   if (LLVMGetVersion)
     LLVMGetVersion(&Major, nullptr, nullptr);
@@ -35,4 +46,14 @@ LLVMGetVersion(unsigned *Major, unsigned *Minor, unsigned *Patch);
                  "LLVM\nnote: use the LLVM %d tools, such as clang-%d\n",
                  LLVM_VERSION_MAJOR, LLVM_VERSION_MAJOR);
   std::_Exit(1);
+}
+
+[[gnu::constructor]] static void start() {
+  checkHostVersion();
+  if (ChainfoldHasStarted)
+    return;
+  ChainfoldHasStarted = true;
+  for (const Constructor *Next = FirstConstructor; Next != EndOfConstructors;
+       ++Next)
+    (*Next)();
 }

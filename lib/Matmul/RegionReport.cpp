@@ -131,12 +131,15 @@ void RegionReport::remarkLimits(OptimizationRemarkEmitter &ORE) {
 
 void RegionReport::draw(StringRef Folder) {
   const Function &F = *Where->getFunction();
-  SmallString<128> Path;
+  // Only the name is a pattern: the folder may have a % of its own.
+  SmallString<32> FileName;
+  sys::fs::createUniquePath("chain-%%%%%%%%%%%%%%%%.dot", FileName,
+                            /*MakeAbsolute=*/false);
   int File = -1;
   std::error_code Error = sys::fs::create_directories(Folder);
   if (!Error)
-    Error =
-        sys::fs::createUniqueFile(Folder + "/chain-%%%%%%%%.dot", File, Path);
+    Error = sys::fs::openFileForWrite(Folder + "/" + FileName, File,
+                                      sys::fs::CD_CreateNew);
   if (Error)
     return F.getContext().emitError("-chainfold-dot-dir: cannot write to '" +
                                     Folder + "': " + Error.message());

@@ -32,7 +32,14 @@ static cl::bits<Feature> Disabled(
                    "The choice of a kernel by the CPU at run time"),
         clEnumValN(Feature::Heap, "heap", "New allocations")));
 
+static cl::opt<bool>
+    Reorder("chainfold-reorder",
+            cl::desc("Permit reordering floating-point matrix products, and no "
+                     "other arithmetic"));
+
 bool chainfold::isDisabled(Feature Kind) { return Disabled.isSet(Kind); }
+
+bool chainfold::isReorderingEverywhere() { return Reorder; }
 
 static Triple tripleOf(const Function &F) {
   return Triple(F.getParent()->getTargetTriple());

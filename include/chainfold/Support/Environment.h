@@ -28,6 +28,11 @@ enum class Feature {
 };
 bool isDisabled(Feature Kind);
 
+/// Whether -chainfold-reorder is given.
+bool isReorderingEverywhere();
+/// Marks a function whose products may be reordered.
+constexpr llvm::StringLiteral ReorderAttribute = "chainfold-reorder";
+
 class Environment {
 public:
   /// New code adds at most 8 KiB to the deepest path of the stack. Half is for
@@ -41,6 +46,12 @@ public:
   Environment(llvm::Function &F, llvm::FunctionAnalysisManager &AM,
               PipelineSlot Slot = {})
       : F(F), AM(AM), Slot(Slot) {}
+
+  /// Whether the user lets every product be treated as exact algebra on finite
+  /// values. That says nothing of the function's other arithmetic.
+  bool mayReorderProducts() const {
+    return isReorderingEverywhere() || F.hasFnAttribute(ReorderAttribute);
+  }
 
   /// Whether rewrites that grow the function are ruled out.
   bool savesSize() const { return Slot.SizeLevel || F.hasOptSize(); }

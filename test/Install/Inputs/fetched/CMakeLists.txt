@@ -6,4 +6,4 @@ FetchContent_MakeAvailable(Chainfold)
 add_executable(chain ../chain.c)
 target_compile_options(chain PRIVATE -O2 -ffast-math -fenable-matrix -Rpass=chainfold
                        -include chainfold.h)
-target_link_libraries(chain PRIVATE Chainfold::Plugin)
+target_link_libraries(chain PRIVATE Chainfold::Reorder)

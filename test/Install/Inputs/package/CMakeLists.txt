@@ -5,3 +5,7 @@ add_executable(chain ../chain.c)
 target_compile_options(chain PRIVATE -O2 -ffast-math -fenable-matrix -Rpass=chainfold
                        -include chainfold.h)
 target_link_libraries(chain PRIVATE Chainfold::Plugin)
+
+add_library(permitted OBJECT ../chain.c)
+target_compile_options(permitted PRIVATE -O2 -fenable-matrix -emit-llvm)
+target_link_libraries(permitted PRIVATE Chainfold::Reorder)

@@ -1,0 +1,6 @@
+cmake_minimum_required(VERSION 3.21)
+project(User C)
+add_subdirectory(library)
+add_executable(app main.c)
+target_link_libraries(app PRIVATE bias)
+target_link_options(app PRIVATE ${Linker} -Rpass=chainfold)

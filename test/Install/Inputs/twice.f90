@@ -1,0 +1,4 @@
+subroutine twice(x)
+  real :: x
+  x = 2 * x
+end subroutine
