@@ -55,15 +55,16 @@ target_precompile_headers(ChainfoldPasses PRIVATE lib/Precompiled.h)
 
 # No LLVM library is linked: the host supplies the symbols. They are made weak,
 # or a host of another version would reject the plugin for a missing one before
-# the version guard can explain. The guard also runs the static constructors.
+# the version guard can explain. The guard also runs the static constructors,
+# so they move to a plain section (type 1), which the linker must keep.
 set(WeakPasses ${PROJECT_BINARY_DIR}/libChainfoldWeakPasses.a)
 add_custom_command(OUTPUT ${WeakPasses} DEPENDS ChainfoldPasses VERBATIM
   COMMAND ${LLVM_TOOLS_BINARY_DIR}/llvm-objcopy --wildcard --weaken-symbol=_Z*4llvm*
-          --rename-section=.init_array=chainfold_constructors
+          --rename-section=.init_array=chainfold_constructors --set-section-type=.init_array=1
           $<TARGET_FILE:ChainfoldPasses> ${WeakPasses})
 add_library(ChainfoldPlugin MODULE lib/VersionGuard.cpp ${WeakPasses})
 target_link_libraries(ChainfoldPlugin PRIVATE
-  ChainfoldOptions -Wl,--whole-archive ${WeakPasses} -Wl,--no-whole-archive)
+  ChainfoldOptions -Wl,--whole-archive ${WeakPasses} -Wl,--no-whole-archive,--no-gc-sections)
 set_target_properties(ChainfoldPlugin PROPERTIES
   OUTPUT_NAME Chainfold-${LLVM_VERSION_MAJOR}
   LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
