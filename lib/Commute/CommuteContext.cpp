@@ -4,7 +4,6 @@
 #include "chainfold/Support/Compat.h"
 #include "llvm/ADT/PostOrderIterator.h"
 #include "llvm/Analysis/LoopInfo.h"
-#include "llvm/Analysis/OptimizationRemarkEmitter.h"
 #include "llvm/IR/CFG.h"
 #include "llvm/IR/Dominators.h"
 #include "llvm/Support/DebugCounter.h"
@@ -21,8 +20,10 @@ DEBUG_COUNTER(RewriteCounter, DEBUG_TYPE,
 bool commute::mayRewrite() { return counterAllows(RewriteCounter); }
 
 CommuteContext::CommuteContext(Function &F, FunctionAnalysisManager &AM,
-                               bool IsCanonical, bool SavesSize)
-    : F(F), AM(AM), IsCanonical(IsCanonical), SavesSize(SavesSize) {
+                               PipelineSlot Slot, Remarks &Said)
+    : F(F), AM(AM), IsCanonical(Slot.At == Stage::Explicit),
+      IsEarly(Slot.At == Stage::VectorizerStart), Surroundings(F, AM, Slot),
+      Said(Said) {
   append_range(Blocks, ReversePostOrderTraversal(&F));
 }
 
@@ -38,36 +39,46 @@ const LoopInfo &CommuteContext::getLoops() {
   return *Loops;
 }
 
-template <typename RemarkT>
-static void remark(CommuteContext &Context, const Instruction &At,
-                   StringRef Name, const Twine &Message) {
-  Context.AM.getResult<OptimizationRemarkEmitterAnalysis>(Context.F).emit(
-      RemarkT(DEBUG_TYPE, Name, &At) << Message.str());
+const PinnedTrees &CommuteContext::getPinned() {
+  if (!Pinned)
+    Pinned.emplace(
+        ArrayRef(Blocks).take_front(IsCanonical ? 0 : Blocks.size()));
+  return *Pinned;
 }
 
-bool CommuteContext::wantsRemarks() const {
-  return OptimizationRemarkEmitter::allowExtraAnalysis(F, DEBUG_TYPE);
+void CommuteContext::beginStep() {
+  if (IsPinnedStale)
+    Pinned.reset();
+  IsPinnedStale = false;
 }
 
 bool CommuteContext::beginRewrite() {
-  bool IsAllowed = mayRewrite();
-  HasChanged |= IsAllowed;
-  return IsAllowed;
-}
-
-bool CommuteContext::beginRewrite(const Instruction &At, StringRef Name,
-                                  const Twine &Message) {
-  if (!beginRewrite())
+  if (!mayRewrite())
     return false;
-  if (wantsRemarks())
-    remark<OptimizationRemark>(*this, At, Name, Message);
+  HasChanged = IsPinnedStale = true;
   return true;
 }
 
-void CommuteContext::decline(const Instruction &At, StringRef Name,
-                             const Twine &Message) {
-  if (wantsRemarks() && Declined.insert(&At).second)
-    remark<OptimizationRemarkMissed>(*this, At, Name, Message);
+bool CommuteContext::beginRewrite(const Instruction &At, StringRef Name,
+                                  const Twine &Message, Remarks::Kind Kind) {
+  if (!beginRewrite())
+    return false;
+  Said.emit(Kind, Name, At, Message, AM);
+  return true;
+}
+
+SmallVector<Instruction *>
+commute::findIntegerRoots(CommuteContext &Context,
+                          function_ref<bool(const Instruction &)> IsWanted) {
+  Context.beginStep();
+  SmallVector<Instruction *> Roots;
+  for (BasicBlock *Block : Context.Blocks)
+    for (Instruction &I : *Block)
+      if (std::optional<TreeOperation> Op = TreeOperation::of(&I);
+          Op && Op->Ty->isIntOrIntVectorTy() && IsWanted(I) &&
+          !isInnerNode(I, *Op))
+        Roots.push_back(&I);
+  return Roots;
 }
 
 /// Whether an address computed from \p I is still a sum of scaled indices.
@@ -89,11 +100,9 @@ static bool isAddressArithmetic(const Instruction &I) {
   }
 }
 
-PinnedTrees::PinnedTrees(const CommuteContext &Context) {
-  if (Context.IsCanonical)
-    return;
+PinnedTrees::PinnedTrees(ArrayRef<BasicBlock *> Blocks) {
   SmallVector<const Value *, 16> Work;
-  for (const BasicBlock *Block : Context.Blocks)
+  for (const BasicBlock *Block : Blocks)
     for (const Instruction &I : *Block) {
       if (isa<GetElementPtrInst, IntToPtrInst>(I))
         append_range(Work, drop_begin(I.operands(), isa<GetElementPtrInst>(I)));

@@ -1,14 +1,13 @@
 //===- CommutePass.cpp - Canonical commutative trees ----------------------===//
 //
 // Named in -passes, the pass gives every tree its canonical form. In the
-// default pipelines it hoists invariant terms before the vectoriser, and at the
-// end it sorts operands and makes the regroupings that gain something.
+// default pipelines it hoists and shares what cannot harm the vectoriser, and
+// at the end it sorts operands and makes the regroupings that gain something.
 //
 //===----------------------------------------------------------------------===//
 
 #include "chainfold/Commute/CommutePass.h"
 #include "chainfold/Commute/Rewrites.h"
-#include "chainfold/Support/Environment.h"
 #include "llvm/Analysis/LoopInfo.h"
 #include "llvm/IR/InstIterator.h"
 #include "llvm/IR/Operator.h"
@@ -46,66 +45,76 @@ static void sortAllOperands(CommuteContext &Context) {
       sortOperands(I, Order, Context);
 }
 
+static bool dropOperations(CommuteContext &Context) {
+  return collectLikeTerms(Context) || placeConstants(Context);
+}
+
 static void rewriteUntilSettled(CommuteContext &Context) {
   for (unsigned Round = 0; Round < MaxRounds; ++Round) {
     ValueOrder Order;
     std::optional<Forest> Trees = sweepTrees(Context, Order);
     if (Trees && !hoistInvariants(*Trees, Context) &&
-        !shareParts(*Trees, Order, Context))
+        !shareParts(*Trees, Order, Context) && !dropOperations(Context))
       return;
   }
   Context.decline(Context.F.front().back(), "Unsettled",
                   "trees were still changing after " + Twine(MaxRounds) +
-                      " rounds");
+                      " rounds",
+                  Remarks::Missed);
   sortAllOperands(Context);
 }
 
-/// The trees in loops that have no wrap flag, which the vectoriser might need.
-static Forest readUnflaggedLoopTrees(CommuteContext &Context) {
+/// The trees that may hoist or share, and have no wrap flag, which
+/// the vectoriser might need.
+static Forest readEarlyTrees(CommuteContext &Context) {
   auto HasWrapFlag = [](const Instruction *Node) {
     return isa<OverflowingBinaryOperator>(Node) &&
            Node->hasPoisonGeneratingFlags();
   };
+  Context.beginStep();
   Forest Trees;
   for (BasicBlock *Block : Context.Blocks) {
-    if (!Context.getLoops().getLoopFor(Block))
-      continue;
+    bool IsInLoop = Context.getLoops().getLoopFor(Block);
     for (Instruction &I : *Block)
       if (std::optional<TreeOperation> Op = TreeOperation::of(&I);
-          Op && !isInnerNode(I, *Op))
+          Op && !isInnerNode(I, *Op) &&
+          (IsInLoop || isNested(I) || isa<Argument>(I.getOperand(0))))
         if (Tree T = readTree(I, *Op); none_of(T.Nodes, HasWrapFlag))
           Trees.push_back(std::move(T));
   }
-  if (!Trees.empty()) {
-    PinnedTrees Pinned(Context);
-    erase_if(Trees,
-             [&](const Tree &T) { return Pinned.contains(*T.getRoot()); });
-  }
+  erase_if(Trees, [&](const Tree &T) {
+    return Context.getPinned().contains(*T.getRoot());
+  });
   return Trees;
 }
 
-static void hoistBeforeVectorizing(CommuteContext &Context) {
+static void rewriteBeforeVectorizing(CommuteContext &Context) {
+  auto MayShare = [](const Tree &T) {
+    return T.Terms.size() > 2 &&
+           any_of(T.Terms, [](Term Each) { return isa<Argument>(Each.V); });
+  };
   for (unsigned Round = 0; Round < MaxRounds; ++Round) {
-    Forest Trees = readUnflaggedLoopTrees(Context);
-    if (!hoistInvariants(Trees, Context))
+    Forest Trees = readEarlyTrees(Context);
+    if (!hoistInvariants(Trees, Context) &&
+        !(any_of(Trees, MayShare) &&
+          shareParts(Trees, ValueOrder(Context.F), Context)))
       return;
   }
 }
 
 PreservedAnalyses CommutePass::run(Function &F, FunctionAnalysisManager &AM) {
-  const bool IsCanonical = Slot.At == Stage::Explicit;
   const bool IsEarly = Slot.At == Stage::VectorizerStart;
   if (F.hasFnAttribute(Attribute::StrictFP) ||
       (!Schedule && none_of(instructions(F), IsEarly ? isNested : isCandidate)))
     return PreservedAnalyses::all();
 
-  CommuteContext Context(F, AM, IsCanonical,
-                         Environment(F, AM, Slot).savesSize());
-  if (!IsEarly && Context.wantsRemarks())
+  CommuteContext Context(F, AM, Slot, Said);
+  if (!IsEarly && Said.areWanted(F))
     explainStrictChains(Context);
   if (IsEarly)
-    hoistBeforeVectorizing(Context);
-  else if (IsCanonical || any_of(instructions(F), isNested))
+    rewriteBeforeVectorizing(Context);
+  else if (Context.IsCanonical || any_of(instructions(F), isNested) ||
+           dropOperations(Context))
     rewriteUntilSettled(Context);
   else
     sortAllOperands(Context);

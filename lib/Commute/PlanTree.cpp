@@ -57,11 +57,11 @@ void commute::planTree(Tree &T, const CommuteContext &Context,
     T.Shape.assign(T.Terms.size() - 1, {0, 1});
 }
 
-bool commute::planFasterTree(Tree &T, CommuteContext &Context,
-                             const ValueOrder &Order, Timing &Times,
-                             TreeWriter &Writer) {
-  if (T.Terms.size() < 3 || Context.SavesSize)
-    return false;
+unsigned commute::planFasterTree(Tree &T, CommuteContext &Context,
+                                 const ValueOrder &Order, Timing &Times,
+                                 TreeWriter &Writer) {
+  if (T.Terms.size() < 3 || Context.Surroundings.savesSize())
+    return 0;
   const Instruction &Root = *T.getRoot();
   unsigned Latency = getLatency(Root);
   bool IsRecurrence =
@@ -70,21 +70,21 @@ bool commute::planFasterTree(Tree &T, CommuteContext &Context,
   if (Context.getLoops().getLoopFor(Root.getParent())
           ? !IsRecurrence || !Times.mayLimitLoop(Root)
           : (T.Nodes.size() - 1) * Latency < MinCyclesSaved)
-    return false;
+    return 0;
 
   ShapeCost Old =
       measureShape(describeTerms(T, Times, Writer), T.Shape, Latency);
   Tree Planned = T;
   ShapeCost New = planShortest(Planned, Context, Order, Times, Writer);
   if (New.Ready + (IsRecurrence ? 1 : MinCyclesSaved) > Old.Ready)
-    return false;
+    return 0;
   if (New.Fused < Old.Fused || New.Waiting > Old.Waiting + MaxExtraWaiting) {
     Context.decline(Root, "NotFaster",
                     Twine("a shorter path would ") +
                         (New.Fused < Old.Fused ? "lose a fused multiply-add"
                                                : "need more registers"));
-    return false;
+    return 0;
   }
   T = std::move(Planned);
-  return true;
+  return Old.Ready - New.Ready;
 }

@@ -64,13 +64,22 @@ void Sharer::findCandidates(ArrayRef<Tree *> Trees) {
     for (Term Each : T->Terms)
       HoldersOf.try_emplace(Each.V, Holders{T}).first->second.Last = T;
 
+  // Vectorisers want trees of one shape, but must gather arguments anyway.
+  SmallPtrSet<const Value *, 8> FromArguments;
+  auto MayShare = [&](Term Each) {
+    return !Context.IsEarly || isa<Argument>(Each.V) ||
+           FromArguments.contains(Each.V);
+  };
   for (Tree *T : Trees) {
+    if (Context.IsEarly && all_of(T->Terms, MayShare))
+      FromArguments.insert(T->getRoot());
     Candidate New{T, {}};
     for (auto [Slot, Each] : enumerate(T->Terms)) {
       Holders &Of = HoldersOf[Each.V];
       // A constant is free where it is, as an immediate. A carried term would
       // put its partner's other operations on the recurrence.
-      if (Of.First != Of.Last && std::exchange(Of.Listed, T) != T &&
+      if (Of.First != Of.Last && MayShare(Each) &&
+          std::exchange(Of.Listed, T) != T &&
           (Context.IsCanonical || !isa<Constant>(Each.V)) &&
           !Times.isCarried(Each.V, *T->getRoot()))
         New.Slots.emplace_back(Each.V, Slot);
@@ -79,7 +88,8 @@ void Sharer::findCandidates(ArrayRef<Tree *> Trees) {
       Context.decline(*T->getRoot(), "TooWide",
                       "parts are not shared: more than " +
                           Twine(MaxCommonTerms) +
-                          " terms also occur in other trees");
+                          " terms also occur in other trees",
+                      Remarks::Missed);
     else if (New.Slots.size() > 1)
       Candidates.push_back(std::move(New));
   }

@@ -15,8 +15,6 @@ using namespace llvm;
 using namespace chainfold;
 using namespace chainfold::commute;
 
-/// The most terms that a tree has when seen through parts with other users.
-static constexpr size_t MaxExpandedTerms = 16;
 /// How many equal values in other branches are passed over to find one that
 /// dominates.
 static constexpr size_t MaxRivals = 8;
@@ -46,7 +44,7 @@ static void swapOperands(Instruction &I) {
 void commute::sortOperands(Instruction &I, ValueOrder &Order,
                            CommuteContext &Context) {
   // With two-address instructions, another order may take more copies.
-  bool MayGrow = Context.SavesSize && !Context.IsCanonical;
+  bool MayGrow = Context.Surroundings.savesSize() && !Context.IsCanonical;
   if (!MayGrow && canSwapOperands(I) && isOutOfOrder(I, Order) &&
       Context.beginRewrite())
     swapOperands(I);
@@ -85,7 +83,7 @@ struct Expansion {
 class Sweep {
 public:
   Sweep(CommuteContext &Context, ValueOrder &Order)
-      : Context(Context), Order(Order), Pinned(Context),
+      : Context(Context), Order(Order), Pinned(Context.getPinned()),
         Times(Context.getLoops()) {}
 
   std::optional<Forest> run();
@@ -97,7 +95,7 @@ private:
   bool simplifyThroughParts(Tree &T, Expansion &Whole, TreeFlags &Flags);
   bool rewrite(Tree &T, Expansion &Whole);
   bool write(Tree &T, const TreeFlags &Flags, StringRef Name,
-             const Twine &Message);
+             const Twine &Message, Remarks::Kind Kind = Remarks::Detail);
   bool mergeIntoEqual(Instruction &I, hash_code Hash,
                       function_ref<bool(Instruction &)> IsEqual,
                       function_ref<void(Instruction &)> Weaken);
@@ -106,7 +104,7 @@ private:
 
   CommuteContext &Context;
   ValueOrder &Order;
-  PinnedTrees Pinned;
+  const PinnedTrees &Pinned;
   Timing Times;
   TreeWriter Writer;
   Forest Trees;
@@ -186,11 +184,11 @@ Expansion Sweep::expand(const Tree &T) const {
 
 /// Returns whether the IR is then as planned.
 bool Sweep::write(Tree &T, const TreeFlags &Flags, StringRef Name,
-                  const Twine &Message) {
+                  const Twine &Message, Remarks::Kind Kind) {
   Instruction &OldRoot = *T.getRoot();
   const size_t OldSize = T.Nodes.size();
   if (!isAsPlanned(T)) {
-    if (!Context.beginRewrite(OldRoot, Name, Message))
+    if (!Context.beginRewrite(OldRoot, Name, Message, Kind))
       return false;
     Writer.write(T, Flags);
     for (Instruction *Node : T.Nodes)
@@ -245,8 +243,15 @@ bool Sweep::rewrite(Tree &T, Expansion &Whole) {
                      Twine(Count));
   if (Context.IsCanonical)
     return write(T, Flags, "Regrouped", "put a tree in canonical form");
-  return !planFasterTree(T, Context, Order, Times, Writer) ||
-         write(T, Flags, "Shortened", "shortened the critical path of a tree");
+  unsigned Saved = planFasterTree(T, Context, Order, Times, Writer);
+  bool IsInLoop =
+      Saved && Context.getLoops().getLoopFor(T.getRoot()->getParent());
+  return !Saved || write(T, Flags, "Shortened",
+                         Twine("shortened ") +
+                             (IsInLoop ? "the loop's recurrence"
+                                       : "the critical path of a tree") +
+                             "; estimated cycles saved: " + Twine(Saved),
+                         IsInLoop ? Remarks::Gain : Remarks::Detail);
 }
 
 /// Prepares the tree numbered \p Kept to stand for \p T.
@@ -329,5 +334,6 @@ std::optional<Forest> Sweep::run() {
 
 std::optional<Forest> commute::sweepTrees(CommuteContext &Context,
                                           ValueOrder &Order) {
+  Context.beginStep();
   return Sweep(Context, Order).run();
 }

@@ -4,6 +4,7 @@
 #include "llvm/ADT/DenseSet.h"
 #include "llvm/IR/IntrinsicInst.h"
 #include "llvm/IR/Operator.h"
+#include "llvm/IR/PatternMatch.h"
 
 using namespace llvm;
 using namespace chainfold;
@@ -137,6 +138,15 @@ bool commute::isNested(const Instruction &I) {
 bool commute::isInnerNode(const Instruction &I, const TreeOperation &Op) {
   return I.hasOneUse() && I.user_back()->getParent() == I.getParent() &&
          TreeOperation::of(I.user_back()) == Op;
+}
+
+std::optional<APInt> commute::getShiftScale(const Value *V) {
+  using namespace PatternMatch;
+  const APInt *Amount;
+  if (!match(V, m_Shl(m_Value(), m_APInt(Amount))) ||
+      Amount->uge(Amount->getBitWidth()))
+    return std::nullopt;
+  return APInt::getOneBitSet(Amount->getBitWidth(), Amount->getZExtValue());
 }
 
 Tree commute::readTree(Instruction &Root, const TreeOperation &Op) {

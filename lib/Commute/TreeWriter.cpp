@@ -9,11 +9,7 @@ using namespace llvm;
 using namespace chainfold;
 using namespace chainfold::commute;
 
-/// Gives A + B, or A - B if \p Subtracts.
-using NodeMaker = function_ref<Value *(bool Subtracts, Value *A, Value *B)>;
-
-/// Signs rise towards the root: -a + b is b - a, and -a + -b is -(a + b).
-static Term join(Term A, Term B, NodeMaker MakeNode) {
+Term commute::joinTerms(Term A, Term B, NodeMaker MakeNode) {
   if (!A.V || !B.V)
     return A.V ? A : B;
   if (A.IsNegated && !B.IsNegated)
@@ -24,7 +20,7 @@ static Term join(Term A, Term B, NodeMaker MakeNode) {
 static Value *evaluate(const Tree &T, NodeMaker MakeNode) {
   SmallVector<Term, 16> Values(T.Terms.begin(), T.Terms.end());
   for (Join J : T.Shape)
-    Values.push_back(join(Values[J.Left], Values[J.Right], MakeNode));
+    Values.push_back(joinTerms(Values[J.Left], Values[J.Right], MakeNode));
   assert(!Values.back().IsNegated && "a tree has a term that is not negated");
   return Values.back().V;
 }
@@ -127,14 +123,14 @@ Instruction *TreeWriter::createWithin(const Tree &T, bool Subtracts, Value *A,
 
 Term TreeWriter::joinWithin(Tree &T, Term A, Term B, const TreeFlags &Flags) {
   sortNodes(T);
-  return join(A, B, [&](bool Subtracts, Value *X, Value *Y) {
+  return joinTerms(A, B, [&](bool Subtracts, Value *X, Value *Y) {
     return createWithin(T, Subtracts, X, Y, Flags);
   });
 }
 
 Term TreeWriter::joinAtEnd(BasicBlock &Block, const Tree &T, Term A, Term B,
                            const TreeFlags &Flags) {
-  return join(A, B, [&](bool Subtracts, Value *X, Value *Y) {
+  return joinTerms(A, B, [&](bool Subtracts, Value *X, Value *Y) {
     Instruction *Node = create(T, Subtracts, X, Y, Flags, Block.back());
     Node->updateLocationAfterHoist();
     return Node;

@@ -34,6 +34,13 @@ static bool isSameOperation(const Instruction &A, const Instruction &B) {
          });
 }
 
+/// Whether \p I must not run on a poison lane. A poison divisor is undefined
+/// behaviour, and whatever a register holds may raise a floating-point flag.
+static bool mindsPadding(const Instruction &I) {
+  return I.isIntDivRem() || (I.getOperand(0)->getType()->isFPOrFPVectorTy() &&
+                             I.getOpcode() != Instruction::FNeg);
+}
+
 /// The lane moves, other than splats, that feed the elementwise tree at \p
 /// Root.
 static SmallVector<Value *, 8> findInputMoves(Instruction &Root) {
@@ -150,8 +157,8 @@ Value *Speller::spell(Selection S, const Value *Through) {
 
 bool Speller::canRedo(const ValueLanes &Map, ArrayRef<Value *> Operations) {
   const auto *First = cast<Instruction>(Operations.front());
-  // A poison divisor is undefined behaviour. A call is declared for one length.
-  if ((First->isIntDivRem() && Map.hasPoison()) ||
+  // A call is declared for one length.
+  if ((Map.hasPoison() && mindsPadding(*First)) ||
       (isa<CallBase>(First) && Map.size() != countLanes(First->getType())))
     return false;
   for (const Value *Each : Operations) {

@@ -15,7 +15,6 @@
 #include "llvm/ADT/MapVector.h"
 #include "llvm/ADT/PostOrderIterator.h"
 #include "llvm/Analysis/AliasAnalysis.h"
-#include "llvm/Analysis/OptimizationRemarkEmitter.h"
 #include "llvm/Analysis/TargetTransformInfo.h"
 #include "llvm/IR/InstIterator.h"
 #include "llvm/Support/DebugCounter.h"
@@ -31,6 +30,8 @@ DEBUG_COUNTER(RewriteCounter, DEBUG_TYPE, "Controls which lane moves change");
 constexpr unsigned MaxSweeps = 8;
 /// Results of one network of shuffles that are planned together.
 constexpr unsigned MaxRoots = 64;
+/// A smaller saving, in instructions or in cost, is only a detail.
+constexpr int MinNotableSaving = 3;
 
 /// Whether \p I is composed by itself. A run of inserts is, at its end.
 static bool isRoot(const Instruction &I) {
@@ -98,8 +99,9 @@ namespace {
 
 class Reshaper {
 public:
-  Reshaper(Function &F, FunctionAnalysisManager &AM, PipelineSlot Slot)
-      : F(F), AM(AM), ORE(AM.getResult<OptimizationRemarkEmitterAnalysis>(F)),
+  Reshaper(Function &F, FunctionAnalysisManager &AM, PipelineSlot Slot,
+           Remarks &Said)
+      : F(F), AM(AM), Said(Said),
         Composing{Tracer, AM.getResult<TargetIRAnalysis>(F),
                   Environment(F, AM, Slot).savesSize()},
         IsThorough(Slot.At == Stage::Explicit) {}
@@ -120,7 +122,7 @@ private:
 
   Function &F;
   FunctionAnalysisManager &AM;
-  OptimizationRemarkEmitter &ORE;
+  Remarks &Said;
   LaneTracer Tracer;
   Composer Composing;
   /// Whether to do what LLVM's own passes would do later.
@@ -170,13 +172,14 @@ bool Reshaper::compose(ArrayRef<Instruction *> Roots) {
     return false;
   Draft New(*Roots.front());
   SmallVector<Value *> Values = Composing.spell(Roots, Best->How, New);
-  ORE.emit([&] {
-    int Written = int(New.instructions().size());
-    return OptimizationRemark(DEBUG_TYPE, "Composed", Roots.back())
-           << "composed lane moves: instructions went from "
-           << ore::NV("Before", Written + Best->Saved.Instructions) << " to "
-           << ore::NV("After", Written);
-  });
+  int Written = int(New.instructions().size());
+  bool IsNotable = Best->Saved.Instructions >= MinNotableSaving ||
+                   Best->Saved.Cost >= MinNotableSaving;
+  Said.emit(
+      IsNotable ? Remarks::Gain : Remarks::Detail, "Composed", *Roots.back(),
+      "composed lane moves: instructions went from " +
+          Twine(Written + Best->Saved.Instructions) + " to " + Twine(Written),
+      AM);
   replace(Roots, Values, New);
   return true;
 }
@@ -186,10 +189,8 @@ bool Reshaper::forward(Instruction &Access) {
   if (isRedundantStore(Access, AA)) {
     if (!counterAllows(RewriteCounter))
       return false;
-    ORE.emit([&] {
-      return OptimizationRemark(DEBUG_TYPE, "RedundantStore", &Access)
-             << "removed a store of what memory holds already";
-    });
+    Said.emit(Remarks::Gain, "RedundantStore", Access,
+              "removed a store of what memory holds already", AM);
     SmallVector<WeakTrackingVH> Operands(Access.operand_values());
     Access.eraseFromParent();
     eraseIfDead(std::move(Operands));
@@ -203,10 +204,8 @@ bool Reshaper::forward(Instruction &Access) {
   if ((Composing.SavesSize && New.instructions().size() > 1) ||
       !counterAllows(RewriteCounter))
     return false;
-  ORE.emit([&] {
-    return OptimizationRemark(DEBUG_TYPE, "Forwarded", &Access)
-           << "replaced a load by the lanes that memory holds";
-  });
+  Said.emit(Remarks::Gain, "Forwarded", Access,
+            "replaced a load by the lanes that memory holds", AM);
   replace(&Access, Forwarded, New);
   return true;
 }
@@ -252,13 +251,14 @@ bool Reshaper::shuffleAtReshapes() {
 }
 
 void Reshaper::reportLongVectors() {
-  if (!ORE.allowExtraAnalysis(DEBUG_TYPE))
+  if (!Said.areWanted(F))
     return;
   for (Instruction &I : instructions(F))
     if (isLaneMove(&I) && countMostLanes(I) > MaxLanes)
-      ORE.emit(OptimizationRemarkMissed(DEBUG_TYPE, "TooManyLanes", &I)
-               << "lane move left alone: it has more than "
-               << ore::NV("Limit", MaxLanes) << " lanes");
+      Said.emit(Remarks::Missed, "TooManyLanes", I,
+                "lane move left alone: it has more than " + Twine(MaxLanes) +
+                    " lanes",
+                AM);
 }
 
 bool Reshaper::run() {
@@ -290,7 +290,8 @@ PreservedAnalyses ReshapePass::run(Function &F, FunctionAnalysisManager &AM) {
     return isLaneMove(&I) || isMatrixAccess(I);
   };
   if (F.hasFnAttribute(Attribute::StrictFP) ||
-      none_of(instructions(F), IsCandidate) || !Reshaper(F, AM, Slot).run())
+      none_of(instructions(F), IsCandidate) ||
+      !Reshaper(F, AM, Slot, Said).run())
     return PreservedAnalyses::all();
   return PreservedAnalyses::allInSet<CFGAnalyses>();
 }

@@ -1,6 +1,6 @@
 // In the default pipelines operands are sorted, and trees change only for a gain.
 // RUN: %clang -O2 -fno-discard-value-names -fno-unroll-loops -fno-slp-vectorize -S -emit-llvm -o %t.ll %s \
-// RUN:   -Rpass=chainfold-commute -Rpass-missed=chainfold-commute 2> %t.remarks
+// RUN:   -Rpass=chainfold-commute -Rpass-analysis=chainfold-commute 2> %t.remarks
 // RUN: FileCheck %s < %t.ll
 // RUN: FileCheck %s --check-prefix=REMARK < %t.remarks
 // RUN: %clang -Os -fno-discard-value-names -S -emit-llvm -o - %s | FileCheck %s --check-prefix=SIZE
@@ -20,7 +20,7 @@ double sorted(double a, double b) { return 1 / b * a; }
 // CHECK: mul i32 [[ROTATED]], [[REST]]
 unsigned recurrence(unsigned hash, const unsigned *in, long n) {
   for (long i = 0; i < n; i++)
-    // REMARK-DAG: pipeline.c:[[@LINE+1]]:{{.*}} shortened the critical path of a tree
+    // REMARK-DAG: pipeline.c:[[@LINE+1]]:{{.*}} shortened the loop's recurrence; estimated cycles saved: 6 [-Rpass=
     hash = (hash << 5 | hash >> 27) * in[i] * (in[i] >> 3) * (in[i] >> 7);
   return hash;
 }

@@ -1,5 +1,5 @@
 ; RUN: %opt -passes=chainfold-reshape -S %s | FileCheck %s
-; RUN: %opt -passes=chainfold-reshape -pass-remarks=chainfold -pass-remarks-missed=chainfold \
+; RUN: %opt -passes=chainfold-reshape -pass-remarks=chainfold -pass-remarks-analysis=chainfold -pass-remarks-missed=chainfold \
 ; RUN:   -disable-output %s 2>&1 | FileCheck %s --check-prefix=REMARK
 ; RUN: opt -S %s -o %t
 ; RUN: %opt -passes=chainfold-reshape -matrix-default-layout=row-major -S %s | diff %t -

@@ -28,6 +28,7 @@ REAL_FAMILIES = [["minimum"], ["maximum"], ["fadd"], ["fmul"]]
 INTRINSICS = (*MIN_MAX, "minimum", "maximum", "sadd.sat", "uadd.sat")
 WRAP_FLAGS = ("", "nsw", "nuw", "nuw nsw")
 FLAGS = {"add": WRAP_FLAGS, "sub": WRAP_FLAGS, "mul": WRAP_FLAGS, "or": ("", "disjoint")}
+FLAGS["shl"] = WRAP_FLAGS
 # Alive2 does not model reassoc, so sums and products of reals are only swapped.
 FLAGS |= {name: ("", "nnan", "ninf", "nnan ninf") for (name,) in REAL_FAMILIES}
 PREDICATES = ("eq", "ne", "slt", "sle", "sgt", "sge", "ult", "ule", "ugt", "uge")
@@ -66,6 +67,16 @@ class Function:
 
     def leaf(self) -> str:
         return self.constant() if self.rng.random() < 0.1 else self.rng.choice(self.values)
+
+    def with_constant(self, family: list[str], value: str, constant: str) -> str:
+        """Write a term that has a constant of its own, for a tree's to join."""
+        name = self.rng.choice((*family, "mul", "shl", "shl", "add", "and", "or", "xor", "select"))
+        if name == "select":
+            arms = f"{self.kind} {self.constant()}, {self.kind} {self.constant()}"
+            return self.emit(f"select i1 %c, {arms}")
+        if self.rng.random() < 0.3:
+            value = self.apply(self.rng.choice(("add", "sub", "mul")), value, self.leaf())
+        return self.apply(name, value, self.rng.choice((constant, constant, self.constant())))
 
     def apply(self, name: str, left: str, right: str) -> str:
         choices = FLAGS.get(name, ("",))
@@ -128,12 +139,29 @@ class Function:
         if self.rng.random() < 0.5:
             leaves = list(dict.fromkeys(leaves))
         family = self.rng.choice(self.families)
+        if not self.is_real and self.rng.random() < 0.4:
+            return self.tree_with_constants(family, leaves[:4])
         for _ in range(self.rng.randint(1, 3)):
             self.rng.shuffle(leaves)
             result = self.tree(family, leaves)
             self.keep(result)
             if self.rng.random() < 0.6:
                 leaves = [*leaves[self.rng.randint(0, 1) :], self.leaf()]
+        return result
+
+    def tree_with_constants(self, family: list[str], leaves: list[str]) -> str:
+        constant = self.constant()
+        terms = [constant] * self.rng.randint(0, 1)
+        for leaf in leaves:
+            is_plain = self.rng.random() < 0.4
+            terms.append(leaf if is_plain else self.with_constant(family, leaf, constant))
+        self.rng.shuffle(terms)
+        result = self.tree(family, terms)
+        if self.rng.random() < 0.3:
+            result = self.apply("shl", result, constant)
+        for leaf in leaves[: self.rng.randint(0, 2)]:
+            self.keep(self.with_constant(family, leaf, constant))
+        self.keep(result)
         return result
 
     def begin(self, block: str) -> None:

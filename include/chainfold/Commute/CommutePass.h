@@ -4,6 +4,7 @@
 #define CHAINFOLD_COMMUTE_COMMUTEPASS_H
 
 #include "chainfold/Support/Pipeline.h"
+#include "chainfold/Support/Remarks.h"
 #include "llvm/IR/PassManager.h"
 
 namespace chainfold {
@@ -25,6 +26,7 @@ public:
 private:
   PipelineSlot Slot;
   bool Schedule;
+  Remarks Said{"chainfold-commute"};
 };
 
 /// Stops the code generator from moving a loop-carried value back to the start

@@ -93,6 +93,9 @@ bool isNested(const llvm::Instruction &I);
 /// Whether \p I, an operation of kind \p Op, is in a tree and not its root.
 bool isInnerNode(const llvm::Instruction &I, const TreeOperation &Op);
 
+/// For a left shift by a constant, the power of two that it multiplies by.
+std::optional<llvm::APInt> getShiftScale(const llvm::Value *V);
+
 /// Reads the tree at \p Root, which is reachable.
 Tree readTree(llvm::Instruction &Root, const TreeOperation &Op);
 

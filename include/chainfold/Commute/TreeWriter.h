@@ -9,6 +9,14 @@
 
 namespace chainfold::commute {
 
+/// Gives A + B, or A - B if \p Subtracts.
+using NodeMaker = llvm::function_ref<llvm::Value *(
+    bool Subtracts, llvm::Value *A, llvm::Value *B)>;
+
+/// Either term may be null. Signs rise towards the root: -a + b is b - a, and
+/// -a + -b is -(a + b).
+Term joinTerms(Term A, Term B, NodeMaker MakeNode);
+
 /// Whether the nodes of \p T already have its terms and shape.
 bool isAsPlanned(const Tree &T);
 

@@ -4,6 +4,7 @@
 #define CHAINFOLD_RESHAPE_RESHAPEPASS_H
 
 #include "chainfold/Support/Pipeline.h"
+#include "chainfold/Support/Remarks.h"
 #include "llvm/IR/PassManager.h"
 
 namespace chainfold {
@@ -17,6 +18,7 @@ public:
 
 private:
   PipelineSlot Slot;
+  Remarks Said{"chainfold-reshape"};
 };
 
 } // namespace chainfold

@@ -1,0 +1,40 @@
+//===- Remarks.h - One remark for each place in the source ------*- C++ -*-===//
+
+#ifndef CHAINFOLD_SUPPORT_REMARKS_H
+#define CHAINFOLD_SUPPORT_REMARKS_H
+
+#include "llvm/ADT/StringSet.h"
+#include "llvm/Analysis/OptimizationRemarkEmitter.h"
+
+namespace chainfold {
+
+/// The place of \p I in the user's own code: for code that was inlined from a
+/// system header, that of the call.
+llvm::DiagnosticLocation findUserPlace(const llvm::Instruction &I);
+
+/// Emits a pass's remarks. Unrolling and inlining copy a line many times, so
+/// each kind of remark is given once for a line.
+class Remarks {
+public:
+  enum Kind {
+    Gain,   ///< -Rpass: a change that the user may notice.
+    Missed, ///< -Rpass-missed: something that the user can act on.
+    Detail  ///< -Rpass-analysis: all the rest.
+  };
+
+  explicit Remarks(const char *PassName) : PassName(PassName) {}
+
+  bool areWanted(const llvm::Function &F) const {
+    return llvm::OptimizationRemarkEmitter::allowExtraAnalysis(F, PassName);
+  }
+  void emit(Kind Of, llvm::StringRef Name, const llvm::Instruction &At,
+            const llvm::Twine &Message, llvm::FunctionAnalysisManager &AM);
+
+private:
+  const char *PassName;
+  llvm::StringSet<> Given;
+};
+
+} // namespace chainfold
+
+#endif // CHAINFOLD_SUPPORT_REMARKS_H
