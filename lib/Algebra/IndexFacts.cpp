@@ -15,6 +15,8 @@ using namespace chainfold;
 
 static constexpr unsigned MaxProofSteps = 16;
 static constexpr unsigned MaxAlternatives = 3;
+/// Work on long polynomials counts for more steps.
+static constexpr unsigned TermsPerStep = 8;
 static constexpr unsigned MaxUnproved = 64;
 /// A bound from here up is more likely that of a type than of a tensor.
 static constexpr Integer MaxConstantExtent = powerOfTwo(24);
@@ -316,7 +318,7 @@ struct IndexFacts::Search {
       Term Scale = *T.dividedBy(Common), Multiple = *Pivot.dividedBy(Common);
       if (Facts.rangeOf(Scale).Low < 1 || Facts.rangeOf(Multiple).Low < 0)
         continue;
-      Facts.Budget->spend(1);
+      Facts.Budget->spend(1 + (Goal.size() + Fact.size()) / TermsPerStep);
       Multiple.Coefficient = -Multiple.Coefficient;
       Polynomial Next =
           Scale == Term()

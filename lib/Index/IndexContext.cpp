@@ -474,7 +474,7 @@ IndexContext::IndexContext(Instruction &Root, Premise Given,
   Budget.spend(Expression.values().size());
   if (Failed) {
     Fingerprint = Finder.takeFingerprint();
-    HasFailedBefore = Failed->contains(Fingerprint);
+    HasFailedBefore = Failed->Fingerprints.contains(Fingerprint);
   }
   if (HasFailedBefore)
     return;

@@ -19,7 +19,9 @@ static bool simplifyFunction(Function &F, FunctionAnalysisManager &AM,
                              PipelineSlot Slot, FailedRoots *Failed) {
   IndexOptions Options;
   Options.IsThorough = Slot.At == Stage::Explicit;
-  Options.SavesSize = Environment(F, AM, Slot).savesSize();
+  Environment Surroundings(F, AM, Slot);
+  Options.Surroundings = &Surroundings;
+  Options.SavesSize = Surroundings.savesSize();
   Options.ReportsMisses =
       Options.IsThorough || Slot.At == Stage::VectorizerStart;
 
@@ -34,6 +36,8 @@ static bool simplifyFunction(Function &F, FunctionAnalysisManager &AM,
                          AM.getResult<AssumptionAnalysis>(F));
   // What grows one function may still suit another.
   Options.Failed = Options.SavesSize == Slot.SizeLevel ? Failed : nullptr;
+  if (Failed && F.hasName())
+    Options.WastedSteps = &Failed->WastedSteps[F.getName()];
   ReversePostOrderTraversal<Function *> Order(&F);
   return simplifyIndices(to_vector(Order), Analyses,
                          AM.getResult<OptimizationRemarkEmitterAnalysis>(F),

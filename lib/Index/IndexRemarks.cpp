@@ -3,7 +3,6 @@
 #include "chainfold/Index/IndexSimplifier.h"
 #include "chainfold/Index/Preconditions.h"
 #include "llvm/ADT/StringExtras.h"
-#include "llvm/Analysis/OptimizationRemarkEmitter.h"
 #include "llvm/IR/DebugInfo.h"
 #include "llvm/IR/DebugProgramInstruction.h"
 
@@ -94,8 +93,10 @@ static std::string explainDivision(Instruction &I, IndexReader &Reader) {
 static std::string explainByTrial(IndexContext &Context) {
   SmallVector<Precondition> Facts =
       findPreconditions(Context, [](Value *) { return true; });
+  WorkBudget Total(getStepsInVain(0));
   auto Suffice = [&](ArrayRef<Precondition> Some) {
-    return !Some.empty() && wouldSimplify(Context.Root, Some, Context.Analyses);
+    return !Some.empty() &&
+           wouldSimplify(Context.Root, Some, Context.Analyses, Total);
   };
   if (!Suffice(Facts))
     return "";
@@ -109,15 +110,9 @@ static std::string explainByTrial(IndexContext &Context) {
               " and ");
 }
 
-void chainfold::reportMissingFacts(IndexContext &Context,
-                                   OptimizationRemarkEmitter &Remarks) {
-  std::string Fact = isDivision(&Context.Root)
-                         ? explainDivision(Context.Root, Context.Reader)
-                         : "";
-  if (Fact.empty())
-    Fact = explainByTrial(Context);
-  if (!Fact.empty())
-    Remarks.emit(
-        OptimizationRemarkMissed("chainfold-index", "Unproved", &Context.Root)
-        << "a division stays: removing it needs " << ore::NV("Fact", Fact));
+std::string chainfold::findMissingFacts(IndexContext &Context) {
+  std::string Facts = isDivision(&Context.Root)
+                          ? explainDivision(Context.Root, Context.Reader)
+                          : "";
+  return Facts.empty() ? explainByTrial(Context) : Facts;
 }

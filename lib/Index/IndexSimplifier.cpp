@@ -3,7 +3,9 @@
 #include "chainfold/Index/IndexSimplifier.h"
 #include "chainfold/Index/IndexRoots.h"
 #include "chainfold/Support/Compat.h"
+#include "chainfold/Support/Environment.h"
 #include "llvm/Analysis/OptimizationRemarkEmitter.h"
+#include "llvm/IR/DebugInfoMetadata.h"
 #include "llvm/IR/IntrinsicInst.h"
 #include "llvm/Support/DebugCounter.h"
 #include "llvm/Transforms/Utils/Local.h"
@@ -18,12 +20,25 @@ DEBUG_COUNTER(RewriteCounter, DEBUG_TYPE,
 
 static constexpr unsigned MaxRounds = 8;
 static constexpr unsigned FirstReach = 24;
-/// A function may spend this many steps per root in vain, and fifty roots'
-/// worth to start.
-static constexpr int64_t AverageStepsPerRoot = 50;
+/// What a rewrite adds to the steps that a function may waste.
+static constexpr int64_t StepsPerRewrite = MaxStepsPerRoot / 4;
 
 static bool divides(const IndexStep &Step) {
   return Instruction::isIntDivRem(Step.Opcode);
+}
+
+/// Whether \p Step may be a call of a routine that the program does not use.
+static bool mayNeedLibrary(const IndexStep &Step, const IndexContext &Context,
+                           const Environment &Surroundings) {
+  if (!divides(Step) && Step.Opcode != Instruction::Mul)
+    return false;
+  Type *Ty = Type::getIntNTy(Context.Root.getContext(), Step.Width);
+  return !Surroundings.mayComputeIn(Ty) &&
+         none_of(Context.Expression.values(), [&](Value *V) {
+           auto *I = dyn_cast<BinaryOperator>(V);
+           return I && I->getOpcode() == Step.Opcode && I->getType() == Ty &&
+                  none_of(I->operands(), IsaPred<Constant>);
+         });
 }
 
 static bool isWorthwhile(const IndexPlan &Plan, IndexGain Gain,
@@ -33,6 +48,10 @@ static bool isWorthwhile(const IndexPlan &Plan, IndexGain Gain,
     return false;
   if (Plan.Steps[Plan.Result].Existing)
     return true;
+  if (Options.Surroundings && any_of(Plan.Steps, [&](const IndexStep &Step) {
+        return mayNeedLibrary(Step, Context, *Options.Surroundings);
+      }))
+    return false;
   // An address that no longer depends on a division is worth two additions even
   // if the division stays for another user: the loop may now vectorise.
   if (Gain.DigitTime > 0)
@@ -92,7 +111,10 @@ private:
   bool simplifyAll(ArrayRef<WeakVH> Roots, SmallVectorImpl<WeakVH> *Postponed);
   bool simplify(Instruction &Root, SmallVectorImpl<WeakVH> *Postponed);
   bool rewrite(const IndexPlan &Plan, IndexContext &Context);
+  void report(const IndexPlan &Plan, IndexContext &Context);
+  void explainMiss(IndexContext &Context);
   void explain(Instruction &Root);
+  bool isNewPlace(const Instruction &Root);
   void reportLimit(Instruction &Root, StringRef Message);
 
   IndexAnalyses &Analyses;
@@ -100,8 +122,44 @@ private:
   const IndexOptions &Options;
   WorkBudget Total{0};
   SmallVector<WeakVH> Worklist;
+  /// The lines of the source that have had a remark.
+  DenseSet<std::pair<const DIFile *, unsigned>> Reported;
 };
 } // namespace
+
+bool Simplifier::isNewPlace(const Instruction &Root) {
+  const DebugLoc &Place = Root.getDebugLoc();
+  return !Place || Reported.insert({Place->getFile(), Place.getLine()}).second;
+}
+
+/// Only a division that goes is more than an analysis remark.
+void Simplifier::report(const IndexPlan &Plan, IndexContext &Context) {
+  Instruction &Root = Context.Root;
+  int Divisions = estimateGain(Plan, Context).Divisions;
+  if (Divisions > 0 && isNewPlace(Root))
+    Remarks.emit(OptimizationRemark(DEBUG_TYPE, "Simplified", &Root)
+                 << "simplified an index, which no longer needs "
+                 << ore::NV("Divisions", Divisions)
+                 << (Divisions == 1 ? " division" : " divisions"));
+  else
+    Remarks.emit(OptimizationRemarkAnalysis(DEBUG_TYPE, "Simplified", &Root)
+                 << "simplified an index");
+  // What is left of a division may no longer show that it nearly cancelled.
+  if (isDivision(&Root) && any_of(Plan.Steps, divides))
+    explainMiss(Context);
+}
+
+void Simplifier::explainMiss(IndexContext &Context) {
+  // The reader spends steps, and a rewrite must not depend on remarks.
+  WorkBudget Budget(MaxStepsPerRoot);
+  IndexContext Fresh(Context.Root, IndexContext::RootIsNotPoison, Analyses,
+                     Budget);
+  std::string Facts = findMissingFacts(Fresh);
+  if (!Facts.empty() && isNewPlace(Context.Root))
+    Remarks.emit(OptimizationRemarkMissed(DEBUG_TYPE, "Unproved", &Context.Root)
+                 << "a division stays: removing it needs "
+                 << ore::NV("Fact", Facts));
+}
 
 bool Simplifier::rewrite(const IndexPlan &Plan, IndexContext &Context) {
   std::optional<SmallVector<Value *>> ToFreeze =
@@ -109,15 +167,9 @@ bool Simplifier::rewrite(const IndexPlan &Plan, IndexContext &Context) {
   if (!ToFreeze || !counterAllows(RewriteCounter))
     return false;
   Instruction &Root = Context.Root;
-  Remarks.emit([&] {
-    return OptimizationRemark(DEBUG_TYPE, "Simplified", &Root)
-           << "simplified an index; instructions saved: "
-           << ore::NV("Saved", estimateGain(Plan, Context).Instructions);
-  });
-  // What is left of a division may no longer show that it nearly cancelled.
-  if (isDivision(&Root) && Remarks.allowExtraAnalysis(DEBUG_TYPE) &&
-      any_of(Plan.Steps, divides))
-    reportMissingFacts(Context, Remarks);
+  if (Remarks.allowExtraAnalysis(DEBUG_TYPE))
+    report(Plan, Context);
+  Total.spend(-StepsPerRewrite);
   Value *Replacement = writePlan(Plan, Context);
   // An extension may now undo a truncation.
   if (isa<TruncInst>(Replacement))
@@ -146,15 +198,17 @@ bool Simplifier::simplify(Instruction &Root,
   for (unsigned Reach : {FirstReach, IndexExpression::MaxInstructions}) {
     if (Total.isSpent())
       break;
-    WorkBudget Budget(MaxStepsPerRoot);
+    int64_t Allowed = std::min(MaxStepsPerRoot, Total.left());
+    WorkBudget Budget(Allowed);
     IndexContext Context(Root, IndexContext::RootIsNotPoison, Analyses, Budget,
                          Reach, nullptr, Options.Failed);
     std::optional<IndexPlan> Plan;
     if (!Context.HasFailedBefore)
       Plan = findBestPlan(Context, Options);
-    if (!Plan && Options.Failed)
-      Options.Failed->insert(Context.Fingerprint);
-    if (!Plan && !Total.spend(MaxStepsPerRoot - Budget.left()))
+    if (!Plan && Options.Failed &&
+        (Allowed == MaxStepsPerRoot || !Budget.isSpent()))
+      Options.Failed->Fingerprints.insert(Context.Fingerprint);
+    if (!Plan && !Total.spend(Allowed - Budget.left()))
       reportLimit(Root, "left the remaining indices of this function as they "
                         "are: it has reached the limit on work");
     if (Plan && !Plan->countArithmetic())
@@ -213,7 +267,7 @@ bool Simplifier::runRound(ArrayRef<Instruction *> Roots) {
 void Simplifier::reportLimit(Instruction &Root, StringRef Message) {
   if (Options.ReportsMisses)
     Remarks.emit([&] {
-      return OptimizationRemarkMissed(DEBUG_TYPE, "Limit", &Root) << Message;
+      return OptimizationRemarkAnalysis(DEBUG_TYPE, "Limit", &Root) << Message;
     });
 }
 
@@ -226,17 +280,27 @@ void Simplifier::explain(Instruction &Root) {
   if (Context.IsCut || Budget.isSpent())
     reportLimit(Root, "left an index as it is: the expression is too large");
   else
-    reportMissingFacts(Context, Remarks);
+    explainMiss(Context);
 }
 
 bool Simplifier::run(ArrayRef<BasicBlock *> Blocks) {
   bool Changed = false;
   SmallVector<Instruction *> Roots = findRoots(Blocks, Options.IsThorough);
-  Total = WorkBudget(50 * MaxStepsPerRoot + AverageStepsPerRoot * Roots.size());
+  size_t Size = 0;
+  for (const BasicBlock *Block : Blocks)
+    Size += Block->size();
+  // Each run leaves half for those after it, which see more once calls are
+  // inlined.
+  int64_t Allowed = getStepsInVain(Size);
+  if (Options.WastedSteps)
+    Allowed = (Allowed - *Options.WastedSteps) / 2;
+  Total = WorkBudget(Allowed);
   for (unsigned Round = 0; Round < MaxRounds && runRound(Roots); ++Round) {
     Changed = true;
     Roots = findRoots(Blocks, Options.IsThorough);
   }
+  if (Options.WastedSteps)
+    *Options.WastedSteps += Allowed - Total.left();
   if (Options.ReportsMisses && Remarks.allowExtraAnalysis(DEBUG_TYPE))
     for (Instruction *Root : Roots)
       if (!Total.isSpent())

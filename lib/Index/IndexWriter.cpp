@@ -36,6 +36,7 @@ public:
         Seen.insert({Dividend, Divisor}).second)
       Total += Time;
   }
+  int countDivisions() const { return int(Seen.size()); }
   void addCone(SmallSetVector<Value *, 32> Cone,
                const IndexExpression &Expression) {
     for (size_t Next = 0; Next < Cone.size(); ++Next) {
@@ -85,6 +86,7 @@ IndexGain chainfold::estimateGain(const IndexPlan &Plan,
   Before.addCone(Dead, Context.Expression);
   After.addCone(Kept, Context.Expression);
   Gain.DigitTime = Before.Total - After.Total;
+  Gain.Divisions = Before.countDivisions() - After.countDivisions();
 
   // What dies outside the root's loop does not pay for new work inside it.
   Loop *L = Context.Analyses.LI.getLoopFor(Context.Root.getParent());

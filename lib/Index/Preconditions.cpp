@@ -10,7 +10,16 @@
 using namespace llvm;
 using namespace chainfold;
 
-static constexpr unsigned MaxRootsPerLoop = 256;
+/// Runs \p Work with the steps that one root may take of \p Total.
+static void workOnRoot(WorkBudget &Total,
+                       function_ref<void(WorkBudget &)> Work) {
+  if (Total.isSpent())
+    return;
+  int64_t Allowed = std::min(MaxStepsPerRoot, Total.left());
+  WorkBudget Budget(Allowed);
+  Work(Budget);
+  Total.spend(Allowed - Budget.left());
+}
 
 namespace {
 class PreconditionFinder {
@@ -140,29 +149,33 @@ static void suppose(ArrayRef<Precondition> Facts, IndexReader &Reader) {
 }
 
 bool chainfold::wouldSimplify(Instruction &Root, ArrayRef<Precondition> Facts,
-                              IndexAnalyses &Analyses) {
-  WorkBudget Budget(MaxStepsPerRoot);
-  IndexContext Context(Root, IndexContext::RootIsNotPoison, Analyses, Budget,
-                       IndexExpression::MaxInstructions,
-                       [&](IndexReader &Reader) { suppose(Facts, Reader); });
-  std::optional<IndexPlan> Plan = findBestPlan(Context, {});
-  return Plan && estimateGain(*Plan, Context).DigitTime > 0;
+                              IndexAnalyses &Analyses, WorkBudget &Total) {
+  bool Simplifies = false;
+  workOnRoot(Total, [&](WorkBudget &Budget) {
+    IndexContext Context(Root, IndexContext::RootIsNotPoison, Analyses, Budget,
+                         IndexExpression::MaxInstructions,
+                         [&](IndexReader &Reader) { suppose(Facts, Reader); });
+    std::optional<IndexPlan> Plan = findBestPlan(Context, {});
+    Simplifies = Plan && estimateGain(*Plan, Context).DigitTime > 0;
+  });
+  return Simplifies;
 }
 
 LoopPreconditions chainfold::findPreconditions(Loop &L,
                                                IndexAnalyses &Analyses) {
   SmallVector<Instruction *> Roots = findRoots(L.getBlocks(), false);
-  Roots.truncate(std::min<size_t>(Roots.size(), MaxRootsPerLoop));
   LoopPreconditions Result;
-  for (Instruction *Root : Roots) {
-    WorkBudget Budget(MaxStepsPerRoot);
-    IndexContext Context(*Root, IndexContext::RootIsNotPoison, Analyses,
-                         Budget);
-    for (Precondition &Fact : findPreconditions(
-             Context, [&](Value *V) { return L.isLoopInvariant(V); }))
-      if (!is_contained(Result.Facts, Fact))
-        Result.Facts.push_back(std::move(Fact));
-  }
+  // Half is for finding the facts, and half for trying them.
+  WorkBudget Finding(getStepsInVain(Roots.size()) / 2), Trying = Finding;
+  for (Instruction *Root : Roots)
+    workOnRoot(Finding, [&](WorkBudget &Budget) {
+      IndexContext Context(*Root, IndexContext::RootIsNotPoison, Analyses,
+                           Budget);
+      for (Precondition &Fact : findPreconditions(
+               Context, [&](Value *V) { return L.isLoopInvariant(V); }))
+        if (!is_contained(Result.Facts, Fact))
+          Result.Facts.push_back(std::move(Fact));
+    });
   // A product is read best once those among its factors are known to be exact.
   std::stable_partition(Result.Facts.begin(), Result.Facts.end(),
                         [](const Precondition &Fact) {
@@ -170,7 +183,7 @@ LoopPreconditions chainfold::findPreconditions(Loop &L,
                         });
   Result.Simplifies =
       !Result.Facts.empty() && any_of(Roots, [&](Instruction *Root) {
-        return wouldSimplify(*Root, Result.Facts, Analyses);
+        return wouldSimplify(*Root, Result.Facts, Analyses, Trying);
       });
   return Result;
 }

@@ -84,12 +84,16 @@ bool Environment::mayAllocate() const {
 bool Environment::mayComputeIn(Type *Ty) const {
   Ty = Ty->getScalarType();
   if (Ty->isIntegerTy()) {
-    // BPF has no instruction for the high half of a product.
+    // IR without a target is not built for a bare one.
+    if (tripleOf(F).getArch() == Triple::UnknownArch)
+      return Ty->getIntegerBitWidth() <= 64;
+    // BPF has no instruction for the high half of a product, and WebAssembly
+    // none for 64 bits.
     unsigned Widest = F.getDataLayout().getLargestLegalIntTypeSizeInBits();
     return !tripleOf(F).isBPF() &&
            Ty->getIntegerBitWidth() <= (isHosted() ? 64 : Widest) &&
            (isHosted() || tripleOf(F).isX86() || tripleOf(F).isAArch64() ||
-            tripleOf(F).isWasm());
+            (tripleOf(F).isWasm() && Ty->getIntegerBitWidth() <= 32));
   }
   return !F.hasFnAttribute(Attribute::NoImplicitFloat) &&
          !F.getFnAttribute("use-soft-float").getValueAsBool() &&

@@ -70,7 +70,8 @@ bool InvariantLoads::wouldBeInvariant(Instruction &I,
   if (any_of(I.operands(), [&](Value *V) { return MayBeStale.contains(V); }))
     MayBeStale.insert(&I);
   bool RunsAnyway =
-      !MayBeStale.contains(&I) && Safety.isGuaranteedToExecute(I, &DT, &L);
+      !MayBeStale.contains(&I) &&
+      (!L.getLoopPreheader() || Safety.isGuaranteedToExecute(I, &DT, &L));
   auto *Load = dyn_cast<LoadInst>(&I);
   if (!Load)
     return !I.mayReadOrWriteMemory() && !isa<CallBase, PHINode>(I) &&

@@ -39,6 +39,7 @@ private:
 
   std::pair<Value *, Value *> divideDown(Value *Step, Value *Extent);
   Value *getIncrease(const Counter &C);
+  Value *selectOnCarry(const DigitPair &Pair, Value *IfCarry, Value *Otherwise);
   void handOver(const LoopCopy &Copy);
 
   DigitWriter &Writer;
@@ -101,8 +102,22 @@ Value *DigitWriter::CounterCarrier::getIncrease(const Counter &C) {
   return Builder.CreateAdd(C.Phi, Amount);
 }
 
+/// With a large step carries look random, and must not become branches.
+Value *DigitWriter::CounterCarrier::selectOnCarry(const DigitPair &Pair,
+                                                  Value *IfCarry,
+                                                  Value *Otherwise) {
+  Value *Choice =
+      Builder.CreateSelect(Carries.lookup(&Pair), IfCarry, Otherwise);
+  if (auto *Select = dyn_cast<SelectInst>(Choice);
+      Select && !Counters[Pair.Remainder].WrapsToZero)
+    Select->setMetadata(LLVMContext::MD_unpredictable,
+                        MDNode::get(Select->getContext(), {}));
+  return Choice;
+}
+
 void DigitWriter::CounterCarrier::write() {
   LoopCopy Copy(Writer, ".counted");
+  setEffort(*Copy.Latch->getTerminator(), Effort::Compact);
   Builder.SetInsertPoint(Copy.Header, Copy.Header->begin());
   for (auto &[Atom, C] : Counters) {
     C.Phi = Builder.CreatePHI(Plan.WorkTy, 2, "digit");
@@ -119,10 +134,10 @@ void DigitWriter::CounterCarrier::write() {
   for (auto &[Atom, C] : Counters) {
     Value *Next = getIncrease(C);
     for (auto [Wrapping, Period] : C.Periods)
-      Next = Builder.CreateSelect(
-          Carries.lookup(Wrapping),
-          C.WrapsToZero ? Writer.constant(0) : Builder.CreateSub(Next, Period),
-          Next);
+      Next = selectOnCarry(*Wrapping,
+                           C.WrapsToZero ? Writer.constant(0)
+                                         : Builder.CreateSub(Next, Period),
+                           Next);
     C.Phi->addIncoming(Next, Copy.Latch);
   }
   if (!Plan.LastIteration || Plan.Loads)

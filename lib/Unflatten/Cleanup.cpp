@@ -3,6 +3,7 @@
 #include "chainfold/Unflatten/Cleanup.h"
 #include "chainfold/Index/IndexPass.h"
 #include "chainfold/Support/Compat.h"
+#include "chainfold/Support/Environment.h"
 #include "chainfold/Unflatten/LoopPlan.h"
 #include "llvm/Analysis/ScalarEvolutionExpressions.h"
 #include "llvm/Analysis/TargetTransformInfo.h"
@@ -30,7 +31,7 @@ namespace chainfold {
 /// More pointers than this would not stay in registers.
 constexpr unsigned MaxSteppedPointers = 4;
 constexpr unsigned MaxAddressSize = 32;
-constexpr unsigned MaxScalarTrips = 8;
+constexpr unsigned MaxScalarTrips = 8, MaxVectorLength = 63;
 
 /// Computes before \p L what \p V is in the first iteration, or returns null.
 /// ScalarEvolution would not: its form of \p V divides by extents.
@@ -166,17 +167,20 @@ static void stepRunAddresses(Function &F, FunctionAnalysisManager &AM) {
 }
 
 /// A loop that is left with only the short cases would get masked vector code,
-/// which is slower than the scalar code that those cases had before.
+/// which is slower than the scalar code that those cases had before. If it has
+/// a pragma, the vectoriser may also give up with a warning.
 static void keepShortLoopsScalar(Function &F, FunctionAnalysisManager &AM) {
   ScalarEvolution &SE = AM.getResult<ScalarEvolutionAnalysis>(F);
   for (Loop *L : AM.getResult<LoopAnalysis>(F).getLoopsInPreorder()) {
-    if (!getBooleanLoopAttribute(L, DoneAttribute) ||
-        getBooleanLoopAttribute(L, WholeRunAttribute) ||
-        hasVectorizeTransformation(L) != TM_Unspecified)
+    unsigned MostTrips = getEffort(*L) ? SE.getSmallConstantMaxTripCount(L) : 0;
+    if (MostTrips == 0 || MostTrips > MaxVectorLength || !L->getLoopLatch())
       continue;
-    unsigned MostTrips = SE.getSmallConstantMaxTripCount(L);
-    if (MostTrips > 0 && MostTrips <= MaxScalarTrips)
-      addStringMetadataToLoop(L, "llvm.loop.isvectorized", 1);
+    if (hasVectorizeTransformation(L) == TM_ForcedByUser)
+      dropVectorRequest(*L->getLoopLatch()->getTerminator());
+    if (MostTrips <= MaxScalarTrips &&
+        getBooleanLoopAttribute(L, DoneAttribute) &&
+        !getBooleanLoopAttribute(L, WholeRunAttribute))
+      setEffort(*L, Effort::Cold);
   }
 }
 
@@ -186,10 +190,38 @@ void normalizeLoops(Function &F, FunctionAnalysisManager &AM) {
   Passes.run(F, AM);
 }
 
+namespace {
+/// Runs a pass on the nests that hold some kind of copy, and not on the
+/// function's other loops, which it could only grow.
+template <typename PassT> struct OnCopies : PassInfoMixin<OnCopies<PassT>> {
+  using LoopTest = bool (*)(const Loop *);
+  OnCopies(PassT Pass, LoopTest IsWanted)
+      : Pass(std::move(Pass)), IsWanted(IsWanted) {}
+  PreservedAnalyses run(Loop &L, LoopAnalysisManager &AM,
+                        LoopStandardAnalysisResults &Results,
+                        LPMUpdater &Updater) {
+    return any_of(L.getLoopsInPreorder(), IsWanted)
+               ? Pass.run(L, AM, Results, Updater)
+               : PreservedAnalyses::all();
+  }
+  PassT Pass;
+  LoopTest IsWanted;
+};
+} // namespace
+
+static bool isWarmCopy(const Loop *L) {
+  return getEffort(*L).value_or(Effort::Cold) != Effort::Cold;
+}
+
+static bool isWholeRun(const Loop *L) {
+  return getBooleanLoopAttribute(L, WholeRunAttribute);
+}
+
 static void addHoisting(FunctionPassManager &Passes) {
   LoopPassManager Hoisting;
   Hoisting.addPass(LICMPass(LICMOptions()));
-  Hoisting.addPass(SimpleLoopUnswitchPass(/*NonTrivial=*/true));
+  Hoisting.addPass(
+      OnCopies(SimpleLoopUnswitchPass(/*NonTrivial=*/true), isWarmCopy));
   Passes.addPass(createFunctionToLoopPassAdaptor(std::move(Hoisting),
                                                  /*UseMemorySSA=*/true));
   Passes.addPass(SimplifyCFGPass());
@@ -221,7 +253,9 @@ void foldStrides(Function &F, FunctionAnalysisManager &AM) {
 
 void cleanUpNests(Function &F, FunctionAnalysisManager &AM) {
   LoopPassManager Inductions;
-  Inductions.addPass(LoopIdiomRecognizePass());
+  // An idiom is a call of memset or memcpy.
+  if (Environment(F, AM).isHosted())
+    Inductions.addPass(OnCopies(LoopIdiomRecognizePass(), isWholeRun));
   Inductions.addPass(IndVarSimplifyPass());
   Inductions.addPass(LoopDeletionPass());
   Inductions.addPass(LoopFullUnrollPass(2, /*OnlyWhenForced=*/true));

@@ -162,6 +162,22 @@ void LoopPlan::readTest(ICmpInst &Compare,
   CutTests.push_back(Test);
 }
 
+Integer LoopPlan::boundPiece(unsigned Negative) const {
+  Integer Most = Unbounded;
+  // Where p < 0 <= q, p is one of q - p values.
+  for (auto [Below, P] : enumerate(Cuts))
+    for (auto [Above, Q] : enumerate(Cuts))
+      if ((Negative >> Below & 1) && !(Negative >> Above & 1))
+        Most = std::min(Most, (Q - P).asConstant().value_or(Unbounded));
+  return Most;
+}
+
+void LoopPlan::dropCuts() {
+  Cuts.clear();
+  CutTests.clear();
+  CutChecks.clear();
+}
+
 void LoopPlan::chooseCuts(const DominatorTree &DT,
                           const TargetTransformInfo &TTI) {
   bool WithBranches = !masksWell(*this, DT, TTI);
@@ -177,9 +193,7 @@ void LoopPlan::chooseCuts(const DominatorTree &DT,
   size_t Before = Replaced.size();
   if (Cuts.empty() || Cuts.size() > MaxCuts || !addChecks(std::move(Needed))) {
     Replaced.truncate(Before);
-    Cuts.clear();
-    CutTests.clear();
-    return;
+    return dropCuts();
   }
   for (const RangeCheck &Range : Ranges) {
     addCheck(Range, CutChecks);

@@ -18,7 +18,7 @@ using namespace llvm;
 
 namespace chainfold {
 
-void DigitWriter::write(const TripCount &Count) {
+void DigitWriter::freezeInvariants() {
   for (AtomId Atom = 0; Atom < Plan.Index.countAtoms(); ++Atom)
     if (Value *V = Plan.Index.getInvariant(Atom)) {
       if (V->getType()->isPointerTy())
@@ -26,17 +26,23 @@ void DigitWriter::write(const TripCount &Count) {
             V, Fallback->getDataLayout().getIntPtrType(V->getType()));
       Invariants[Atom] = Builder.CreateFreeze(V);
     }
+}
+
+void DigitWriter::write(const TripCount &Count) {
+  freezeInvariants();
   if (Count.Step && Count.Step->getType()->getIntegerBitWidth() >= 8) {
     Value *Share =
-        Builder.CreateLShr(Count.Distance, Log2_32(LoopPlan::MinTrips - 1));
+        Builder.CreateLShr(Count.Distance, Log2_32(Plan.MinTrips - 1));
     require(Builder.CreateFreeze(Builder.CreateICmpUGE(Share, Count.Step)),
             Fallback, "flat.count");
   }
   Last = Count.Last
              ? Builder.CreateZExt(Builder.CreateFreeze(Count.Last), Plan.WorkTy)
              : chooseLastIteration();
-  require(Builder.CreateICmpSGE(Last, constant(LoopPlan::MinTrips - 1)),
-          Fallback, "flat.test");
+  require(Builder.CreateICmpSGE(Last, constant(Plan.MinTrips - 1)), Fallback,
+          "flat.test");
+  if (const DigitPair *Mask = Plan.findLoneMask())
+    require(testWraps(*Mask), Fallback, "flat.wraps");
   // The number of iterations is in range too.
   Value *CountFits =
       Builder.CreateICmpNE(Last, constant(maxIntN(Plan.WorkTy->getBitWidth())));
@@ -53,6 +59,16 @@ void DigitWriter::write(const TripCount &Count) {
     carryCounters();
   if (!Handovers.empty())
     resumeInFallback();
+  setEffort(L, Plan.FallbackEffort);
+}
+
+/// Whether the loop leaves the first run of \p Pair. Any answer is safe.
+Value *DigitWriter::testWraps(const DigitPair &Pair) {
+  Value *First = evaluate(Pair.Dividend.Offset);
+  Value *Final = Builder.CreateAdd(
+      First, Builder.CreateMul(Last, evaluate(Pair.Dividend.Scale)));
+  return Builder.CreateICmpUGE(Builder.CreateXor(First, Final),
+                               evaluate(Pair.Divisor));
 }
 
 void DigitWriter::resumeInFallback() {

@@ -1,8 +1,8 @@
 //===- DividingLoops.cpp - Which loops divide a counter -------------------===//
 
 #include "chainfold/Unflatten/DividingLoops.h"
-#include "chainfold/Unflatten/Cleanup.h"
 #include "chainfold/Unflatten/Digits.h"
+#include "chainfold/Unflatten/LoopMarks.h"
 #include "llvm/IR/InstIterator.h"
 #include "llvm/IR/Operator.h"
 

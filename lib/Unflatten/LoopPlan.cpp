@@ -22,8 +22,10 @@ constexpr unsigned MinCostlyRun = 64;
 /// A constant run up to this long is unrolled, so that the loop over runs is
 /// vectorised instead.
 constexpr unsigned MaxUnrolledRun = 8;
-/// A larger body hides the cost of a varying trip count.
+/// A larger body is neither unrolled nor cut.
 constexpr unsigned MaxWholeRunSize = 100;
+/// Longer constant runs gain nothing from a loop of their own.
+constexpr unsigned MaxCopiedRun = 256;
 /// With a larger step, few loops have runs that are long enough.
 constexpr unsigned MaxSplitStep = 16;
 
@@ -66,13 +68,21 @@ LoopPlan::LoopPlan(Loop &L, FunctionAnalysisManager &AM,
     Obstacle = "an index is frozen together with a division that stays";
   else if (Loads && !readStores())
     Obstacle = "a store may change an extent, and its range is unknown";
-  else if (MostTrips && MostTrips < MinTrips)
-    Obstacle = "it has too few iterations";
   else
     chooseCopies(DT, SE, AM.getResult<TargetIRAnalysis>(F));
+  if (hasCopies())
+    chooseMinTrips();
+  if (hasCopies() && MostTrips && MostTrips < MinTrips) {
+    Obstacle = "it has too few iterations";
+    SplitsRuns = CarriesCounters = false;
+  }
+  if (none_of(Pairs, hasUnknownExtent) ? SplitsRuns : needsVectors())
+    FallbackEffort = Effort::Hot;
   if (SplitsRuns)
     chooseWholeRuns();
+  // A piece may be too short for the vectors that a pragma demands.
   if (SplitsRuns && !UnrollsWholeRuns &&
+      hasVectorizeTransformation(&L) != TM_ForcedByUser &&
       countInstructions(L) <= MaxWholeRunSize)
     chooseCuts(DT, AM.getResult<TargetIRAnalysis>(F));
 }
@@ -327,12 +337,13 @@ void LoopPlan::chooseWholeRuns() {
   }
   const DigitPair *Finest = Inner.back();
   std::optional<Integer> Run = getRunLength(*Finest);
-  if (hasEqualRuns(*Finest) && (Run || countInstructions(L) <= MaxWholeRunSize))
-    WholeRuns = Finest;
+  if (!hasEqualRuns(*Finest) || Run.value_or(0) > MaxCopiedRun)
+    return;
+  WholeRuns = Finest;
+  CopiesWholeRuns = Run.has_value();
   UnrollsWholeRuns = Run && *Run <= MaxUnrolledRun &&
                      countInstructions(L) <= MaxWholeRunSize &&
-                     hasUnrollTransformation(&L) == TM_Unspecified &&
-                     hasVectorizeTransformation(&L) != TM_ForcedByUser;
+                     hasUnrollTransformation(&L) == TM_Unspecified;
 }
 
 StringRef LoopPlan::findCounterObstacle(ScalarEvolution &SE,
@@ -351,7 +362,7 @@ StringRef LoopPlan::findCounterObstacle(ScalarEvolution &SE,
                DT.dominates(I->getParent(), L.getLoopLatch());
       }))
     return "it cannot be split and divides only in some iterations";
-  if (hasVectorizeTransformation(&L) == TM_ForcedByUser)
+  if (needsVectors())
     return "it cannot be split and must be vectorised";
   if (!SE.hasLoopInvariantBackedgeTakenCount(&L) &&
       any_of(Pairs, [&](auto *Pair) { return mayBeProbe(*Pair); }))

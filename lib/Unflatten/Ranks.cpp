@@ -195,6 +195,7 @@ unsigned copyForValues(Loop &L, Value &V, unsigned Most,
     Builder.SetInsertPoint(Versions.addBlock("rank"));
     Choice->addCase(Case, Builder.GetInsertBlock());
     LoopCopy Copy(Versions, ".rank");
+    setEffort(*Copy.Latch->getTerminator(), Effort::Hot);
     Builder.SetInsertPoint(Copy.Preheader->getTerminator());
     DenseMap<Value *, Value *> Known = {{&V, Case}};
     for (BasicBlock *Block : L.blocks())

@@ -9,7 +9,7 @@
 
 #include "chainfold/Unflatten/SharedStrides.h"
 #include "chainfold/Support/Compat.h"
-#include "chainfold/Unflatten/Cleanup.h"
+#include "chainfold/Unflatten/LoopMarks.h"
 #include "llvm/ADT/MapVector.h"
 #include "llvm/Analysis/LoopInfo.h"
 #include "llvm/Analysis/ScalarEvolutionExpressions.h"

@@ -15,8 +15,8 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "chainfold/Unflatten/Cleanup.h"
 #include "chainfold/Unflatten/DigitWriter.h"
+#include "chainfold/Unflatten/LoopMarks.h"
 #include "llvm/IR/PatternMatch.h"
 #include "llvm/Support/SaveAndRestore.h"
 
@@ -56,16 +56,19 @@ private:
   };
 
   void split(ArrayRef<const DigitPair *> Pairs, Value *Count, LoopWriter Inner);
+  void divide(const DigitPair &Pair);
   void repeat(Value *Count, function_ref<Value *(Value *)> Body);
   Value *getProgress(const Level &At);
   void rewind(const Level &At);
-  void writeRun(const Level &At, Value *Length);
-  void writeWholeRuns(const Level &At, Value *Runs, Value *Length);
+  Value *getRunLength(const Level &At);
+  void startNextRun(const Level &At);
+  void writeEqualRuns(const Level &At, Value *Runs, Value *Length);
   Value *writeOneRun(const Level &At);
   Value *writeWholeRunsOrOne(const Level &At, Value *RunsLeft);
   void advance(AtomId Driver, Value *Steps);
   void closeExits(const LoopCopy &Copy);
   void writePieces(Value *Count, unsigned Cut, Signs Known);
+  Effort chooseEffort(Signs Known) const;
   void writeBody(Value *Count, Signs Known);
   void writeRunEnd(const LoopCopy &Copy, Value *Count);
   Value *addInduction(const LoopCopy &Copy, Value *Start, int64_t Step,
@@ -91,6 +94,8 @@ private:
   IRBuilder<> &Builder;
   Value *One = Writer.constant(1);
   DenseMap<AtomId, AllocaInst *> Atoms;
+  /// Those that have no loop of their own, and wrap as counters do.
+  SmallPtrSet<const DigitPair *, 4> CarriedPairs;
   bool InRuns = false, InWholeRuns = false;
   /// Digits in their users' types, while a loop over whole runs is written.
   MapVector<std::pair<AtomId, Type *>, AllocaInst *> Narrow;
@@ -152,18 +157,33 @@ void DigitWriter::RunSplitter::write() {
 }
 
 void DigitWriter::RunSplitter::advance(AtomId Driver, Value *Steps) {
-  SmallVector<AtomId> Moving = {Driver};
-  for (const DigitPair *Pair : Plan.getPairsDrivenBy(Driver))
-    Moving.push_back(Pair->Remainder);
-  for (AtomId Atom : Moving)
-    add(Atoms.lookup(Atom),
-        Builder.CreateMul(Steps, Writer.constant(Plan.getStep(Atom))));
+  auto Move = [&](AtomId Atom) {
+    return add(Atoms.lookup(Atom),
+               Builder.CreateMul(Steps, Writer.constant(Plan.getStep(Atom))));
+  };
+  Move(Driver);
+  for (const DigitPair *Pair : Plan.getPairsDrivenBy(Driver)) {
+    Value *Moved = Move(Pair->Remainder);
+    if (!CarriedPairs.contains(Pair))
+      continue;
+    Value *Wraps = Builder.CreateICmpEQ(Moved, Writer.evaluate(Pair->Divisor));
+    Builder.CreateStore(Builder.CreateSelect(Wraps, Writer.constant(0), Moved),
+                        Atoms.lookup(Pair->Remainder));
+    advance(Pair->Quotient, Builder.CreateZExt(Wraps, Plan.WorkTy));
+  }
 }
 
 /// How far the remainder is from the end of its range that runs begin at.
 Value *DigitWriter::RunSplitter::getProgress(const Level &At) {
   Value *Remainder = load(Atoms.lookup(At.Pair.Remainder));
   return At.Step > 0 ? Remainder : Builder.CreateSub(At.Top, Remainder);
+}
+
+void DigitWriter::RunSplitter::divide(const DigitPair &Pair) {
+  Value *First = evaluateNow(Pair.Dividend.whole());
+  Value *Extent = Writer.evaluate(Pair.Divisor);
+  Atoms[Pair.Quotient] = addVariable(Builder.CreateUDiv(First, Extent));
+  Atoms[Pair.Remainder] = addVariable(Builder.CreateURem(First, Extent));
 }
 
 /// Cuts \p Count iterations into stretches in which no quotient of \p Pairs
@@ -185,29 +205,33 @@ void DigitWriter::RunSplitter::split(ArrayRef<const DigitPair *> Pairs,
            Builder.CreateSub(Extent, One),
            addVariable(Count),
            WriteRest};
-  Value *First = evaluateNow(Pair.Dividend.whole());
-  Atoms[Pair.Quotient] = addVariable(Builder.CreateUDiv(First, Extent));
-  Atoms[Pair.Remainder] = addVariable(Builder.CreateURem(First, Extent));
+  divide(Pair);
 
+  // Runs are only counted if something needs their number.
+  bool Carries = &Pair != Plan.WholeRuns && Plan.carriesDigitsOf(Pair);
+  if (Carries) {
+    for (const DigitPair *Above = &Pair;
+         (Above = Plan.findNextDigit(*Above));) {
+      divide(*Above);
+      CarriedPairs.insert(Above);
+    }
+    return repeat(Count, [&](Value *Left) {
+      Builder.CreateStore(Left, At.Left);
+      return writeOneRun(At);
+    });
+  }
   Value *Distance = Builder.CreateMul(Builder.CreateSub(Count, One), At.Stride);
   Value *Runs = Builder.CreateAdd(
       Builder.CreateUDiv(Builder.CreateAdd(getProgress(At), Distance), Extent),
       One);
   split(Plan.getPairsDrivenBy(Pair.Quotient), Runs, [&](Value *Some) {
     repeat(Some, [&](Value *RunsLeft) {
-      return &Pair == Plan.WholeRuns ? writeWholeRunsOrOne(At, RunsLeft)
-                                     : writeOneRun(At);
+      if (&Pair == Plan.WholeRuns)
+        return writeWholeRunsOrOne(At, RunsLeft);
+      writeOneRun(At);
+      return One;
     });
   });
-}
-
-static void addLoopAttribute(Instruction &Latch, StringRef Name) {
-  LLVMContext &Context = Latch.getContext();
-  MDNode *Attribute = MDNode::get(Context, MDString::get(Context, Name));
-  Latch.setMetadata(
-      LLVMContext::MD_loop,
-      makePostTransformationMetadata(
-          Context, Latch.getMetadata(LLVMContext::MD_loop), {}, Attribute));
 }
 
 /// \p Body takes the number of repetitions left and returns how many it did.
@@ -234,28 +258,35 @@ void DigitWriter::RunSplitter::rewind(const Level &At) {
                       Atoms.lookup(At.Pair.Remainder));
 }
 
-void DigitWriter::RunSplitter::writeRun(const Level &At, Value *Length) {
-  At.WriteRest(Length);
+/// Takes the remainder from the end of a run to the start of the next.
+void DigitWriter::RunSplitter::startNextRun(const Level &At) {
   if (std::abs(At.Step) == 1)
     rewind(At);
   else
     add(Atoms.lookup(At.Pair.Remainder),
         At.Step > 0 ? Builder.CreateNeg(At.Extent) : At.Extent);
-  advance(At.Pair.Quotient, One);
 }
 
-Value *DigitWriter::RunSplitter::writeOneRun(const Level &At) {
+Value *DigitWriter::RunSplitter::getRunLength(const Level &At) {
   Value *Room = Builder.CreateNUWSub(At.Top, getProgress(At));
-  Value *Length = Builder.CreateBinaryIntrinsic(
+  return Builder.CreateBinaryIntrinsic(
       Intrinsic::umin,
       Builder.CreateNUWAdd(Builder.CreateUDiv(Room, At.Stride), One),
       load(At.Left));
-  writeRun(At, Length);
-  add(At.Left, Builder.CreateNeg(Length));
-  return One;
 }
 
-void DigitWriter::RunSplitter::writeWholeRuns(const Level &At, Value *Runs,
+/// Returns its length.
+Value *DigitWriter::RunSplitter::writeOneRun(const Level &At) {
+  Value *Length = getRunLength(At);
+  At.WriteRest(Length);
+  startNextRun(At);
+  advance(At.Pair.Quotient, One);
+  add(At.Left, Builder.CreateNeg(Length));
+  return Length;
+}
+
+/// Writes runs that all start at the present remainder.
+void DigitWriter::RunSplitter::writeEqualRuns(const Level &At, Value *Runs,
                                               Value *Length) {
   // LLVM only makes addresses affine in an induction variable that has the
   // type of the subscripts and does not overflow.
@@ -269,8 +300,12 @@ void DigitWriter::RunSplitter::writeWholeRuns(const Level &At, Value *Runs,
       Narrow[{Atom, Ty}] = addVariable(loadAtom(Atom, Ty));
   }
   SaveAndRestore Marked(InWholeRuns, true);
+  AllocaInst *Remainder = Atoms.lookup(At.Pair.Remainder);
+  Value *Start = load(Remainder);
   repeat(Runs, [&](Value *) {
-    writeRun(At, Length);
+    Builder.CreateStore(Start, Remainder);
+    At.WriteRest(Length);
+    advance(At.Pair.Quotient, One);
     for (auto [Key, Variable] : Narrow) {
       Value *Step = ConstantInt::getSigned(Key.second, Plan.getStep(Key.first));
       Builder.CreateStore(Builder.CreateNSWAdd(load(Variable), Step), Variable);
@@ -278,6 +313,8 @@ void DigitWriter::RunSplitter::writeWholeRuns(const Level &At, Value *Runs,
     return One;
   });
   Narrow.clear();
+  startNextRun(At);
+  add(At.Left, Builder.CreateNeg(Builder.CreateMul(Runs, Length)));
 }
 
 Value *DigitWriter::RunSplitter::loadAtom(AtomId Atom, Type *Ty) {
@@ -287,7 +324,8 @@ Value *DigitWriter::RunSplitter::loadAtom(AtomId Atom, Type *Ty) {
 }
 
 /// Only the first and the last run can be partial. The others get a loop of
-/// their own around an invariant trip count, like a hand-written nest.
+/// their own around an invariant trip count, like a hand-written nest. Unless
+/// that count is a constant, a partial run is one trip of the same loop.
 Value *DigitWriter::RunSplitter::writeWholeRunsOrOne(const Level &At,
                                                      Value *RunsLeft) {
   Value *Whole = Builder.CreateUDiv(At.Extent, At.Stride);
@@ -296,19 +334,25 @@ Value *DigitWriter::RunSplitter::writeWholeRunsOrOne(const Level &At,
   Value *Runs =
       Builder.CreateSub(RunsLeft, Builder.CreateZExt(EndsEarly, Plan.WorkTy));
   Value *AtStart = Builder.CreateICmpULT(getProgress(At), At.Stride);
+  Value *AreWhole = Builder.CreateAnd(AtStart, Builder.CreateIsNotNull(Runs));
+  if (!Plan.CopiesWholeRuns) {
+    Runs = Builder.CreateSelect(AreWhole, Runs, One);
+    // Whole runs are as long as the first of them.
+    writeEqualRuns(At, Runs, getRunLength(At));
+    return Runs;
+  }
   AllocaInst *Written = addVariable(Runs);
   BasicBlock *Part = Writer.addBlock("run.part");
   BasicBlock *Done = Writer.addBlock("run.done");
-  Writer.require(Builder.CreateAnd(AtStart, Builder.CreateIsNotNull(Runs)),
-                 Part, "runs.whole");
+  Writer.require(AreWhole, Part, "runs.whole");
   if (std::abs(At.Step) == 1)
     rewind(At);
-  writeWholeRuns(At, Runs, Whole);
-  add(At.Left, Builder.CreateNeg(Builder.CreateMul(Runs, Whole)));
+  writeEqualRuns(At, Runs, Whole);
   Builder.CreateBr(Done);
 
   Builder.SetInsertPoint(Part);
-  Builder.CreateStore(writeOneRun(At), Written);
+  writeOneRun(At);
+  Builder.CreateStore(One, Written);
   Builder.CreateBr(Done);
   Builder.SetInsertPoint(Done);
   return load(Written);
@@ -348,8 +392,11 @@ void DigitWriter::RunSplitter::closeExits(const LoopCopy &Copy) {
 /// Writes a run as the pieces that the cuts from number \p Cut on leave of it.
 void DigitWriter::RunSplitter::writePieces(Value *Count, unsigned Cut,
                                            Signs Known) {
-  if (Cut == Plan.Cuts.size())
-    return writeBody(Count, Known);
+  if (Cut == Plan.Cuts.size()) {
+    if (Known.Unknown || Plan.boundPiece(Known.Negative) > 0)
+      writeBody(Count, Known);
+    return;
+  }
   const Polynomial &Sign = Plan.Cuts[Cut];
   unsigned Bit = 1U << Cut;
   // Partial runs are few, unless this is a block that ends in "if (i < n)".
@@ -374,6 +421,17 @@ void DigitWriter::RunSplitter::writePieces(Value *Count, unsigned Cut,
   advance(Digits::Iteration, Before);
   WritePiece(Builder.CreateSub(Count, Before), Known.Negative);
   advance(Digits::Iteration, Builder.CreateNeg(Before));
+}
+
+Effort DigitWriter::RunSplitter::chooseEffort(Signs Known) const {
+  if (Plan.CopiesWholeRuns && !InWholeRuns)
+    return Plan.UnrollsWholeRuns ? Effort::Cold : Effort::Compact;
+  if (Plan.UnrollsWholeRuns)
+    return Effort::Hot;
+  return !Known.Unknown &&
+                 Plan.boundPiece(Known.Negative) <= LoopPlan::MaxShortPiece
+             ? Effort::Cold
+             : Plan.RunEffort;
 }
 
 void DigitWriter::RunSplitter::writeBody(Value *Count, Signs Known) {
@@ -410,6 +468,9 @@ void DigitWriter::RunSplitter::writeBody(Value *Count, Signs Known) {
       Copy.Header);
   Branch->copyMetadata(*Old, LLVMContext::MD_loop);
   Old->eraseFromParent();
+  setEffort(*Branch, chooseEffort(Known));
+  if (Plan.CopiesWholeRuns && !InWholeRuns)
+    dropVectorRequest(*Branch);
   if (InWholeRuns)
     addLoopAttribute(*Branch, Plan.UnrollsWholeRuns ? "llvm.loop.unroll.full"
                                                     : WholeRunAttribute);

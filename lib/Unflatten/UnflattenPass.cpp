@@ -4,24 +4,23 @@
 #include "chainfold/Index/IndexSimplifier.h"
 #include "chainfold/Index/Preconditions.h"
 #include "chainfold/Support/Compat.h"
-#include "chainfold/Support/Environment.h"
 #include "chainfold/Support/InvariantLoads.h"
 #include "chainfold/Unflatten/Cleanup.h"
+#include "chainfold/Unflatten/CopyPolicy.h"
 #include "chainfold/Unflatten/DigitWriter.h"
 #include "chainfold/Unflatten/DividingLoops.h"
+#include "chainfold/Unflatten/LoopRemarks.h"
 #include "chainfold/Unflatten/Ranks.h"
+#include "chainfold/Unflatten/Rings.h"
 #include "chainfold/Unflatten/SharedStrides.h"
 #include "llvm/Analysis/AssumptionCache.h"
-#include "llvm/Analysis/BlockFrequencyInfo.h"
 #include "llvm/Analysis/LoopIterator.h"
 #include "llvm/Analysis/OptimizationRemarkEmitter.h"
-#include "llvm/Analysis/ProfileSummaryInfo.h"
 #include "llvm/Analysis/ScalarEvolution.h"
 #include "llvm/IR/Dominators.h"
 #include "llvm/IR/InstIterator.h"
 #include "llvm/Support/DebugCounter.h"
 #include "llvm/Transforms/Utils/LoopUtils.h"
-#include "llvm/Transforms/Utils/SizeOpts.h"
 
 using namespace llvm;
 using namespace chainfold;
@@ -30,22 +29,24 @@ using namespace chainfold;
 
 DEBUG_COUNTER(RewriteCounter, DEBUG_TYPE, "Controls which loops are copied");
 
-constexpr unsigned MaxLoopSize = 500;
-/// Instructions that copies may add to one function.
-constexpr unsigned MaxGrowth = 4000;
-constexpr unsigned MaxTestedLoops = 32;
+/// Each copy also costs a new set of analyses, so none counts for less.
+constexpr unsigned MinCopySize = 32;
 /// Loops of one function that are copied for each rank, and their size.
 constexpr unsigned MaxRankLoops = 4;
 constexpr unsigned MaxRankLoopSize = 150;
 /// In the metadata of such a loop and of its copies.
 constexpr const char *RankAttribute = "chainfold.ranks.copied";
-/// A loop is cold if it makes one iteration in this many calls.
-constexpr unsigned ColdRatio = 32;
 
-static bool cannotBeCopied(const Instruction &I) {
-  const auto *Call = dyn_cast<CallBase>(&I);
-  return I.getType()->isTokenTy() || isa<IndirectBrInst, CallBrInst>(I) ||
-         (Call && (Call->isConvergent() || Call->cannotDuplicate()));
+static std::string countOf(size_t Number, StringRef Noun) {
+  return (Twine(Number) + " " + Noun + (Number == 1 ? "" : "s")).str();
+}
+
+/// Leaves \p L and its inner loops for the cases that no copy serves.
+static void retire(Loop &L) {
+  for (Loop *Fallback : L.getLoopsInPreorder()) {
+    addStringMetadataToLoop(Fallback, DoneAttribute, 1);
+    setEffort(*Fallback, Effort::Cold);
+  }
 }
 
 namespace {
@@ -58,8 +59,8 @@ struct Decision {
 
 class Unflattener {
 public:
-  Unflattener(Function &F, FunctionAnalysisManager &AM, bool SavesSize)
-      : F(F), AM(AM), SavesSize(SavesSize) {}
+  Unflattener(Function &F, FunctionAnalysisManager &AM, PipelineSlot Slot)
+      : F(F), AM(AM), Policy(F, AM, Slot), Remarks(F, AM) {}
 
   bool run();
 
@@ -67,9 +68,12 @@ private:
   SmallVector<Loop *> findCandidates() {
     return findDividingLoops(F, get<LoopAnalysis>());
   }
-  bool isCold(Loop &L);
-  uint32_t findProfiledTrips(const Loop &L);
-  StringRef findCopyObstacle(Loop &L);
+  bool mayCopy(const Loop &L) { return Policy.findCopyObstacle(L).empty(); }
+  bool payFor(const Loop &L, unsigned Copies) {
+    return Policy.spend(std::max(countInstructions(L) * Copies, MinCopySize)) &&
+           counterAllows(RewriteCounter);
+  }
+  bool hasWork();
   std::pair<Loop *, Value *> findLoopOverRank();
   bool fixRanks();
   bool fixLastStrides();
@@ -78,11 +82,11 @@ private:
   bool testFacts();
   std::unique_ptr<InvariantLoads> findReloadedExtents(Loop &L);
   Decision decide(Loop &L, const InvariantLoads *Loads = nullptr);
+  bool takeOutDigits(Loop &L, size_t LoopsLeft);
   bool takeOutDigits();
   void forgetAnalyses();
   void report(const LoopPlan &Plan);
-  void report(const Loop &L, StringRef Name, StringRef Text);
-  void reportMissed(const Loop &L, StringRef Reason);
+  void write(LoopPlan &Plan);
 
   template <typename AnalysisT> typename AnalysisT::Result &get() {
     return AM.getResult<AnalysisT>(F);
@@ -98,48 +102,11 @@ private:
 
   Function &F;
   FunctionAnalysisManager &AM;
-  bool SavesSize;
-  unsigned Growth = 0;
+  CopyPolicy Policy;
+  LoopRemarks Remarks;
 };
 
 } // namespace
-
-bool Unflattener::isCold(Loop &L) {
-  BlockFrequencyInfo &Frequencies = get<BlockFrequencyAnalysis>();
-  ProfileSummaryInfo *Profile =
-      get<ModuleAnalysisManagerFunctionProxy>()
-          .getCachedResult<ProfileSummaryAnalysis>(*F.getParent());
-  return F.hasFnAttribute(Attribute::Cold) ||
-         shouldOptimizeForSize(L.getHeader(), Profile, &Frequencies) ||
-         Frequencies.getBlockFreq(L.getHeader()).getFrequency() <
-             Frequencies.getEntryFreq().getFrequency() / ColdRatio;
-}
-
-uint32_t Unflattener::findProfiledTrips(const Loop &L) {
-  if (!F.hasProfileData())
-    return 0;
-  BlockFrequencyInfo &Frequencies = get<BlockFrequencyAnalysis>();
-  uint64_t Trips = Frequencies.getBlockFreq(L.getHeader()).getFrequency();
-  uint64_t Starts =
-      Frequencies.getBlockFreq(L.getLoopPreheader()).getFrequency();
-  return std::min<uint64_t>(Trips / std::max<uint64_t>(Starts, 1), INT32_MAX);
-}
-
-StringRef Unflattener::findCopyObstacle(Loop &L) {
-  if (!L.getLoopLatch())
-    return "it has several back edges";
-  if (countInstructions(L) > MaxLoopSize)
-    return "it has too many instructions";
-  if (SavesSize)
-    return "the function is optimised for size";
-  if (hasDisableAllTransformsHint(&L))
-    return "its metadata disables transformations";
-  if (anyInstruction(L, cannotBeCopied))
-    return "it holds an instruction that cannot be copied";
-  if (Growth > MaxGrowth)
-    return "the function has grown enough";
-  return isCold(L) ? "it is cold" : "";
-}
 
 /// A flat loop whose digits an inner loop takes, and the rank; or two nulls.
 std::pair<Loop *, Value *> Unflattener::findLoopOverRank() {
@@ -147,8 +114,7 @@ std::pair<Loop *, Value *> Unflattener::findLoopOverRank() {
     if (Value *Rank = findRank(*Inner, AM))
       if (Loop *L = Inner->getParentLoop();
           !getBooleanLoopAttribute(L, RankAttribute) &&
-          countInstructions(*L) <= MaxRankLoopSize &&
-          findCopyObstacle(*L).empty())
+          countInstructions(*L) <= MaxRankLoopSize && mayCopy(*L))
         return {L, Rank};
   return {};
 }
@@ -160,19 +126,14 @@ bool Unflattener::fixRanks() {
   for (unsigned Copied = 0; Copied < MaxRankLoops; ++Copied) {
     normalizeLoops(F, AM);
     auto [L, Rank] = findLoopOverRank();
-    if (!L || !isNormal(*L) || !counterAllows(RewriteCounter))
+    if (!L || !isNormal(*L) || !payFor(*L, MaxCopiedRank))
       break;
-    get<OptimizationRemarkEmitterAnalysis>().emit([&, L = L] {
-      return OptimizationRemark(DEBUG_TYPE, "Ranks", L->getStartLoc(),
-                                L->getHeader())
-             << "copied the loop for each rank up to "
-             << ore::NV("Rank", MaxCopiedRank);
-    });
+    Remarks.report(*L, "Ranks",
+                   "copied the loop for each rank up to " +
+                       Twine(MaxCopiedRank) + ", so that its divisions can go");
     addStringMetadataToLoop(L, RankAttribute, 1);
-    Growth +=
-        countInstructions(*L) * copyForValues(*L, *Rank, MaxCopiedRank, AM);
-    for (Loop *Fallback : L->getLoopsInPreorder())
-      addStringMetadataToLoop(Fallback, DoneAttribute, 1);
+    copyForValues(*L, *Rank, MaxCopiedRank, AM);
+    retire(*L);
     forgetAnalyses();
   }
   unrollRanks(F, AM);
@@ -193,11 +154,13 @@ bool Unflattener::fixLastStrides() {
     Value *Stride = L.isInnermost() ? findLastStride(L) : nullptr;
     if (!Stride || !isNormal(L) || countInstructions(L) > MaxRankLoopSize)
       continue;
-    if (auto Plan = decide(L).Plan;
-        !Plan || !Plan->SplitsRuns || !counterAllows(RewriteCounter))
+    if (auto Plan = decide(L).Plan; !Plan || !Plan->SplitsRuns || !payFor(L, 1))
       continue;
-    report(L, "UnitStride", "copied the loop for a last stride of 1");
-    Growth += countInstructions(L) * copyForValues(L, *Stride, 1, AM);
+    Remarks.report(L, "UnitStride", "copied the loop for a last stride of 1");
+    copyForValues(L, *Stride, 1, AM);
+    // Twice as many copies for each rank are too many for a rare case.
+    if (getBooleanLoopAttribute(&L, RankAttribute))
+      retire(L);
     forgetAnalyses();
     Changed = true;
   }
@@ -212,8 +175,7 @@ Unflattener::findLackingFacts(Loop &L) {
   auto Divides = [&](const Instruction &I) {
     return I.isIntDivRem() && !L.hasLoopInvariantOperands(&I);
   };
-  if (!L.isInnermost() || !anyInstruction(L, Divides) ||
-      !findCopyObstacle(L).empty())
+  if (!L.isInnermost() || !anyInstruction(L, Divides) || !mayCopy(L))
     return std::nullopt;
   IndexAnalyses Analyses = getIndexAnalyses();
   auto Found = findPreconditions(L, Analyses);
@@ -228,23 +190,21 @@ bool Unflattener::testFacts() {
   for (BasicBlock *Header : findHeaders()) {
     Loop &L = *get<LoopAnalysis>().getLoopFor(Header);
     auto Lacking = isNormal(L) ? findLackingFacts(L) : std::nullopt;
-    if (!Lacking || !counterAllows(RewriteCounter))
+    if (!Lacking || !payFor(L, 1))
       continue;
     SmallVector<Precondition> &Facts = *Lacking;
-    get<OptimizationRemarkEmitterAnalysis>().emit([&] {
-      return OptimizationRemark(DEBUG_TYPE, "Versioned", L.getStartLoc(),
-                                Header)
-             << "tested " << ore::NV("Facts", Facts.size())
-             << (Facts.size() == 1 ? " fact" : " facts")
-             << " about extents before the loop, so that its indices simplify";
-    });
-    // Each copy also costs a new set of analyses.
-    Growth += std::max(countInstructions(L), MaxGrowth / MaxTestedLoops);
+    Remarks.report(L, "Versioned",
+                   "tested " + countOf(Facts.size(), "fact") +
+                       " about extents before the loop, so that its indices "
+                       "simplify");
     IRBuilder<> Builder(L.getLoopPreheader()->getTerminator());
     Value *Holds = emitTest(Facts, Builder);
     LoopVersions Versions(L);
     Versions.require(Holds, Versions.Fallback, "facts.hold");
-    BasicBlock *Fast = LoopCopy(Versions, ".known").Header;
+    LoopCopy Copy(Versions, ".known");
+    BasicBlock *Fast = Copy.Header;
+    setEffort(*Copy.Latch->getTerminator(), Effort::Hot);
+    setEffort(L, findDivision(L) ? Effort::Cold : Effort::Hot);
     addStringMetadataToLoop(&L, DoneAttribute, 1);
     forgetAnalyses();
 
@@ -265,8 +225,7 @@ std::unique_ptr<InvariantLoads> Unflattener::findReloadedExtents(Loop &L) {
     return I.isIntDivRem() && !L.isLoopInvariant(I.getOperand(1)) &&
            mayFollowInduction(I.getOperand(0));
   };
-  if (!L.isInnermost() || !anyInstruction(L, HasMovingDivisor) ||
-      !findCopyObstacle(L).empty())
+  if (!L.isInnermost() || !anyInstruction(L, HasMovingDivisor) || !mayCopy(L))
     return nullptr;
   auto Loads = std::make_unique<InvariantLoads>(L, AM);
   bool Helps =
@@ -278,11 +237,11 @@ std::unique_ptr<InvariantLoads> Unflattener::findReloadedExtents(Loop &L) {
 
 Decision Unflattener::decide(Loop &L, const InvariantLoads *Loads) {
   const Instruction *Division = findDivision(L);
-  if (!L.getLoopLatch() || countInstructions(L) > MaxLoopSize)
-    return {nullptr, Division ? findCopyObstacle(L) : ""};
+  if (!L.getLoopLatch() || countInstructions(L) > CopyPolicy::MaxLoopSize)
+    return {nullptr, Division ? Policy.findCopyObstacle(L) : ""};
   auto Plan = std::make_unique<LoopPlan>(L, AM, Loads);
   if (Plan->hasCopies()) {
-    StringRef Obstacle = findCopyObstacle(L);
+    StringRef Obstacle = Policy.findCopyObstacle(L);
     return {Obstacle.empty() ? std::move(Plan) : nullptr, Obstacle};
   }
   if (!Division || !Plan->Pairs.empty())
@@ -301,112 +260,140 @@ void Unflattener::forgetAnalyses() {
   AM.invalidate(F, PreservedAnalyses::none());
 }
 
-void Unflattener::reportMissed(const Loop &L, StringRef Reason) {
-  if (Reason.empty())
-    return;
-  get<OptimizationRemarkEmitterAnalysis>().emit([&] {
-    return OptimizationRemarkMissed(DEBUG_TYPE, "NotUnflattened",
-                                    L.getStartLoc(), L.getHeader())
-           << "loop keeps its divisions: " << Reason;
-  });
-}
-
-void Unflattener::report(const Loop &L, StringRef Name, StringRef Text) {
-  get<OptimizationRemarkEmitterAnalysis>().emit([&] {
-    return OptimizationRemark(DEBUG_TYPE, Name, L.getStartLoc(), L.getHeader())
-           << Text;
-  });
-}
-
 void Unflattener::report(const LoopPlan &Plan) {
-  get<OptimizationRemarkEmitterAnalysis>().emit([&] {
-    OptimizationRemark Remark(DEBUG_TYPE,
-                              Plan.SplitsRuns ? "Split" : "Counters",
-                              Plan.L.getStartLoc(), Plan.L.getHeader());
-    if (Plan.Pairs.empty())
-      return Remark
-             << "tested signs before the loop, so that its divisions cancel";
-    Remark << "took " << ore::NV("Extents", Plan.Pairs.size())
-           << (Plan.Pairs.size() == 1 ? " extent" : " extents")
-           << " out of the loop by ";
-    if (!Plan.SplitsRuns)
-      Remark << "carrying counters; not split because " << Plan.Obstacle;
-    else if (Plan.CarriesCounters)
-      Remark
-          << "splitting it into runs, or carrying counters if they are short";
-    else
-      Remark << "splitting it into runs";
-    return Remark;
-  });
+  std::string Took =
+      "took " + countOf(Plan.Pairs.size(), "extent") + " out of the loop by ";
+  if (Plan.Pairs.empty())
+    Remarks.report(
+        Plan.L, "Counters",
+        "tested signs before the loop, so that its divisions cancel");
+  else if (!Plan.SplitsRuns)
+    Remarks.report(Plan.L, "Counters",
+                   Took + "carrying counters; not split because " +
+                       Plan.Obstacle);
+  else
+    Remarks.report(Plan.L, "Split",
+                   Took + "splitting it into runs" +
+                       (Plan.CarriesCounters
+                            ? ", or carrying counters if they are short"
+                            : ""));
   if (Plan.Loads)
-    report(Plan.L, "Reloads",
-           "loaded extents once, behind a test that no store overlaps them");
+    Remarks.report(
+        Plan.L, "Reloads",
+        "loaded extents once, behind a test that no store overlaps them");
   if (!Plan.Cuts.empty())
-    report(Plan.L, "Cut", "cut runs where a test of a digit changes");
+    Remarks.report(Plan.L, "Cut", "cut runs where a test of a digit changes");
+}
+
+void Unflattener::write(LoopPlan &Plan) {
+  Loop &L = Plan.L;
+  Plan.ProfiledTrips = Policy.findProfiledTrips(L);
+  TripCount Count = Plan.writeTripCount(get<ScalarEvolutionAnalysis>());
+  if (isOutlined(F))
+    Plan.FallbackEffort = Effort::Cold;
+  if (isRingInLeaf(Plan) && Policy.Surroundings.mayCallKernels()) {
+    BasicBlock *Header = DigitWriter(Plan).writeRing(Count);
+    addStringMetadataToLoop(&L, DoneAttribute, 1);
+    forgetAnalyses();
+    return outline(*get<LoopAnalysis>().getLoopFor(Header),
+                   get<DominatorTreeAnalysis>());
+  }
+  report(Plan);
+  addStringMetadataToLoop(&L, DoneAttribute, 1);
+  DigitWriter(Plan).write(Count);
+}
+
+/// Leaves no analysis that knows what only the copies of \p L may assume.
+bool Unflattener::takeOutDigits(Loop &L, size_t LoopsLeft) {
+  auto Write = [&](Decision &Made) {
+    LoopPlan *Plan = Made.Plan.get();
+    if (!Plan)
+      return false;
+    Plan->shrinkTo(Policy.getShare(LoopsLeft));
+    if (!Policy.spend(Plan->estimateGrowth())) {
+      Made.Obstacle = BudgetSpent;
+      return false;
+    }
+    if (!counterAllows(RewriteCounter))
+      return false;
+    write(*Plan);
+    return true;
+  };
+
+  StringRef Obstacle;
+  if (std::unique_ptr<InvariantLoads> Loads = findReloadedExtents(L)) {
+    Loads->assume();
+    Decision Made = decide(L, Loads.get());
+    bool Wrote = Write(Made);
+    Loads->restore();
+    if (Wrote) {
+      forgetAnalyses();
+      return true;
+    }
+    Loads->discard();
+    Obstacle = Made.Obstacle;
+    PreservedAnalyses Kept = PreservedAnalyses::all();
+    Kept.abandon<ScalarEvolutionAnalysis>();
+    AM.invalidate(F, Kept);
+  }
+  Decision Made = decide(L);
+  if (!Write(Made)) {
+    Remarks.noteMiss(L, Obstacle.empty() ? Made.Obstacle : Obstacle);
+    return false;
+  }
+  forgetAnalyses();
+  return true;
 }
 
 bool Unflattener::takeOutDigits() {
-  // Copying updates no analysis, so all loops are read first.
-  SmallVector<std::tuple<std::unique_ptr<LoopPlan>, TripCount,
-                         std::unique_ptr<InvariantLoads>>>
-      Work;
+  bool Changed = false;
+  SmallVector<BasicBlock *> Headers = findHeaders();
+  // Loops that will take nothing do not lower the others' share.
+  SmallVector<bool> Takes;
+  for (BasicBlock *Header : Headers) {
+    Loop &L = *get<LoopAnalysis>().getLoopFor(Header);
+    Takes.push_back(decide(L).Plan || findReloadedExtents(L));
+  }
+  size_t LoopsLeft = count(Takes, true);
+  for (auto [Header, MayTake] : zip(Headers, Takes))
+    if (Loop &L = *get<LoopAnalysis>().getLoopFor(Header);
+        MayTake && isNormal(L))
+      Changed |= takeOutDigits(L, LoopsLeft--);
+    else
+      Remarks.noteMiss(L, decide(L).Obstacle);
+  return Changed;
+}
+
+/// Nothing is touched, not even the form of the loops, for no gain.
+bool Unflattener::hasWork() {
+  SmallVector<std::pair<Loop *, StringRef>> Missed;
   for (Loop *L : findCandidates()) {
-    auto Loads = isNormal(*L) ? findReloadedExtents(*L) : nullptr;
-    if (Loads)
-      Loads->assume();
-    auto [Plan, Obstacle] = decide(*L, Loads.get());
-    bool Goes =
-        isNormal(*L) && (Plan || Loads) && counterAllows(RewriteCounter);
-    if (Loads && !(Plan && Goes)) {
-      Loads->restore();
-      Loads->discard();
-      Loads.reset();
-      Plan = decide(*L).Plan;
-    }
-    if (!Plan)
-      reportMissed(*L, Obstacle);
-    if (!Plan || !Goes)
-      continue;
-    report(*Plan);
-    Plan->ProfiledTrips = findProfiledTrips(*L);
-    Growth += countInstructions(*L) * Plan->countCopies();
-    TripCount Count = Plan->writeTripCount(get<ScalarEvolutionAnalysis>());
-    Work.emplace_back(std::move(Plan), Count, std::move(Loads));
+    Decision Made = decide(*L);
+    if (Made.Plan || findLackingFacts(*L) || findReloadedExtents(*L))
+      return true;
+    Missed.emplace_back(L, Made.Obstacle);
   }
-  for (auto &[Plan, Count, Loads] : Work) {
-    addStringMetadataToLoop(&Plan->L, DoneAttribute, 1);
-    DigitWriter(*Plan).write(Count);
-    if (Loads)
-      Loads->restore();
-  }
-  if (!Work.empty())
-    forgetAnalyses();
-  return !Work.empty();
+  for (auto [L, Obstacle] : Missed)
+    Remarks.noteMiss(*L, Obstacle);
+  return false;
 }
 
 bool Unflattener::run() {
-  bool FixedRanks = fixRanks();
-  // Nothing is touched, not even the form of the loops, for no gain.
-  SmallVector<std::pair<Loop *, StringRef>> Missed;
-  if (none_of(findCandidates(), [&](Loop *L) {
-        Decision Made = decide(*L);
-        Missed.emplace_back(L, Made.Obstacle);
-        return Made.Plan || findLackingFacts(*L) || findReloadedExtents(*L);
-      })) {
-    for (auto [L, Obstacle] : Missed)
-      reportMissed(*L, Obstacle);
-    if (FixedRanks)
-      cleanUpNests(F, AM);
-    return FixedRanks;
-  }
-  normalizeLoops(F, AM);
-  bool FixedStrides = fixLastStrides();
-  bool Tested = testFacts();
-  if (Tested)
+  bool Copied = fixRanks();
+  bool HasWork = hasWork();
+  if (HasWork) {
     normalizeLoops(F, AM);
-  if (takeOutDigits() || Tested || FixedRanks || FixedStrides)
+    Copied |= fixLastStrides();
+    if (testFacts()) {
+      normalizeLoops(F, AM);
+      Copied = true;
+    }
+    Copied |= takeOutDigits();
+  }
+  if (Copied)
     cleanUpNests(F, AM);
-  return true;
+  Remarks.finish();
+  return Copied || HasWork;
 }
 
 PreservedAnalyses UnflattenPass::run(Function &F, FunctionAnalysisManager &AM) {
@@ -415,7 +402,7 @@ PreservedAnalyses UnflattenPass::run(Function &F, FunctionAnalysisManager &AM) {
                                : PreservedAnalyses::all();
   if (F.hasFnAttribute(Attribute::StrictFP) ||
       none_of(instructions(F), mayDivideInduction) ||
-      !Unflattener(F, AM, Environment(F, AM, Slot).savesSize()).run())
+      !Unflattener(F, AM, Slot).run())
     return PreservedAnalyses::all();
   return PreservedAnalyses::none();
 }

@@ -2,7 +2,7 @@
 // RUN:   -fno-caret-diagnostics 2>&1 | FileCheck %s --implicit-check-not=remark:
 
 int folded(int x, int b, int c) {
-  // CHECK-DAG: remarks.c:[[@LINE+1]]:{{.*}} remark: simplified an index; instructions saved:
+  // CHECK-DAG: remarks.c:[[@LINE+1]]:{{.*}} remark: simplified an index, which no longer needs {{[0-9]}} division
   return (x / c / b * b + x / c % b) * c + x % c;
 }
 

@@ -4,6 +4,8 @@
 ; from that address would be wrong in the even rows after it.
 ; CHECK-LABEL: @address_is_sometimes_poison(
 ; CHECK-NOT:   %stepped
+; CHECK:       {{^(loop|store)}}.run{{.*}}:
+; CHECK-NOT:   %stepped
 define void @address_is_sometimes_poison(ptr noalias %out, i64 %begin, i64 %end, i64 %width, i64 %pitch) {
 entry:
   br label %loop
@@ -14,7 +16,8 @@ loop:
   %odd = or disjoint i64 %row, 1
   %offset = mul i64 %odd, %pitch
   %line = getelementptr i32, ptr %out, i64 %offset
-  %is.even = call i1 @is_even(i64 %row)
+  %parity = and i64 %row, 1
+  %is.even = icmp ne i64 %parity, 1
   br i1 %is.even, label %store, label %latch
 store:
   %address = getelementptr i32, ptr %line, i64 %column
@@ -49,8 +52,6 @@ loop:
 exit:
   ret void
 }
-
-declare i1 @is_even(i64)
 
 !0 = !{!1}
 !1 = distinct !{!1, !2}

@@ -12,8 +12,7 @@
 ; CHECK-NOT: {{div|rem}} i
 ; CHECK: flat.long:
 ; CHECK-NOT: {{(div|rem) i64|counted}}
-; CHECK: fallback:
-; CHECK: srem i32
+; CHECK: srem i32 %i,
 define void @guarded(ptr %out, i32 %count, i32 %n, i1 %divides) {
 entry:
   br label %loop
@@ -36,8 +35,7 @@ exit:
 ; be vectorised as it asks.
 ; CHECK-LABEL: @metadata(
 ; CHECK-NOT: .counted
-; CHECK-DAG: label %loop.run, !llvm.loop [[WHOLE:![0-9]+]]
-; CHECK-DAG: label %loop.run{{[0-9]+}}, !llvm.loop [[PART:![0-9]+]]
+; CHECK: label %loop.run, !llvm.loop [[SPLIT:![0-9]+]]
 ; CHECK: urem i64 %i,
 ; CHECK: !llvm.loop [[FALLBACK:![0-9]+]]
 define i64 @metadata(ptr %x, i64 %count, i64 %n) {
@@ -78,12 +76,15 @@ exit:
 ; CHECK-LABEL: @throwing(
 ; CHECK: invoke void @use(i32 %digit
 ; CHECK: landingpad
-define i32 @throwing(i32 %count, i32 %n) personality ptr @personality {
+define i32 @throwing(ptr %out, i1 %rare, i32 %count, i32 %n) personality ptr @personality {
 entry:
   br label %loop
 loop:
   %i = phi i32 [ 0, %entry ], [ %next, %latch ]
   %r = srem i32 %i, %n
+  store volatile i32 %r, ptr %out
+  br i1 %rare, label %call, label %latch, !prof !2
+call:
   invoke void @use(i32 %r) to label %latch unwind label %caught
 latch:
   %next = add nsw i32 %i, 1
@@ -101,7 +102,7 @@ exit:
 ; CHECK: loop.run:
 ; CHECK-NOT: freeze
 ; CHECK: br i1
-define void @frozen(i32 %start, i32 %count, i32 %n) {
+define void @frozen(ptr %out, i32 %start, i32 %count, i32 %n) {
 entry:
   br label %loop
 loop:
@@ -109,8 +110,8 @@ loop:
   %sum = add nuw i32 %k, %start
   %i = freeze i32 %sum
   %r = srem i32 %i, %n
-  call void @use(i32 %i)
-  call void @use(i32 %r)
+  store volatile i32 %i, ptr %out
+  store volatile i32 %r, ptr %out
   %next = add nsw i32 %k, 1
   %more = icmp slt i32 %next, %count
   br i1 %more, label %loop, label %exit
@@ -122,8 +123,8 @@ declare void @use(i32)
 declare i32 @personality(...)
 
 ; CHECK-DAG: [[FORCED:![0-9]+]] = !{!"llvm.loop.vectorize.enable", i1 true}
-; CHECK-DAG: [[WHOLE]] = distinct !{[[WHOLE]], [[FORCED]],
-; CHECK-DAG: [[PART]] = distinct !{[[PART]], [[FORCED]],
+; CHECK-DAG: [[SPLIT]] = distinct !{[[SPLIT]], [[FORCED]],
 ; CHECK-DAG: [[FALLBACK]] = distinct !{[[FALLBACK]], [[FORCED]],
+!2 = !{!"branch_weights", i32 1, i32 1000}
 !0 = distinct !{!0, !1}
 !1 = !{!"llvm.loop.vectorize.enable", i1 true}

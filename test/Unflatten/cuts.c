@@ -1,6 +1,6 @@
 // A test of a digit that chooses an address cuts runs into pieces. The cuts move
 // through the row and out of it, and results must be those of a stock build.
-// RUN: %clang -O2 -Rpass=chainfold-unflatten %s -o %t 2>&1 | FileCheck %s --implicit-check-not="remark: cut"
+// RUN: %clang -O2 -Rpass=chainfold-unflatten -Rpass-analysis=chainfold-unflatten %s -o %t 2>&1 | FileCheck %s --implicit-check-not="remark: cut"
 // RUN: clang -O0 %s -o %t.stock
 // RUN: %t > %t.out
 // RUN: %t.stock | diff - %t.out

@@ -1,5 +1,5 @@
 // The loop steps over its bound, and ends only because a store changes that.
-// RUN: %clang -O2 -Rpass=chainfold-unflatten %s -o %t 2>&1 | FileCheck %s
+// RUN: %clang -O2 -Rpass=chainfold-unflatten -Rpass-analysis=chainfold-unflatten %s -o %t 2>&1 | FileCheck %s
 // RUN: %t
 
 typedef struct {

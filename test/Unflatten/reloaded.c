@@ -1,6 +1,6 @@
 // Stores may change the extents. The tensor's header is put at every place in
 // and around the output, and results must be those of a build without the plugin.
-// RUN: %clang -O2 -Rpass=chainfold-unflatten -Rpass-missed=chainfold-unflatten %s -o %t 2>&1 | FileCheck %s
+// RUN: %clang -O2 -Rpass=chainfold-unflatten -Rpass-analysis=chainfold-unflatten -Rpass-missed=chainfold-unflatten %s -o %t 2>&1 | FileCheck %s
 // RUN: clang -O0 %s -o %t.stock
 // RUN: %t > %t.out
 // RUN: %t.stock | diff - %t.out

@@ -1,4 +1,4 @@
-// RUN: %clangxx -O2 -S -emit-llvm %s -o %t -Rpass=chainfold-unflatten \
+// RUN: %clangxx -O2 -S -emit-llvm %s -o %t -Rpass=chainfold-unflatten -Rpass-analysis=chainfold-unflatten \
 // RUN:   -Rpass-missed=chainfold-unflatten 2>&1 | FileCheck %s
 // RUN: %clangxx -O2 -g -S -emit-llvm %s -o - | opt -passes=strip,strip-dead-prototypes -S \
 // RUN:   | grep '^  ' | sed 's/[!#][0-9]*//g' > %t.debug

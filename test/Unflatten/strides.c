@@ -1,5 +1,6 @@
 // The index is divided by a table of strides, whose last entry may be 1.
-// RUN: %clang -O2 -Rpass=chainfold-unflatten -Rpass-missed=chainfold-unflatten %s -o %t 2>&1 \
+// RUN: %clang -O2 -Rpass=chainfold-unflatten -Rpass-analysis=chainfold-unflatten \
+// RUN:   -Rpass-missed=chainfold-unflatten %s -o %t 2>&1 \
 // RUN:   | FileCheck %s --implicit-check-not="keeps its divisions"
 // RUN: clang -O0 %s -o %t.stock
 // RUN: %t > %t.out

@@ -5,13 +5,18 @@
 
 #include "llvm/ADT/DenseSet.h"
 #include "llvm/ADT/Hashing.h"
+#include "llvm/ADT/StringMap.h"
 
 namespace chainfold {
 
-/// Fingerprints of the expressions, with their facts, that had no simpler form.
 /// The pass runs many times, mostly on what it has seen before or on inlined
-/// copies of that. A fingerprint refers to no value, so it never goes stale.
-using FailedRoots = llvm::DenseSet<llvm::hash_code>;
+/// copies of that. Nothing here refers to a value, so it never goes stale.
+struct FailedRoots {
+  /// Of the expressions, with their facts, that had no simpler form.
+  llvm::DenseSet<llvm::hash_code> Fingerprints;
+  /// The steps of algebra that led to nothing, by the function's name.
+  llvm::StringMap<int64_t> WastedSteps;
+};
 
 } // namespace chainfold
 

@@ -39,8 +39,9 @@ void proposePlans(IndexContext &Context,
 /// What replacing a root would gain.
 struct IndexGain {
   int Time = 0, Instructions = 0;
-  /// The time of divisions that the value would no longer depend on.
-  int DigitTime = 0;
+  /// The time of the digits that the value would no longer depend on, and how
+  /// many of those are not mere shifts or masks.
+  int DigitTime = 0, Divisions = 0;
 };
 IndexGain estimateGain(const IndexPlan &Plan, const IndexContext &Context);
 

@@ -11,13 +11,23 @@ class OptimizationRemarkEmitter;
 
 namespace chainfold {
 
+class Environment;
+
 /// The steps of algebra that one instruction may take.
 constexpr int64_t MaxStepsPerRoot = 20000;
+/// The steps that may lead to nothing in code of \p Instructions.
+constexpr int64_t getStepsInVain(size_t Instructions) {
+  return 3 * MaxStepsPerRoot + 150 * int64_t(Instructions);
+}
 
 struct IndexOptions {
   bool IsThorough = false; ///< See IndexRoots.
   bool SavesSize = false;
   bool ReportsMisses = false;
+  /// If set, says in which types a new multiplication or division is allowed.
+  const Environment *Surroundings = nullptr;
+  /// What earlier runs have wasted on the function; this run adds its own.
+  int64_t *WastedSteps = nullptr;
   /// Roots to skip, and where to note more of them.
   FailedRoots *Failed = nullptr;
 };
@@ -38,9 +48,8 @@ bool simplifyIndices(llvm::ArrayRef<llvm::BasicBlock *> Blocks,
 llvm::SmallVector<llvm::Instruction *>
 findRoots(llvm::ArrayRef<llvm::BasicBlock *> Blocks, bool IsThorough);
 
-/// Says which fact would have simplified the root of \p Context, if one would.
-void reportMissingFacts(IndexContext &Context,
-                        llvm::OptimizationRemarkEmitter &Remarks);
+/// The facts that would have simplified the root of \p Context, if some would.
+std::string findMissingFacts(IndexContext &Context);
 
 } // namespace chainfold
 

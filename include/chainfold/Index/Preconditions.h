@@ -33,7 +33,7 @@ findPreconditions(IndexContext &Context,
                   llvm::function_ref<bool(llvm::Value *)> IsInvariant);
 /// Whether \p Root would come to depend on fewer divisions if \p Facts held.
 bool wouldSimplify(llvm::Instruction &Root, llvm::ArrayRef<Precondition> Facts,
-                   IndexAnalyses &Analyses);
+                   IndexAnalyses &Analyses, WorkBudget &Total);
 
 struct LoopPreconditions {
   llvm::SmallVector<Precondition> Facts;

@@ -27,6 +27,8 @@ public:
     llvm::Value *First, *Reach;
   };
 
+  /// If \p L has no preheader, the answers are hopeful, and only good for
+  /// deciding whether to give it one.
   InvariantLoads(llvm::Loop &L, llvm::FunctionAnalysisManager &AM);
 
   bool needsFewTests() const;
@@ -47,7 +49,8 @@ public:
   /// between assume() and restore().
   llvm::Value *emitTest(llvm::ArrayRef<Span> Spans,
                         llvm::IRBuilderBase &Builder) const;
-  /// Puts the loop back as it was.
+  /// Puts the loop back as it was. ScalarEvolution keeps what it has inferred
+  /// since assume(), so it must be invalidated before it is asked again.
   void restore();
   /// Erases the copies, after restore().
   void discard();

@@ -7,11 +7,6 @@
 
 namespace chainfold {
 
-/// In the metadata of a loop and its copies, so that none is copied again.
-constexpr const char *DoneAttribute = "chainfold.unflattened";
-/// In the metadata of a loop over one whole run.
-constexpr const char *WholeRunAttribute = "chainfold.whole.run";
-
 /// Gives the loops of \p F simplified, rotated and LCSSA form.
 void normalizeLoops(llvm::Function &F, llvm::FunctionAnalysisManager &AM);
 

@@ -16,6 +16,8 @@ public:
       : LoopVersions(Plan.L), Plan(Plan) {}
 
   void write(const TripCount &Count);
+  /// Only for isRingInLeaf(). Returns the header of the loop to outline.
+  llvm::BasicBlock *writeRing(const TripCount &Count);
 
 private:
   /// Gives the value of a moving atom in some integer type.
@@ -37,8 +39,10 @@ private:
   /// Makes the digits' users in \p Copy read them from \p Moving.
   void replaceDivisions(const LoopCopy &Copy, AtomReader Moving);
 
+  void freezeInvariants();
   llvm::Value *chooseLastIteration();
   llvm::Value *testRanges(llvm::ArrayRef<RangeCheck> Checks, llvm::Value *Also);
+  llvm::Value *testWraps(const DigitPair &Pair);
   llvm::Value *testStores();
   Bounds findAtomBounds(AtomId Atom);
   Bounds findBounds(Polynomial P);

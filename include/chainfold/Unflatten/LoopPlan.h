@@ -4,6 +4,7 @@
 #define CHAINFOLD_UNFLATTEN_LOOPPLAN_H
 
 #include "chainfold/Unflatten/Digits.h"
+#include "chainfold/Unflatten/LoopMarks.h"
 
 namespace llvm {
 class DominatorTree;
@@ -32,9 +33,6 @@ struct TripCount {
 /// The faster copies that a loop gets. The loop itself stays as the fallback.
 class LoopPlan {
 public:
-  /// Loops with fewer iterations run as written.
-  static constexpr unsigned MinTrips = 8;
-
   /// \p Loads, if given, are assumed to be invariant, which the copies test.
   LoopPlan(llvm::Loop &L, llvm::FunctionAnalysisManager &AM,
            const InvariantLoads *Loads);
@@ -65,13 +63,18 @@ public:
   const llvm::SCEV *LastIteration = nullptr;
   /// The mean number of iterations in the profile; 0 without one.
   uint32_t ProfiledTrips = 0;
+  /// With fewer iterations, the loop runs as written.
+  unsigned MinTrips = 8;
+  Effort RunEffort = Effort::Hot, FallbackEffort = Effort::Cold;
 
   /// A copy that is split into runs with constant quotients.
   bool SplitsRuns = false;
   /// With shorter runs at run time, that copy is not taken.
   int64_t MinRun = 0;
-  /// The pair whose runs of full length get a copy of their own, if any.
+  /// The pair whose runs of full length get a loop around them, if any.
   const DigitPair *WholeRuns = nullptr;
+  /// Whether those runs have a copy of their own, with a constant trip count.
+  bool CopiesWholeRuns = false;
   bool UnrollsWholeRuns = false;
   /// Each grows along a run, which is cut where it stops being negative.
   llvm::SmallVector<Polynomial, 0> Cuts;
@@ -95,18 +98,31 @@ public:
   /// count may rest on the loop being finite, which it need not be with Loads
   /// fixed: it can run on until a store changes one.
   bool leavesLastIteration() const { return exitsEarly() || Loads; }
-  bool hasCopies() const { return countCopies() > 0; }
-  unsigned countCopies() const {
-    return (SplitsRuns << Cuts.size()) + (WholeRuns != nullptr) +
-           CarriesCounters;
-  }
+  bool hasCopies() const { return SplitsRuns || CarriesCounters; }
+  /// The instructions that the copies add, once LLVM has vectorised them.
+  unsigned estimateGrowth() const;
+  /// Gives up what gains least, until the growth is at most \p Allowed or only
+  /// one plain copy is left.
+  void shrinkTo(unsigned Allowed);
+  /// The pair, if the loop only takes a mask. Where that does not wrap, LLVM's
+  /// own test and vector loop are as good.
+  const DigitPair *findLoneMask() const;
   llvm::SmallVector<const DigitPair *> getPairsDrivenBy(AtomId Driver) const;
+  /// The first pair that divides the quotient of \p Pair, or null.
+  const DigitPair *findNextDigit(const DigitPair &Pair) const;
+  /// Whether the digits above \p Pair, if any, change so rarely and so simply
+  /// that the split copy carries them as counters.
+  bool carriesDigitsOf(const DigitPair &Pair) const;
   /// The iteration or quotient that \p Atom moves in step with.
   AtomId getDriver(AtomId Atom) const;
   /// What \p Atom changes by when its driver takes a step. Only for splitting.
   int64_t getStep(AtomId Atom) const;
   /// What \p P changes by from one iteration of a run to the next, if little.
   std::optional<int64_t> getStepInRun(const Polynomial &P) const;
+  /// At least the iterations of the piece in which the cuts with a bit in
+  /// \p Negative are negative, and the others are not.
+  Integer boundPiece(unsigned Negative) const;
+  static constexpr unsigned MaxShortPiece = 4;
   /// Whether the checks keep \p Atom in the signed range of \p Ty.
   bool fitsSigned(AtomId Atom, const llvm::Type *Ty) const;
   bool isReplaced(const llvm::Instruction *I) const;
@@ -119,6 +135,8 @@ private:
   void chooseCopies(llvm::DominatorTree &DT, llvm::ScalarEvolution &SE,
                     const llvm::TargetTransformInfo &TTI);
   void chooseWholeRuns();
+  void chooseMinTrips();
+  bool needsVectors() const;
   void findLastIteration(llvm::ScalarEvolution &SE);
   llvm::StringRef findSplitObstacle(llvm::ScalarEvolution &SE) const;
   llvm::StringRef findCounterObstacle(llvm::ScalarEvolution &SE,
@@ -133,6 +151,7 @@ private:
   // Where runs are cut.
   void chooseCuts(const llvm::DominatorTree &DT,
                   const llvm::TargetTransformInfo &TTI);
+  void dropCuts();
   void readTest(llvm::ICmpInst &Compare,
                 llvm::SmallVectorImpl<RangeCheck> &Ranges);
   std::optional<Polynomial> readBound(llvm::Value *V);
