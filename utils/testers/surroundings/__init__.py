@@ -1,0 +1,1 @@
+"""The programs of fuzz_surroundings.py."""
