@@ -45,7 +45,7 @@ def attempt(command: Command, folder: Path) -> subprocess.CompletedProcess[str]:
 
 def summarise(done: subprocess.CompletedProcess[str]) -> str:
     telling = re.search(r"SUMMARY: .*|.*error.*", done.stderr)
-    return f"status {done.returncode} {telling[0] if telling else ''}"
+    return f"status {done.returncode} {telling[0] if telling else done.stderr[:200].strip()}"
 
 
 @dataclass
