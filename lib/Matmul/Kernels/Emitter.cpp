@@ -206,8 +206,29 @@ Value *Emitter::operation(const Expr &Node, ArrayRef<Value *> Operands) {
   return Pair(Real, Imaginary);
 }
 
+void Emitter::branch(Value *Test, function_ref<void()> Then,
+                     function_ref<void()> Else) {
+  if (auto *Known = dyn_cast<ConstantInt>(Test))
+    return Known->isOne() ? Then() : Else();
+  Instruction *Next = &*Builder.GetInsertPoint(), *Ends[2];
+  SplitBlockAndInsertIfThenElse(Test, Next, &Ends[0], &Ends[1]);
+  Builder.SetInsertPoint(Ends[0]);
+  Then();
+  Builder.SetInsertPoint(Ends[1]);
+  Else();
+  Builder.SetInsertPoint(Next);
+}
+
 Instruction &Emitter::steps(Value *Begin, Value *End, int64_t Step,
                             function_ref<void(Value *)> Body) {
+  return strides(Begin, End, [&](Value *Index) {
+    Body(Index);
+    return Builder.getInt64(Step);
+  });
+}
+
+Instruction &Emitter::strides(Value *Begin, Value *End,
+                              function_ref<Value *(Value *)> Body) {
   Value *Enters = Builder.CreateICmpSLT(Begin, End);
   Instruction *Next = &*Builder.GetInsertPoint();
   DebugLoc Place = Builder.getCurrentDebugLocation();
@@ -217,11 +238,12 @@ Instruction &Emitter::steps(Value *Begin, Value *End, int64_t Step,
   Builder.SetInsertPoint(Last);
   Builder.SetCurrentDebugLocation(Place);
   PHINode *Index = Builder.CreatePHI(Builder.getInt64Ty(), 2);
-  Body(Index);
+  Value *Step = Body(Index);
 
-  Value *Following = Builder.CreateNSWAdd(Index, Builder.getInt64(Step));
+  Value *Following = Builder.CreateNSWAdd(Index, Step);
   Instruction *Latch = Builder.CreateCondBr(
-      Builder.CreateICmp(Step == 1 ? CmpInst::ICMP_NE : CmpInst::ICMP_SLT,
+      Builder.CreateICmp(Step == Builder.getInt64(1) ? CmpInst::ICMP_NE
+                                                     : CmpInst::ICMP_SLT,
                          Following, End),
       Header, Next->getParent());
   Last->eraseFromParent();

@@ -1,6 +1,7 @@
 //===- Kernel.cpp - The function for one program --------------------------===//
 
 #include "chainfold/Matmul/Write/Kernel.h"
+#include "chainfold/Matmul/Kernels/Maps.h"
 #include "chainfold/Matmul/Write/Dispatch.h"
 #include "chainfold/Matmul/Write/KernelForms.h"
 #include "chainfold/Support/Compat.h"
@@ -103,7 +104,7 @@ static Outcome writeBody(const Program &Does, const KernelTarget &Target,
   if (Does.Statements.size() != 1 || !Does.Temporaries.empty())
     return Outcome::Declined;
   const Statement &S = Does.Statements.front();
-  if (!IsPlain && writeProduct(S, Target, Emit))
+  if (!IsPlain && (writeProduct(S, Target, Emit) || writeMap(S, Target, Emit)))
     return Outcome::Vectors;
   Emit.statement(S);
   return IsPlain || S.Value.contains(Op::Sum) ? Outcome::PlainSums
@@ -120,6 +121,15 @@ bool Kernel::generate(FunctionAnalysisManager &AM) {
         }))
       F.setOnlyAccessesArgMemory();
   };
+  if (From.IsHosted && !isSmall() && isOneStatement() &&
+      isBulkMove(Does.Statements.front())) {
+    IRBuilder<> Builder(&defineHelper(*Code));
+    Emitter Emit(Builder,
+                 SmallVector<Value *>(make_pointer_range(Code->args())));
+    writeBulkMove(Does.Statements.front(), Emit);
+    Forwards = true;
+    return true;
+  }
   if (!isSmall()) {
     preferWideVectors(*Code);
     Code->addFnAttr(Attribute::NoInline);

@@ -6,6 +6,8 @@
 //===----------------------------------------------------------------------===//
 
 #include "chainfold/Matmul/Write/KernelWriter.h"
+#include "chainfold/Matmul/Kernels/MapShape.h"
+#include "chainfold/Matmul/Kernels/Maps.h"
 #include "chainfold/Matmul/Model/Printer.h"
 #include "chainfold/Matmul/Write/KernelForms.h"
 #include "chainfold/Matmul/Write/Scans.h"
@@ -34,7 +36,9 @@ std::optional<Conditions> KernelWriter::whenFaster(const Statement &S,
   Heritage From(Caller, AM);
   if (isDisabled(Feature::Kernels) || !From.MayCallKernels)
     return std::nullopt;
-  return whenProductPays(S, targetOf(Caller, From, AM));
+  KernelTarget Target = targetOf(Caller, From, AM);
+  std::optional<Conditions> Pays = whenProductPays(S, Target);
+  return Pays ? Pays : whenMapPays(S, Target);
 }
 
 Value *KernelWriter::writeScans(const Conditions &Tests,
@@ -100,6 +104,8 @@ void KernelWriter::write(Program Does, ArrayRef<Value *> Symbols,
   DenseSet<AtomId> Numbers;
   for (Statement &S : Does.Statements) {
     specialise(S, Symbols);
+    if (Does.Statements.size() == 1 && !S.Value.contains(Op::Sum))
+      S = normalizeMap(std::move(S));
     S.Value.contains([&](const Expr &Part) {
       if (Part.is(Op::Symbol))
         Numbers.insert(Part->Number);
@@ -154,6 +160,10 @@ void KernelWriter::share(Integer MaxKept, size_t MinMembers) {
   MapVector<std::string, Family, std::map<std::string, unsigned>> Families;
   for (Kernel &Each : make_pointee_range(Kernels)) {
     if (!Each.Code->isDeclaration() || Each.isSmall() || Each.Code->use_empty())
+      continue;
+    // A permutation's loops depend on which strides are products of extents.
+    if (const Statement &S = Each.Does.Statements.front();
+        MaxKept && S.Ranges.size() > 2 && !S.Value.contains(Op::Sum))
       continue;
     Family Own{Each.Does, {}, {}};
     AtomId Fresh = FirstSymbol + Each.Code->arg_size();

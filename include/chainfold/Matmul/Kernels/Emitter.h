@@ -42,6 +42,13 @@ public:
   /// the branch that closes it.
   llvm::Instruction &steps(llvm::Value *Begin, llvm::Value *End, int64_t Step,
                            llvm::function_ref<void(llvm::Value *)> Body);
+  /// The same, with each step as long as \p Body returns.
+  llvm::Instruction &
+  strides(llvm::Value *Begin, llvm::Value *End,
+          llvm::function_ref<llvm::Value *(llvm::Value *)> Body);
+  /// Calls both bodies, each in its branch, or only one if \p Test is constant.
+  void branch(llvm::Value *Test, llvm::function_ref<void()> Then,
+              llvm::function_ref<void()> Else);
   /// The statement as plain loops, for LLVM to optimise.
   void statement(const Statement &S);
 
