@@ -219,8 +219,9 @@ bool Planner::substituteTensor(std::vector<Definition> &All, size_t Position,
       continue;
     }
     long Place = Factor - Next.Factors.begin();
-    for (const Summand &Term : reverse(termsAt(
-             *SourceOf(*Factor), *Factor, Next, User.Written.Ranges, Failed))) {
+    Summands Terms =
+        termsAt(*SourceOf(*Factor), *Factor, Next, User.Written.Ranges, Failed);
+    for (const Summand &Term : reverse(Terms)) {
       // In place, so that a chain keeps its order.
       Summand New = Next * Term;
       std::rotate(New.Factors.begin() + Place + 1,
