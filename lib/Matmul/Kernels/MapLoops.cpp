@@ -235,7 +235,7 @@ bool TransposeWriter::extend(Side &Own, const Access &Adjacent,
     return Each.Index != Along.Index && Each.Index != Across.Index &&
            Continues(Adjacent, Each.Index);
   });
-  if (Next == S.Ranges.end())
+  if (Next == S.Ranges.end() || (Own.Extent * Next->End).isTooLarge())
     return false;
   AtomId Index = Next->Index;
   Polynomial First = Crossing.stride(Own.Index),
@@ -253,9 +253,11 @@ bool TransposeWriter::extend(Side &Own, const Access &Adjacent,
     return false;
 
   auto Join = [&](Access &Place) {
-    if (Crosses(Place))
-      Place.Address += (Marker - First) * Polynomial::atom(Own.Index);
+    bool IsTabled = Crosses(Place);
     Place.Address = Place.Address.divide(Polynomial::atom(Index)).second;
+    if (IsTabled)
+      Place.Address = Place.Address.divide(Polynomial::atom(Own.Index)).second +
+                      Marker * Polynomial::atom(Own.Index);
   };
   Join(S.Output);
   Join(*Shape.Source);
@@ -366,10 +368,12 @@ void TransposeWriter::fillTable(const Side &Of) {
                         Builder.CreateGEP(Number, Of.Table.Entries, Entry));
     Value *Step = Emit.polynomial(Of.Joined[0].second),
           *Carries = Builder.getTrue();
-    Polynomial Back;
+    Value *Back = Builder.getInt64(0);
     for (size_t Digit : seq<size_t>(1, Of.Joined.size())) {
       const auto &[Extent, Stride] = Of.Joined[Digit - 1];
-      Back += (Extent - 1) * Stride;
+      Value *Steps = Emit.polynomial(Extent - 1);
+      Back = Builder.CreateAdd(
+          Back, Builder.CreateMul(Steps, Emit.polynomial(Stride)));
       Value *Count =
           Builder.CreateAdd(Builder.CreateLoad(Number, Of.Odometer[Digit]),
                             Builder.CreateZExt(Carries, Number));
@@ -378,7 +382,9 @@ void TransposeWriter::fillTable(const Side &Of) {
           Builder.CreateSelect(Carries, Builder.getInt64(0), Count),
           Of.Odometer[Digit]);
       Step = Builder.CreateSelect(
-          Carries, Emit.polynomial(Of.Joined[Digit].second - Back), Step);
+          Carries,
+          Builder.CreateSub(Emit.polynomial(Of.Joined[Digit].second), Back),
+          Step);
     }
     Builder.CreateStore(Builder.CreateAdd(Offset, Step), Of.Odometer[0]);
   }));

@@ -49,9 +49,21 @@ static bool continues(const Statement &S, const Range &Outer,
   });
 }
 
+static bool isTooLarge(const Statement &S) {
+  auto Exceeds = [](const Access &Place) {
+    return Place.Address.isTooLarge() || Place.Row.value_or(0).isTooLarge();
+  };
+  return Exceeds(S.Output) || S.Value.contains([&](const Expr &Part) {
+    return Exceeds(Part->Place);
+  }) || any_of(S.Ranges, [](const Range &Each) {
+           return Each.End.isTooLarge();
+         });
+}
+
 Statement chainfold::normalizeMap(Statement S) {
   if (!all_of(S.Ranges, std::mem_fn(&Range::isRectangular)))
     return S;
+  Statement Given = S;
   RangeList Ranges = std::exchange(S.Ranges, {});
   for (Range &Each : Ranges) {
     Polynomial Index = Each.extent() == 1 ? 0 : Polynomial::atom(Each.Index),
@@ -74,7 +86,7 @@ Statement chainfold::normalizeMap(Statement S) {
     Ranges.erase(Ranges.begin() + Inner - 1);
   }
   S.Ranges = std::move(Ranges);
-  return S;
+  return isTooLarge(S) ? Given : S;
 }
 
 static bool hasVectorType(ElementType Type) {

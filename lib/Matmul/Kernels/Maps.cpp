@@ -14,8 +14,9 @@ using namespace chainfold;
 
 /// A statement of at most this many vectors is one tile.
 static constexpr unsigned MaxWholeVectors = 4;
-/// Dimensions up to this size are interleaved.
-static constexpr unsigned MaxInterleaved = 4;
+/// Dimensions up to this size are interleaved, or for narrow elements and
+/// constant sizes up to the second.
+static constexpr unsigned MaxInterleaved = 4, MaxInterleavedNarrow = 7;
 /// The nodes of an expression that is repeated for each vector of each tile.
 static constexpr unsigned MaxTiledNodes = 48;
 /// With fewer elements, a call and its tests cost what a kernel gains.
@@ -27,7 +28,10 @@ static std::optional<MapShape> shapeOf(const Statement &S,
       !all_of(S.Ranges, std::mem_fn(&Range::isRectangular)))
     return std::nullopt;
   Statement Normal = normalizeMap(S);
-  if (Normal.Ranges.empty())
+  // An extent of one remains only if the statement could not be normalised.
+  if (Normal.Ranges.empty() || any_of(Normal.Ranges, [](const Range &Each) {
+        return !Each.Begin.isZero() || Each.End == 1;
+      }))
     return std::nullopt;
   MapShape Shape(std::move(Normal));
   Shape.HasVectors &= S.Value->Size <= MaxTiledNodes &&
@@ -138,8 +142,10 @@ static SmallVector<Interleaving> interleavingsOf(const MapShape &Shape) {
     const Polynomial &Extent = Shape.rangeOf(Short).End;
     if (!interleaves(Shape, Place, Short, Long))
       return;
-    for (unsigned Count : seq_inclusive(2U, MaxInterleaved))
-      if (Extent == Count || (Extent.asAtom() && Shape.Across))
+    for (unsigned Count : seq_inclusive(
+             2U, Shape.Widest < 4 ? MaxInterleavedNarrow : MaxInterleaved))
+      if (Extent == Count ||
+          (Extent.asAtom() && Shape.Across && Count <= MaxInterleaved))
         Found.push_back({Short, Long, Count});
   };
   if (Shape.Across) {

@@ -60,6 +60,7 @@ std::vector<AtomId> chainfold::renumber(Program &Does) {
 std::vector<std::pair<AtomId, Polynomial>>
 chainfold::dropOffsets(Program &Does) {
   MapVector<AtomId, Polynomial> Offsets;
+  bool Fits = true;
   auto Rebase = [&](Access &Place) {
     if (isTemporary(Place.Buffer, Does))
       return;
@@ -68,9 +69,14 @@ chainfold::dropOffsets(Program &Does) {
       return isIndex(Atom) ? std::optional(Polynomial()) : std::nullopt;
     });
     Bytes = Bytes - Offsets.insert({Place.Buffer, Offset}).first->second;
+    Fits &= !Bytes.isTooLarge();
   };
-  for (Statement &S : Does.Statements)
+  std::vector<Statement> Moved = Does.Statements;
+  for (Statement &S : Moved)
     changeParts(S, Rebase, [](RangeList &) {});
+  if (!Fits)
+    return {};
+  Does.Statements = std::move(Moved);
   return {Offsets.begin(), Offsets.end()};
 }
 
@@ -95,8 +101,8 @@ std::vector<Polynomial> chainfold::abstractSizes(Statement &S, AtomId Fresh,
       auto [Elements, Rest] = Stride.divide(Unit);
       if (Rest.isZero() && !Elements.countSubtracted() &&
           Elements.constantTerm() >= 0)
-        Place.Address +=
-            (Abstract(Elements) * Unit - Stride) * Polynomial::atom(Index);
+        Place.Address = Place.Address.divide(Polynomial::atom(Index)).second +
+                        Abstract(Elements) * Unit * Polynomial::atom(Index);
     }
   };
   changeParts(S, OnAccess, [&](RangeList &Ranges) {

@@ -30,6 +30,7 @@ public:
 
 private:
   void require(Value *Holds);
+  Value *exact(const Polynomial &P);
   Rows oneRow(Value *Start, Value *Length);
   std::pair<Value *, Value *> indexBounds(const Region &Elements, AtomId Index);
   SmallVector<Rows, 2> rowsOf(const Region &Elements);
@@ -47,6 +48,12 @@ void ScanWriter::require(Value *Holds) {
   Value *Fails = Builder.CreateNot(Builder.CreateFreeze(Holds));
   SplitBlockAndInsertIfThen(Fails, Next, false)->setSuccessor(0, Fail);
   Builder.SetInsertPoint(Next);
+}
+
+Value *ScanWriter::exact(const Polynomial &P) {
+  if (P.isTooLarge())
+    require(Builder.getFalse());
+  return Emit.polynomial(P);
 }
 
 static Expr isZero(const Expr &Value) {
@@ -108,7 +115,7 @@ Rows ScanWriter::oneRow(Value *Start, Value *Length) {
 std::pair<Value *, Value *> ScanWriter::indexBounds(const Region &Elements,
                                                     AtomId Index) {
   auto [Least, Greatest] = boundsOf(Polynomial::atom(Index), Elements.Ranges);
-  Value *First = Emit.polynomial(Least), *Last = Emit.polynomial(Greatest);
+  Value *First = exact(Least), *Last = exact(Greatest);
   RangeList Others = Elements.Ranges;
   erase_if(Others, [&](const Range &Each) { return Each.Index == Index; });
   for (const Range &Each : Others) {
@@ -118,14 +125,13 @@ std::pair<Value *, Value *> ScanWriter::indexBounds(const Region &Elements,
       continue;
     Rest = boundsOf(Rest, Elements.Ranges).second;
     if (Slope == 1)
-      First = Builder.CreateBinaryIntrinsic(Intrinsic::smax, First,
-                                            Emit.polynomial(-Rest));
+      First =
+          Builder.CreateBinaryIntrinsic(Intrinsic::smax, First, exact(-Rest));
     else if (Slope == -1)
-      Last = Builder.CreateBinaryIntrinsic(Intrinsic::smin, Last,
-                                           Emit.polynomial(Rest));
+      Last = Builder.CreateBinaryIntrinsic(Intrinsic::smin, Last, exact(Rest));
     else
       require(Builder.CreateIsNotNeg(
-          Emit.polynomial(boundsOf(Each.extent() - 1, Elements.Ranges).first)));
+          exact(boundsOf(Each.extent() - 1, Elements.Ranges).first)));
   }
   return {First, Last};
 }
@@ -134,9 +140,11 @@ std::pair<Value *, Value *> ScanWriter::indexBounds(const Region &Elements,
 SmallVector<Rows, 2> ScanWriter::rowsOf(const Region &Elements) {
   const Access &Place = Elements.Place;
   auto [Begin, Final] = boundsOf(Place.Address, Elements.Ranges);
-  Value *Length = Emit.polynomial(Final - Begin + Place.Type.bytes());
+  Value *Length = exact(Final - Begin + Place.Type.bytes());
   if (!Place.Row)
-    return {oneRow(Emit.address({Place.Buffer, Begin, {}}), Length)};
+    return {
+        oneRow(Builder.CreatePtrAdd(Emit.valueOf(Place.Buffer), exact(Begin)),
+               Length)};
   // A choice may guard against a pointer that does not exist.
   if (Elements.IsPartial)
     require(Builder.getFalse());
@@ -156,12 +164,11 @@ SmallVector<Rows, 2> ScanWriter::rowsOf(const Region &Elements) {
     };
     return Size(A) < Size(B);
   });
-  Value *Step =
-            Emit.polynomial(Indices.empty() ? 0 : StrideOf(Indices.front())),
+  Value *Step = exact(Indices.empty() ? 0 : StrideOf(Indices.front())),
         *Count = Builder.getInt64(1);
   for (AtomId Index : Indices) {
     if (Index != Indices.front()) {
-      Value *Stride = Emit.polynomial(StrideOf(Index));
+      Value *Stride = exact(StrideOf(Index));
       require(Builder.CreateICmpEQ(Stride, Builder.CreateMul(Step, Count)));
     }
     auto [First, Last] = indexBounds(Elements, Index);
@@ -179,7 +186,7 @@ SmallVector<Rows, 2> ScanWriter::rowsOf(const Region &Elements) {
   Value *ArrayBytes = Builder.CreateAdd(
       Builder.CreateBinaryIntrinsic(Intrinsic::abs, Reach, Builder.getFalse()),
       Builder.getInt64(From.Home->getDataLayout().getPointerSize()));
-  return {{Pointers, Step, Count, Emit.polynomial(Begin), Length},
+  return {{Pointers, Step, Count, exact(Begin), Length},
           oneRow(Builder.CreatePtrAdd(Pointers, Before), ArrayBytes)};
 }
 

@@ -9,7 +9,8 @@ namespace chainfold {
 
 /// The same statement, which has no sum, with the fewest ranges. They start at
 /// zero, step forwards through the output, and have falling strides there.
-/// Ranges that depend on each other stay as they are.
+/// Returns it as it is if they depend on each other, or the polynomials get too
+/// large.
 Statement normalizeMap(Statement S);
 
 /// A normalised statement with rectangular ranges, and what its loops need to

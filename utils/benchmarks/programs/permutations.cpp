@@ -1,0 +1,74 @@
+// Times permutations of dense arrays. For each, it prints the nanoseconds of
+// the loops without and with the plugin, of memcpy, and of Eigen's shuffle.
+// sweep_permutations.py writes the loops and defines ELEMENT.
+
+#include <algorithm>
+#include <chrono>
+#include <cstdio>
+#include <cstring>
+#include <unsupported/Eigen/CXX11/Tensor>
+#include <vector>
+
+struct Case {
+  int rank;
+  int extents[6], order[6];
+  void (*loops)(const int *extents, const ELEMENT *in, ELEMENT *out);
+};
+/// Each ends with a case of rank zero.
+extern "C" const Case stock_cases[], plugin_cases[];
+
+template <int Rank>
+static void shuffle(const Case &each, const ELEMENT *in, ELEMENT *out) {
+  if (each.rank > Rank)
+    return shuffle<std::min(Rank + 1, 6)>(each, in, out);
+  Eigen::array<Eigen::Index, Rank> from, to, order;
+  for (int place = 0; place < Rank; place++) {
+    from[place] = each.extents[place];
+    order[place] = each.order[place];
+    to[place] = each.extents[order[place]];
+  }
+  using Tensor = Eigen::Tensor<ELEMENT, Rank, Eigen::RowMajor>;
+  Eigen::TensorMap<Tensor>(out, to) =
+      Eigen::TensorMap<const Tensor>(in, from).shuffle(order);
+}
+
+template <typename Work> static void measure(size_t elements, Work work) {
+  size_t repeats = 1 + 200000 / (elements + 50);
+  double best = 1e30;
+  for (int round = 0; round < (elements < 4000000 ? 9 : 2); round++) {
+    auto start = std::chrono::steady_clock::now();
+    for (size_t repeat = 0; repeat < repeats; repeat++) {
+      work();
+      asm volatile("" ::: "memory");
+    }
+    std::chrono::duration<double, std::nano> spent =
+        std::chrono::steady_clock::now() - start;
+    best = std::min(best, spent.count() / double(repeats));
+  }
+  std::printf("%.2f ", best);
+}
+
+int main() {
+  for (size_t number = 0; stock_cases[number].rank; number++) {
+    const Case &each = stock_cases[number];
+    size_t size = 1;
+    for (int place = 0; place < each.rank; place++)
+      size *= each.extents[place];
+    std::vector<ELEMENT> in(size), out(size), expected(size);
+    for (size_t position = 0; position < size; position++)
+      in[position] = ELEMENT(position % 251);
+    each.loops(each.extents, in.data(), expected.data());
+    plugin_cases[number].loops(each.extents, in.data(), out.data());
+    if (out != expected)
+      return std::fprintf(stderr, "case %zu differs\n", number), 1;
+    for (const Case *cases : {stock_cases, plugin_cases})
+      measure(size, [&] {
+        cases[number].loops(each.extents, in.data(), out.data());
+      });
+    measure(size, [&] {
+      std::memcpy(out.data(), in.data(), size * sizeof(ELEMENT));
+    });
+    measure(size, [&] { shuffle<2>(each, in.data(), out.data()); });
+    std::printf("\n");
+  }
+}
