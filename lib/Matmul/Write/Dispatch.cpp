@@ -89,9 +89,9 @@ void chainfold::compileFor(CpuLevel Level, Function &F) {
   F.addFnAttr("target-features", Features);
 }
 
-/// Stores the level in \p Cache. The bits are those of Intel's manual, volume
+/// Returns the level. The bits are those of Intel's manual, volume
 /// 1, "Detection of Intel AVX Instructions" and "Detection of AVX-512".
-static void writeDetection(GlobalVariable &Cache, IRBuilderBase &Builder) {
+static Value *writeDetection(IRBuilderBase &Builder) {
   Type *Word = Builder.getInt32Ty();
   auto Identify = [&](unsigned Leaf, unsigned Register) {
     // rbx may be the frame's base.
@@ -140,7 +140,7 @@ static void writeDetection(GlobalVariable &Cache, IRBuilderBase &Builder) {
   PHINode *Level = Builder.CreatePHI(Builder.getInt8Ty(), 2);
   Level->addIncoming(Baseline, Before);
   Level->addIncoming(Found, Tested);
-  Builder.CreateStore(Level, &Cache)->setAtomic(AtomicOrdering::Monotonic);
+  return Level;
 }
 
 static GlobalVariable &cacheOf(const Heritage &From) {
@@ -164,14 +164,16 @@ void chainfold::writeDispatch(
     const Heritage &From) {
   LLVMContext &Context = Entry.getContext();
   GlobalVariable &Cache = cacheOf(From);
-  Function &Detect = sharedHelper("detect", From, Type::getVoidTy(Context), {},
-                                  [&](Function &F, IRBuilderBase &Builder) {
-                                    F.addFnAttr(Attribute::Cold);
-                                    // The arguments then stay in their
-                                    // registers on the usual path.
-                                    F.setCallingConv(CallingConv::PreserveMost);
-                                    writeDetection(Cache, Builder);
-                                  });
+  Function &Detect =
+      sharedHelper("detect", From, Cache.getValueType(), {},
+                   [&](Function &F, IRBuilderBase &Builder) {
+                     F.addFnAttr(Attribute::Cold);
+                     // The arguments then stay in their
+                     // registers on the usual path.
+                     F.setCallingConv(CallingConv::PreserveMost);
+                     Value *Level = writeDetection(Builder);
+                     Builder.GetInsertPoint()->setOperand(0, Level);
+                   });
 
   ReturnInst &Return = defineHelper(Entry);
   BasicBlock *Start = Return.getParent();
@@ -194,6 +196,8 @@ void chainfold::writeDispatch(
     Builder.CreateRetVoid();
     Builder.SetInsertPoint(Next);
   }
-  Builder.CreateCall(&Detect)->setCallingConv(Detect.getCallingConv());
+  CallInst *Found = Builder.CreateCall(&Detect);
+  Found->setCallingConv(Detect.getCallingConv());
+  Builder.CreateStore(Found, &Cache)->setAtomic(AtomicOrdering::Monotonic);
   Builder.CreateBr(Choose);
 }

@@ -92,7 +92,7 @@ static void splitMultiplyAdds(Function &F) {
 
 namespace {
 /// How a program was written.
-enum class Outcome : uint8_t { Declined, PlainSums, Vectors };
+enum class Outcome : uint8_t { Declined, Plain, Vectors };
 } // namespace
 
 static Outcome writeBody(const Program &Does, const KernelTarget &Target,
@@ -107,8 +107,7 @@ static Outcome writeBody(const Program &Does, const KernelTarget &Target,
   if (!IsPlain && (writeProduct(S, Target, Emit) || writeMap(S, Target, Emit)))
     return Outcome::Vectors;
   Emit.statement(S);
-  return IsPlain || S.Value.contains(Op::Sum) ? Outcome::PlainSums
-                                              : Outcome::Vectors;
+  return Outcome::Plain;
 }
 
 bool Kernel::generate(FunctionAnalysisManager &AM) {
