@@ -43,9 +43,15 @@ def write_loops(shapes: list[Shape], constant: bool) -> str:
         for d in order if number % 2 else given:
             lines.append(f"  for (int i{d} = 0; i{d} < n{d}; i{d}++)")
         lines.append(f"    out[{position(order)}] = in[{position(given)}];\n}}")
-        cases.append(f"{{{len(order)}, {{{str(extents)[1:-1]}}}, {{{str(order)[1:-1]}}}, f{number}}}")
-    fields = "int rank, extents[6], order[6]; void (*loops)(const int *, const ELEMENT *, ELEMENT *);"
-    return "\n".join([*lines, f"const struct {{ {fields} }} CASES[] = {{{', '.join(cases)}, {{0}}}};"])
+        cases.append(
+            f"{{{len(order)}, {{{str(extents)[1:-1]}}}, {{{str(order)[1:-1]}}}, f{number}}}"
+        )
+    fields = (
+        "int rank, extents[6], order[6]; void (*loops)(const int *, const ELEMENT *, ELEMENT *);"
+    )
+    return "\n".join(
+        [*lines, f"const struct {{ {fields} }} CASES[] = {{{', '.join(cases)}, {{0}}}};"]
+    )
 
 
 def build(tools: Toolchain, flags: list[str], loops: str, folder: Path) -> Path:
@@ -77,7 +83,9 @@ def main() -> None:
         rows = {text: [parse_shape(text)] * 2 for text in options.shapes.split()}
     else:
         rows = {
-            f"{size} elements": [random_shape(rng, 2 + n % 5, int(size)) for n in range(options.count)]
+            f"{size} elements": [
+                random_shape(rng, 2 + n % 5, int(size)) for n in range(options.count)
+            ]
             for size in options.elements.split()
         }
 
@@ -94,8 +102,12 @@ def main() -> None:
     print("| Shapes | Stock | Stock, at worst | memcpy | Eigen |\n|---|--:|--:|--:|--:|")
     first = 0
     for name, row in rows.items():
-        stock, copy, eigen = ([ratio(first + n, peer) for n in range(len(row))] for peer in (0, 2, 3))
-        print(f"| {name} | {mean(stock):.2f} | {min(stock):.2f} | {mean(copy):.2f} | {mean(eigen):.2f} |")
+        stock, copy, eigen = (
+            [ratio(first + n, peer) for n in range(len(row))] for peer in (0, 2, 3)
+        )
+        print(
+            f"| {name} | {mean(stock):.2f} | {min(stock):.2f} | {mean(copy):.2f} | {mean(eigen):.2f} |"
+        )
         first += len(row)
 
 

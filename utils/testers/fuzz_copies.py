@@ -114,7 +114,9 @@ def c_step(rng: random.Random, step: Step, source: str, target: str, cxx: bool, 
     indices = [f"i{d}" for d in range(len(step.after))]
     read = source_indices(step, indices, 0)
     nest = read if step.kind == "permute" and rng.random() < 0.5 else indices
-    loops = [f"for ({counter} {i} = 0; {i} < {extents(step.after)[int(i[1:])]}; {i}++)" for i in nest]
+    loops = [
+        f"for ({counter} {i} = 0; {i} < {extents(step.after)[int(i[1:])]}; {i}++)" for i in nest
+    ]
     to, at = position(step.after, indices), position(step.before, read)
     return "\n  ".join([*loops, f"  {target}[{to}] = {source}[{at}]{scale};"])
 
@@ -130,12 +132,14 @@ def c_function(rng: random.Random, name: str, steps: list[Step], sizes: str, cxx
         element, count = "double" if step.is_wide else "float", "*".join(extents(step.after))
         if target != "out":
             place = rng.choice(["vector", "vector", "new", "stack"] if cxx else ["heap", "stack"])
-            lines.append({
-                "vector": f"std::vector<{element}> {target}({count});",
-                "new": f"std::unique_ptr<{element}[]> {target}(new {element}[{count}]);",
-                "heap": f"{element} *{target} = malloc(sizeof({element}) * {count});",
-                "stack": f"{element} {target}[{count}];",
-            }[place])  # fmt: skip
+            lines.append(
+                {
+                    "vector": f"std::vector<{element}> {target}({count});",
+                    "new": f"std::unique_ptr<{element}[]> {target}(new {element}[{count}]);",
+                    "heap": f"{element} *{target} = malloc(sizeof({element}) * {count});",
+                    "stack": f"{element} {target}[{count}];",
+                }[place]
+            )
             freed += [target] * (place == "heap")
         lines.append(c_step(rng, step, source, target, cxx, was_wide == step.is_wide))
         if source in freed and rng.random() < 0.5:
@@ -150,7 +154,11 @@ def fortran_value(step: Step, source: str) -> str | None:
     shape, d = ", ".join(extents(step.after)), step.dimension
     if step.kind == "permute":
         order = ", ".join(str(step.order.index(d) + 1) for d in range(len(step.order)))
-        return f"transpose({source})" if order == "2, 1" else f"reshape({source}, [{shape}], order=[{order}])"
+        return (
+            f"transpose({source})"
+            if order == "2, 1"
+            else f"reshape({source}, [{shape}], order=[{order}])"
+        )
     if step.kind in ("reverse", "slice"):
         sections = [":"] * len(step.before)
         sections[d] = "2:" if step.kind == "slice" else f"{extents(step.before)[d]}:1:-1"
@@ -188,7 +196,10 @@ def fortran_function(rng: random.Random, name: str, steps: list[Step], sizes: st
             indices = [f"i{d}" for d in range(len(shape))]
             body += [f"do {i} = 1, {extent}" for i, extent in zip(indices[::-1], shape[::-1])]
             read = ", ".join(source_indices(step, indices, 1))
-            body.append(f"{target}({', '.join(indices)}) = {source}({read})" + " * 3" * (step.kind == "scale"))
+            body.append(
+                f"{target}({', '.join(indices)}) = {source}({read})"
+                + " * 3" * (step.kind == "scale")
+            )
             body += ["end do"] * len(shape)
         else:
             body.append(f"{target} = {value}")
@@ -206,7 +217,9 @@ def write_case(seed: int, language: str) -> tuple[str, list[int]]:
     return c_function(rng, f"stack{seed}", steps, sizes, language == "c++"), values
 
 
-def run_batch(tools: Toolchain, flags: list[str], language: str, seeds: range, folder: Path) -> list[list[list[str]]]:
+def run_batch(
+    tools: Toolchain, flags: list[str], language: str, seeds: range, folder: Path
+) -> list[list[list[str]]]:
     """Return the driver's fields for each case, without and with the plugin."""
     cases = [write_case(seed, language) for seed in seeds]
     headers = {"c": ["stdlib.h", "string.h"], "c++": ["algorithm", "memory", "vector"]}
@@ -215,7 +228,9 @@ def run_batch(tools: Toolchain, flags: list[str], language: str, seeds: range, f
     source.write_text(includes + "\n".join(text for text, _ in cases))
     rows = [f"{{stack{seed}, {str(values)[1:-1]}}}" for seed, (_, values) in zip(seeds, cases)]
     table = f'#include "{ROOT}/utils/testers/programs/copies_driver.c"\n'
-    table += "".join(f"void stack{seed}(int, int, int, int, const float *, float *);\n" for seed in seeds)
+    table += "".join(
+        f"void stack{seed}(int, int, int, int, const float *, float *);\n" for seed in seeds
+    )
     table += f"const struct Case cases[] = {{{', '.join(rows)}, {{0}}}};"
     driver, program = folder / "driver.o", folder / "stacks"
     run([tools.tool("clang"), "-O2", "-c", "-xc", "-", "-o", driver], table)
