@@ -1,11 +1,439 @@
-//===- DescribeLoops.cpp - Find what to describe --------------------------===//
+//===- DescribeLoops.cpp - Find the nests to describe ---------------------===//
+//
+// Each nest is tried from its outermost loop inwards. Products and permutations
+// come first, and then the nests that may link with them.
+//
+//===----------------------------------------------------------------------===//
 
+#include "chainfold/Matmul/Analysis/DescribedCalls.h"
+#include "chainfold/Matmul/Prepare/Flatten.h"
+#include "chainfold/Matmul/Read/Loops/Candidates.h"
 #include "chainfold/Matmul/Read/Readers.h"
+#include "chainfold/Matmul/Read/Routine.h"
+#include "chainfold/Support/Environment.h"
+#include "llvm/ADT/SetOperations.h"
+#include "llvm/Analysis/OptimizationRemarkEmitter.h"
+#include "llvm/IR/InstIterator.h"
+#include "llvm/IR/IntrinsicInst.h"
+#include "llvm/IR/Module.h"
+#include "llvm/Transforms/Utils/CodeExtractor.h"
+#include "llvm/Transforms/Utils/LowerSwitch.h"
 
 using namespace llvm;
 using namespace chainfold;
 
-bool chainfold::describeLoops(Module &, FunctionAnalysisManager &,
-                              const MatmulOptions &) {
-  return false;
+/// How far calls are followed, to accessors or to the steps of a chain.
+static constexpr unsigned MaxCallDepth = 4;
+
+namespace {
+/// What a function does, with the accessors that it calls.
+struct Traits {
+  bool MultipliesAndAdds = false, MovesElements = false, Stores = false,
+       Divides = false;
+  /// Whether it has calls or switches that flattening would remove.
+  bool IsHidden = false;
+  /// Whether it has calls that it would not.
+  bool IsOpaque = false;
+  unsigned Height = 0;
+};
+
+/// Which nests of a function to describe.
+struct Search {
+  function_ref<bool(const Loop &, const Traits &)> MayGain;
+  function_ref<bool(Gain, const NestReading &)> Gains;
+  /// Where to say why a multiply-add stays as written.
+  Function *RemarksIn = nullptr;
+};
+
+class LoopReader {
+public:
+  LoopReader(FunctionAnalysisManager &AM, const MatmulOptions &Options)
+      : AM(AM), Options(Options) {}
+  bool run(Module &M);
+
+private:
+  Environment around(Function &F) const { return {F, AM, Options.Slot}; }
+  void addTraits(BasicBlock &Block, unsigned Level, unsigned CallDepth,
+                 Traits &Found);
+  Traits traitsOf(Function &Accessor, unsigned CallDepth);
+  Traits traitsOf(const Loop &L);
+  bool reveal(Function &F, const Search &Wanted, bool IsTrial);
+  bool describeIn(Function &F, const Search &Wanted, bool IsTrial);
+  bool describe(Function &F, Search Wanted);
+  void describeProducts(Function &F);
+  void describeLinks(Module &M);
+  void describeHelper(Function &Helper, unsigned CallDepth);
+
+  FunctionAnalysisManager &AM;
+  const MatmulOptions &Options;
+  DenseMap<Function *, Traits> Accessors;
+  SmallPtrSet<Function *, 8> Helpers;
+  bool Changed = false;
+};
+} // namespace
+
+/// \p Block lies within \p Level loops.
+void LoopReader::addTraits(BasicBlock &Block, unsigned Level,
+                           unsigned CallDepth, Traits &Found) {
+  Found.Height = std::max(Found.Height, Level);
+  Found.IsHidden |= isa<SwitchInst>(Block.getTerminator());
+  for (Instruction &I : Block) {
+    Found.MultipliesAndAdds |= isMultiplyAdd(I);
+    Found.MovesElements |= mayMoveElement(I);
+    Found.Stores |= isa<StoreInst, MemIntrinsic>(I);
+    Found.Divides |= I.isIntDivRem();
+    auto *Call = dyn_cast<CallBase>(&I);
+    if (!Call || isa<IntrinsicInst>(Call) || isDeadEnd(&Block))
+      continue;
+    if (!isAccessorCall(*Call) || CallDepth >= 2 * MaxCallDepth) {
+      Found.IsOpaque |=
+          !Call->doesNotAccessMemory() && !recoversInfinities(I) &&
+           !isMallocOrFree(*Call);
+      continue;
+    }
+    Traits Inner = traitsOf(*Call->getCalledFunction(), CallDepth + 1);
+    // A function with a nest of its own is described there.
+    if (Inner.Height > 1) {
+      Found.IsOpaque = true;
+      continue;
+    }
+    Found.MultipliesAndAdds |= Inner.MultipliesAndAdds;
+    Found.MovesElements |= Inner.MovesElements;
+    Found.Stores |= Inner.Stores;
+    Found.IsOpaque |= Inner.IsOpaque;
+    Found.IsHidden = true;
+    Found.Height = std::max(Found.Height, Level + Inner.Height);
+  }
+}
+
+Traits LoopReader::traitsOf(Function &Accessor, unsigned CallDepth) {
+  Traits Recursive;
+  Recursive.IsOpaque = true;
+  if (auto [Known, IsNew] = Accessors.try_emplace(&Accessor, Recursive); !IsNew)
+    return Known->second;
+  Traits Found;
+  for (BasicBlock &Block : Accessor)
+    addTraits(Block,
+              Accessor.size() == 1
+                  ? 0
+                  : AM.getResult<LoopAnalysis>(Accessor).getLoopDepth(&Block),
+              CallDepth, Found);
+  return Accessors[&Accessor] = Found;
+}
+
+Traits LoopReader::traitsOf(const Loop &L) {
+  LoopInfo &LI = AM.getResult<LoopAnalysis>(*L.getHeader()->getParent());
+  Traits Found;
+  for (BasicBlock *Block : L.blocks())
+    addTraits(*Block, LI.getLoopDepth(Block) - L.getLoopDepth() + 1, 0, Found);
+  return Found;
+}
+
+/// Inlines the accessors and lowers the switches of the nests that may gain.
+/// Returns whether there are any; a trial changes nothing.
+bool LoopReader::reveal(Function &F, const Search &Wanted, bool IsTrial) {
+  SmallVector<CallBase *> Calls;
+  bool HasSwitch = false;
+  LoopInfo &LI = AM.getResult<LoopAnalysis>(F);
+  for (SmallVector<Loop *> Pending(LI.begin(), LI.end()); !Pending.empty();) {
+    Loop *L = Pending.pop_back_val();
+    Traits Found = traitsOf(*L);
+    if (!Found.IsHidden)
+      continue;
+    if (Found.IsOpaque || !Wanted.MayGain(*L, Found)) {
+      append_range(Pending, *L);
+      continue;
+    }
+    if (IsTrial)
+      return true;
+    for (BasicBlock *Block : L->blocks()) {
+      HasSwitch |= isa<SwitchInst>(Block->getTerminator());
+      for (Instruction &I : *Block)
+        if (auto *Call = dyn_cast<CallBase>(&I))
+          Calls.push_back(Call);
+    }
+  }
+  flatten(Calls, isAccessorCall, AM);
+  if (HasSwitch)
+    runPass(LowerSwitchPass(), F, AM);
+  return HasSwitch || !Calls.empty();
+}
+
+/// Returns whether there are nests to describe; a trial changes nothing.
+bool LoopReader::describeIn(Function &F, const Search &Wanted, bool IsTrial) {
+  // Nests that use nothing of each other are outlined together, so that the
+  // function is analysed once.
+  std::vector<std::pair<std::unique_ptr<NestRegion>, NestReading>> Ready;
+  auto OutlineReady = [&] {
+    if (Ready.empty())
+      return;
+    CodeExtractorAnalysisCache Cache(F);
+    for (auto &[Region, Reading] : Ready)
+      outlineNest(*Region, std::move(Reading), Cache,
+                  around(F).inheritedAttributes());
+    Ready.clear();
+    AM.invalidate(F, PreservedAnalyses::none());
+    Changed = true;
+  };
+  auto Report = [&](auto Remark) {
+    OptimizationRemarkEmitter(Wanted.RemarksIn, nullptr).emit([&] {
+      return Remark;
+    });
+  };
+  MapVector<BasicBlock *, std::pair<DebugLoc, Refusal>> Missed;
+  SmallVector<BasicBlock *> Pending;
+  auto Enqueue = [&](const auto &Loops) {
+    for (const Loop *L : Loops)
+      Pending.push_back(L->getHeader());
+  };
+  Enqueue(AM.getResult<LoopAnalysis>(F));
+  bool Found = false;
+  while (!Pending.empty()) {
+    Loop &L = *AM.getResult<LoopAnalysis>(F).getLoopFor(Pending.pop_back_val());
+    Traits Has = traitsOf(L);
+    if (!Wanted.MayGain(L, Has)) {
+      Enqueue(reverse(L));
+      continue;
+    }
+    auto Region = std::make_unique<NestRegion>(L, AM);
+    NestReading Reading;
+    Refusal Why = Region->refusal();
+    if (!Why)
+      Why = readNest(*Region, around(F).mayReorderProducts(), Reading);
+    Gain Kind = Why ? Gain::None : gainOf(Reading.Does);
+    // One remark serves a product's three loops.
+    const Loop *Named = &L;
+    while (Named->getParentLoop() && heightOf(*Named->getParentLoop()) <= 3)
+      Named = Named->getParentLoop();
+    if (Why || !Wanted.Gains(Kind, Reading)) {
+      Why = Why ? Why : Reading.Partly;
+      if (Has.MultipliesAndAdds && Has.Height > 1 && heightOf(*Named) <= 3 &&
+          Wanted.RemarksIn)
+        Missed[Named->getHeader()] = {
+            Named->getStartLoc(),
+            Why ? Why
+            : Kind == Gain::ByLinking
+                ? "it sums no products of two arrays"
+                : "it is short enough for LLVM to unroll"};
+      if (Why)
+        Enqueue(reverse(L));
+      continue;
+    }
+    if (Missed.contains(Named->getHeader()))
+      Missed[Named->getHeader()].second = nullptr;
+    Found = true;
+    if (IsTrial)
+      return true;
+    if (Region->leaksValues() && !Ready.empty()) {
+      Pending.push_back(L.getHeader());
+      OutlineReady();
+      continue;
+    }
+    if (!Options.PrintTo && !mayRewriteChain())
+      continue;
+    if (Wanted.RemarksIn && Kind == Gain::Product)
+      Report(OptimizationRemarkAnalysis(MatmulPassName, "LoopProduct",
+                                        L.getStartLoc(), &F.front())
+             << "loop nest is a matrix product");
+    Ready.emplace_back(std::move(Region), std::move(Reading));
+    if (Ready.back().first->leaksValues())
+      OutlineReady();
+  }
+  OutlineReady();
+  for (const auto &[Location, Why] : make_second_range(Missed))
+    if (Why)
+      Report(OptimizationRemarkMissed(MatmulPassName, "NotAProduct", Location,
+                                      &Wanted.RemarksIn->front())
+             << "loop nest is left as written: " << Why);
+  return Found;
+}
+
+/// Only a function that turns out to have a nest to describe may change.
+bool LoopReader::describe(Function &F, Search Wanted) {
+  if (F.size() < 2 || isDescribed(F) || !around(F).mayCallKernels())
+    return false;
+  if (reveal(F, Wanted, /*IsTrial=*/true)) {
+    {
+      ScratchClone Copy(F, AM);
+      reveal(*Copy, Wanted, /*IsTrial=*/false);
+      if (!describeIn(*Copy, Wanted, /*IsTrial=*/true))
+        return false;
+    }
+    Changed |= reveal(F, Wanted, /*IsTrial=*/false);
+  }
+  bool Found = describeIn(F, Wanted, /*IsTrial=*/false);
+  if (Found)
+    Accessors.erase(&F);
+  return Found;
+}
+
+void LoopReader::describeProducts(Function &F) {
+  // Small products gain where one makes a matrix that a later one applies to a
+  // vector.
+  unsigned Nests = 0;
+  bool IsCounted = false;
+  auto Gains = [&](Gain Kind, const NestReading &Reading) {
+    if (Kind != Gain::InChain)
+      return Kind >= Gain::Permutation;
+    if (!std::exchange(IsCounted, true))
+      for (const Loop *L : AM.getResult<LoopAnalysis>(F).getLoopsInPreorder())
+        if (Traits Has = traitsOf(*L);
+            Has.MultipliesAndAdds && Has.Height == 2 &&
+            (!L->getParentLoop() ||
+             L->getParentLoop()->getSubLoops().size() > 1))
+          ++Nests;
+    const Statement &First = Reading.Does.Versions[0].Does.Statements[0];
+    return Nests > 0 &&
+           (First.Permits.Regroup || around(F).mayReorderProducts()) &&
+           any_of(Reading.Symbols, [](const NestSymbol &Symbol) {
+             return Symbol.Kind == NestSymbol::Itself && isa<AllocaInst>(Symbol.Source);
+           });
+  };
+  describe(F, {[](const Loop &, const Traits &Has) {
+                 return (Has.MultipliesAndAdds && Has.Height > 1) ||
+                        (Has.MovesElements && !Has.IsOpaque &&
+                         (Has.Height > 1 || Has.Divides));
+               },
+               Gains, &F});
+}
+
+void LoopReader::describeHelper(Function &Helper, unsigned CallDepth) {
+  if (Helper.getInstructionCount() > MaxHelperSize ||
+      !Helpers.insert(&Helper).second)
+    return;
+  if (describe(Helper, {[](const Loop &L, const Traits &Has) {
+                          return L.isOutermost() && !Has.IsOpaque;
+                        },
+                        [](Gain Kind, const NestReading &) {
+                          return Kind == Gain::ByLinking;
+                        }}) ||
+      CallDepth > 0)
+    return;
+  for (CallBase *Call : findCalls(Helper, [&](CallBase &Call) {
+         return around(Helper).maySeeThrough(Call);
+       }))
+    describeHelper(*Call->getCalledFunction(), CallDepth + 1);
+}
+
+/// Describes the nests that share a temporary with a step, or fill its result.
+void LoopReader::describeLinks(Module &M) {
+  // A step is a described call, or that of a helper which has one.
+  SmallSetVector<Function *, 8> Steps, Hosts;
+  for (Function &F : M)
+    if (isDescribed(F) || (F.isDeclaration() && findBlasRoutine(F.getName())))
+      Steps.insert(&F);
+  for (size_t Next = 0, CallDepth = 0; CallDepth < MaxCallDepth; ++CallDepth)
+    for (size_t End = Steps.size(); Next < End; ++Next)
+      for (CallBase *Call : callsOf(*Steps[Next]))
+        if (Function *Caller = Call->getCaller();
+            (!CallDepth || around(*Caller).maySeeThrough(*Call)) &&
+            Hosts.insert(Caller) &&
+            Caller->getInstructionCount() <= MaxHelperSize)
+          Steps.insert(Caller);
+
+  for (Function *F : to_vector(make_pointer_range(M))) {
+    if (!Hosts.contains(F))
+      continue;
+    SmallPtrSet<const Value *, 8> Shared;
+    SmallVector<CallBase *> Others;
+    auto OwnersOf = [](CallBase &Call) {
+      SmallVector<const Value *, 8> Owners;
+      SmallVector<Value *> Passed(Call.args());
+Passed.push_back(&Call);
+for (Value *V : Passed)
+        if (V->getType()->isPointerTy())
+          Owners.push_back(ownerOf(V));
+      return Owners;
+    };
+    for (CallBase *Call : findCalls(*F, [](CallBase &) { return true; })) {
+      if (Steps.contains(Call->getCalledFunction()))
+        set_union(Shared, OwnersOf(*Call));
+      else if (around(*F).maySeeThrough(*Call))
+        Others.push_back(Call);
+    }
+    SmallSetVector<Function *, 8> Callees;
+    for (CallBase *Call : Others)
+      if (any_of(OwnersOf(*Call), mayBeTemporary))
+        Callees.insert(Call->getCalledFunction());
+    auto Links = [&](Gain Kind, const NestReading &Reading) {
+      auto OwnerOf = [&](const Access &Place) -> const Value * {
+        const NestSymbol &Symbol = Reading.Symbols[Place.Buffer - FirstSymbol];
+        return Symbol.Kind == NestSymbol::Itself ? ownerOf(Symbol.Source)
+                                                 : nullptr;
+      };
+      auto IsTemporary = [&](const Region &Elements) {
+        const Value *Owner = OwnerOf(Elements.Place);
+        return Owner && mayBeTemporary(Owner);
+      };
+      return Kind == Gain::ByLinking &&
+             any_of(Reading.Does.Versions[0].Does.Statements,
+                    [&](const Statement &S) {
+                      std::vector<Region> Reads = readBy(S);
+                      return IsTemporary(writtenBy(S)) ||
+                             any_of(Reads, IsTemporary) ||
+                             (Reads.size() < 2 &&
+                              Shared.contains(OwnerOf(S.Output)));
+                    });
+    };
+    // A nest links only with steps in the same loop.
+    auto IsBesideStep = [&](const Loop &L, const Traits &Has) {
+      const Loop *Outer = L.getParentLoop();
+      if (Has.IsOpaque || !Outer)
+        return !Has.IsOpaque;
+      LoopInfo &LI = AM.getResult<LoopAnalysis>(*L.getHeader()->getParent());
+      return any_of(Outer->blocks(), [&](BasicBlock *Block) {
+        return LI.getLoopFor(Block) == Outer &&
+               any_of(*Block, [&](Instruction &I) {
+                 auto *Call = dyn_cast<CallBase>(&I);
+                 return Call && Steps.contains(Call->getCalledFunction());
+               });
+      });
+    };
+    describe(*F, {IsBesideStep, Links});
+    for (Function *Callee : Callees)
+      describeHelper(*Callee, 0);
+  }
+}
+
+/// Whether \p F may have a nest of interest. This is all that most code costs.
+static bool mayHaveNest(Function &F, SmallVectorImpl<Function *> &Multiplying) {
+  unsigned Joins = 0;
+  bool Multiplies = false, Moves = false, Divides = false;
+  for (BasicBlock &Block : F) {
+    Joins += isa<PHINode>(Block.front());
+    for (Instruction &I : Block) {
+      Multiplies = Multiplies || isMultiplyAdd(I);
+      Moves = Moves || (Joins && mayMoveElement(I));
+      Divides |= I.isIntDivRem();
+    }
+  }
+  if (Multiplies)
+    Multiplying.push_back(&F);
+  return Joins && (Multiplies || (Moves && (Joins > 1 || Divides)));
+}
+
+bool LoopReader::run(Module &M) {
+  SmallPtrSet<Function *, 16> Candidates, Seen;
+  SmallVector<Function *> Multiplying;
+  for (Function &F : M)
+    if (mayHaveNest(F, Multiplying))
+      Candidates.insert(&F);
+  // The multiplication may be in an operator, or in a dot product.
+  for (unsigned CallDepth = 0; CallDepth < MaxCallDepth; ++CallDepth)
+    for (Function *F : std::exchange(Multiplying, {}))
+      if (F->getInstructionCount() <= MaxAccessorSize && Seen.insert(F).second)
+        for (CallBase *Call : callsOf(*F)) {
+          Candidates.insert(Call->getCaller());
+          Multiplying.push_back(Call->getCaller());
+        }
+  for (Function *F : to_vector(make_pointer_range(M)))
+    if (Candidates.contains(F))
+      describeProducts(*F);
+  describeLinks(M);
+  return Changed;
+}
+
+bool chainfold::describeLoops(Module &M, FunctionAnalysisManager &AM,
+                              const MatmulOptions &Options) {
+  return !isDisabled(Feature::Matmul) && LoopReader(AM, Options).run(M);
 }

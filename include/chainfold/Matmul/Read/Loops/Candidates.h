@@ -1,0 +1,42 @@
+//===- Candidates.h - Which nests are worth reading -------------*- C++ -*-===//
+//
+// Outlining hides a nest from LLVM, and reading takes time. So cheap signs come
+// first, and a reading counts only if something can be gained from it.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef CHAINFOLD_MATMUL_READ_LOOPS_CANDIDATES_H
+#define CHAINFOLD_MATMUL_READ_LOOPS_CANDIDATES_H
+
+#include "chainfold/Matmul/Read/Loops/ReadNest.h"
+
+namespace chainfold {
+
+/// Whether \p I multiplies two elements for a sum.
+bool isMultiplyAdd(const llvm::Instruction &I);
+/// Whether \p I stores a number that comes from memory with little change.
+bool mayMoveElement(const llvm::Instruction &I);
+/// The most levels of loops in \p L, itself included.
+unsigned heightOf(const llvm::Loop &L);
+
+enum class Gain : uint8_t {
+  /// LLVM unrolls it.
+  None,
+  /// A small product, which gains only in a chain.
+  InChain,
+  /// It may merge with what comes before or after it.
+  ByLinking,
+  /// A kernel is faster.
+  Permutation,
+  Product,
+};
+Gain gainOf(const Description &Does);
+
+/// The variable, allocation or argument through which \p Pointer is reached.
+const llvm::Value *ownerOf(const llvm::Value *Pointer);
+/// Whether \p Owner may be a temporary of its function.
+bool mayBeTemporary(const llvm::Value *Owner);
+
+} // namespace chainfold
+
+#endif // CHAINFOLD_MATMUL_READ_LOOPS_CANDIDATES_H

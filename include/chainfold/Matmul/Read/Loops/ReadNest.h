@@ -1,0 +1,56 @@
+//===- ReadNest.h - From a nest to a described call -------------*- C++ -*-===//
+
+#ifndef CHAINFOLD_MATMUL_READ_LOOPS_READNEST_H
+#define CHAINFOLD_MATMUL_READ_LOOPS_READNEST_H
+
+#include "chainfold/Matmul/Read/Loops/NestRegion.h"
+
+#include "llvm/IR/ValueHandle.h"
+
+namespace llvm {
+class CodeExtractorAnalysisCache;
+} // namespace llvm
+
+namespace chainfold {
+
+/// How the code before a nest gets the value of a symbol.
+struct NestSymbol {
+  enum KindTy : uint8_t {
+    Itself,   ///< Source, a pointer or a number.
+    Signed,   ///< Source, extended to 64 bits.
+    Unsigned, ///< The same, or the address in a pointer.
+    Guard,    ///< 1 if the first iteration reaches the block Source.
+    Quotient, ///< Of earlier symbols, rounded down.
+    Result,   ///< A new variable for the value that Source has in the end.
+    Own,      ///< Memory without a value.
+  } Kind = Own;
+  llvm::WeakTrackingVH Source = nullptr;
+  Polynomial Dividend = {}, Divisor = {};
+};
+/// From FirstSymbol on.
+using NestSymbols = std::vector<NestSymbol>;
+
+struct NestReading {
+  Description Does;
+  NestSymbols Symbols;
+/// Why some way through the nest has no version.
+Refusal Partly = nullptr;
+};
+
+/// Reads each way through the nest's invariant branches as a version. Changes
+/// no IR. With \p MayReorder, the user permits exact algebra on finite values.
+Refusal readNest(const NestRegion &Region, bool MayReorder,
+                 NestReading &Reading);
+
+/// Moves the nest into a function with \p Attributes, and describes its call. The
+/// regions of other nests stay valid unless this one leaks values; no analysis does.
+void outlineNest(const NestRegion &Region, NestReading Reading, const llvm::CodeExtractorAnalysisCache &Cache, llvm::AttributeSet Attributes);
+
+/// The most loops around any multiplication within a sum of \p S, its own
+/// ranges included. Zero if it has none.
+unsigned productDepth(const Statement &S);
+unsigned productDepth(const Version &Read);
+
+} // namespace chainfold
+
+#endif // CHAINFOLD_MATMUL_READ_LOOPS_READNEST_H

@@ -1,0 +1,462 @@
+//===- Distribute.cpp - From a tree of loops to statements ----------------===//
+//
+// Loops are closed from the inside out. If the dependences allow it, a loop
+// around a list of assignments is a list of loops around one each. Such a loop
+// is a range of its assignment if it moves the output, and otherwise a sum.
+//
+//===----------------------------------------------------------------------===//
+
+#include "chainfold/Matmul/Read/Loops/LoopTree.h"
+#include "llvm/ADT/STLExtras.h"
+
+using namespace llvm;
+using namespace chainfold;
+
+static constexpr Refusal Recurrence =
+    "an iteration uses what an earlier one has stored";
+static constexpr size_t MaxStatements = 16;
+
+namespace {
+using Mentions = DenseMap<AtomId, unsigned>;
+
+class Distributor {
+public:
+  explicit Distributor(LoopTree &Tree) : Tree(Tree), Assumed(Tree.Assumed) {}
+  Refusal run(Version &Result);
+
+private:
+  void count(const TreeNode &Node, Mentions &Found) const;
+  Refusal summarize(ArrayRef<TreeNode> Nodes, Assignments &List,
+                    Mentions &Inside);
+  void roll(Assignments &List);
+  Refusal close(Assignments &List, const Mentions &Inside, Assignments &After);
+  void expand(Assignments &List, size_t First, bool IsLocal,
+              Assignments &After);
+  Access addTemporary(ArrayRef<Range> Ranges, ElementType Type);
+  Refusal order(Assignments &List);
+  bool feedsItself(const Assignment &A);
+  Refusal enclose(Assignment &A);
+  Refusal reduce(Assignment &A);
+  bool readsOtherInstances(const Assignment &A);
+  Refusal finish(Assignment A, Program &Does);
+
+  LoopTree &Tree;
+  Assumptions &Assumed;
+  /// The loops around what is being closed, outermost first.
+  RangeList Around;
+  Mentions Everywhere;
+  std::vector<Scratch> Temporaries;
+};
+} // namespace
+
+void Distributor::count(const TreeNode &Node, Mentions &Found) const {
+  for (const TreeNode &Child : Node.Body)
+    count(Child, Found);
+  if (Node.Over)
+    return;
+  ++Found[Node.Does.Output.Buffer];
+  for (const Region &Read : readBy(Node.Does))
+    ++Found[Read.Place.Buffer];
+}
+
+Refusal Distributor::summarize(ArrayRef<TreeNode> Nodes, Assignments &List,
+                               Mentions &Inside) {
+  for (const TreeNode &Node : Nodes) {
+    if (!Node.Over) {
+      count(Node, Inside);
+      List.push_back(Node.Does);
+      List.back().Permits = Tree.Permits;
+ List.back().Permits.Regroup |= Tree.MayReorder;
+      continue;
+    }
+    Assignments Body, After;
+    Mentions InBody;
+    Around.push_back(*Node.Over);
+    if (Refusal Why = summarize(Node.Body, Body, InBody))
+      return Why;
+    if (Refusal Why = close(Body, InBody, After))
+      return Why;
+    Around.pop_back();
+    for (Assignment &A : concat<Assignment>(Body, After)) {
+      normalize(A, Around, Assumed);
+      List.push_back(std::move(A));
+    }
+    for (auto [Buffer, Count] : InBody)
+      Inside[Buffer] += Count;
+  }
+  forwardValues(
+      List, Around,
+      [&](AtomId Buffer) {
+        return Tree.Private.contains(Buffer) &&
+               Inside.lookup(Buffer) == Everywhere.lookup(Buffer);
+      },
+      Assumed);
+  for (Assignment &A : List)
+    normalize(A, Around, Assumed);
+  roll(List);
+  return nullptr;
+}
+
+/// Joins neighbours that are iterations of one loop.
+void Distributor::roll(Assignments &List) {
+  Polynomial Index = Polynomial::atom(FirstBoundIndex - 1);
+  for (size_t First = 0; First + 1 < List.size(); ++First) {
+    auto Follows = [&](size_t Steps) {
+      std::optional<Assignment> Expected =
+          extrapolate(List[First], List[First + 1], Steps);
+      const Assignment &Actual = List[First + Steps];
+      return Expected && Expected->Output == Actual.Output &&
+             Expected->Value == Actual.Value &&
+             extrapolate(*Expected, Actual, 0);
+    };
+    size_t Count = 1;
+    while (First + Count < List.size() && Follows(Count))
+      ++Count;
+    Assignment Rolled = List[First];
+    bool IsRolled = false;
+    if (Count > 1 && !(List[First].Output == List[First + 1].Output)) {
+      Rolled = *extrapolate(List[First], List[First + 1], Index);
+      Around.push_back({FirstBoundIndex - 1, 0, Count});
+      IsRolled = !feedsItself(Rolled) && !enclose(Rolled) &&
+                 guessDistinct(writtenBy(Rolled), ArrayRef(Around).drop_back(),
+                               Assumed);
+      Around.pop_back();
+    } else {
+      Count = 2;
+      IsRolled = concatenate(Rolled, List[First + 1]) &&
+                 !conflicts(List[First], List[First + 1], Around,
+                            Iterations::Same, Assumed);
+    }
+    if (!IsRolled)
+      continue;
+    for (const Assignment &Member : ArrayRef(List).slice(First, Count))
+      append_range(Rolled.ReadsLater, Member.ReadsLater);
+    normalize(Rolled, Around, Assumed);
+    List[First] = std::move(Rolled);
+    List.erase(List.begin() + First + 1, List.begin() + First + Count);
+    // It may be continued, or repeat the one before it.
+    First -= First ? 2 : 1;
+  }
+}
+
+/// New memory with an element for each of the indices within \p Ranges.
+Access Distributor::addTemporary(ArrayRef<Range> Ranges, ElementType Type) {
+  Access Place{Tree.NextSymbol++, 0, Type};
+  Polynomial Bytes = Type.bytes();
+  for (const Range &Each : reverse(Ranges)) {
+    auto [Least, Greatest] = boundsOf(Polynomial::atom(Each.Index), Ranges);
+    Place.Address += (Polynomial::atom(Each.Index) - Least) * Bytes;
+    Bytes = Bytes * (Greatest - Least + 1);
+  }
+  Temporaries.push_back({Place.Buffer, Bytes});
+  return Place;
+}
+
+/// Gives each iteration its own copy of the scalar or row that it starts by
+/// writing in List[First].
+void Distributor::expand(Assignments &List, size_t First, bool IsLocal,
+                         Assignments &After) {
+  const Assignment Writer = List[First];
+  const Range &Loop = Around.back();
+  AtomId Buffer = Writer.Output.Buffer;
+  // Indices of outer loops would make the size vary.
+  RangeList Ranges = join(Loop, Writer.Ranges);
+  if (Writer.Ranges.size() > 1 || Writer.IsConditional ||
+      !Writer.Needs.empty() || Tree.Transient.contains(Buffer) ||
+      !all_of(Ranges, [](const Range &R) { return R.isRectangular(); }) ||
+      any_of(ArrayRef(List).take_front(First + 1),
+             [&](const Assignment &A) { return readsBuffer(A.Value, Buffer); }))
+    return;
+  Access Copy = addTemporary(Ranges, Writer.Output.Type);
+  auto Redirect = [&](const Region &Old) -> Expr {
+    auto At = locate(Old, Writer, Around, Assumed, true);
+    if (!At)
+      return {};
+    return Expr::load(
+        At->empty() ? Copy
+                    : substitute(Copy, Replacing{Ranges[1].Index, (*At)[0]}));
+  };
+  Assignments Changed = List;
+  for (Assignment &A : Changed) {
+    Expr Output = A.Output.Buffer == Buffer ? Redirect(writtenBy(A))
+                                            : Expr::load(A.Output);
+    A.Value = replaceLoads(A.Value, Buffer, A.Ranges, Redirect);
+    if (!Output || !A.Value)
+      return;
+    A.Output = Output->Place;
+  }
+  if (!guessDistinct(writtenBy(Writer), Around, Assumed) ||
+      !Assumed.require(Loop.extent() - 1))
+    return;
+  List = std::move(Changed);
+  if (!IsLocal)
+    After.push_back(
+        {{Writer.Ranges, Writer.Output,
+          Expr::load(substitute(Copy, Replacing{Loop.Index, Loop.End - 1})),
+          Tree.Permits}});
+}
+
+static bool movesWith(const Assignment &A, AtomId Index) {
+  return A.Output.indices().test(Index);
+}
+
+/// Sorts \p List so that each assignment may run for all iterations at once.
+Refusal Distributor::order(Assignments &List) {
+  auto Precedes = [&](size_t A, size_t B) {
+    // Additions to the same elements commute.
+    auto Adds = [&](const Assignment &Each) {
+      return onlyAccumulates(Each) &&
+             all_of(readBy(Each), [&](const Region &Read) {
+               return Read.Place.Buffer != Each.Output.Buffer ||
+                      Read.Place == Each.Output;
+             });
+    };
+    const Access &First = List[A].Output, &Second = List[B].Output;
+    if (First.Buffer == Second.Buffer && First.Type == Second.Type &&
+        !First.Row && !Second.Row &&
+        (First.Address - Second.Address)
+            .divide(Integer(First.Type.bytes()))
+            .second.isZero() &&
+        Adds(List[A]) && Adds(List[B]))
+      return false;
+    return conflicts(List[A], List[B], Around, Iterations::Successive,
+                     Assumed) ||
+           (A < B &&
+            conflicts(List[A], List[B], Around, Iterations::Same, Assumed));
+  };
+  auto Waiting = to_vector(seq(List.size()));
+  Assignments Sorted;
+  while (!Waiting.empty()) {
+    auto *Ready = find_if(Waiting, [&](size_t B) {
+      return none_of(Waiting,
+                     [&](size_t A) { return A != B && Precedes(A, B); });
+    });
+    if (Ready == Waiting.end())
+      return Recurrence;
+    Sorted.push_back(List[*Ready]);
+    Waiting.erase(Ready);
+  }
+  List = std::move(Sorted);
+  return nullptr;
+}
+
+/// Whether \p A reads, other than as its old value, what it has written in an
+/// earlier iteration.
+bool Distributor::feedsItself(const Assignment &A) {
+  return readsBuffer(A.Value, A.Output.Buffer) &&
+         any_of(readBy(A), [&](const Region &Read) {
+           return Read.Place.Buffer == A.Output.Buffer &&
+                  !(Read.Place == A.Output) &&
+                  mayMeet(writtenBy(A), Read, Around, Iterations::Successive,
+                          Assumed);
+         });
+}
+
+/// Moves the innermost loop, which does not move the output, into the value.
+Refusal Distributor::reduce(Assignment &A) {
+  const Range &Loop = Around.back();
+  auto IsOld = [&](const Expr &Part) { return isLoadOf(Part, A.Output); };
+  if (isInSum(A.Value, IsOld))
+    return Recurrence;
+  for (const Region &Read : readBy(A))
+    A.ReadsLater.push_back(Read.Place.Buffer);
+  Expr Partial = Expr::partial(A.Output.Type);
+  Expr Step = A.Value.transform(
+      [&](const Expr &Part) { return IsOld(Part) ? Partial : Part; });
+
+  // A bound that depends on the loop becomes a test of its widest value.
+  auto Widest = [&](const Polynomial &P) {
+    SmallVector<Polynomial, 2> Least = Assumed.leastOver(-P, Loop);
+    return Least.size() == 1 ? -Least[0] : Polynomial::tooLarge();
+  };
+  std::vector<Polynomial> Tests;
+  for (Range &Each : A.Ranges) {
+    Polynomial Index = Polynomial::atom(Each.Index);
+    if (Each.Begin.mentions(Loop.Index))
+      Tests.push_back(Index - std::exchange(Each.Begin, -Widest(-Each.Begin)));
+    if (Each.End.mentions(Loop.Index))
+      Tests.push_back(std::exchange(Each.End, Widest(Each.End)) - 1 - Index);
+    if (Each.isRectangular() && !Assumed.require(Each.extent()))
+      return "its bounds are not linear in its counters";
+  }
+  for (const Polynomial &Test : Tests)
+    Step = Expr::choose(Op::IfNotNegative, Test, Step, Partial);
+  // Some iteration passes all tests if one end of the loop is best for all.
+  bool AtFirst = false, AtLast = false;
+  for (Polynomial &Test : concat<Polynomial>(Tests, A.Needs)) {
+    if (!Test.mentions(Loop.Index))
+      continue;
+    std::optional<Integer> Slope = strideOf(Test, Loop.Index).asConstant();
+    Polynomial Best = Widest(Test);
+    if (Best.isTooLarge())
+      return "its bounds are not linear in its counters";
+    (Slope ? *Slope < 0 : Assumed.proves(-strideOf(Test, Loop.Index)))
+        ? AtFirst = true
+        : AtLast = true;
+    Test = Best;
+  }
+  if (AtFirst && AtLast)
+    return "it updates a band whose both ends move";
+  if (!Assumed.proves(Loop.extent() - 1, ArrayRef(Around).drop_back()))
+    A.Needs.push_back(Loop.extent() - 1);
+
+  if (Step->UsesPartial) {
+    A.Value = Expr::sum({Loop}, Expr::load(A.Output), Step);
+    return nullptr;
+  }
+  // Only the last iteration counts.
+  if (!Assumed.require(Loop.extent() - 1, ArrayRef(Around).drop_back()))
+    return "it overwrites its result in a loop that may not run";
+  A.Value = substitute(Step, Replacing{Loop.Index, Loop.End - 1});
+  return nullptr;
+}
+
+Refusal Distributor::enclose(Assignment &A) {
+  if (movesWith(A, Around.back().Index))
+    A.Ranges.insert(A.Ranges.begin(), Around.back());
+  else if (Refusal Why = reduce(A))
+    return Why;
+  A = renumber(A);
+  return nullptr;
+}
+
+/// Whether some iterations of \p Loop share the operand of a sum in \p A.
+static bool sharesOperand(const Assignment &A, const Range &Loop) {
+  return isInSum(A.Value, [&](const Expr &Part) {
+    return Part.is(Op::Load) && Part->FreeIndices.any() &&
+           !Part->FreeIndices.test(Loop.Index);
+  });
+}
+
+/// Closes the innermost loop. \p After receives the values that it leaves in
+/// the buffers that were expanded.
+Refusal Distributor::close(Assignments &List, const Mentions &Inside,
+                           Assignments &After) {
+  if (List.size() > MaxStatements)
+    return "it stores too many different things";
+  const Range &Loop = Around.back();
+  // More memory pays only if it makes a larger product.
+  if (any_of(List,
+             [&](const Assignment &A) { return sharesOperand(A, Loop); })) {
+    for (size_t At : seq(List.size())) {
+      AtomId Buffer = List[At].Output.Buffer;
+      auto Writes = [&](const Assignment &A) {
+        return A.Output.Buffer == Buffer;
+      };
+      if (!movesWith(List[At], Loop.Index) &&
+          none_of(ArrayRef(List).take_front(At), Writes) &&
+          any_of(drop_begin(List, At + 1), [&](const Assignment &A) {
+            return readsBuffer(A.Value, Buffer);
+          }))
+        expand(List, At,
+               Tree.Private.contains(Buffer) &&
+                   Inside.lookup(Buffer) == Everywhere.lookup(Buffer),
+               After);
+    }
+  }
+  if (Refusal Why = order(List))
+    return Why;
+  for (Assignment &A : List)
+    if (Refusal Why = feedsItself(A) ? Recurrence : enclose(A))
+      return Why;
+  return nullptr;
+}
+
+bool Distributor::readsOtherInstances(const Assignment &A) {
+  for (Region Read : readBy(A)) {
+    if (Read.Place.Buffer != A.Output.Buffer || Read.Place == A.Output)
+      continue;
+    Region Written = writtenBy(A);
+    for (size_t Depth : seq(A.Ranges.size())) {
+      ArrayRef<Range> Outer = ArrayRef(A.Ranges).take_front(Depth + 1);
+      Read.Ranges.erase(Read.Ranges.begin());
+      Written.Ranges.erase(Written.Ranges.begin());
+      if (mayMeet(Read, Written, Outer, Iterations::Successive, Assumed) ||
+          mayMeet(Written, Read, Outer, Iterations::Successive, Assumed))
+        return true;
+    }
+  }
+  return false;
+}
+
+static bool isAffine(const Assignment &A) {
+  bool IsAffine = true;
+  auto Check = [&](const Polynomial &P) {
+    IsAffine &= !P.isTooLarge() && all_of(P.terms(), [](const Term &Each) {
+      return count_if(Each.Atoms, isIndex) <= 1;
+    });
+  };
+  Expr Whole = Expr::sum(A.Ranges, Expr::whole(0, A.Output.Type), A.Value + Expr::load(A.Output));
+  forEachPolynomial(Whole, Check);
+ return IsAffine && Whole->FreeIndices.none();
+}
+
+Refusal Distributor::finish(Assignment A, Program &Does) {
+  if (!isAffine(A))
+    return "its subscripts are not linear in its counters";
+  if (A.IsConditional)
+    return "it stores only under a condition";
+  for (const Polynomial &Need : A.Needs)
+    if (indicesOf(Need).any() || !Assumed.require(Need))
+      return "it stores only under a condition";
+  A.Needs.clear();
+  normalize(A, {}, Assumed);
+  orient(A);
+ A.Permits = Tree.Permits;
+  if (!guessDistinct(writtenBy(A), {}, Assumed))
+    return "several iterations store to one element";
+  for (const Region &Read : readBy(A))
+    if (Read.Place.Buffer != A.Output.Buffer && Read.Ranges == A.Ranges &&
+        is_contained(A.ReadsLater, Read.Place.Buffer) &&
+        none_of(Temporaries, [&](const Scratch &Own) {
+          return Own.Buffer == A.Output.Buffer ||
+                 Own.Buffer == Read.Place.Buffer;
+        }))
+      Assumed.Holds.Apart.push_back({writtenBy(A), Read});
+  if (readsOtherInstances(A)) {
+    if (!A.Value.contains(Op::Sum))
+      return "it overwrites elements that it reads";
+    Assignment Computed = A;
+    Computed.Output = addTemporary(A.Ranges, A.Output.Type);
+    A.Value = Expr::load(Computed.Output);
+    Does.Statements.push_back(renumber(Computed, 0));
+  }
+  Does.Statements.push_back(renumber(A, 0));
+  return nullptr;
+}
+
+Refusal Distributor::run(Version &Result) {
+  for (const TreeNode &Node : Tree.Nodes)
+    count(Node, Everywhere);
+  Assignments List;
+  Mentions Inside;
+  if (Refusal Why = summarize(Tree.Nodes, List, Inside))
+    return Why;
+  joinComplexParts(List, Assumed);
+  Program &Does = Result.Does;
+  for (Assignment &A : List) {
+    if (Tree.Private.contains(A.Output.Buffer) ||
+        any_of(readBy(A), [&](const Region &Read) {
+          return Tree.Private.contains(Read.Place.Buffer);
+        }))
+      return "it keeps a value from one iteration or statement for another";
+    if (Refusal Why = finish(std::move(A), Does))
+      return Why;
+  }
+  for (const Scratch &Own : Temporaries)
+    if (any_of(Does.Statements, [&](const Statement &S) {
+          return S.Output.Buffer == Own.Buffer;
+        }))
+      Does.Temporaries.push_back(Own);
+
+  Conditions Implied = impliedConditions(Does);
+  if (!Implied.simplify() || Assumed.refutes(Implied.NotNegative))
+    return "its sizes or strides can never be valid";
+  Result.Holds = Assumed.conditions();
+  return Result.Holds.simplify() ? nullptr
+                                 : "its sizes or strides can never be valid";
+}
+
+Refusal chainfold::distribute(LoopTree &Tree, Version &Result) {
+  return Distributor(Tree).run(Result);
+}

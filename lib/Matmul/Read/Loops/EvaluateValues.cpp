@@ -1,0 +1,445 @@
+//===- EvaluateValues.cpp - Integers, addresses and tests -----------------===//
+
+#include "chainfold/Matmul/Read/Loops/Evaluator.h"
+#include "llvm/Analysis/ValueTracking.h"
+#include "llvm/IR/GetElementPtrTypeIterator.h"
+#include "llvm/IR/IntrinsicInst.h"
+#include "llvm/IR/PatternMatch.h"
+
+using namespace llvm;
+using namespace llvm::PatternMatch;
+using namespace chainfold;
+
+/// How deeply values may be nested, and how far back before the nest they are
+/// followed.
+static constexpr unsigned MaxDepth = 150, MaxInvariantDepth = 24;
+/// No address has a larger stride or offset.
+static constexpr Integer MaxOffset = powerOfTwo(48);
+
+Symbolic Symbolic::integer(Polynomial P, bool IsSigned, bool IsUnsigned) {
+  return {Integer, std::move(P), {}, IsSigned, IsUnsigned};
+}
+
+Symbolic Symbolic::pointer(AtomId Buffer, Polynomial Offset) {
+  return {Pointer, std::move(Offset), {}, true, false, Buffer};
+}
+
+Symbolic Symbolic::test(std::vector<Polynomial> Margins) {
+  Symbolic New{Test};
+  New.Margins = std::move(Margins);
+  return New;
+}
+
+Symbolic Symbolic::truth(bool Holds) { return test({Holds ? 0 : -1}); }
+
+Symbolic Symbolic::number(ArrayRef<Expr> Parts) {
+  Symbolic New{Number};
+  New.Parts.assign(Parts.begin(), Parts.end());
+  return New;
+}
+
+std::optional<bool> Symbolic::asTruth() const {
+  if (Kind != Test)
+    return std::nullopt;
+  bool IsKnown = true;
+  for (const Polynomial &Margin : Margins) {
+    std::optional<chainfold::Integer> Value = Margin.asConstant();
+    if (Value && (*Value < 0 || (IsEquality && *Value > 0)))
+      return IsNegated;
+    IsKnown &= Value.has_value();
+  }
+  return IsKnown ? std::optional(!IsNegated) : std::nullopt;
+}
+
+Symbolic Symbolic::negated() const {
+  Symbolic New = *this;
+  if (Kind == Test && Margins.size() == 1 && !IsEquality)
+    New.Margins[0] = -Margins[0] - 1;
+  else
+    New.IsNegated = !IsNegated;
+  return New;
+}
+
+Symbolic Symbolic::substituted(Substitution With) const {
+  Symbolic New = *this;
+  New.P = P.substitute(With);
+  for (std::optional<Polynomial> *Optional : {&New.Cap, &New.Row})
+    if (*Optional)
+      **Optional = (*Optional)->substitute(With);
+  for (Polynomial &Margin : New.Margins)
+    Margin = Margin.substitute(With);
+  for (Expr &Part : New.Parts)
+    Part = Part ? substitute(Part, With) : Part;
+  return New;
+}
+
+Symbolic Evaluator::valueOf(Value *V) {
+  if (auto Known = Values.find(V); Known != Values.end())
+    return Known->second;
+  bool IsInvariant = Region.isInvariant(V);
+  if (Depth >= (IsInvariant ? MaxInvariantDepth : MaxDepth) &&
+      !isa<Constant>(V))
+    return IsInvariant ? symbolFor(V) : unknown("an expression is too long");
+  ++Depth;
+  Symbolic Result = compute(V);
+  --Depth;
+  if (IsInvariant &&
+      (Result.Kind == Symbolic::Unknown || Result.Cap || Result.P.isTooLarge()))
+    Result = symbolFor(V);
+  return Values[V] = Result;
+}
+
+Symbolic Evaluator::symbolFor(Value *V) {
+  Type *Ty = V->getType();
+  if (Ty->isPointerTy()) {
+    AtomId Buffer = addSymbol({NestSymbol::Itself, representative(V)});
+    return Symbolic::pointer(Buffer);
+  }
+  std::optional<ElementType> Type = elementTypeOf(Ty);
+  if (!Type)
+    return {};
+  if (Type->IsFloat)
+    return numbersOf(V);
+  // Narrow sizes are mostly unsigned.
+  if (Type->Bits < 32)
+    return Symbolic::integer(
+        integerSymbol({NestSymbol::Unsigned, representative(V)}, 0,
+                      powerOfTwo(Type->Bits) - 1),
+        false, true);
+  Integer Limit = powerOfTwo(Type->Bits - 1);
+  return Symbolic::integer(
+      integerSymbol({NestSymbol::Signed, representative(V)}, -Limit, Limit - 1),
+      true);
+}
+
+Symbolic Evaluator::compute(Value *V) {
+  Type *Ty = V->getType();
+  if (auto *Whole = dyn_cast<ConstantInt>(V);
+      Whole && Ty->isIntegerTy() && Whole->getBitWidth() <= 64)
+    return Symbolic::integer(toInteger(Whole->getValue(), true), true,
+                             !Whole->isNegative());
+  if (Region.isPrivate(V)) {
+    AtomId Buffer = addSymbol({NestSymbol::Own, V});
+    Tree.Private.insert(Buffer);
+    return Symbolic::pointer(Buffer);
+  }
+  // A pointer from before the nest is a buffer of its own.
+  if (isa<GEPOperator>(V) && Ty->isPointerTy() &&
+      (Region.contains(V) || isa<Constant>(V)))
+    return computeAddress(*cast<User>(V));
+  auto *I = dyn_cast<Instruction>(V);
+  if (!I || isa<PHINode, LoadInst>(I))
+    return {};
+  if (Region.isInvariant(I) && (!Ty->isIntegerTy() || Ty->isIntegerTy(1)) &&
+      !partOfPair(Ty))
+    return {};
+  if (isa<SelectInst, MinMaxIntrinsic>(I) && !Ty->isIntegerTy(1))
+    if (Symbolic Chosen = computeSelect(*I);
+        Chosen.Kind != Symbolic::Unknown || Ty->isPointerTy())
+      return Chosen;
+  if (partOfPair(Ty) || isa<ExtractValueInst, ExtractElementInst>(I))
+    return Region.isInvariant(I) && !partOfPair(Ty) ? Symbolic()
+                                                    : computePair(*I);
+  if (!Region.isData(I) && elementTypeOf(Ty)) {
+    Symbolic Result = Ty->isIntegerTy(1) ? computeTest(*I) : computeInteger(*I);
+    if (Result.Kind != Symbolic::Unknown || Region.isInvariant(I))
+      return Result;
+  }
+  return Region.isInvariant(I) ? Symbolic() : computeNumber(*I);
+}
+
+/// \p Value with polynomials that are the integer itself.
+Symbolic Evaluator::exact(Symbolic Value, Type *Ty, bool IsSigned) {
+  if (Value.Kind != Symbolic::Integer)
+    return {};
+  if (IsSigned ? Value.IsSigned : Value.IsUnsigned)
+    return Value;
+  Integer Modulus = powerOfTwo(Ty->getIntegerBitWidth()),
+          Least = IsSigned ? -Modulus / 2 : 0;
+  if (std::optional<Integer> Constant = Value.P.asConstant();
+      Constant && !Value.Cap)
+    return Symbolic::integer(
+        *Constant - floorQuotient(*Constant - Least, Modulus) * Modulus,
+        IsSigned, !IsSigned);
+  for (const Polynomial &P : {Value.P, Value.Cap.value_or(Value.P)}) {
+    if (!Value.IsUnsigned)
+      require(P - Least);
+    if (!Value.IsSigned)
+      require(Least + Modulus - 1 - P);
+  }
+  (IsSigned ? Value.IsSigned : Value.IsUnsigned) = true;
+  return Value;
+}
+
+Symbolic Evaluator::computeDivision(Instruction &I) {
+  unsigned Opcode = I.getOpcode();
+  bool IsSigned = is_contained(
+      {Instruction::SDiv, Instruction::SRem, Instruction::AShr}, Opcode);
+  const APInt *Constant = nullptr;
+  match(I.getOperand(1), m_APInt(Constant));
+  bool IsMask = Opcode == Instruction::And;
+  if (!Constant && (!I.isIntDivRem() || Region.isInvariant(&I)))
+    return {};
+  if (IsMask ? !Constant->isMask() && !Constant->isNegatedPowerOf2()
+             : Constant && (I.isShift() ? Constant->uge(32)
+                                        : !Constant->isStrictlyPositive()))
+    return {};
+  // Only small divisors come from unrolling or tiles.
+  Polynomial Divisor;
+  if (Constant)
+    Divisor = I.isShift()          ? powerOfTwo(Constant->getZExtValue())
+              : !IsMask            ? toInteger(*Constant, false)
+              : Constant->isMask() ? toInteger(*Constant, false) + 1
+                                   : -toInteger(*Constant, true);
+  if (Region.isInvariant(&I) &&
+      (Divisor.constantTerm() > 1024 ||
+       (isa<PossiblyExactOperator>(I) && I.isExact())))
+    return {};
+  Symbolic Dividend = exact(I.getOperand(0), IsSigned),
+           By = Constant ? Symbolic::integer(Divisor, true)
+                         : exact(I.getOperand(1), IsSigned);
+  if (Dividend.Kind != Symbolic::Integer || By.Kind != Symbolic::Integer ||
+      Dividend.Cap || By.Cap)
+    return {};
+  Polynomial Result = quotient(Dividend.P, By.P);
+  bool IsRemainder = Opcode == Instruction::SRem ||
+                     Opcode == Instruction::URem ||
+                     (IsMask && Constant->isMask());
+  if (IsRemainder)
+    Result = Dividend.P - Result * By.P;
+  else if (IsMask)
+    Result = Result * By.P;
+  return Symbolic::integer(Result, Dividend.IsSigned, true);
+}
+
+Symbolic Evaluator::computeInteger(Instruction &I) {
+  bool IsInvariant = Region.isInvariant(&I);
+  unsigned Bits = I.getType()->getIntegerBitWidth();
+  if (isa<SExtInst, ZExtInst, TruncInst>(I)) {
+    Value *Operand = I.getOperand(0);
+    if (Operand->getType()->isIntegerTy(1))
+      return {};
+    Symbolic Narrow = valueOf(Operand);
+    if (Narrow.Kind != Symbolic::Integer)
+      return {};
+    if (isa<TruncInst>(I))
+      return Narrow.Cap ? Symbolic() : Symbolic::integer(Narrow.P, false);
+    Symbolic Wide = exact(Narrow, Operand->getType(), isa<SExtInst>(I));
+    Wide.IsSigned = true;
+    Wide.IsUnsigned = isa<ZExtInst>(I);
+    return Wide;
+  }
+  
+  if (I.isIntDivRem() ||
+      is_contained({Instruction::LShr, Instruction::AShr, Instruction::And},
+                   I.getOpcode()))
+    return computeDivision(I);
+
+  bool IsDisjoint = match(&I, m_DisjointOr(m_Value(), m_Value()));
+  bool IsNot = match(&I, m_Xor(m_Value(), m_AllOnes()));
+  const APInt *Shift = nullptr;
+  if (!isa<BinaryOperator>(I) ||
+      !(isa<OverflowingBinaryOperator>(I) || IsDisjoint || IsNot) ||
+      (I.isShift() &&
+       !(match(I.getOperand(1), m_APInt(Shift)) && Shift->ult(Bits - 1))))
+    return {};
+  // The distance of two pointers is one size.
+  if (IsInvariant && isa<PtrToIntInst>(I.getOperand(0)))
+    return {};
+  Symbolic Left = valueOf(I.getOperand(0)), Right = valueOf(I.getOperand(1));
+  bool Adds = IsDisjoint || I.getOpcode() == Instruction::Add;
+  if (Adds && Right.Cap)
+    std::swap(Left, Right);
+  if (Left.Kind != Symbolic::Integer || Right.Kind != Symbolic::Integer ||
+      Right.Cap)
+    return {};
+  auto Apply = [&](const Polynomial &P) {
+    return Adds    ? P + Right.P
+           : IsNot ? -P - 1
+           : Shift ? P * powerOfTwo(Shift->getZExtValue())
+           : I.getOpcode() == Instruction::Sub ? P - Right.P
+                                               : P * Right.P;
+  };
+  Symbolic Result =
+      Symbolic::integer(Apply(Left.P),
+                        Left.IsSigned && Right.IsSigned &&
+                            (IsDisjoint || IsNot || I.hasNoSignedWrap()),
+                        Left.IsUnsigned && Right.IsUnsigned && !IsNot &&
+                            (IsDisjoint || I.hasNoUnsignedWrap()));
+  if (Left.Cap) {
+    if (!Adds && I.getOpcode() != Instruction::Sub)
+      return {};
+    Result.Cap = Apply(*Left.Cap);
+  } else if (!Result.IsSigned && !Result.IsUnsigned) {
+    Result.P = Result.P.residues(powerOfTwo(Bits));
+  }
+  return Result;
+}
+
+Symbolic Evaluator::computeAddress(User &Address) {
+  auto &GEP = cast<GEPOperator>(Address);
+  Symbolic Result = valueOf(GEP.getPointerOperand());
+  if (Result.Kind != Symbolic::Pointer)
+    return {};
+  Result.IsSigned &= GEP.isInBounds();
+  for (auto Level = gep_type_begin(GEP); Level != gep_type_end(GEP); ++Level) {
+    Value *Subscript = Level.getOperand();
+    if (StructType *Struct = Level.getStructTypeOrNull()) {
+      Result.P += Integer(DL.getStructLayout(Struct)->getElementOffset(
+          cast<ConstantInt>(Subscript)->getZExtValue()));
+      continue;
+    }
+    // Addresses themselves are computed modulo 2^64.
+    Symbolic Position = Subscript->getType()->isIntegerTy(64)
+                            ? valueOf(Subscript)
+                            : exact(Subscript, /*IsSigned=*/true);
+    TypeSize Stride = Level.getSequentialElementStride(DL);
+    if (Position.Kind != Symbolic::Integer || Position.Cap ||
+        Stride.isScalable())
+      return {};
+    Result.P += Position.P * Integer(Stride.getFixedValue());
+  }
+  if (Result.P.isTooLarge() || any_of(Result.P.terms(), [](const Term &Each) {
+        return magnitude(Each.Coefficient) > MaxOffset;
+      }))
+    return {};
+  return Result;
+}
+
+Symbolic Evaluator::compare(CmpInst::Predicate Predicate, Value *LeftValue,
+                            Value *RightValue) {
+  if (ICmpInst::isGT(Predicate) || ICmpInst::isGE(Predicate))
+    return compare(CmpInst::getSwappedPredicate(Predicate), RightValue,
+                   LeftValue);
+  Symbolic Left = valueOf(LeftValue), Right = valueOf(RightValue);
+  bool IsEquality = ICmpInst::isEquality(Predicate);
+  if (Left.Kind == Symbolic::Pointer && Right.Kind == Symbolic::Pointer) {
+    if (Left.Row != Right.Row || CmpInst::isSigned(Predicate) ||
+        (!IsEquality && !(Left.IsSigned && Right.IsSigned)))
+      return {};
+    ComparesPointers |= !IsEquality;
+for (Symbolic *Side : {&Left, &Right}) {
+      NestSymbol Base = Symbols[Side->Buffer - FirstSymbol];
+      if (Left.Buffer == Right.Buffer)
+        break;
+      if (Side->Row || Base.Kind != NestSymbol::Itself)
+        return {};
+      Polynomial Address = integerSymbol({NestSymbol::Unsigned, Base.Source},
+                                         -powerOfTwo(63), powerOfTwo(63) - 1);
+      require(Address);
+      Side->P += Address;
+    }
+  } else {
+    Type *Ty = LeftValue->getType();
+    if (Left.Kind != Symbolic::Integer || Right.Kind != Symbolic::Integer)
+      return {};
+    bool IsSigned = IsEquality ? Ty->getIntegerBitWidth() >= 32 ||
+                                     (Left.IsSigned && Right.IsSigned)
+                               : CmpInst::isSigned(Predicate);
+    Left = exact(Left, Ty, IsSigned);
+    Right = exact(Right, Ty, IsSigned);
+  }
+  if (Left.Cap || (Right.Cap && IsEquality))
+    return {};
+  Polynomial Least = Left.P + CmpInst::isStrictPredicate(Predicate);
+  Symbolic Result = Symbolic::test({Right.P - Least});
+  if (Right.Cap)
+    Result.Margins.push_back(*Right.Cap - Least);
+  Result.IsEquality = IsEquality;
+  Result.IsNegated = Predicate == CmpInst::ICMP_NE;
+  return Result;
+}
+
+/// \p V as a test of counters or a number. An invariant is decided.
+Symbolic Evaluator::testOf(Value *V) {
+  if (auto *Known = dyn_cast<ConstantInt>(V))
+    return Symbolic::truth(Known->isOne());
+  if (Region.isInvariant(V))
+    return Symbolic::truth(decide(V));
+  return valueOf(V);
+}
+
+Symbolic Evaluator::combine(const Symbolic &First, const Symbolic &Second, bool IsOr) {
+  if (First.Kind != Symbolic::Test || Second.Kind != Symbolic::Test)
+    return {};
+  if (First.asTruth() == IsOr || Second.asTruth() == !IsOr)
+    return First;
+  if (Second.asTruth() == IsOr || First.asTruth() == !IsOr)
+    return Second;
+  Symbolic All = Symbolic::test({});
+  for (const Symbolic &Operand : {First, Second}) {
+    Symbolic Test = IsOr ? Operand.negated() : Operand;
+    if (Test.IsNegated)
+      return {};
+    append_range(All.Margins, Test.Margins);
+    if (Test.IsEquality)
+      All.Margins.push_back(-Test.Margins[0]);
+  }
+  return IsOr ? All.negated() : All;
+}
+
+Symbolic Evaluator::computeTest(Instruction &I) {
+  if (auto *Compare = dyn_cast<ICmpInst>(&I))
+    return compare(Compare->getPredicate(), I.getOperand(0), I.getOperand(1));
+  Value *First, *Second;
+  if (match(&I, m_Not(m_Value(First)))) {
+    Symbolic Test = testOf(First);
+    return Test.Kind == Symbolic::Test ? Test.negated() : Symbolic();
+  }
+  bool IsOr = match(&I, m_LogicalOr(m_Value(First), m_Value(Second)));
+  if (!IsOr && !match(&I, m_LogicalAnd(m_Value(First), m_Value(Second))))
+    return {};
+  Symbolic Left = testOf(First);
+return Left.asTruth() == IsOr ? Left : combine(Left, testOf(Second), IsOr);
+}
+
+/// The lesser of two integers, if \p Test chooses it.
+Symbolic Evaluator::lesser(const Symbolic &Test, const Symbolic &Then,
+                           const Symbolic &Else) {
+  if (Test.Kind != Symbolic::Test || Test.IsEquality || Test.IsNegated ||
+      Test.Margins.size() != 1 || Then.Kind != Symbolic::Integer ||
+      Else.Kind != Symbolic::Integer || Then.Cap || Else.Cap)
+    return {};
+  Polynomial Slack = Else.P - Then.P - Test.Margins[0];
+  if (Slack != 0 && Slack != 1)
+    return {};
+  Symbolic Result = Symbolic::integer(Then.P, Then.IsSigned && Else.IsSigned,
+                                      Then.IsUnsigned && Else.IsUnsigned);
+  Result.Cap = Else.P;
+  return Result;
+}
+
+Symbolic Evaluator::computeSelect(Instruction &I) {
+  bool IsInvariant = Region.isInvariant(&I);
+  auto *Select = dyn_cast<SelectInst>(&I);
+  Value *Then = I.getOperand(Select ? 1 : 0),
+        *Else = I.getOperand(Select ? 2 : 1);
+  if (IsInvariant) {
+    // Fortran's extents are the greater of a size and zero.
+    if (Select && I.getType()->isIntegerTy() && match(Else, m_Zero()) &&
+        match(Select->getCondition(),
+              m_SpecificICmp(CmpInst::ICMP_SGT, m_Value(), m_Zero()))) {
+      Value *Tested = cast<User>(Select->getCondition())->getOperand(0);
+      Symbolic Size = exact(Tested, /*IsSigned=*/true), Chosen = valueOf(Then);
+      if (Tested->getType() == I.getType() && Size.Kind == Symbolic::Integer && Chosen.Kind == Symbolic::Integer && Size.P == Chosen.P && !Size.P.asConstant() && require(Size.P))
+        return Symbolic::integer(Size.P, true, true);
+    }
+    // A stride of one deserves a version of its own.
+    if (!Select || !Region.contains(&I) ||
+        !(match(Then, m_One()) || match(Else, m_One())))
+      return {};
+  }
+  if (!Select && (Region.isData(&I) ||
+                  ICmpInst::isGT(cast<MinMaxIntrinsic>(I).getPredicate())))
+    return {};
+  Symbolic Test =
+      Select ? testOf(Select->getCondition())
+             : compare(cast<MinMaxIntrinsic>(I).getPredicate(), Then, Else);
+  if (std::optional<bool> Holds = Test.asTruth())
+    return valueOf(*Holds ? Then : Else);
+  if (Test.Kind != Symbolic::Test || I.getType()->isPointerTy())
+    return {};
+  if (!Region.isData(&I))
+    return choose(Test, valueOf(Then), valueOf(Else), I.getType());
+  return choose(Test, numbersOf(Then), numbersOf(Else), I.getType());
+}

@@ -1,0 +1,392 @@
+//===- NestRegion.cpp - The code of one loop nest -------------------------===//
+
+#include "chainfold/Matmul/Read/Loops/NestRegion.h"
+#include "chainfold/Matmul/Analysis/GuardedLoad.h"
+#include "llvm/Analysis/AliasAnalysis.h"
+#include "llvm/Analysis/LoopIterator.h"
+#include "llvm/Analysis/TargetLibraryInfo.h"
+#include "llvm/Analysis/ValueTracking.h"
+#include "llvm/IR/Dominators.h"
+#include "llvm/IR/IntrinsicInst.h"
+
+using namespace llvm;
+using namespace chainfold;
+
+static constexpr unsigned MaxInstructions = 2000;
+
+Value *chainfold::initialValue(const PHINode &Phi, const Loop &L) {
+  Value *Initial = nullptr;
+  for (auto [Block, Incoming] : zip(Phi.blocks(), Phi.incoming_values())) {
+    if (L.contains(Block))
+      continue;
+    if (Initial && Initial != Incoming)
+      return nullptr;
+    Initial = Incoming;
+  }
+  return Initial;
+}
+
+bool chainfold::recoversInfinities(const Instruction &I) {
+  // These names are reserved for the compiler's own calls.
+  const auto *Call = dyn_cast<CallInst>(&I);
+  const Function *Callee = Call ? Call->getCalledFunction() : nullptr;
+  return Callee && Callee->isDeclaration() && Call->arg_size() == 4 &&
+         (Callee->getName() == "__muldc3" || Callee->getName() == "__mulsc3");
+}
+
+bool chainfold::isMallocOrFree(const CallBase &Call) {
+  StringRef Name = Call.getCalledOperand()->getName();
+  return Name == "malloc" || Name == "free";
+}
+
+bool chainfold::isDeadEnd(const BasicBlock *Block) {
+  for (unsigned Steps = 0; Block && Steps < 8; ++Steps) {
+    const Instruction *End = Block->getTerminator();
+    if (isa<UnreachableInst>(End))
+      return true;
+    const auto *Invoke = dyn_cast<InvokeInst>(End);
+    Block = Invoke ? Invoke->getNormalDest() : Block->getUniqueSuccessor();
+  }
+  return false;
+}
+
+NestRegion::NestRegion(Loop &Root, FunctionAnalysisManager &AM)
+    : Root(Root),
+      LI(AM.getResult<LoopAnalysis>(*Root.getHeader()->getParent())),
+      DT(AM.getResult<DominatorTreeAnalysis>(*Root.getHeader()->getParent())) {
+  Function &F = *Root.getHeader()->getParent();
+  SmallVector<Instruction *, 4> Writes;
+  if ((Why = findBlocks()) ||
+      (Why = findWrites(Writes, AM.getResult<TargetLibraryAnalysis>(F))))
+    return;
+  findInvariants(Writes, AM.getResult<AAManager>(F));
+  findTentative();
+  findData();
+  Why = findResults();
+}
+
+bool NestRegion::contains(const Value *V) const {
+  const auto *I = dyn_cast<Instruction>(V);
+  return I && Root.contains(I);
+}
+
+BasicBlock *NestRegion::exit() const {
+  // Outlining a neighbour may have put a block in between.
+  return *find_if(successors(Tests.front()), [&](BasicBlock *Next) { return !Root.contains(Next); });
+}
+
+bool NestRegion::isSideExit(const BasicBlock *From,
+                            const BasicBlock *To) const {
+  return !Root.contains(To) && !(To == Exit && is_contained(Tests, From));
+}
+
+SmallVector<BasicBlock *, 2>
+NestRegion::forwardPredecessors(BasicBlock *Block) const {
+  SmallVector<BasicBlock *, 2> Forward(predecessors(Block));
+  if (LI.isLoopHeader(Block))
+    erase_if(Forward,
+             [&](BasicBlock *From) { return loopFor(Block)->contains(From); });
+  return Forward;
+}
+
+Refusal NestRegion::findBlocks() {
+  size_t Size = 0;
+  for (BasicBlock *Block : Root.blocks()) {
+    if ((Size += Block->sizeWithoutDebug()) > MaxInstructions)
+      return "it has over 2000 instructions";
+    if (isa<InvokeInst>(Block->getTerminator()) || Block->isEHPad())
+      return "it calls a function that may throw";
+    if (!isa<BranchInst>(Block->getTerminator()) || Block->hasAddressTaken())
+      return "it has a switch or a computed jump";
+    if (LI.getLoopDepth(Block) >= Root.getLoopDepth() + MaxNestDepth)
+      return "it has over 12 levels of loops";
+  }
+  LoopBlocksRPO Order(&Root);
+  Order.perform(&LI);
+  for (BasicBlock *Block : Order) {
+    Positions[Block] = Blocks.size();
+    if (!Blocks.empty() &&
+        any_of(forwardPredecessors(Block), [&](BasicBlock *From) {
+          return !Positions.contains(From) || From == Block;
+        }))
+      return "it is entered in the middle";
+    Blocks.push_back(Block);
+  }
+  if (any_of(predecessors(Root.getHeader()), [](BasicBlock *From) {
+        return isa<IndirectBrInst, CallBrInst>(From->getTerminator());
+      }))
+    return "it has a switch or a computed jump";
+
+  // Its own test is at one of its ends, unless that is a check.
+  SmallVector<BasicBlock *> Candidates{Root.getLoopLatch()};
+  append_range(Candidates, Blocks);
+  for (bool MayBeDeadEnd : {false, true})
+    for (BasicBlock *Block : Candidates)
+      if (Block && loopFor(Block) == &Root)
+        for (BasicBlock *Next : successors(Block))
+          if (!Exit && !Root.contains(Next) &&
+              (MayBeDeadEnd || !isDeadEnd(Next)))
+            Exit = Next;
+  if (!Exit)
+    return "it has no counter";
+  for (BasicBlock *Block : Blocks)
+    if (loopFor(Block) == &Root && is_contained(successors(Block), Exit))
+      Tests.push_back(Block);
+  return nullptr;
+}
+
+/// Whether all that is done with \p Object is done in the nest.
+bool NestRegion::staysInside(const Value &Object) const {
+  SmallSetVector<const Value *, 16> Pointers;
+  Pointers.insert(&Object);
+  for (size_t Next = 0; Next < Pointers.size(); ++Next) {
+    for (const User *U : Pointers[Next]->users()) {
+      const auto *I = cast<Instruction>(U);
+      if (I->isLifetimeStartOrEnd())
+        continue;
+      const auto *Store = dyn_cast<StoreInst>(I);
+      if (!contains(I) || (Store && Store->getValueOperand() == Pointers[Next]))
+        return false;
+      if (!isa<LoadInst, CmpInst>(I))
+        Pointers.insert(I);
+    }
+  }
+  return true;
+}
+
+/// Whether \p I only tells the optimiser something.
+static bool isHint(const Instruction &I) {
+  return isa<AssumeInst, NoAliasScopeDeclInst, DbgInfoIntrinsic>(I);
+}
+
+Refusal NestRegion::findWrites(SmallVectorImpl<Instruction *> &Writes,
+                               const TargetLibraryInfo &TLI) {
+  auto Calls = [&](const Value *V, LibFunc Wanted) {
+    const auto *Call = dyn_cast<CallInst>(V);
+    LibFunc Found;
+    return Call && TLI.getLibFunc(*Call, Found) && TLI.has(Found) &&
+           Found == Wanted;
+  };
+  // An allocation that each iteration frees is like a variable.
+  auto IsFreed = [&](const Instruction &I) {
+    return count_if(I.users(),
+                    [&](const User *U) { return Calls(U, LibFunc_free); }) == 1;
+  };
+  for (BasicBlock *Block : Blocks) {
+    for (Instruction &I : *Block) {
+      if (I.isVolatile() || I.isAtomic())
+        return "it has a volatile or atomic access";
+      for (Value *Operand : I.operands())
+        if (isa<AllocaInst>(Operand) && !isPrivate(Operand) &&
+            staysInside(*Operand))
+          Private.insert(Operand);
+      if (isa<StoreInst, MemSetInst, MemCpyInst, MemMoveInst>(I)) {
+        Writes.push_back(&I);
+      } else if (Calls(&I, LibFunc_malloc) && IsFreed(I) && staysInside(I)) {
+        Private.insert(&I);
+        Allocates = true;
+      } else if (Calls(&I, LibFunc_free)) {
+        const auto *Freed = dyn_cast<CallInst>(I.getOperand(0));
+        if (!isPrivate(Freed) ||
+            loopFor(Freed->getParent()) != loopFor(Block) ||
+            !DT.dominates(Block, loopFor(Block)->getLoopLatch()))
+          return "it frees memory";
+      } else if (I.isLifetimeStartOrEnd()) {
+        if (!isPrivate(I.getOperand(cast<CallInst>(I).arg_size() - 1)))
+          return "it passes on the address of a local variable";
+      } else if (isa<AllocaInst>(I)) {
+        return "it declares an array of variable length";
+      } else if (!isa<LoadInst, BranchInst>(I) && !isHint(I) &&
+                 !recoversInfinities(I) &&
+                 (I.mayReadOrWriteMemory() || I.mayHaveSideEffects() ||
+                  (isa<CallInst>(I) && cast<CallInst>(I).isConvergent()))) {
+        return isa<CallBase>(I)
+                   ? "it calls a function that may have side effects"
+                   : "it has a side effect other than a store";
+      }
+    }
+  }
+  return nullptr;
+}
+
+bool NestRegion::isSpeculatable(const Instruction &I) const {
+  // What makes a pointer loaded here dereferenceable may not hold earlier.
+  const Value *Pointer = getLoadStorePointerOperand(&I);
+  return !(Pointer && contains(getUnderlyingObject(Pointer))) &&
+         isSafeToSpeculativelyExecute(&I);
+}
+
+/// Whether \p V is invariant in the first iteration of \p Innermost, and with
+/// \p InAnyLoop of those around it.
+bool NestRegion::isKnownOnEntry(const Value *V, const Loop *Innermost,
+                                bool InAnyLoop, unsigned Depth) const {
+  if (isInvariant(V))
+    return true;
+  const auto *I = cast<Instruction>(V);
+  auto IsKnown = [&](const Value *Operand) {
+    return Operand && Depth < 8 &&
+           isKnownOnEntry(Operand, Innermost, InAnyLoop, Depth + 1);
+  };
+  if (const auto *Phi = dyn_cast<PHINode>(I)) {
+    // The counter of a loop that has ended is no longer at its first value.
+    const Loop *Carrier = loopFor(Phi->getParent());
+    return Carrier->getHeader() == Phi->getParent() &&
+           (InAnyLoop ? Carrier->contains(Innermost) : Carrier == Innermost) &&
+           IsKnown(initialValue(*Phi, *Carrier));
+  }
+  return isa<CmpInst, CastInst, BinaryOperator, SelectInst, GetElementPtrInst>(
+             I) &&
+         isSpeculatable(*I) && all_of(I->operands(), IsKnown);
+}
+
+NestRegion::Forecast NestRegion::forecast(BasicBlock *From,
+                                          BasicBlock *To) const {
+  const Loop *L = loopFor(From);
+  if (!L->contains(To))
+    return L->getExitingBlock() ? Forecasts.lookup(L->getHeader())
+                                : Forecast::None;
+  Forecast Before = Forecasts.lookup(From);
+  auto *Branch = cast<BranchInst>(From->getTerminator());
+  if (Branch->isUnconditional() || isInvariant(Branch->getCondition()))
+    return Before;
+  if (!L->isLoopExiting(From) ||
+      !isKnownOnEntry(Branch->getCondition(), L, true))
+    return Forecast::None;
+  // What follows a loop's test, or a check that ends the whole nest, runs if
+  // and only if that passes the first time.
+  bool IsCheck = any_of(successors(From),
+                        [&](BasicBlock *Next) { return !Root.contains(Next); });
+  return IsCheck || isKnownOnEntry(Branch->getCondition(), L, false)
+             ? Before
+             : std::min(Before, Forecast::RunsIfFirstDoes);
+}
+
+void NestRegion::findInvariants(ArrayRef<Instruction *> Writes, AAResults &AA) {
+  auto ObjectOf = [&](const Value *Pointer) {
+    return firstLike(getUnderlyingObject(Pointer));
+  };
+  // An accumulator in memory is no invariant, and nor is any other number that
+  // a store may reach.
+  auto MayStay = [&](const LoadInst &Load) {
+    if (isPrivate(ObjectOf(Load.getPointerOperand())) ||
+        Load.getType()->isAggregateType() || Load.getType()->isVectorTy())
+      return false;
+    for (Instruction *Write : Writes) {
+      if (!isModSet(AA.getModRefInfo(Write, MemoryLocation::get(&Load))))
+        continue;
+      if (!Load.getType()->isIntOrPtrTy() ||
+          ObjectOf(Write->getOperand(isa<StoreInst>(Write))) ==
+              ObjectOf(Load.getPointerOperand()))
+        return false;
+      Overwritable.insert(&Load);
+    }
+    return true;
+  };
+  SmallVector<Instruction *> Found;
+  for (BasicBlock *Block : Blocks) {
+    Forecast Runs = Forecast::Exact;
+    if (Block != Root.getHeader())
+      for (BasicBlock *From : forwardPredecessors(Block))
+        Runs = std::min(Runs, forecast(From, Block));
+    Forecasts[Block] = Runs;
+    for (Instruction &I : *Block) {
+      auto *Load = dyn_cast<LoadInst>(&I);
+      if (isa<PHINode>(I) || I.getType()->isVoidTy() || isPrivate(&I) ||
+          !all_of(I.operands(), [&](Value *V) { return isInvariant(V); }) ||
+          (Load && !MayStay(*Load)))
+        continue;
+      const Value *First = &I;
+      for (Instruction *Other : Found) {
+        if (isa<FreezeInst>(I) ||
+            !Other->isSameOperationAs(&I,
+                                      Instruction::CompareIgnoringAlignment) ||
+            !Other->hasSameSubclassOptionalData(&I) ||
+            any_of(I.operands(), [&](const Use &U) {
+              return firstLike(U) !=
+                     firstLike(Other->getOperand(U.getOperandNo()));
+            }))
+          continue;
+        First = firstLike(Other);
+        if (!Leaders.contains(&I) && DT.dominates(Other, &I))
+          Leaders[&I] = Other;
+      }
+      if (!Leaders.contains(&I) && !isSpeculatable(I)) {
+        if (Runs == Forecast::None || !canGuard(I))
+          continue;
+        Guarded.insert(&I);
+        if (Runs != Forecast::Exact)
+          Tentative.insert(&I);
+      }
+      Invariants.insert({&I, First});
+      Found.push_back(&I);
+    }
+  }
+}
+
+void NestRegion::findTentative() {
+  // A guard may itself be tentative.
+  bool IsAfterTentative = false;
+  for (const Value *V : make_first_range(Invariants)) {
+    if (isOverwritable(V) || (IsAfterTentative && needsGuard(V)) ||
+        isTentative(Leaders.lookup(V)) ||
+        any_of(cast<User>(V)->operands(),
+               [&](const Value *Operand) { return isTentative(Operand); }))
+      Tentative.insert(V);
+    IsAfterTentative |= isTentative(V);
+  }
+}
+
+void NestRegion::findData() {
+  SmallVector<const Value *> Pending;
+  for (BasicBlock *Block : Blocks)
+    for (Instruction &I : *Block)
+      if (!isInvariant(&I) && !I.getType()->isPointerTy() &&
+          (isa<LoadInst>(I) || !I.getType()->isIntegerTy()))
+        Pending.push_back(&I);
+  while (!Pending.empty())
+    if (const Value *V = Pending.pop_back_val();
+        contains(V) && Data.insert(V).second)
+      append_range(Pending, V->users());
+}
+
+bool NestRegion::isAfterExit(const Use &U) const {
+  return Tests.size() == 1 && !contains(U.getUser()) &&
+         DT.dominates(BasicBlockEdge(Tests.front(), Exit), U);
+}
+
+Refusal NestRegion::findResults() {
+  SmallVector<Loop::Edge, 4> Edges;
+  Root.getExitEdges(Edges);
+  auto IsAfterSideExit = [&](const Use &U) {
+    return any_of(Edges, [&](const Loop::Edge &Edge) {
+      auto [From, To] = Edge;
+      return isSideExit(From, To) &&
+             (DT.dominates(BasicBlockEdge(From, To), U) ||
+              (To != Exit && DT.dominates(To, U) &&
+               all_of(predecessors(To), [&](BasicBlock *Other) {
+                 return Root.contains(Other);
+               })));
+    });
+  };
+  if (Tests.size() > 1 && !Exit->phis().empty())
+    return "it has an early exit";
+  for (BasicBlock *Block : Blocks) {
+    for (Instruction &I : *Block) {
+      if (isInvariant(&I) && !isTentative(&I))
+        continue;
+      for (const Use &U : I.uses()) {
+        if (contains(U.getUser()))
+          continue;
+        Leaks |= !isDeadEnd(cast<Instruction>(U.getUser())->getParent());
+        if (IsAfterSideExit(U))
+          continue;
+        Leaks = true;
+        if (!isAfterExit(U) || I.getType()->isPointerTy())
+          return "it computes a value that is used after it";
+        if (!is_contained(Results, &I))
+          Results.push_back(&I);
+      }
+    }
+  }
+  return nullptr;
+}

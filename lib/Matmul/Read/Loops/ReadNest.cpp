@@ -1,0 +1,150 @@
+//===- ReadNest.cpp - The versions of a nest ------------------------------===//
+
+#include "chainfold/Matmul/Read/Loops/Evaluator.h"
+
+using namespace llvm;
+using namespace chainfold;
+
+static constexpr unsigned MaxPaths = 32, MaxVersions = 12;
+
+static unsigned depthOfProducts(const Expr &Value, unsigned Depth, bool InSum) {
+  unsigned Deepest = 0;
+  if (InSum && (Value.is(Op::Multiply) || Value.is(Op::MultiplyAdd)))
+    Deepest = Depth;
+  for (auto [Position, Operand] : enumerate(Value->Operands)) {
+    bool IsStep = Value.is(Op::Sum) && Position == 1;
+    Deepest = std::max(
+        Deepest,
+        depthOfProducts(Operand, Depth + (IsStep ? Value->Ranges.size() : 0),
+                        InSum || IsStep));
+  }
+  return Deepest;
+}
+
+unsigned chainfold::productDepth(const Statement &S) {
+  return depthOfProducts(S.Value, S.Ranges.size(), false);
+}
+
+unsigned chainfold::productDepth(const Version &Read) {
+  unsigned Deepest = 0;
+  for (const Statement &S : Read.Does.Statements)
+    Deepest = std::max(Deepest, productDepth(S));
+  return Deepest;
+}
+
+/// Adds that nothing is written to what is scanned or taken as invariant.
+static Refusal protect(std::vector<Region> Unchanged, Version &Read) {
+  size_t Invariants = Unchanged.size();
+  for (Scan &Test : Read.Holds.NotZero) {
+    Assignment Scanned = renumber({{Test.Ranges, {}, Test.Value}}, 0);
+    if (Scanned.Ranges.size() >= std::max(productDepth(Read), 1U))
+      return "testing its data in advance would take as long as its loops";
+    Test = {Scanned.Ranges, Scanned.Value};
+    append_range(Unchanged, readBy(Scanned));
+  }
+  for (const Statement &S : Read.Does.Statements) {
+    if (any_of(Read.Does.Temporaries, [&](const Scratch &Own) {
+          return Own.Buffer == S.Output.Buffer;
+        }))
+      continue;
+    for (auto [Position, Elements] : enumerate(Unchanged)) {
+      if (Position >= Invariants && Elements.Place.Buffer == S.Output.Buffer)
+        return "it tests elements that it also stores to";
+      Read.Holds.Apart.push_back({writtenBy(S), Elements});
+    }
+  }
+  // A table of rows is apart from what is written through it.
+  for (const Statement &S : Read.Does.Statements)
+    for (const Statement &Other : Read.Does.Statements)
+      for (const Region &Elements : readBy(Other))
+        if (Elements.Place.Buffer == S.Output.Buffer &&
+            Elements.Place.Row.has_value() != S.Output.Row.has_value())
+          return "it stores both to a table of rows and through it";
+  Read.Holds.simplify();
+  return nullptr;
+}
+
+static Refusal readVersion(const NestRegion &Region, bool MayReorder,
+                           NestSymbols &Symbols, std::vector<bool> &Decisions,
+                           Version &Read) {
+  Evaluator Run(Region, Symbols, Decisions, MayReorder);
+  if (Refusal Why = Run.run())
+    return Why;
+  Refusal Why = distribute(Run.Tree, Read);
+  Symbols.resize(Run.Tree.NextSymbol - FirstSymbol);
+  if (!Why && Read.Does.Statements.empty())
+    return "it has no effect";
+  return Why ? Why : protect(std::move(Run.Unchanged), Read);
+}
+
+/// Drops the symbols that the versions do not mention.
+static void compact(NestReading &Reading) {
+  std::vector<bool> IsUsed(Reading.Symbols.size());
+  auto Rename = [&](Substitution With) {
+    for (Version &Each : Reading.Does.Versions) {
+      Each.Holds = substitute(Each.Holds, With);
+      for (Statement &S : Each.Does.Statements)
+        S = substitute(S, With);
+      for (Scratch &Own : Each.Does.Temporaries)
+        Own = {*Polynomial::atom(Own.Buffer).substitute(With).asAtom(),
+               Own.Bytes.substitute(With)};
+    }
+  };
+  auto Note = [&](AtomId Atom) -> std::optional<Polynomial> {
+    if (!isIndex(Atom))
+      IsUsed[Atom - FirstSymbol] = true;
+    return std::nullopt;
+  };
+  Rename(Note);
+  for (size_t At : reverse(seq(IsUsed.size()))) {
+    if (!IsUsed[At])
+      continue;
+    Reading.Symbols[At].Dividend.substitute(Note);
+    Reading.Symbols[At].Divisor.substitute(Note);
+  }
+  DenseMap<AtomId, Polynomial> Numbers;
+  NestSymbols Kept;
+  for (auto [At, Symbol] : enumerate(Reading.Symbols)) {
+    if (!IsUsed[At])
+      continue;
+    Numbers[FirstSymbol + At] = Polynomial::atom(FirstSymbol + Kept.size());
+    Kept.push_back({Symbol.Kind, Symbol.Source,
+                    Symbol.Dividend.substitute(Lookup{Numbers}),
+                    Symbol.Divisor.substitute(Lookup{Numbers})});
+  }
+  Rename(Lookup{Numbers});
+  Reading.Symbols = std::move(Kept);
+}
+
+Refusal chainfold::readNest(const NestRegion &Region, bool MayReorder,
+                            NestReading &Reading) {
+  std::vector<Version> &Versions = Reading.Does.Versions;
+  Refusal First = nullptr;
+  std::vector<bool> Decisions;
+  for (unsigned Paths = 0; Paths < MaxPaths; ++Paths) {
+    Version Read;
+    if (Refusal Why =
+            readVersion(Region, MayReorder, Reading.Symbols, Decisions, Read))
+      First = First ? First : Why;
+    else
+      Versions.push_back(std::move(Read));
+    while (!Decisions.empty() && !Decisions.back())
+      Decisions.pop_back();
+    if (Decisions.empty())
+      break;
+    Decisions.back() = false;
+  }
+  // Where flags switch the product off, the written code is as good.
+  bool HasProduct = any_of(
+      Versions, [](const Version &Each) { return productDepth(Each) > 0; });
+  erase_if(Versions, [&](const Version &Each) {
+    return HasProduct && !productDepth(Each);
+  });
+  if (Versions.empty())
+    return First;
+  Reading.Partly = First;
+  Versions.resize(std::min<size_t>(Versions.size(), MaxVersions));
+  Reading.Does.Allocates = Region.allocates();
+  compact(Reading);
+  return serialize(Reading.Does) ? nullptr : "an expression is too long";
+}
