@@ -21,7 +21,7 @@ using Mentions = DenseMap<AtomId, unsigned>;
 
 class Distributor {
 public:
-  explicit Distributor(LoopTree &Tree) : Tree(Tree), Assumed(Tree.Assumed) {}
+  Distributor(LoopTree &Tree, bool IsComplex) : Tree(Tree), Assumed(Tree.Assumed), IsComplex(IsComplex) {}
   Refusal run(Version &Result);
 
 private:
@@ -42,7 +42,9 @@ private:
 
   LoopTree &Tree;
   Assumptions &Assumed;
-  /// The loops around what is being closed, outermost first.
+  /// Whether parts are to be paired, and not rolled up as neighbours.
+bool IsComplex;
+/// The loops around what is being closed, outermost first.
   RangeList Around;
   Mentions Everywhere;
   std::vector<Scratch> Temporaries;
@@ -78,7 +80,7 @@ Refusal Distributor::summarize(ArrayRef<TreeNode> Nodes, Assignments &List,
       return Why;
     Around.pop_back();
     for (Assignment &A : concat<Assignment>(Body, After)) {
-      normalize(A, Around, Assumed);
+      normalize(A, Around, Assumed, !IsComplex);
       List.push_back(std::move(A));
     }
     for (auto [Buffer, Count] : InBody)
@@ -91,8 +93,9 @@ Refusal Distributor::summarize(ArrayRef<TreeNode> Nodes, Assignments &List,
                Inside.lookup(Buffer) == Everywhere.lookup(Buffer);
       },
       Assumed);
-  for (Assignment &A : List)
-    normalize(A, Around, Assumed);
+  for (Assignment &A : List) {
+ if (IsComplex) A.Value = joinParts(A.Value, A.Permits.Regroup);
+ normalize(A, Around, Assumed, !IsComplex); }
   roll(List);
   return nullptr;
 }
@@ -131,7 +134,7 @@ void Distributor::roll(Assignments &List) {
       continue;
     for (const Assignment &Member : ArrayRef(List).slice(First, Count))
       append_range(Rolled.ReadsLater, Member.ReadsLater);
-    normalize(Rolled, Around, Assumed);
+    normalize(Rolled, Around, Assumed, !IsComplex);
     List[First] = std::move(Rolled);
     List.erase(List.begin() + First + 1, List.begin() + First + Count);
     // It may be continued, or repeat the one before it.
@@ -400,7 +403,7 @@ Refusal Distributor::finish(Assignment A, Program &Does) {
     if (indicesOf(Need).any() || !Assumed.require(Need))
       return "it stores only under a condition";
   A.Needs.clear();
-  normalize(A, {}, Assumed);
+  normalize(A, {}, Assumed, !IsComplex);
   orient(A);
  A.Permits = Tree.Permits;
   if (!guessDistinct(writtenBy(A), {}, Assumed))
@@ -432,7 +435,7 @@ Refusal Distributor::run(Version &Result) {
   Mentions Inside;
   if (Refusal Why = summarize(Tree.Nodes, List, Inside))
     return Why;
-  joinComplexParts(List, Assumed);
+  
   Program &Does = Result.Does;
   for (Assignment &A : List) {
     if (Tree.Private.contains(A.Output.Buffer) ||
@@ -458,5 +461,37 @@ Refusal Distributor::run(Version &Result) {
 }
 
 Refusal chainfold::distribute(LoopTree &Tree, Version &Result) {
-  return Distributor(Tree).run(Result);
+  forEachNode(Tree.Nodes, [](TreeNode &Loop) {
+    if (!Loop.Over || Loop.Over->isRectangular())
+      return;
+    std::vector<Polynomial> Uses;
+    auto Note = [&](const Polynomial &P) { Uses.push_back(P); };
+    forEachNode(Loop.Body, [&](TreeNode &Node) {
+      if (Node.Over)
+        return Note(Node.Over->End);
+      forEachPolynomial(Node.Does.Value, Note);
+      forEachPolynomial(Expr::load(Node.Does.Output), Note);
+    });
+    auto &[Index, Begin, End] = *Loop.Over;
+    Polynomial Shift = simplestShift(*Loop.Over, Uses);
+    substituteIn(Loop.Body, Replacing{Index, Polynomial::atom(Index) - Shift});
+    Begin += Shift;
+    End += Shift;
+  });
+
+  // Neighbours are complex numbers if they are multiplied or conjugated so.
+  LoopTree Paired = Tree;
+  Version OfPairs;
+  bool HasPairs = pairAccesses(Paired.Nodes, Paired.Transient) && !Distributor(Paired, true).run(OfPairs);
+  bool IsComplex = HasPairs && any_of(OfPairs.Does.Statements, [](const Statement &S) {
+    return S.Value.contains([](const Expr &Part) {
+      return Part->Type.IsComplex && (Part.is(Op::Multiply) || Part.is(Op::Conjugate));
+    });
+  });
+  if (!IsComplex)
+    if (Refusal Why = Distributor(Tree, false).run(Result); !Why || !HasPairs)
+      return Why;
+  Tree = std::move(Paired);
+  Result = std::move(OfPairs);
+  return nullptr;
 }

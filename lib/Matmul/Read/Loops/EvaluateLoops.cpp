@@ -8,14 +8,6 @@ using namespace chainfold;
 static constexpr Refusal NoCounter =
     "a counter does not move by a constant step";
 
-static void forEachNode(std::vector<TreeNode> &Nodes,
-                        function_ref<void(TreeNode &)> Visit) {
-  for (TreeNode &Node : Nodes) {
-    Visit(Node);
-    forEachNode(Node.Body, Visit);
-  }
-}
-
 /// The indices that \p Nodes mention.
 static IndexSet indicesIn(std::vector<TreeNode> &Nodes) {
   IndexSet Found;
@@ -29,12 +21,7 @@ static IndexSet indicesIn(std::vector<TreeNode> &Nodes) {
 
 void Evaluator::substituteInFrame(Substitution With) {
   Frame &Current = Frames.back();
-  forEachNode(Current.Nodes, [&](TreeNode &Node) {
-    if (Node.Over)
-      Node.Over = substitute(ArrayRef(*Node.Over), With).front();
-    else
-      Node.Does = rebind(Node.Does, With);
-  });
+  substituteIn(Current.Nodes, With);
   for (Polynomial &P : Current.Required)
     P = P.substitute(With);
   for (Scan &Test : Current.Scans)
@@ -205,9 +192,7 @@ bool Evaluator::splitDigits(RangeList &Ranges) {
     }
     auto [Whole, Rest] = Current.Digits[Next].Dividend.divide(Wanted.Divisor);
     // A share of a flat loop may start at any row.
-    Polynomial Start = Rest.substitute([&](AtomId Atom) {
-      return isIndex(Atom) ? std::optional(Polynomial()) : std::nullopt;
-    });
+    Polynomial Start = withoutIndices(Rest);
     if (!Start.asConstant()) {
       Whole += exactQuotient(Start, Wanted.Divisor);
       Rest = Rest - Start;

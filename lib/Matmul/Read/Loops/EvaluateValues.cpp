@@ -107,9 +107,13 @@ Symbolic Evaluator::symbolFor(Value *V) {
                       powerOfTwo(Type->Bits) - 1),
         false, true);
   Integer Limit = powerOfTwo(Type->Bits - 1);
-  return Symbolic::integer(
-      integerSymbol({NestSymbol::Signed, representative(V)}, -Limit, Limit - 1),
-      true);
+  Polynomial Size = integerSymbol({NestSymbol::Signed, representative(V)}, -Limit, Limit - 1);
+  // A size that is passed by reference hardly ever changes.
+  if (auto *Load = dyn_cast<LoadInst>(V))
+    if (LoadInst *Earlier = Region.findEarlierLoad(*Load))
+      if (Symbolic Same = symbolFor(Earlier); Tree.Assumed.requireZero(Size - Same.P))
+        return Same;
+  return Symbolic::integer(Size, true);
 }
 
 Symbolic Evaluator::compute(Value *V) {

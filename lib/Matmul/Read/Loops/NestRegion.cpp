@@ -12,7 +12,7 @@
 using namespace llvm;
 using namespace chainfold;
 
-static constexpr unsigned MaxInstructions = 2000;
+static constexpr unsigned MaxInstructions = 2000, MaxLoadsOfSize = 256;
 
 Value *chainfold::initialValue(const PHINode &Phi, const Loop &L) {
   Value *Initial = nullptr;
@@ -334,6 +334,23 @@ void NestRegion::findTentative() {
       Tentative.insert(V);
     IsAfterTentative |= isTentative(V);
   }
+}
+
+LoadInst *NestRegion::findEarlierLoad(LoadInst &Load) const {
+  Value *Pointer = Load.getPointerOperand();
+  // Another procedure may have changed a variable.
+ if (!isa<Argument>(Pointer) || Pointer->hasNUsesOrMore(MaxLoadsOfSize))
+    return nullptr;
+  LoadInst *First = &Load;
+  for (User *U : Pointer->users()) {
+    auto *Other = cast<Instruction>(U);
+    
+    if (isa<StoreInst>(Other))
+      return nullptr;
+    if (isa<LoadInst>(Other) && Other->getType() == Load.getType() && !contains(Other) && DT.dominates(Other, First))
+      First = cast<LoadInst>(Other);
+  }
+  return First == &Load ? nullptr : First;
 }
 
 void NestRegion::findData() {

@@ -30,11 +30,7 @@ struct Nest {
     for (Expr &Part : Inside)
       Part = substitute(Part, With);
   }
-  size_t countTerms() const {
-    size_t Terms = 0;
-    forEach([&](const Polynomial &P) { Terms += P.size(); });
-    return Terms;
-  }
+  
 };
 } // namespace
 
@@ -204,9 +200,8 @@ static Expr normalize(const Expr &Value, const RangeList &Around,
   return withOperands(Value, std::move(Operands));
 }
 
-void chainfold::normalize(Assignment &A, ArrayRef<Range> Around,
-                          Assumptions &Assumed) {
-  A = renumber(A);
+void chainfold::normalize(Assignment &A, ArrayRef<Range> Around, Assumptions &Assumed, bool MayRoll) {
+ A = renumber(A);
   for (bool Changed = !A.Ranges.empty(); Changed;) {
     Nest Whole = nestOf(A);
     Changed = mergeRanges(Whole, Assumed);
@@ -226,7 +221,7 @@ void chainfold::normalize(Assignment &A, ArrayRef<Range> Around,
   // A sum that is rolled up may merge with the one around it, which may then
   // be continued by its tail.
   Simplify();
-  for (unsigned Round = 0; Round < 3; ++Round) {
+  for (unsigned Round = 0; MayRoll && Round < 6; ++Round) {
     Expr Rolled = rollSums(A.Value, FirstSpareIndex, A.Permits.Regroup);
     if (Rolled == A.Value)
       break;
@@ -234,6 +229,29 @@ void chainfold::normalize(Assignment &A, ArrayRef<Range> Around,
     Simplify();
   }
   A = renumber(A);
+}
+
+Polynomial chainfold::simplestShift(const Range &Over, ArrayRef<Polynomial> Uses) {
+  Polynomial Best;
+  if (indicesOf(Over.extent()).none())
+    return Best;
+  auto CountTerms = [&](const Polynomial &Shift) {
+    Replacing Shifted{Over.Index, Polynomial::atom(Over.Index) - Shift};
+    size_t Terms = (Over.Begin + Shift).size() + (Over.End + Shift).size();
+    for (const Polynomial &P : Uses)
+      Terms += 2 * P.substitute(Shifted).size();
+    return Terms;
+  };
+  size_t Fewest = CountTerms(Best);
+  for (const Polynomial &Slope : {Polynomial(), withoutIndices(Over.End) - Over.End}) {
+    for (Integer Offset : {0, 1, -1, 2}) {
+      if (size_t Terms = CountTerms(Slope + Offset); Terms < Fewest) {
+        Fewest = Terms;
+        Best = Slope + Offset;
+      }
+    }
+  }
+  return Best;
 }
 
 static void orient(Nest &N) {
@@ -253,24 +271,12 @@ static void orient(Nest &N) {
       });
     if (N.IsUnordered && Descends && !Ascends)
       N.replace(Old.Index, Old.Begin + Old.End - 1 - Index);
-    if (indicesOf(Old.extent()).none())
-      continue;
-    // A triangle is simplest with its indices at their rows and columns.
-    Polynomial Symbols = Old.End.substitute([](AtomId Atom) {
-      return isIndex(Atom) ? std::optional(Polynomial()) : std::nullopt;
-    });
-    Nest Best = N;
-    for (const Polynomial &Slope : {Polynomial(), Symbols - Old.End}) {
-      for (Integer Offset : {0, 1, -1, 2}) {
-        Nest Shifted = N;
-        Shifted.replace(Old.Index, Index - Slope - Offset);
-        Shifted.Ranges[Depth].Begin += Slope + Offset;
-        Shifted.Ranges[Depth].End += Slope + Offset;
-        if (Shifted.countTerms() < Best.countTerms())
-          Best = std::move(Shifted);
-      }
-    }
-    N = std::move(Best);
+    std::vector<Polynomial> Uses;
+    N.forEach([&](const Polynomial &P) { Uses.push_back(P); });
+    Polynomial Shift = simplestShift(Old, Uses);
+    N.replace(Old.Index, Index - Shift);
+    N.Ranges[Depth].Begin += Shift;
+    N.Ranges[Depth].End += Shift;
   }
 }
 

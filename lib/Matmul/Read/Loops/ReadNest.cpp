@@ -6,6 +6,7 @@ using namespace llvm;
 using namespace chainfold;
 
 static constexpr unsigned MaxPaths = 32, MaxVersions = 12;
+static constexpr Integer MaxStructBytes = 64;
 
 static unsigned depthOfProducts(const Expr &Value, unsigned Depth, bool InSum) {
   unsigned Deepest = 0;
@@ -34,6 +35,22 @@ unsigned chainfold::productDepth(const Version &Read) {
 
 /// Adds that nothing is written to what is scanned or taken as invariant.
 static Refusal protect(std::vector<Region> Unchanged, Version &Read) {
+  // One test covers the members of a struct.
+  std::vector<Region> Members = std::exchange(Unchanged, {});
+  for (const Region &Member : Members) {
+    const Access &Place = Member.Place;
+    Integer Begin = Place.Address.constantTerm(), End = Begin + Place.Type.bytes();
+    Access Bytes{Place.Buffer, Place.Address - Begin + Polynomial::atom(0), ElementType::integer(8)};
+    auto Near = find_if(Unchanged, [&](const Region &Span) {
+      return Span.Place == Bytes && magnitude(Span.Ranges[0].Begin.constantTerm() - Begin) <= MaxStructBytes;
+    });
+    if (Near == Unchanged.end()) {
+      Unchanged.push_back({Bytes, {{0, Begin, End}}});
+      continue;
+    }
+    Range &Span = Near->Ranges[0];
+    Span = {0, std::min(Span.Begin.constantTerm(), Begin), std::max(Span.End.constantTerm(), End)};
+  }
   size_t Invariants = Unchanged.size();
   for (Scan &Test : Read.Holds.NotZero) {
     Assignment Scanned = renumber({{Test.Ranges, {}, Test.Value}}, 0);

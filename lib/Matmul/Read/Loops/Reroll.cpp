@@ -176,10 +176,15 @@ static bool absorb(Link &Grown, const Link &Other, bool IsEarlier) {
 }
 
 /// Returns whether that leaves fewer links.
-static bool shorten(Chain &Steps, AtomId Index, bool IsUnordered,
-                    bool MayRollSteps) {
+static bool shorten(Chain &Steps, AtomId Index, bool IsUnordered, bool MayRollSteps) {
   std::vector<Link> &Links = Steps.Links;
   size_t Before = Links.size();
+  // Sums that take turns become one before it gets a tail.
+  for (size_t At = 0; At < Links.size(); ++At)
+    if (!Links[At].Ranges.empty())
+      rollRun(Links, At, Index, IsUnordered);
+  if (Links.size() < Before)
+    return true;
   for (size_t At = 0; At < Links.size(); ++At) {
     for (size_t Other = 0; Other < Links.size(); ++Other) {
       if (Other == At || (!IsUnordered && Other != At + 1 && Other + 1 != At))
@@ -195,7 +200,7 @@ static bool shorten(Chain &Steps, AtomId Index, bool IsUnordered,
     }
   }
   for (size_t At = 0; At < Links.size(); ++At)
-    if (MayRollSteps || !Links[At].Ranges.empty() ||
+    if (MayRollSteps ||
         Links[At].Step.contains([](const Expr &Part) {
           return isProduct(Part) || Part.is(Op::MultiplyAdd);
         }))

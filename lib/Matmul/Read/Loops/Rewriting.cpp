@@ -108,3 +108,19 @@ void chainfold::forEachPolynomial(
   for (const Expr &Operand : Value->Operands)
     forEachPolynomial(Operand, Visit);
 }
+
+void chainfold::forEachNode(std::vector<TreeNode> &Nodes, function_ref<void(TreeNode &)> Visit) {
+  for (TreeNode &Node : Nodes) {
+    Visit(Node);
+    forEachNode(Node.Body, Visit);
+  }
+}
+
+void chainfold::substituteIn(std::vector<TreeNode> &Nodes, Substitution With) {
+  forEachNode(Nodes, [&](TreeNode &Node) {
+    if (Node.Over)
+      Node.Over = Range{Node.Over->Index, Node.Over->Begin.substitute(With), Node.Over->End.substitute(With)};
+    else
+      Node.Does = rebind(Node.Does, With);
+  });
+}

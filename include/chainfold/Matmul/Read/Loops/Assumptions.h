@@ -84,6 +84,10 @@ inline Polynomial strideOf(const Polynomial &P, AtomId Index) {
   return P.divide(Polynomial::atom(Index)).first;
 }
 
+inline Polynomial withoutIndices(const Polynomial &P) {
+  return P.substitute([](AtomId Atom) { return isIndex(Atom) ? std::optional(Polynomial()) : std::nullopt; });
+}
+
 inline RangeList join(llvm::ArrayRef<Range> Outer,
                       llvm::ArrayRef<Range> Inner) {
   RangeList Both(Outer.begin(), Outer.end());

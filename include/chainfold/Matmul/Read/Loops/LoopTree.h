@@ -58,6 +58,9 @@ bool MayReorder = false;
   AtomId NextSymbol = FirstSymbol;
 };
 
+void forEachNode(std::vector<TreeNode> &Nodes, llvm::function_ref<void(TreeNode &)> Visit);
+void substituteIn(std::vector<TreeNode> &Nodes, Substitution With);
+
 /// Splits the tree into statements that run one after the other.
 Refusal distribute(LoopTree &Tree, Version &Result);
 
@@ -120,8 +123,11 @@ void forwardValues(Assignments &List, llvm::ArrayRef<Range> Around, llvm::functi
 
 /// Gives \p A the fewest ranges and choices: merges ranges whose strides are in
 /// proportion, turns tests into bounds, and rolls up sums that are written out.
-void normalize(Assignment &A, llvm::ArrayRef<Range> Around,
-               Assumptions &Assumed);
+void normalize(Assignment &A, llvm::ArrayRef<Range> Around, Assumptions &Assumed, bool MayRoll);
+
+/// What to add to the index of \p Over, so that its bounds and \p Uses are
+/// simplest. That puts the indices of a triangle at its rows and columns.
+Polynomial simplestShift(const Range &Over, llvm::ArrayRef<Polynomial> Uses);
 
 /// Shifts and reverses ranges, so that addresses are simple and ascend.
 void orient(Assignment &A);
@@ -146,8 +152,12 @@ bool concatenate(Assignment &First, const Assignment &Second);
 
 // ComplexParts.cpp
 
-/// Joins the assignments to real and imaginary parts.
-void joinComplexParts(Assignments &List, Assumptions &Assumed);
+/// Reads and writes neighbouring numbers as complex ones. Returns whether it
+/// found a pair of stores.
+bool pairAccesses(std::vector<TreeNode> &Nodes, const llvm::DenseSet<AtomId> &Transient);
+
+/// Puts complex arithmetic in place of that on the parts, where it can.
+Expr joinParts(const Expr &Value, bool MayRegroup);
 
 } // namespace chainfold
 

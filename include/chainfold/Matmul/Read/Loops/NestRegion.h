@@ -66,7 +66,11 @@ public:
   /// written code must compute it again.
   bool isTentative(const llvm::Value *I) const { return Tentative.contains(I); }
 
-  /// Whether \p V depends on the elements of an array.
+  /// The first load before the nest from the same address as \p Load, unless the
+/// function itself stores there.
+llvm::LoadInst *findEarlierLoad(llvm::LoadInst &Load) const;
+
+/// Whether \p V depends on the elements of an array.
   bool isData(const llvm::Value *V) const { return Data.contains(V); }
   /// Whether \p V is a variable or an allocation that only the nest uses.
   bool isPrivate(const llvm::Value *V) const { return Private.contains(V); }
