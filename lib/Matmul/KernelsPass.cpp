@@ -1,11 +1,11 @@
 //===- KernelsPass.cpp - Generate code for products -----------------------===//
 
 #include "chainfold/Matmul/KernelsPass.h"
+#include "chainfold/Matmul/Read/Intrinsics.h"
 #include "chainfold/Matmul/Values/Batches.h"
 #include "chainfold/Matmul/Values/Packed.h"
 #include "chainfold/Matmul/Values/TreeCosts.h"
 #include "chainfold/Matmul/Values/TreeWriter.h"
-#include "chainfold/Matmul/Read/Intrinsics.h"
 #include "chainfold/Support/Compat.h"
 #include "chainfold/Support/Environment.h"
 #include "llvm/ADT/DepthFirstIterator.h"
@@ -136,9 +136,12 @@ PreservedAnalyses KernelsPass::run(Function &F, FunctionAnalysisManager &AM) {
   auto &TTI = AM.getResult<TargetIRAnalysis>(F);
   auto &ORE = AM.getResult<OptimizationRemarkEmitterAnalysis>(F);
   Chooser Chosen(F, TTI, Environment(F, AM, Slot).savesSize(), ORE);
+  uint64_t CopyBytes = Environment(F, AM, Slot).stackBudget();
   for (BasicBlock *Block : depth_first(&F))
-    for (std::unique_ptr<MatrixTree> &Tree : readTrees(*Block, AA))
+    for (std::unique_ptr<MatrixTree> &Tree : readTrees(*Block, AA)) {
+      Tree->Request.CopyBytes = CopyBytes;
       Chosen.choose(std::move(Tree));
+    }
   if (!HasBatches && Chosen.Kernels.empty() && Chosen.Packed.empty())
     return PreservedAnalyses::all();
   if (!Chosen.Kernels.empty())

@@ -4,7 +4,6 @@
 Strict arithmetic must match bit for bit. Regrouped sums are checked on whole numbers.
   shapes       every product up to --largest in each dimension, or --count of them
   expressions  random trees of matrix intrinsics: transposes, sums, strides, overlaps
-  views        run-time sizes and strides, through the write-kernels test tool
 """
 
 from __future__ import annotations
@@ -37,7 +36,6 @@ C_TYPES = {
     "i64": "unsigned long",
 }
 ELEMENTS = ["float", "double", "i32", "float", "double", "i16", "float", "double", "i64", "i8"]
-FIRST_TERM, ZERO, ADDEND = range(3)
 
 # Rows, columns and their strides. A string such as "$2" is a run-time number.
 Number = int | str
@@ -51,21 +49,20 @@ class Case:
     arithmetic: str
     postfix: str = ""
     views: list[View] = field(default_factory=list)
-    start: int = FIRST_TERM
     # The leaf whose memory the output uses.
     shared: int | None = None
-    # The run-time numbers of each run.
-    runs: list[list[int]] = field(default_factory=lambda: [[]])
+    # The run-time numbers.
+    numbers: list[int] = field(default_factory=list)
     # Whether to vary how the IR loads, uses and stores its values.
     twists: bool = False
 
     def describe(self) -> str:
         views = " ".join(",".join(map(str, view)) for view in self.views)
-        return f"{self.arithmetic} {self.start} {self.postfix} {views}"
+        return f"{self.arithmetic} {self.postfix} {views}"
 
     def add_number(self, value: int) -> str:
-        self.runs[0].append(value)
-        return f"${len(self.runs[0]) - 1}"
+        self.numbers.append(value)
+        return f"${len(self.numbers) - 1}"
 
 
 def shape_case(rows: int, depth: int, columns: int, arithmetic: str) -> Case:
@@ -109,49 +106,6 @@ def expression_case(rng: random.Random, largest: int) -> Case:
         case.shared = rng.randrange(len(case.views))
     add_view(rows, columns)
     return case if "*" in case.postfix else expression_case(rng, largest)
-
-
-def view_case(rng: random.Random, largest: int) -> Case:
-    """Return one product whose sizes are $0 to $2, unless they are constant."""
-    case = Case(rng.choice(["strict", "muladd", "fast", "fast"]), start=rng.randrange(3))
-    sizes: list[Number] = [
-        f"${index}" if rng.random() < 0.7 else random_size(rng, 70) for index in range(3)
-    ]
-    case.runs = [[random_size(rng, largest) for _ in range(3)] for _ in range(24)]
-    if largest > 100:
-        # Enough for panels that are copied, or streamed.
-        case.runs.append([1030, 1030, rng.choice([1, 3, 17])])
-
-    def add_view(rows: Number, columns: Number) -> None:
-        by_rows = rng.random() < 0.5
-        inner = columns if by_rows else rows
-        strides: list[Number] = [1, inner]
-        if style := rng.choice([0, 0, 1, 2]):
-            first = len(case.runs[0])
-            for numbers in case.runs:
-                step = rng.choice([1, 1, 1, 2, -1]) if style == 2 else 1
-                numbers += [step, step * (resolve(inner, numbers) + rng.choice([0, 0, 3]))]
-            strides = [f"${first}" if style == 2 else 1, f"${first + 1}"]
-        case.views.append((rows, columns, strides[by_rows], strides[not by_rows]))
-
-    def operand(rows: Number, columns: Number) -> str:
-        transposed = rng.random() < 0.3
-        add_view(*((columns, rows) if transposed else (rows, columns)))
-        return "L" + "T" * transposed + rng.choice(["", "", "", "", "S", "N"])
-
-    adds = case.start == ADDEND or rng.random() < 0.4
-    if adds:
-        add_view(sizes[0], sizes[2])
-        case.postfix = rng.choice(["L", "LS"])
-    case.postfix += operand(sizes[0], sizes[1]) + operand(sizes[1], sizes[2]) + "*"
-    if case.start != ADDEND:
-        case.postfix += rng.choice(["", "S"])
-    if adds:
-        case.postfix += rng.choice("+-")
-    add_view(sizes[0], sizes[2])
-    if adds and rng.random() < 0.7:
-        case.shared, case.views[-1] = 0, case.views[0]
-    return case
 
 
 def resolve(number: Number, numbers: list[int]) -> int:
@@ -302,24 +256,19 @@ class Batch:
             raise SystemExit(f"a product got no kernel: {self.element} on {self.target}")
         return module
 
-    def from_views(self, tools: Toolchain) -> str:
-        tool = tools.plugin.parent.parent / "test" / "write-kernels"
-        requests = "".join(f"kernel{i} {case.describe()}\n" for i, case in enumerate(self.cases))
-        return run([tool, self.triple(), TARGETS[self.target][1], self.element], requests)
-
     def table(self) -> str:
         entries = []
         for index, case in enumerate(self.cases):
             last = len(case.views) - 1
-            for numbers in case.runs:
-                name = f"{self.target} {self.element} {case.describe()} with {numbers}"
-                views = [[resolve(number, numbers) for number in view] for view in case.views]
-                data = str([views, [*numbers, 0]])[1:-1].replace("[", "{").replace("]", "}")
-                entries.append(
-                    f'{{"{name}", "{case.postfix}", kernel{index}, {case.arithmetic == "fast":d}, '
-                    f'{case.arithmetic == "muladd":d}, {case.start}, {last + 1}, '
-                    f"{last if case.shared is None else case.shared}, {data}}},"
-                )
+            numbers = case.numbers
+            name = f"{self.target} {self.element} {case.describe()} with {numbers}"
+            views = [[resolve(number, numbers) for number in view] for view in case.views]
+            data = str([views, [*numbers, 0]])[1:-1].replace("[", "{").replace("]", "}")
+            entries.append(
+                f'{{"{name}", "{case.postfix}", kernel{index}, {case.arithmetic == "fast":d}, '
+                f'{case.arithmetic == "muladd":d}, {last + 1}, '
+                f"{last if case.shared is None else case.shared}, {data}}},"
+            )
         names = (f"void kernel{i}(T **, const long *, const T *);" for i in range(len(self.cases)))
         checker = f'#include "{ROOT}/utils/testers/programs/check_kernels.c"'
         return "\n".join([checker, *names, "const Case cases[] = {", *entries, "{0}};"])
@@ -343,8 +292,7 @@ class Batch:
 
 def make_cases(options: argparse.Namespace, rng: random.Random) -> list[Case]:
     if options.mode != "shapes":
-        make = view_case if options.mode == "views" else expression_case
-        return [make(rng, options.largest) for _ in range(options.count or 100)]
+        return [expression_case(rng, options.largest) for _ in range(options.count or 100)]
     shapes = list(itertools.product(range(1, options.largest + 1), repeat=3))
     sample = rng.sample(shapes, min(options.count or len(shapes), len(shapes)))
     return [shape_case(m, k, n, rng.choice(["strict", "fast"])) for m, k, n in sample]
@@ -352,7 +300,7 @@ def make_cases(options: argparse.Namespace, rng: random.Random) -> list[Case]:
 
 def main() -> None:
     parser = make_parser(__doc__, seed=1)
-    parser.add_argument("mode", choices=["shapes", "expressions", "views"])
+    parser.add_argument("mode", choices=["shapes", "expressions"])
     parser.add_argument("--targets", nargs="+", choices=TARGETS, default=["sse2"])
     parser.add_argument("--elements", nargs="+", choices=C_TYPES, default=ELEMENTS)
     parser.add_argument("--largest", type=int, default=20, choices=range(1, 301), metavar="1..300")
@@ -372,8 +320,7 @@ def main() -> None:
         Batch(cases[first:][: options.batch], element, target, options.seed + first, forced)
         for first, (element, target) in zip(range(0, len(cases), options.batch), setups)
     ]
-    write = Batch.from_views if options.mode == "views" else Batch.from_intrinsics
-    in_parallel(lambda batch: batch.check(tools, write(batch, tools)), batches)
+    in_parallel(lambda batch: batch.check(tools, batch.from_intrinsics(tools)), batches)
     print(f"{len(cases)} kernels agree with the reference")
 
 

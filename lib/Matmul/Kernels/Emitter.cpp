@@ -28,20 +28,6 @@ FastMathFlags chainfold::flagsOf(Permission Permits) {
   return Flags;
 }
 
-void chainfold::keepRolled(Instruction &Latch) {
-  LLVMContext &Context = Latch.getContext();
-  Metadata *Done[] = {
-      MDString::get(Context, "llvm.loop.isvectorized"),
-      ConstantAsMetadata::get(ConstantInt::get(Type::getInt32Ty(Context), 1))};
-  MDNode *Loop = MDNode::getDistinct(
-      Context,
-      {nullptr, MDNode::get(Context, Done),
-       MDNode::get(Context,
-                   MDString::get(Context, "llvm.loop.unroll.disable"))});
-  Loop->replaceOperandWith(0, Loop);
-  Latch.setMetadata(LLVMContext::MD_loop, Loop);
-}
-
 Emitter::Emitter(IRBuilderBase &Builder, ArrayRef<Value *> Symbols)
     : Builder(Builder) {
   for (auto [Position, Symbol] : enumerate(Symbols))
@@ -208,15 +194,15 @@ Value *Emitter::operation(const Expr &Node, ArrayRef<Value *> Operands) {
 
 void Emitter::branch(Value *Test, function_ref<void()> Then,
                      function_ref<void()> Else) {
-  if (auto *Known = dyn_cast<ConstantInt>(Test))
-    return Known->isOne() ? Then() : Else();
-  Instruction *Next = &*Builder.GetInsertPoint(), *Ends[2];
-  SplitBlockAndInsertIfThenElse(Test, Next, &Ends[0], &Ends[1]);
-  Builder.SetInsertPoint(Ends[0]);
-  Then();
-  Builder.SetInsertPoint(Ends[1]);
-  Else();
-  Builder.SetInsertPoint(Next);
+  Carried None;
+  writeBranch(
+      Builder, Test, None, [&](Carried &) { Then(); },
+      [&](Carried &) { Else(); });
+}
+
+static Instruction &leaveToLLVM(Instruction &Latch) {
+  Latch.setMetadata(LLVMContext::MD_loop, nullptr);
+  return Latch;
 }
 
 Instruction &Emitter::steps(Value *Begin, Value *End, int64_t Step,
@@ -229,52 +215,24 @@ Instruction &Emitter::steps(Value *Begin, Value *End, int64_t Step,
 
 Instruction &Emitter::strides(Value *Begin, Value *End,
                               function_ref<Value *(Value *)> Body) {
-  Value *Enters = Builder.CreateICmpSLT(Begin, End);
-  Instruction *Next = &*Builder.GetInsertPoint();
-  DebugLoc Place = Builder.getCurrentDebugLocation();
-  BasicBlock *Before = Next->getParent();
-  Instruction *Last = SplitBlockAndInsertIfThen(Enters, Next, false);
-  BasicBlock *Header = Last->getParent();
-  Builder.SetInsertPoint(Last);
-  Builder.SetCurrentDebugLocation(Place);
-  PHINode *Index = Builder.CreatePHI(Builder.getInt64Ty(), 2);
-  Value *Step = Body(Index);
-
-  Value *Following = Builder.CreateNSWAdd(Index, Step);
-  Instruction *Latch = Builder.CreateCondBr(
-      Builder.CreateICmp(Step == Builder.getInt64(1) ? CmpInst::ICMP_NE
-                                                     : CmpInst::ICMP_SLT,
-                         Following, End),
-      Header, Next->getParent());
-  Last->eraseFromParent();
-  Index->addIncoming(Begin, Before);
-  Index->addIncoming(Following, Latch->getParent());
-  Builder.SetInsertPoint(Next);
-  Builder.SetCurrentDebugLocation(Place);
-  return *Latch;
+  Carried None;
+  return leaveToLLVM(
+      writeStrides(Builder, Begin, End, None,
+                   [&](Value *Index, Carried &) { return Body(Index); }));
 }
 
 /// \p Body takes and gives the value that the loop carries, if \p Start is one.
 Value *Emitter::loop(const Range &Over, Value *Start,
                      function_ref<Value *(Value *)> Body) {
-  Value *Begin = polynomial(Over.Begin), *End = polynomial(Over.End),
-        *Result = nullptr;
-  BasicBlock *Before = Builder.GetInsertBlock();
-  PHINode *Carried = nullptr;
-  Instruction &Latch = steps(Begin, End, 1, [&](Value *Index) {
-    if (Start)
-      Carried = Builder.CreatePHI(Start->getType(), 2);
-    bind(Over.Index, Index);
-    Result = Body(Carried);
-  });
-  if (!Start)
-    return nullptr;
-  PHINode *Final = Builder.CreatePHI(Start->getType(), 2);
-  for (PHINode *Phi : {Carried, Final}) {
-    Phi->addIncoming(Start, Before);
-    Phi->addIncoming(Result, Latch.getParent());
-  }
-  return Final;
+  Value *Begin = polynomial(Over.Begin), *End = polynomial(Over.End);
+  Carried State(Start ? 1 : 0, Start);
+  leaveToLLVM(
+      writeLoop(Builder, Begin, End, State, [&](Value *Index, Carried &Values) {
+        bind(Over.Index, Index);
+        if (Value *Next = Body(Start ? Values[0] : nullptr); Start)
+          Values[0] = Next;
+      }));
+  return Start ? State[0] : nullptr;
 }
 
 void Emitter::loops(ArrayRef<Range> Ranges, function_ref<void()> Body) {

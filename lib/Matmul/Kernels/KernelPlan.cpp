@@ -1,298 +1,232 @@
-//===- KernelPlan.cpp - Choose a kernel's steps ---------------------------===//
+//===- KernelPlan.cpp - The steps of a small expression -------------------===//
 
 #include "chainfold/Matmul/Kernels/KernelPlan.h"
+#include "chainfold/Matmul/Kernels/VectorUnits.h"
+#include "llvm/ADT/STLExtras.h"
+#include "llvm/Support/MathExtras.h"
 #include <cmath>
 #include <map>
 
 using namespace llvm;
 using namespace chainfold;
 
-/// The largest intermediate result.
-static constexpr uint64_t MaxTemporaryBytes = 1024 * 1024;
-/// What a run-time size is tuned for. Most tiles divide it.
-static constexpr uint64_t AssumedSize = 192;
 /// Up to this depth, later passes keep parts of the operands in registers.
 static constexpr uint64_t MaxShallowDepth = 12;
 
-std::optional<uint64_t> chainfold::getConstantSize(const Value *Size) {
-  if (const auto *Constant = dyn_cast<ConstantInt>(Size))
-    return Constant->getZExtValue();
-  return std::nullopt;
-}
-
-bool chainfold::isOne(const Value *Size) { return getConstantSize(Size) == 1U; }
-
-bool chainfold::isSameMemory(const MatrixView &X, const MatrixView &Y) {
-  return X.Base == Y.Base && X.RowStride == Y.RowStride &&
-         X.ColumnStride == Y.ColumnStride;
-}
-
-static uint64_t assumeSize(const Value *Size) {
-  return getConstantSize(Size).value_or(AssumedSize);
-}
-
-OrientedNode KernelExpression::resolve(NodeId Id, bool Transposed) const {
-  ProductNode Node = (*Request.Graph)[Id];
-  if (Node.Kind == NodeKind::Transpose)
-    return {Node.Left, !Transposed};
-  return {Id, Transposed};
-}
-
-OrientedNode KernelExpression::operand(OrientedNode T, bool IsRight) const {
-  // (A*B)^T = B^T * A^T
-  bool Swaps = T.Transposed && kind(T) == NodeKind::Product;
-  return resolve(IsRight != Swaps ? node(T).Right : node(T).Left, T.Transposed);
-}
-
-Value *KernelExpression::rows(OrientedNode T) const {
-  while (kind(T) != NodeKind::Leaf)
-    T = left(T);
-  return view(T).Rows;
-}
-
-Value *KernelExpression::depth(OrientedNode Product) const {
-  Value *Depth = columns(left(Product));
-  return isa<ConstantInt>(Depth) ? Depth : rows(right(Product));
-}
-
-MatrixView KernelExpression::view(OrientedNode Leaf) const {
-  const MatrixView &View = Request.Leaves[node(Leaf).Input];
-  return Leaf.Transposed ? View.transposed() : View;
-}
-
-MatrixView KernelExpression::output(OrientedNode Root) const {
-  return Root == root() ? Request.Output : Request.Output.transposed();
-}
-
-bool KernelExpression::fitsIn(OrientedNode T, const Type *Element,
-                              uint64_t Bytes) const {
-  std::optional<uint64_t> Rows = getConstantSize(rows(T));
-  std::optional<uint64_t> Columns = getConstantSize(columns(T));
-  return Rows && Columns &&
-         SaturatingMultiply(*Rows, *Columns) <=
-             8 * Bytes / Element->getScalarSizeInBits();
-}
-
-SmallVector<OrientedNode, 4> KernelExpression::parts(OrientedNode T) const {
-  SmallVector<OrientedNode, 4> Parts, Pending{T};
-  while (!Pending.empty()) {
-    OrientedNode Next = Pending.pop_back_val();
-    if (kind(Next) == NodeKind::Leaf || kind(Next) == NodeKind::Product) {
-      if (!is_contained(Parts, Next))
-        Parts.push_back(Next);
-      continue;
-    }
-    if (node(Next).Right != NoNode)
-      Pending.push_back(right(Next));
-    Pending.push_back(left(Next));
-  }
-  return Parts;
+uint64_t PatchLayout::bytesFor(const MatrixTerm &Term,
+                               const VectorUnit &Unit) const {
+  return (alignTo(Term.rows(), adjacent().Rows) *
+              alignTo(Term.columns(), adjacent().Columns) +
+          Unit.Lanes) *
+         Term.Value->Type.bytes();
 }
 
 namespace {
 
 using StepPointer = std::shared_ptr<const KernelStep>;
 
+struct Product {
+  MatrixTerm Left, Right;
+
+  ProductSize size() const {
+    return {Left.rows(), Left.columns(), Right.columns()};
+  }
+};
+
 /// Dynamic programming over (term, layout). The recursion is as deep as the
-/// expression, which MaxKernelNodes bounds.
+/// expression.
 class Planner {
 public:
-  Planner(const KernelRequest &Request, const KernelRules &Rules,
-          const VectorUnit &Unit)
-      : Terms(Request), Unit(Unit), Element(Rules.Element) {}
+  Planner(const Access &Output, const VectorUnit &Unit, StackUse Limits)
+      : Output(Output), Unit(Unit), Limits(Limits) {}
 
-  StepPointer planOutput() { return planStep(Terms.root(), std::nullopt); }
+  StepPointer planStep(const MatrixTerm &Term,
+                       std::optional<PatchLayout> Temporary);
 
 private:
-  StepPointer planStep(OrientedNode Value,
-                       std::optional<PatchLayout> Temporary);
-  StepPointer planTemporary(OrientedNode Value, PatchLayout Wanted);
-  bool planParts(KernelStep &Step);
-  void planElementwise(KernelStep &Step) const;
-  bool planProduct(KernelStep &Step, Patch Vector);
-  void planTiles(KernelStep &Step, Patch Vector) const;
-  std::optional<StepInput> planOperand(OrientedNode Operand, Patch Needed,
-                                       ArrayRef<PatchLayout> Layouts);
-  bool canMaskRows(const KernelStep &Step) const;
+  StepPointer planTemporary(MatrixTerm Term, PatchLayout Wanted);
+  bool planParts(KernelStep &Step, Expr &Sum);
+  bool planProduct(KernelStep &Step, const Product &Factors, Patch Vector,
+                   bool Transposes);
+  void planTiles(KernelStep &Step, const Product &Factors, Patch Vector) const;
+  bool planOperand(KernelStep &Step, const MatrixTerm &Operand, Patch Needed,
+                   ArrayRef<PatchLayout> Layouts);
+  bool addProducer(KernelStep &Step, const StepPointer &Producer) const;
 
-  Patch adjacent(const MatrixView &View) const;
-  Patch accessed(const MatrixView &View) const;
-  Patch adjacentInOutput(const KernelStep &Step) const;
-  PatchLayout columnMajor(OrientedNode Value) const {
-    return {{fitLanes(assumeSize(Terms.rows(Value)), Unit.Lanes), 1}};
+  Patch adjacent(const Access &Place, const MatrixTerm &Term) const;
+  Patch accessed(const Access &Place, const MatrixTerm &Term) const;
+  Patch adjacentInOutput(const KernelStep &Step) const {
+    return Step.Temporary ? Step.Temporary->adjacent()
+                          : accessed(Output, Step.Term);
   }
-  ProductSize sizeOf(OrientedNode Product) const {
-    return {assumeSize(Terms.rows(Product)), assumeSize(Terms.depth(Product)),
-            assumeSize(Terms.columns(Product))};
+  PatchLayout columnMajor(const MatrixTerm &Term) const {
+    return {{fitLanes(Term.rows(), Unit.Lanes), 1}};
   }
-  std::optional<OrientedNode> findScaledLeaf(OrientedNode Value) const;
 
-  KernelExpression Terms;
+  const Access &Output;
   const VectorUnit &Unit;
-  const Type *Element;
-  std::map<std::tuple<NodeId, bool, unsigned, unsigned>, StepPointer> Planned;
+  StackUse Limits;
+  std::map<std::tuple<const ExprNode *, AtomId, unsigned, unsigned>,
+           StepPointer>
+      Planned;
 };
 
 } // namespace
 
-static double cyclesOf(const StepInput &Input) {
-  return Input.Producer ? Input.Producer->Cycles : 0;
+static std::optional<Product> matchProduct(const MatrixTerm &Sum) {
+  const RangeList &Ranges = Sum.Value->Ranges;
+  std::optional<std::array<Expr, 2>> Factors = factorsOf(Sum.Value[1]);
+  if (!Factors || Ranges.size() != 1 || !Ranges[0].Begin.isZero() ||
+      !fixedExtent(Ranges[0]) || (*Factors)[0] == (*Factors)[1])
+    return std::nullopt;
+  for (unsigned Side : {0, 1})
+    if (const Expr &Left = (*Factors)[Side], &Right = (*Factors)[1 - Side];
+        !Left->FreeIndices[Sum.Columns.Index] &&
+        !Right->FreeIndices[Sum.Rows.Index])
+      return Product{{Left, Sum.Rows, Ranges[0]},
+                     {Right, Ranges[0], Sum.Columns}};
+  return std::nullopt;
 }
 
-Patch Planner::adjacent(const MatrixView &View) const {
-  if (isOne(View.RowStride) && !isOne(View.Rows))
-    return {fitLanes(assumeSize(View.Rows), Unit.Lanes), 1};
-  if (isOne(View.ColumnStride))
-    return {1, fitLanes(assumeSize(View.Columns), Unit.Lanes)};
+/// The loads and sums that \p Value combines element by element, with those of
+/// the start of \p Open.
+static ExprList findParts(const Expr &Value, const Expr &Open = {}) {
+  ExprList Parts = findUnconditional(Value, Op::Sum);
+  append_range(Parts, findUnconditional(Value, Op::Load));
+  erase_if(Parts, [](const Expr &Part) {
+    return Part.is(Op::Load) && Part->FreeIndices.none();
+  });
+  if (Open)
+    append_range(Parts, findParts(Open[0]));
+  return Parts;
+}
+
+/// The one load that \p Value applies scalars to.
+static Expr findScaledLoad(const Expr &Value) {
+  ExprList Parts = findParts(Value);
+  if (Value.is(Op::Load))
+    return Value;
+  return Parts.size() == 1 && Parts[0].is(Op::Load) ? Parts[0] : Expr();
+}
+
+Patch Planner::adjacent(const Access &Place, const MatrixTerm &Term) const {
+  if (Place.stride(Term.Rows.Index) == Place.Type.bytes() && Term.rows() != 1)
+    return {fitLanes(Term.rows(), Unit.Lanes), 1};
+  if (Place.stride(Term.Columns.Index) == Place.Type.bytes())
+    return {1, fitLanes(Term.columns(), Unit.Lanes)};
   return {};
 }
 
 /// Without gaps between them, several short columns come in one access.
-Patch Planner::accessed(const MatrixView &View) const {
-  Patch Run = adjacent(View);
-  if (Run.Rows > 1 && View.ColumnStride == View.Rows)
-    return widenToDense(Unit, Run, assumeSize(View.Columns));
-  if (Run.Columns > 1 && View.RowStride == View.Columns)
-    return widenToDense(Unit, Run.transposed(), assumeSize(View.Rows))
-        .transposed();
+Patch Planner::accessed(const Access &Place, const MatrixTerm &Term) const {
+  Patch Run = adjacent(Place, Term);
+  if (Run.Columns > 1)
+    return accessed(Place, Term.transposed()).transposed();
+  if (Run.Rows > 1 &&
+      Place.stride(Term.Columns.Index) == Term.Rows.End * Place.Type.bytes())
+    return widenToDense(Unit, Run, Term.columns());
   return Run;
 }
 
-Patch Planner::adjacentInOutput(const KernelStep &Step) const {
-  if (Step.Temporary)
-    return Step.Temporary->adjacent();
-  return accessed(Terms.output(Step.Value));
-}
-
-std::optional<OrientedNode> Planner::findScaledLeaf(OrientedNode Value) const {
-  while (Terms.kind(Value) == NodeKind::Scale ||
-         Terms.kind(Value) == NodeKind::Negate)
-    Value = Terms.left(Value);
-  if (Terms.kind(Value) != NodeKind::Leaf)
-    return std::nullopt;
-  return Value;
-}
-
-StepPointer Planner::planTemporary(OrientedNode Value, PatchLayout Wanted) {
-  if (!Terms.fitsIn(Value, Element, MaxTemporaryBytes))
-    return nullptr;
+StepPointer Planner::planTemporary(MatrixTerm Term, PatchLayout Wanted) {
   if (Wanted.Transposed)
-    Value = Value.transposed();
-  std::tuple Key(Value.Id, Value.Transposed, Wanted.Vector.Rows,
+    Term = Term.transposed();
+  std::tuple Key(&*Term.Value, Term.Rows.Index, Wanted.Vector.Rows,
                  Wanted.Vector.Columns);
   if (auto Known = Planned.find(Key); Known != Planned.end())
     return Known->second;
-  StepPointer Step = planStep(Value, PatchLayout{Wanted.Vector});
+  StepPointer Step = planStep(Term, PatchLayout{Wanted.Vector});
   return Planned[Key] = Step;
+}
+
+bool Planner::addProducer(KernelStep &Step, const StepPointer &Producer) const {
+  if (!Producer || Step.Stack.Bytes + Producer->Stack.Bytes > Limits.Bytes ||
+      Step.Stack.CopyBytes + Producer->Stack.CopyBytes > Limits.CopyBytes)
+    return false;
+  Step.Producers.push_back(Producer);
+  Step.Cycles += Producer->Cycles;
+  Step.Stack.Bytes += Producer->Stack.Bytes;
+  Step.Stack.CopyBytes += Producer->Stack.CopyBytes;
+  return true;
 }
 
 /// Reads \p Operand where it is if \p Needed is adjacent there, and otherwise
 /// from a temporary in the cheapest of \p Layouts.
-std::optional<StepInput> Planner::planOperand(OrientedNode Operand,
-                                              Patch Needed,
-                                              ArrayRef<PatchLayout> Layouts) {
-  if (std::optional<OrientedNode> Leaf = findScaledLeaf(Operand)) {
-    Patch Adjacent = adjacent(Terms.view(*Leaf));
-    bool CanCopy = Terms.fitsIn(Operand, Element, MaxCopyBytes);
-    if (Needed.Rows <= Adjacent.Rows && Needed.Columns <= Adjacent.Columns &&
-        (*Leaf == Operand || !CanCopy))
-      return StepInput{Operand, nullptr};
-    if (!CanCopy)
-      return std::nullopt;
-  }
-  std::optional<StepInput> Best;
+bool Planner::planOperand(KernelStep &Step, const MatrixTerm &Operand,
+                          Patch Needed, ArrayRef<PatchLayout> Layouts) {
+  Expr Load = findScaledLoad(Operand.Value);
+  Patch Adjacent = Load ? adjacent(Load->Place, Operand) : Patch{0, 0};
+  bool Suits =
+      Needed.Rows <= Adjacent.Rows && Needed.Columns <= Adjacent.Columns;
+  if (Suits && (Load == Operand.Value || Operand.Value.is(Op::Negate)))
+    return true;
+  StepPointer Best;
   for (PatchLayout Wanted : Layouts)
-    if (StepPointer Step = planTemporary(Operand, Wanted))
-      if (!Best || Step->Cycles < cyclesOf(*Best))
-        Best = StepInput{Operand, Step};
-  return Best;
+    if (StepPointer Producer = planTemporary(Operand, Wanted))
+      if (!Best || Producer->Cycles < Best->Cycles)
+        Best = Producer;
+  return addProducer(Step, Best) || Suits;
 }
 
-/// Keeps the largest product for the step itself. The others come first.
-bool Planner::planParts(KernelStep &Step) {
-  SmallVector<OrientedNode, 4> Parts = Terms.parts(Step.Value);
-  for (OrientedNode Part : Parts)
-    if (Terms.kind(Part) == NodeKind::Product &&
-        (!Step.Product || sizeOf(Part).Depth > sizeOf(*Step.Product).Depth))
-      Step.Product = Part;
+/// Keeps the deepest product for the step itself. The others come first.
+bool Planner::planParts(KernelStep &Step, Expr &Sum) {
+  auto DepthOf = [](const Expr &Part) { return fixedExtent(Part->Ranges[0]); };
+  for (const Expr &Part : findUnconditional(Step.Term.Value, Op::Sum))
+    if (!Sum || DepthOf(Part) > DepthOf(Sum))
+      Sum = Part;
 
-  Patch Output = adjacentInOutput(Step);
-  PatchLayout Wanted = Output.Rows >= Output.Columns
-                           ? columnMajor(Step.Value)
-                           : columnMajor(Step.Value.transposed()).transposed();
-  for (OrientedNode Part : Parts) {
-    if (Step.Product == Part)
+  Patch To = adjacentInOutput(Step);
+  PatchLayout Wanted = To.Rows >= To.Columns
+                           ? columnMajor(Step.Term)
+                           : columnMajor(Step.Term.transposed()).transposed();
+  for (const Expr &Part : findParts(Step.Term.Value, Sum)) {
+    if (Part == Sum)
       continue;
-    StepInput Input{Part, nullptr};
-    Patch From = Wanted.adjacent();
-    if (Terms.kind(Part) == NodeKind::Leaf)
-      From = accessed(Terms.view(Part));
-    else if (!(Input.Producer = planTemporary(Part, Wanted)))
+    MatrixTerm Term{Part, Step.Term.Rows, Step.Term.Columns};
+    if (Part.is(Op::Sum) && !addProducer(Step, planTemporary(Term, Wanted)))
       return false;
-    Step.Cycles +=
-        cyclesOf(Input) + (Step.Product ? estimateRead : estimateCopy)(
-                              Unit, assumeSize(Terms.rows(Part)),
-                              assumeSize(Terms.columns(Part)), From, Output);
-    Step.Parts.push_back(Input);
+    Step.Cycles += (Sum ? estimateRead : estimateCopy)(
+        Unit, Term.rows(), Term.columns(),
+        Part.is(Op::Sum) ? Wanted.adjacent() : accessed(Part->Place, Term), To);
   }
   return true;
 }
 
-/// A square tile holds whole patches of every layout.
-void Planner::planElementwise(KernelStep &Step) const {
-  Step.Tiles = {{Unit.Lanes, 1}, 1, Unit.Lanes};
-  // A copy delays the product that waits for it.
-  Step.Cycles += 2;
-}
-
-bool Planner::canMaskRows(const KernelStep &Step) const {
-  return Unit.HasMaskedLoads && !isa<ConstantInt>(Terms.rows(*Step.Product)) &&
-         Step.Tiles.Vector.Rows > 1 &&
-         isOne(Terms.output(Step.Value).RowStride) &&
-         all_of(Step.Parts, [&](const StepInput &Part) {
-           return !Part.Producer && isOne(Terms.view(Part.Value).RowStride);
-         });
-}
-
-void Planner::planTiles(KernelStep &Step, Patch Vector) const {
-  OrientedNode Product = *Step.Product;
-  ProductSize Size = sizeOf(Product);
-  Patch Output = adjacentInOutput(Step);
+void Planner::planTiles(KernelStep &Step, const Product &Factors,
+                        Patch Vector) const {
+  ProductSize Size = Factors.size();
+  Patch To = adjacentInOutput(Step);
   // Two tiles never share a vector of a temporary.
-  Patch Multiple = Step.Temporary ? Output : Patch();
+  Patch Multiple = Step.Temporary ? To : Patch();
 
-  // Run-time sizes need code for each remainder, and run-time strides need an
-  // address register for each row or column.
-  auto IsFixed = [&](const StepInput &Input) {
-    if (Input.Producer)
-      return true;
-    MatrixView View = Terms.view(*findScaledLeaf(Input.Value));
-    return all_of(
-        std::array{View.Rows, View.Columns, View.RowStride, View.ColumnStride},
-        IsaPred<ConstantInt>);
+  // Run-time strides need an address register for each row or column.
+  auto IsFixed = [&](const MatrixTerm &Operand) {
+    Expr Load = findScaledLoad(Operand.Value);
+    return !Load ||
+           any_of(
+               Step.Producers,
+               [&](auto &Each) { return Each->Term.Value == Operand.Value; }) ||
+           (Load->Place.stride(Operand.Rows.Index).asConstant() &&
+            Load->Place.stride(Operand.Columns.Index).asConstant());
   };
-  bool IsDot = Vector.Rows == 1;
-  uint64_t MostVectors = IsFixed(Step.Left) ? Unit.Registers / 2
-                         : IsDot            ? std::min(Unit.Registers / 2, 8U)
+  bool IsLeftFixed = IsFixed(Factors.Left);
+  uint64_t MostVectors = Step.Transposes    ? 1
+                         : IsLeftFixed      ? Unit.Registers / 2
+                         : Vector.Rows == 1 ? std::min(Unit.Registers / 2, 8U)
                                             : 4;
   MostVectors = std::min(MostVectors, divideCeil(Size.Rows, Vector.Rows));
   uint64_t MostColumns =
-      std::min<uint64_t>(Size.Columns, IsFixed(Step.Right) ? 24 : 8);
-
-  // Square tiles of dot products add up their lanes without a remainder.
-  if (IsDot && Vector.Columns > 1 && !isa<Constant>(Terms.rows(Product)) &&
-      !isa<Constant>(Terms.columns(Product))) {
-    MostVectors = Unit.Registers > 16 ? 4 : 2;
-    MostColumns = 4;
-  }
+      std::min<uint64_t>(Size.Columns, IsFixed(Factors.Right) ? 24 : 8);
 
   double Best = HUGE_VAL;
   for (unsigned Vectors = MostVectors; Vectors; --Vectors) {
+    // A transposition keeps several steps' vectors in registers.
     Tiling Tiles{Vector, Vectors,
-                 countFreeColumns(Unit, Vectors, IsFixed(Step.Left))};
+                 Step.Transposes ? Unit.Registers / 2
+                                 : countFreeColumns(Unit, Vectors, true)};
     // Fused and unmasked, 3x4 sums just fit in 16 registers.
-    if (Vectors == 3 && Unit.Registers == 16 && Unit.Fuses &&
-        IsFixed(Step.Left) && Size.Rows % Vector.Rows == 0 &&
+    if (Vectors == 3 && Unit.Registers == 16 && Unit.Fuses && IsLeftFixed &&
+        Size.Rows % Vector.Rows == 0 &&
         Size.Depth > MaxShallowDepth * Vector.Columns)
       Tiles.Columns = 4;
     if (Tiles.rows() < Size.Rows && Tiles.rows() % Multiple.Rows)
@@ -301,7 +235,11 @@ void Planner::planTiles(KernelStep &Step, Patch Vector) const {
          Tiles.Columns; --Tiles.Columns) {
       if (Tiles.Columns < Size.Columns && Tiles.Columns % Multiple.Columns)
         continue;
-      double Cycles = estimateTiles(Unit, Size, Tiles, Output);
+      double Cycles = estimateTiles(Unit, Size, Tiles, To);
+      if (Step.Transposes)
+        Cycles += double(divideCeil(Size.Columns, Tiles.Columns)) *
+                  estimateCopy(Unit, Size.Rows, Size.Depth,
+                               {1, fitLanes(Size.Depth, Unit.Lanes)}, Vector);
       if (Cycles < Best) {
         Best = Cycles;
         Step.Tiles = Tiles;
@@ -311,27 +249,28 @@ void Planner::planTiles(KernelStep &Step, Patch Vector) const {
   Step.Cycles += Best;
 }
 
-bool Planner::planProduct(KernelStep &Step, Patch Vector) {
-  OrientedNode Left = Terms.left(*Step.Product),
-               Right = Terms.right(*Step.Product);
+bool Planner::planProduct(KernelStep &Step, const Product &Factors,
+                          Patch Vector, bool Transposes) {
+  const auto &[Left, Right] = Factors;
   SmallVector<PatchLayout, 2> RightLayouts{columnMajor(Right)};
   if (Vector.Columns == 1)
     RightLayouts.push_back(columnMajor(Right.transposed()).transposed());
-  std::optional<StepInput> LeftInput =
-      planOperand(Left, Vector, PatchLayout{Vector});
-  std::optional<StepInput> RightInput =
-      planOperand(Right, {Vector.Columns, 1}, RightLayouts);
-  if (!LeftInput || !RightInput)
+  Step.Transposes = Transposes;
+  if (Transposes) {
+    Expr Load = findScaledLoad(Left.Value);
+    if (!Load || Vector.Columns > 1 || Vector.Rows == 1 ||
+        adjacent(Load->Place, Left).Columns == 1)
+      return false;
+  } else if (!planOperand(Step, Left, Vector, PatchLayout{Vector})) {
     return false;
-  Step.Left = *LeftInput;
-  Step.Right = *RightInput;
-  Step.Cycles += cyclesOf(Step.Left) + cyclesOf(Step.Right);
-  planTiles(Step, Vector);
-  Step.MasksRows = canMaskRows(Step);
+  }
+  if (!planOperand(Step, Right, {Vector.Columns, 1}, RightLayouts))
+    return false;
+  planTiles(Step, Factors, Vector);
   return std::isfinite(Step.Cycles);
 }
 
-StepPointer Planner::planStep(OrientedNode Value,
+StepPointer Planner::planStep(const MatrixTerm &Term,
                               std::optional<PatchLayout> Temporary) {
   StepPointer Best;
   auto Consider = [&](const KernelStep &Step) {
@@ -340,41 +279,60 @@ StepPointer Planner::planStep(OrientedNode Value,
   };
   for (bool Flips : {false, true}) {
     KernelStep Outline;
-    Outline.Value = Flips ? Value.transposed() : Value;
-    Outline.Temporary =
-        Flips && Temporary ? Temporary->transposed() : Temporary;
-    if (!planParts(Outline))
+    Outline.Term = Flips ? Term.transposed() : Term;
+    if (Temporary) {
+      Outline.Temporary = Flips ? Temporary->transposed() : Temporary;
+      Outline.Stack.Bytes = Temporary->bytesFor(Term, Unit);
+      if (findScaledLoad(Term.Value))
+        Outline.Stack.CopyBytes = Outline.Stack.Bytes;
+    }
+    Expr Sum;
+    if (!planParts(Outline, Sum))
       return nullptr;
-    if (!Outline.Product) {
-      planElementwise(Outline);
+    if (!Sum) {
+      // A square tile holds whole patches of every layout.
+      Outline.Tiles = {{Unit.Lanes, 1}, 1, Unit.Lanes};
+      // A copy delays the product that waits for it.
+      Outline.Cycles += 2;
       Consider(Outline);
       break;
     }
-    SmallVector<Patch, 6> Vectors(listPatches(Unit, sizeOf(*Outline.Product)));
-    // Scalars can be read from any view.
+    std::optional<Product> Factors =
+        matchProduct({Sum, Outline.Term.Rows, Outline.Term.Columns});
+    if (!Factors)
+      return nullptr;
+    SmallVector<Patch, 6> Vectors(listPatches(Unit, Factors->size()));
+    // Scalars can be read from anywhere.
     if (!is_contained(Vectors, Patch()))
       Vectors.emplace_back();
     for (Patch Vector : Vectors)
-      if (KernelStep Step = Outline; planProduct(Step, Vector))
-        Consider(Step);
+      for (bool Transposes : {false, true})
+        if (KernelStep Step = Outline;
+            planProduct(Step, *Factors, Vector, Transposes)) {
+          Consider(Step);
+          break;
+        }
   }
   return Best;
 }
 
-static bool hasFewNodes(const KernelRequest &Request) {
-  SmallVector<NodeId> Pending{Request.Root};
-  for (unsigned Count = 0; !Pending.empty(); ++Count) {
-    if (Count == MaxKernelNodes)
-      return false;
-    append_range(Pending, (*Request.Graph)[Pending.pop_back_val()].operands());
-  }
-  return true;
+StepPointer chainfold::planKernel(const MatrixTerm &Term, const Access &Output,
+                                  const VectorUnit &Unit, StackUse Limits) {
+  bool IsPlain = !Output.Row && !Term.Value.contains([](const Expr &Part) {
+    return isChoice(Part) || Part->Type.IsComplex || Part->Place.Row ||
+           !hasKernels(Part->Type);
+  });
+  return IsPlain ? Planner(Output, Unit, Limits).planStep(Term, std::nullopt)
+                 : nullptr;
 }
 
-StepPointer chainfold::planKernel(const KernelRequest &Request,
-                                  const KernelRules &Rules,
-                                  const VectorUnit &Unit) {
-  if (!KernelGenerator::supports(Rules.Element) || !hasFewNodes(Request))
-    return nullptr;
-  return Planner(Request, Rules, Unit).planOutput();
+ExprList chainfold::findLateReads(const KernelStep &Last) {
+  if (Last.Term.rows() <= Last.Tiles.rows() &&
+      Last.Term.columns() <= Last.Tiles.Columns)
+    return {};
+  Expr Rest = Last.Term.Value;
+  for (const StepPointer &Producer : Last.Producers)
+    Rest = replacePart(Rest, Producer->Term.Value,
+                       Expr::whole(0, Producer->Term.Value->Type));
+  return findAll(Rest, Op::Load);
 }

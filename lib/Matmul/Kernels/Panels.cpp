@@ -1,235 +1,439 @@
-//===- Panels.cpp - Block large products for the caches -------------------===//
+//===- Panels.cpp - Block products for the caches -------------------------===//
 
 #include "chainfold/Matmul/Kernels/Panels.h"
 #include "chainfold/Matmul/Kernels/Loops.h"
-#include "chainfold/Matmul/Kernels/StepWriter.h"
+#include "chainfold/Matmul/Kernels/Storage.h"
+#include "chainfold/Matmul/Kernels/TileLoops.h"
+#include "chainfold/Support/Environment.h"
 #include "llvm/IR/Module.h"
 
 using namespace llvm;
 using namespace chainfold;
 
-/// A copied panel takes 64 KiB.
-static constexpr unsigned PanelRowBytes = 256;
-static constexpr unsigned PanelDepth = 256;
-/// With fewer columns to use it on, a copy does not pay. The left operand is
-/// then read in place, in as many streams as a prefetcher can follow.
-static constexpr unsigned MinColumnsToCopy = 16;
-static constexpr unsigned StreamedDepth = 8;
-/// The size of the left operand from which panels pay. It is far less for a
-/// transposed one, which the copy turns into one that suits vectors.
-static constexpr unsigned MinBytes = 4 * 1024 * 1024;
-static constexpr unsigned MinTransposedBytes = 1024;
-/// A few columns do too little work to hide the misses of a strided walk.
-static constexpr unsigned FewColumns = 3;
-static constexpr unsigned MinBytesForFewColumns = 512 * 1024;
+static constexpr int64_t LineBytes = 64;
+/// The second-level cache, where the target does not say.
+static constexpr unsigned UsualCacheBytes = 256 * 1024;
+/// An operand whose rows are adjacent is copied only for this many columns.
+static constexpr int64_t MinColumnsToCopy = 32;
+/// A few columns do too little work to hide the misses of a strided walk. A
+/// large operand is then read in as many streams as a prefetcher can follow.
+static constexpr int64_t FewColumns = 4, StreamedDepth = 8;
+/// A panel for a whole sum may be this many times the size of the cache.
+static constexpr int64_t MaxOversize = 16;
 
-std::optional<PanelProduct> PanelProduct::match(const KernelRequest &Request,
-                                                const KernelRules &Rules,
-                                                const VectorUnit &Unit) {
-  // Partial sums would be rounded in the output.
-  if (Rules.Stored)
-    return std::nullopt;
-  KernelExpression Terms(Request);
-  auto HasProduct = [&](OrientedNode T) {
-    return any_of(Terms.parts(T), [&](OrientedNode Part) {
-      return Terms.kind(Part) == NodeKind::Product;
-    });
-  };
-  OrientedNode Rest = Terms.root();
-  if (!isOne(Request.Output.RowStride) || isOne(Request.Output.Rows))
-    Rest = Rest.transposed();
-  PanelProduct Result(Request, Rules);
-  Result.Root = Rest;
-  Result.Output = Terms.output(Rest);
+void chainfold::writeBatches(Emitter &Emit, ArrayRef<Range> Batches,
+                             function_ref<void()> Body) {
+  if (Batches.empty())
+    return Body();
+  const Range &Outer = Batches.front();
+  Value *Begin = Emit.polynomial(Outer.Begin);
+  Carried None;
+  writeLoop(Emit.Builder, Begin, Emit.polynomial(Outer.End), None,
+            [&](Value *Index, Carried &) {
+              Emit.bind(Outer.Index, Index);
+              writeBatches(Emit, Batches.drop_front(), Body);
+            });
+}
 
-  bool IsFree = Unit.Regroups &&
-                (Rules.Element->isIntegerTy() || Rules.Flags.noSignedZeros());
-  Result.Subtracts = Terms.kind(Rest) == NodeKind::Difference;
-  if (Result.Subtracts || Terms.kind(Rest) == NodeKind::Sum) {
-    OrientedNode First = Terms.left(Rest), Second = Terms.right(Rest);
-    if (IsFree && !Result.Subtracts && HasProduct(First))
-      std::swap(First, Second);
-    if (HasProduct(First) || !(IsFree || Rules.Start == SumStart::Addend))
-      return std::nullopt;
-    Result.Addend = First;
-    Rest = Second;
-  } else if (!IsFree && Rules.Start != SumStart::Zero) {
-    return std::nullopt;
+/// What \p Value gains by what is added to \p Sum, if that is in proportion.
+static Expr findLinearPart(const Expr &Value, const Expr &Sum) {
+  if (Value == Sum)
+    return Value;
+  ExprNode Part = *Value;
+  SmallVector<size_t, 2> Sides;
+  for (auto [Side, Operand] : enumerate(Part.Operands))
+    if (Operand.contains(Op::Sum)) {
+      Sides.push_back(Side);
+      if (!(Operand = findLinearPart(Operand, Sum)))
+        return {};
+    }
+  if (isChoice(Value) || Value->Name == "select") {
+    if (Sides.size() != 2 || Sides[0] != Part.Operands.size() - 2)
+      return {};
+    return Part.Operands[Sides[0]] == Part.Operands[Sides[1]]
+               ? Part.Operands.back()
+               : Expr(Part);
   }
-  if (IsFree && Terms.kind(Rest) == NodeKind::Scale &&
-      !Terms.scalar(Rest).Divides) {
-    Result.Scale = Terms.scalar(Rest);
-    Rest = Terms.left(Rest);
-  }
-  if (Terms.kind(Rest) != NodeKind::Product ||
-      Terms.kind(Terms.left(Rest)) != NodeKind::Leaf ||
-      Terms.kind(Terms.right(Rest)) != NodeKind::Leaf ||
-      !isOne(Result.Output.RowStride) || Unit.Lanes == 1)
-    return std::nullopt;
-  Result.Left = Terms.view(Terms.left(Rest));
-  Result.Right = Terms.view(Terms.right(Rest));
-
-  // The plan does better with an operand that it can copy whole.
-  if (Terms.fitsIn(Terms.left(Rest), Rules.Element, MaxCopyBytes))
-    return std::nullopt;
-
-  // Leave out panels that constant sizes rule out.
-  auto Largest = [](Value *Size) {
-    return isa<Constant>(Size) ? Size
-                               : ConstantInt::get(Size->getType(), 1U << 30);
-  };
-  PanelProduct Limit = Result;
-  for (Value **Size :
-       {&Limit.Left.Rows, &Limit.Left.Columns, &Limit.Right.Columns})
-    *Size = Largest(*Size);
-  IRBuilder<> Folder(Rules.Element->getContext());
-  if (!isOne(Limit.testSizes(Folder)))
-    return std::nullopt;
-  return Result;
+  if (Sides.size() != 1)
+    return {};
+  if (Value.is(Op::Add) || (Value.is(Op::Subtract) && Sides[0] == 0))
+    return Part.Operands[Sides[0]];
+  if (Value.is(Op::Subtract))
+    return Expr::apply(Op::Negate, {Part.Operands[1]});
+  return Value.is(Op::Multiply) || Value.is(Op::Negate) ? Expr(Part) : Expr();
 }
 
-unsigned PanelProduct::panelRows() const {
-  return PanelRowBytes * 8 /
-         std::max(Rules.Element->getScalarSizeInBits(), 32U);
-}
-
-static Value *isAtLeast(IRBuilderBase &Builder, Value *Size, unsigned Limit) {
-  return Builder.CreateICmpUGE(Size, Builder.getInt64(Limit));
-}
-
-Value *PanelProduct::testSizes(IRBuilderBase &Builder) const {
-  Value *Bytes = Builder.CreateMul(
-      Builder.CreateMul(Left.Rows, Left.Columns),
-      Builder.getInt64(Rules.Element->getScalarSizeInBits() / 8));
-  Value *Pays = nullptr;
-  if (isOne(Left.RowStride)) {
-    Value *Limit = Builder.CreateSelect(
-        isAtLeast(Builder, Right.Columns, FewColumns + 1),
-        Builder.getInt64(MinBytes), Builder.getInt64(MinBytesForFewColumns));
-    Pays = Builder.CreateICmpUGE(Bytes, Limit);
-  } else {
-    Pays = isAtLeast(Builder, Bytes, MinTransposedBytes);
-    Pays = Builder.CreateAnd(
-        Pays, isAtLeast(Builder, Right.Columns, MinColumnsToCopy));
-  }
-  return Builder.CreateAnd(Pays, isAtLeast(Builder, Left.Rows, panelRows()));
-}
-
-/// The \p Rows x \p Columns elements of \p View from (Row, Column) on.
-static MatrixView slice(const KernelContext &Context, const MatrixView &View,
-                        Value *Row, Value *Column, Value *Rows,
-                        Value *Columns) {
-  return {Storage(Context, View).at(Row, Column).base(), Rows, Columns,
-          View.RowStride, View.ColumnStride};
-}
-
-void PanelProduct::startOutput(const KernelContext &Context,
-                               Value *Rows) const {
-  IRBuilderBase &Builder = Context.Builder;
-  if (!Addend) {
-    Value *Bytes = Builder.CreateMul(
-        Rows, Builder.getInt64(Rules.Element->getScalarSizeInBits() / 8));
-    writeRanges(
-        Builder, Right.Columns, Builder.getInt64(1),
-        [&](Value *Column, Value *) {
-          Builder.CreateMemSet(
-              Storage(Context, Output).at(Builder.getInt64(0), Column).base(),
-              Builder.getInt8(0), Bytes, Context.Alignment);
-        });
-    return;
-  }
-  KernelRequest Copy = Request;
-  Copy.Root = Addend->Id;
-  Copy.Output = Addend->Transposed ? Output.transposed() : Output;
-  KernelExpression Terms(Copy);
-  if (Terms.kind(Terms.root()) != NodeKind::Leaf ||
-      !isSameMemory(Terms.view(Terms.root()), Copy.Output))
-    writeRequest(Context, Rules, Copy,
-                 RowRange{*Addend, Builder.getInt64(0), Rows});
-}
-
-MatrixView PanelProduct::copyPanel(const KernelContext &Context, Value *Copies,
-                                   const MatrixView &Panel,
-                                   Value *Buffer) const {
-  IRBuilderBase &Builder = Context.Builder;
-  MatrixView Copy{Buffer, Panel.Rows, Panel.Columns, Builder.getInt64(1),
-                  Builder.getInt64(panelRows())};
-  ProductGraph Graph;
-  NodeId Root = Graph.leaf(0, Extent::symbol(0), Extent::symbol(1));
-  Carried Where{Panel.Base, Panel.ColumnStride};
-  writeBranch(Builder, Copies, Where, [&](Carried &Moved) {
-    writeRequest(Context, Rules, {&Graph, Root, {Panel}, {}, Copy, {}});
-    Moved = {Copy.Base, Copy.ColumnStride};
+/// Whether \p Value may read the element at \p Output.
+static bool readsOutput(const Expr &Value, const Access &Output) {
+  return Value.contains([&](const Expr &Part) {
+    return Part.is(Op::Load) && (Part->Place.Buffer == Output.Buffer ||
+                                 Part->Place.indices() == Output.indices());
   });
-  Copy.Base = Where[0];
-  Copy.ColumnStride = Where[1];
-  return Copy;
 }
 
-void PanelProduct::addPanel(const KernelContext &Context,
-                            const MatrixView &Panel, const MatrixView &Factors,
-                            const MatrixView &Sums) const {
-  ProductGraph Graph;
-  KernelRequest Update{&Graph, NoNode, {Sums, Panel, Factors}, {}, Sums, {}};
-  Extent Rows = Extent::symbol(0), Depth = Extent::symbol(1);
-  Extent Columns = Extent::symbol(2);
-  NodeId Before = Graph.leaf(0, Rows, Columns);
-  NodeId Terms = Graph.leaf(1, Rows, Depth);
-  Terms = Graph.product(Terms, Graph.leaf(2, Depth, Columns));
-  if (Scale) {
-    Terms = Graph.scale(Terms, 0);
-    Update.Scalars.push_back(*Scale);
+/// The value to store after a block of \p Sum's terms. \p Before and \p After
+/// are zero in the first and the last block. Null if the output cannot hold
+/// what the next block needs.
+static Expr resume(const TiledStatement &Tiled, const Expr &Sum,
+                   Permission Permits, const Polynomial &Before,
+                   const Polynomial &After) {
+  const Access &Output = Tiled.Output;
+  const Expr &Whole = Tiled.Value, &Start = Sum[0];
+  Expr Stored = Expr::load(Output), Zero = Expr::whole(0, Sum->Type);
+  if (Sum->Type != Output.Type || readsOutput(Sum[1], Output))
+    return {};
+  auto From = [&](const Expr &Later) {
+    return Expr::sum(
+        Sum->Ranges,
+        Start == Later ? Start : Expr::choose(Op::IfZero, Before, Start, Later),
+        Sum[1]);
+  };
+  if (Whole == Sum)
+    return From(Stored);
+  if (mayRegroup(Sum, Permits) &&
+      (Permits.IgnoreZeroSign || !Sum->Type.IsFloat))
+    if (Expr Gain = findLinearPart(Whole, Sum);
+        Gain && !readsOutput(replacePart(Gain, Sum, Zero), Output))
+      return replacePart(Expr::choose(Op::IfZero, Before, Whole, Stored + Gain),
+                         Sum, From(Zero));
+  if (readsOutput(replacePart(Whole, Sum, Zero), Output))
+    return {};
+  return replacePart(Expr::choose(Op::IfZero, After, Whole, Sum), Sum,
+                     From(Stored));
+}
+
+namespace {
+
+/// An operand, and the symbols by which tiles find it.
+struct Panel {
+  Expr Operand;
+  AtomId Buffer, Stride;
+  Access Place;
+};
+
+class PanelWriter {
+public:
+  PanelWriter(KernelContext &Context, const Scheme &Chosen,
+              const KernelTarget &Target, ExprList Operands);
+
+  void write(function_ref<void()> WithoutPanels);
+
+private:
+  Value *countIn(const Range &Over) const;
+  Value *testLarge() const;
+  Value *allocate(Value *Wanted, Value *Terms);
+  Value *countStackTerms(Value *Width) const;
+  void writeBlock(Value *Start, Value *Count);
+  void writeBand(Interval Rows, Value *Start, Value *Count,
+                 function_ref<void()> WriteTiles);
+  void copy(const Panel &Each, Interval Rows, Interval Terms);
+  void fill(Interval Rows, Value *Width, Interval Terms);
+  Value *number(int64_t Value) const { return Builder.getInt64(Value); }
+  Polynomial addNumber() {
+    return Polynomial::atom(Context.addSymbol(nullptr));
   }
-  Update.Root =
-      Subtracts ? Graph.difference(Before, Terms) : Graph.sum(Before, Terms);
-  KernelRules Continuing = Rules;
-  Continuing.Start = SumStart::Addend;
-  writeRequest(Context, Continuing, Update);
+  void bind(const Polynomial &Symbol, Value *V) {
+    Emit.bind(*Symbol.asAtom(), V);
+  }
+
+  KernelContext &Context;
+  Emitter &Emit;
+  IRBuilderBase &Builder;
+  const Scheme &Chosen;
+  const KernelTarget &Target;
+  Expr Sum;
+  /// The rows and terms that are copied.
+  Domain Shared;
+  RangeList AllRanges;
+  /// The least term, and how many there are from it to the greatest.
+  Value *FirstTerm, *AllTerms;
+  Polynomial Before, After, BandFirst, BlockFirst, BlockCount;
+  /// For one block of terms, with panels for operands.
+  TiledStatement Blocked;
+  SmallVector<Panel, 2> Panels;
+  int64_t RowBytes = 0, CacheBytes;
+  bool Gathers, Resumes, IsRectangular;
+  /// Whether the panels are on the heap, and where they are.
+  Value *OnHeap, *Memory = nullptr;
+};
+
+} // namespace
+
+PanelWriter::PanelWriter(KernelContext &Context, const Scheme &Chosen,
+                         const KernelTarget &Target, ExprList Operands)
+    : Context(Context), Emit(Context.Emit), Builder(Context.Builder),
+      Chosen(Chosen), Target(Target), Sum(findSums(Chosen.Tiled.Value).front()),
+      Shared(findSharedDomain(Chosen.Tiled)), AllRanges(Chosen.Batches),
+      Before(addNumber()), After(addNumber()), BandFirst(addNumber()),
+      BlockFirst(addNumber()), BlockCount(addNumber()), Blocked(Chosen.Tiled),
+      CacheBytes(Target.TTI.getCacheSize(TargetTransformInfo::CacheLevel::L2D)
+                     .value_or(UsualCacheBytes)),
+      Gathers(!Chosen.Gathered.empty()), OnHeap(Builder.getFalse()) {
+  const Range &Depth = Sum->Ranges[0];
+  bool RowsLast = (indicesOf(Chosen.Rows.Begin) |
+                   indicesOf(Chosen.Rows.End))[Blocked.Column];
+  AllRanges.push_back(RowsLast ? Chosen.Columns : Chosen.Rows);
+  AllRanges.push_back(RowsLast ? Chosen.Rows : Chosen.Columns);
+  AllRanges.push_back(Depth);
+  FirstTerm =
+      Emit.polynomial(boundsOf(Polynomial::atom(Depth.Index), AllRanges).first);
+  AllTerms = countIn(Depth);
+  IsRectangular = Depth.isRectangular();
+
+  Expr Resumed = resume(Blocked, Sum, Context.Permits, Before, After);
+  Resumes = bool(Resumed);
+  if (Resumes)
+    Blocked.Value = Resumed;
+  Expr Step = Sum[1];
+  for (const Expr &Operand : Operands) {
+    AtomId Buffer = Context.addSymbol(nullptr),
+           Stride = Context.addSymbol(nullptr);
+    Polynomial Address =
+        (Polynomial::atom(Blocked.Row) - BandFirst) * Operand->Type.bytes() +
+        (Polynomial::atom(Depth.Index) - BlockFirst) * Polynomial::atom(Stride);
+    Panels.push_back(
+        {Operand, Buffer, Stride, {Buffer, Address, Operand->Type}});
+    Step = replacePart(Step, Operand, Expr::load(Panels.back().Place));
+    RowBytes += Operand->Type.bytes();
+    if (Gathers && IsRectangular && !Operand.contains(isChoice) &&
+        !Blocked.Elements.ties(Blocked.Row, Blocked.Column))
+      Blocked.Padded.push_back({Buffer, Blocked.Tiles.Vector.Rows});
+  }
+  Range Block{Depth.Index, BlockFirst, BlockFirst + BlockCount};
+  if (!IsRectangular)
+    Blocked.Terms.add(Block);
+  Expr Old = findSums(Blocked.Value).front();
+  Blocked.Value =
+      replacePart(Blocked.Value, Old,
+                  Expr::sum({IsRectangular ? Block : Depth}, Old[0], Step));
 }
 
-void PanelProduct::addPanels(const KernelContext &Context,
-                             Value *Height) const {
-  IRBuilderBase &Builder = Context.Builder;
-  Value *Rows = Builder.getInt64(panelRows());
-  Value *Copies = isOne(Left.RowStride)
-                      ? isAtLeast(Builder, Right.Columns, MinColumnsToCopy)
-                      : Builder.getTrue();
-  Value *DepthStep = Builder.CreateSelect(Copies, Builder.getInt64(PanelDepth),
-                                          Builder.getInt64(StreamedDepth));
-
-  // Taken only now, so that small products do not pay for it in stack space.
-  Value *Stack = Builder.CreateStackSave();
-  AllocaInst *Slot = Builder.CreateAlloca(
-      Rules.Element, Builder.CreateMul(DepthStep, Rows), "kernel.panel");
-  Slot->setAlignment(Align(64));
-
-  Value *Zero = Builder.getInt64(0), *Columns = Right.Columns;
-  writeRanges(
-      Builder, Left.Columns, DepthStep, [&](Value *Start, Value *Depth) {
-        MatrixView Factors = slice(Context, Right, Start, Zero, Depth, Columns);
-        writeRanges(Builder, Height, Rows, [&](Value *Row, Value *) {
-          MatrixView Panel =
-              copyPanel(Context, Copies,
-                        slice(Context, Left, Row, Start, Rows, Depth), Slot);
-          addPanel(Context, Panel, Factors,
-                   slice(Context, Output, Row, Zero, Rows, Columns));
-        });
-      });
-  Builder.CreateStackRestore(Stack);
+/// How many values the index has in all.
+Value *PanelWriter::countIn(const Range &Over) const {
+  auto [Least, Greatest] = boundsOf(Polynomial::atom(Over.Index), AllRanges);
+  return Emit.polynomial(Greatest - Least + 1);
 }
 
-void PanelProduct::write(const KernelContext &Context) const {
-  IRBuilderBase &Builder = Context.Builder;
-  const DataLayout &Target = Builder.GetInsertBlock()->getDataLayout();
-  if (Left.Base->getType() != Builder.getPtrTy(Target.getAllocaAddrSpace()))
-    return writeRequest(Context, Rules, Request);
-  Carried Done{Builder.getInt64(0)};
-  writeBranch(Builder, testSizes(Builder), Done, [&](Carried &Rows) {
-    Rows[0] = Builder.CreateAnd(Left.Rows, -uint64_t(panelRows()));
-    startOutput(Context, Rows[0]);
-    addPanels(Context, Rows[0]);
+/// Whether there is enough work for the heap. Each bound that depends on an
+/// index is taken to leave a quarter.
+Value *PanelWriter::testLarge() const {
+  Value *Work = number(1);
+  uint64_t Least = Environment::MinWorkForHeap;
+  for (const Range &Each : AllRanges) {
+    Work = Builder.CreateMul(Work, countIn(Each));
+    Least *= Each.isRectangular() ? 1 : 4;
+  }
+  return Builder.CreateICmpUGE(Work, number(int64_t(Least)));
+}
+
+/// Memory for panels of so many \p Terms, or null unless it is \p Wanted.
+Value *PanelWriter::allocate(Value *Wanted, Value *Terms) {
+  Carried Heap{ConstantPointerNull::get(Builder.getPtrTy())};
+  writeBranch(Builder, Wanted, Heap, [&](Carried &Given) {
+    Module &M = *Builder.GetInsertBlock()->getModule();
+    Type *Size = M.getDataLayout().getIntPtrType(M.getContext());
+    int64_t Width = alignTo(Blocked.Tiles.rows(), Context.Unit.Lanes);
+    Value *Bytes = createOffset(
+        Builder, Builder.CreateMul(Terms, number(RowBytes * Width)), LineBytes);
+    Given[0] = Builder.CreateCall(
+        M.getOrInsertFunction("malloc", Builder.getPtrTy(), Size),
+        Builder.CreateTrunc(Bytes, Size));
   });
-  writeRequest(
-      Context, Rules, Request,
-      RowRange{Root, Done[0], Builder.CreateNSWSub(Left.Rows, Done[0])});
+  return Heap[0];
+}
+
+/// How many terms of \p Width rows fit on the stack.
+Value *PanelWriter::countStackTerms(Value *Width) const {
+  int64_t Lanes = Blocked.Tiles.Vector.Rows;
+  Value *Terms = nullptr;
+  for (int64_t Rows = Blocked.Tiles.rows(); Rows; Rows -= Lanes) {
+    Value *Fitting =
+        number(int64_t(Target.StackBytes) / (Rows * RowBytes) / 4 * 4);
+    Terms =
+        Terms ? Builder.CreateSelect(Builder.CreateICmpEQ(Width, number(Rows)),
+                                     Fitting, Terms)
+              : Fitting;
+  }
+  return Terms;
+}
+
+void PanelWriter::copy(const Panel &Each, Interval Rows, Interval Terms) {
+  AtomId Row = Blocked.Row, Depth = Sum->Ranges[0].Index;
+  TiledStatement Copy{
+      Each.Place,   Each.Operand, Row, Depth, IsRectangular ? Domain() : Shared,
+      Blocked.Tiles};
+  Copy.Elements.add(Context.addRange(Row, Rows));
+  Copy.Elements.add(Context.addRange(Depth, Terms));
+  Copy.Tiles.Columns = 1;
+  for (const Expr &Load : findAll(Each.Operand, Op::Load))
+    if (Load->FreeIndices[Row] && !isContiguous(Load->Place, Row)) {
+      Copy.Tiles.Vectors = 1;
+      if (isContiguous(Load->Place, Depth))
+        Copy.Tiles.Columns = std::min(Copy.Tiles.Vector.Rows, 4U);
+    }
+  if (Each.Operand.contains(isChoice))
+    Copy.Tiles = Tiling();
+  else if (Gathers && IsRectangular) {
+    Copy.Tiles.Vectors = 1;
+    Copy.Padded.push_back({Each.Buffer, Copy.Tiles.Vector.Rows});
+  }
+  writeTiles(Context, Copy);
+}
+
+/// Binds the panels' symbols, to copies or else to the operands themselves.
+void PanelWriter::fill(Interval Rows, Value *Width, Interval Terms) {
+  AtomId Depth = Sum->Ranges[0].Index;
+  auto Copy = [&](Carried &Places) {
+    Value *Next = Memory;
+    for (const Panel &Each : Panels) {
+      Value *Stride =
+          Builder.CreateMul(Width, number(Each.Operand->Type.bytes()));
+      Emit.bind(Each.Buffer, Next);
+      Emit.bind(Each.Stride, Stride);
+      Places.append({Next, Stride});
+      copy(Each, Rows, Terms);
+      Next = Builder.CreatePtrAdd(Next, Builder.CreateMul(Stride, Terms.Count));
+    }
+  };
+  auto Refer = [&](Carried &Places) {
+    Emit.bind(Blocked.Row, Rows.First);
+    Emit.bind(Depth, Terms.First);
+    for (const Panel &Each : Panels)
+      Places.append({Emit.address(Each.Operand->Place),
+                     Emit.polynomial(Each.Operand->Place.stride(Depth))});
+  };
+  Carried Places;
+  writeBranch(Builder, Gathers ? Builder.getTrue() : OnHeap, Places, Copy,
+              Refer);
+  for (auto [Position, Each] : enumerate(Panels)) {
+    Emit.bind(Each.Buffer, Places[2 * Position]);
+    Emit.bind(Each.Stride, Places[2 * Position + 1]);
+  }
+}
+
+/// A panel on the stack takes only some of the block's terms.
+void PanelWriter::writeBand(Interval Rows, Value *Start, Value *Count,
+                            function_ref<void()> WriteTiles) {
+  int64_t Lanes = Blocked.Tiles.Vector.Rows;
+  Value *Width =
+      Builder.CreateAnd(createOffset(Builder, Rows.Count, Lanes - 1), -Lanes);
+  Value *Step = Count;
+  if (Gathers && Resumes)
+    Step = isa<Constant>(OnHeap)
+               ? countStackTerms(Width)
+               : Builder.CreateSelect(OnHeap, Count, countStackTerms(Width));
+  bind(BandFirst, Rows.First);
+  writeRanges(Builder, Count, Step, [&](Value *Within, Value *Terms) {
+    Value *Done = createOffset(Builder, Start, Within);
+    Value *First = createOffset(Builder, FirstTerm, Done);
+    bind(Before, Done);
+    bind(After, Builder.CreateSub(AllTerms, Builder.CreateAdd(Done, Terms)));
+    bind(BlockFirst, First);
+    bind(BlockCount, Terms);
+    fill(Rows, Width, {First, Terms});
+    WriteTiles();
+  });
+}
+
+void PanelWriter::writeBlock(Value *Start, Value *Count) {
+  writeTiles(Context, Blocked,
+             [&](Interval Rows, function_ref<void()> WriteTiles) {
+               writeBand(Rows, Start, Count, WriteTiles);
+             });
+}
+
+void PanelWriter::write(function_ref<void()> WithoutPanels) {
+  auto IsAtLeast = [&](Value *Count, int64_t Least) {
+    return Builder.CreateICmpSGE(Count, number(Least));
+  };
+  auto And = [&](Value *X, Value *Y) {
+    return X == Builder.getFalse() ? X : Builder.CreateAnd(X, Y);
+  };
+  // A panel takes up to half of the cache, and the columns stream through the
+  // rest.
+  int64_t BandBytes = RowBytes * Blocked.Tiles.rows();
+  int64_t Deepest =
+      std::clamp<int64_t>(CacheBytes / 2 / BandBytes, 64, 512) / 16 * 16;
+  Value *Step = AllTerms, *Columns = countIn(Chosen.Columns);
+  Value *Wanted = And(Builder.getInt1(Target.MayAllocate), testLarge());
+  if (!Gathers)
+    Wanted =
+        And(Builder.CreateAnd(Wanted, IsAtLeast(Columns, MinColumnsToCopy)),
+            Builder.getTrue());
+  if (Resumes)
+    Step = Builder.CreateSelect(IsAtLeast(AllTerms, Deepest + 1),
+                                number(Deepest * 3 / 4), AllTerms);
+  else
+    Wanted = And(Wanted,
+                 Builder.CreateICmpSLE(
+                     AllTerms, number(MaxOversize * CacheBytes / BandBytes)));
+  if (!Gathers && !IsRectangular)
+    Wanted = Builder.getFalse();
+  if (fixedExtent(Chosen.Columns).value_or(MinColumnsToCopy) <
+          MinColumnsToCopy &&
+      !Gathers)
+    Wanted = Builder.getFalse();
+  Value *Streams = Builder.getFalse();
+  if (Resumes && !Gathers)
+    Streams = And(Builder.CreateICmpSLE(Columns, number(FewColumns)),
+                  IsAtLeast(Builder.CreateMul(countIn(Chosen.Rows), AllTerms),
+                            4 * CacheBytes / RowBytes));
+  if (Wanted == Builder.getFalse() &&
+      (Gathers ? !Resumes : Streams == Builder.getFalse()))
+    return WithoutPanels();
+  if (Streams != Builder.getFalse())
+    Step = Builder.CreateSelect(Streams, number(StreamedDepth), Step);
+
+  Value *Heap = allocate(Wanted, Step);
+  OnHeap = Builder.CreateIsNotNull(Heap);
+  Type *Index =
+      Builder.GetInsertBlock()->getDataLayout().getIndexType(Heap->getType());
+  Memory = Builder.CreateIntrinsic(
+      Intrinsic::ptrmask, {Heap->getType(), Index},
+      {Builder.CreatePtrAdd(Heap, ConstantInt::get(Index, LineBytes - 1)),
+       ConstantInt::getSigned(Index, -LineBytes)});
+  if (Gathers && Resumes)
+    Memory = Builder.CreateSelect(
+        OnHeap, Memory,
+        Context.createVariable(Target.StackBytes, Align(LineBytes)));
+
+  Carried None;
+  writeBranch(
+      Builder, Gathers && !Resumes ? OnHeap : Builder.getTrue(), None,
+      [&](Carried &) {
+        writeBatches(Emit, Chosen.Batches, [&] {
+          writeRanges(Builder, AllTerms, Step, [&](Value *Start, Value *Count) {
+            writeBlock(Start, Count);
+          });
+        });
+      },
+      [&](Carried &) { WithoutPanels(); });
+  writeBranch(Builder, OnHeap, None, [&](Carried &) {
+    Builder.CreateCall(
+        Builder.GetInsertBlock()->getModule()->getOrInsertFunction(
+            "free", Builder.getVoidTy(), Builder.getPtrTy()),
+        Heap);
+  });
+}
+
+void chainfold::writeScheme(KernelContext &Context, const Scheme &Chosen,
+                            const KernelTarget &Target,
+                            function_ref<void()> WithoutPanels) {
+  if (!Chosen.Gathered.empty())
+    return PanelWriter(Context, Chosen, Target, Chosen.Gathered)
+        .write(WithoutPanels);
+  auto InPlace = [&] {
+    writeBatches(Context.Emit, Chosen.Batches,
+                 [&] { writeTiles(Context, Chosen.Tiled); });
+  };
+  // Tiles read these or their copies with the same code.
+  ExprList Loads;
+  for (const Expr &Operand : findSharedOperands(Chosen.Tiled))
+    for (const Expr &Load : findUnconditional(Operand, Op::Load))
+      if (isContiguous(Load->Place, Chosen.Rows.Index) && !Load->Place.Row &&
+          !is_contained(Loads, Load))
+        Loads.push_back(Load);
+  if (Loads.empty() || Target.IsCompact)
+    return InPlace();
+  PanelWriter(Context, Chosen, Target, Loads).write(InPlace);
 }

@@ -1,167 +1,264 @@
 //===- Products.cpp - Kernels for statements with sums --------------------===//
 
 #include "chainfold/Matmul/Kernels/Products.h"
-#include "chainfold/Matmul/Kernels/Generator.h"
+#include "chainfold/Matmul/Kernels/Loops.h"
+#include "chainfold/Matmul/Kernels/NormalForm.h"
+#include "chainfold/Matmul/Kernels/Panels.h"
+#include "chainfold/Matmul/Kernels/StepWriter.h"
+#include "chainfold/Matmul/Kernels/VectorUnits.h"
+#include "chainfold/Support/Environment.h"
 
 using namespace llvm;
 using namespace chainfold;
 
-namespace {
-/// Output = [Beta *] Addend + [Alpha *] Left * Right
-struct PlainProduct {
-  Range Rows{0, 0, 1}, Columns{0, 0, 1}, Depth;
-  RangeList Batches;
-  Expr Left, Right, Alpha, Beta, Addend, Sum;
-  bool UsesMulAdd = false, StartsFromAddend = false;
-};
-} // namespace
+/// A tile repeats the expression for each of its vectors.
+static constexpr unsigned MaxNodes = 160;
+/// LLVM unrolls this many multiplications, and may then vectorise a loop around
+/// them.
+static constexpr int64_t MaxUnrolledWork = 27;
+/// With run-time sizes, the multiplications that outweigh the way to the tiles.
+static constexpr int64_t MinWork = 64;
+/// A scalar loop takes at least this long for each term.
+static constexpr double ScalarCycles = 0.7;
+/// With fewer columns, dot products beat a panel.
+static constexpr int64_t MinColumnsForPanel = 12;
 
-static Expr skipScalar(const Expr &Value, Expr &Scalar) {
-  for (unsigned Side : {0, 1})
-    if (Value.is(Op::Multiply) && Value[Side]->FreeIndices.none() &&
-        !Value[Side].contains(Op::Sum)) {
-      Scalar = Value[Side];
-      return Value[1 - Side];
-    }
-  return Value;
+/// The type that decides how many lanes a vector has: that of the widest sum.
+static std::optional<ElementType> findLaneType(const Statement &S) {
+  std::optional<ElementType> Widest;
+  bool IsOdd =
+      S.Value->Size > MaxNodes || !hasKernels(S.Output.Type) ||
+      S.Value.contains([&](const Expr &Part) {
+        if (Part.is(Op::Sum) && (!Widest || Part->Type.Bits > Widest->Bits))
+          Widest = Part->Type;
+        return ((Part.is(Op::Load) || Part.is(Op::Sum)) &&
+                !hasKernels(Part->Type)) ||
+               (Part.is(Op::Sum) && Part->Ranges.empty());
+      });
+  return IsOdd ? std::nullopt : Widest;
 }
 
-static Expr skipWidening(const Expr &Value) {
-  return Value.is(Op::Convert) && Value->Type.IsFloat && Value[0]->Type.IsFloat
-             ? Value[0]
-             : Value;
+static VectorUnit describeUnit(const Statement &S, ElementType Lane,
+                               const KernelTarget &Target, const Function *F) {
+  VectorUnit Unit = describeVectors(Target.TTI, Lane, F);
+  Unit.Fuses = Lane.IsFloat && Unit.Lanes * Lane.Bits > 128 &&
+               (S.Permits.Fuse || S.Value.contains(Op::MultiplyAdd));
+  Unit.Regroups = all_of(findSums(S.Value), [&](const Expr &Sum) {
+    return mayRegroup(Sum, S.Permits);
+  });
+  return Unit;
 }
 
-static std::optional<PlainProduct> matchProduct(const Statement &S) {
-  PlainProduct P;
-  Expr Rest = skipWidening(S.Value);
-  if (Rest.is(Op::Add)) {
-    unsigned Side = Rest[0].contains(Op::Sum);
-    P.Addend = Rest[Side];
-    Rest = Rest[1 - Side];
-  }
-  P.Sum = Rest = skipScalar(Rest, P.Alpha);
-  if (!Rest.is(Op::Sum) || Rest->Ranges.size() != 1 || Rest->Type.IsComplex)
-    return std::nullopt;
-  if (!Rest[0].isWhole(0)) {
-    if (P.Addend || P.Alpha)
-      return std::nullopt;
-    P.Addend = Rest[0];
-    P.StartsFromAddend = true;
-  }
-  P.Depth = Rest->Ranges[0];
-  Expr Term = Rest[1];
-  P.UsesMulAdd = Term.is(Op::MultiplyAdd) && Term[2].is(Op::Partial);
-  if (!P.UsesMulAdd) {
-    if (!Term.is(Op::Add) ||
-        !(Term[0].is(Op::Partial) || Term[1].is(Op::Partial)))
-      return std::nullopt;
-    Term = Expr(Term[Term[0].is(Op::Partial)]);
-    if (!Term.is(Op::Multiply))
-      return std::nullopt;
-  }
-  P.Left = skipWidening(Term[0]);
-  P.Right = skipWidening(Term[1]);
-  if (P.Addend)
-    P.Addend = skipWidening(skipScalar(P.Addend, P.Beta));
-  for (const Expr &Leaf : {P.Left, P.Right, P.Addend, Expr::load(S.Output)}) {
-    if (!Leaf)
-      continue;
-    if (!Leaf.is(Op::Load) || Leaf->Place.Row || Leaf->Type != S.Output.Type)
-      return std::nullopt;
-    for (const Range &Each : concat<const Range>(S.Ranges, Rest->Ranges))
-      if (!Each.isRectangular() || !Leaf->Place.stride(Each.Index)
-                                        .divide(Leaf->Type.bytes())
-                                        .second.isZero())
-        return std::nullopt;
-  }
-  P.Rows.Index = P.Columns.Index = FirstSymbol - 1;
-  for (const Range &Each : reverse(S.Ranges)) {
-    bool InLeft = P.Left->FreeIndices[Each.Index];
-    Range &Role = InLeft ? P.Rows : P.Columns;
-    if (InLeft == P.Right->FreeIndices[Each.Index] ||
-        Role.Index != FirstSymbol - 1)
-      P.Batches.insert(P.Batches.begin(), Each);
-    else
-      Role = Each;
-  }
-  if (!is_contained({8U, 16U, 32U, 64U}, S.Output.Type.Bits))
-    return std::nullopt;
-  return P;
+/// How many values the index of \p Over has within \p Ranges.
+static Polynomial countIn(const Range &Over, ArrayRef<Range> Ranges) {
+  auto [Least, Greatest] = boundsOf(Polynomial::atom(Over.Index), Ranges);
+  return Greatest - Least + 1;
 }
 
-std::optional<Conditions> chainfold::whenProductPays(const Statement &S,
-                                                     const KernelTarget &) {
-  std::optional<PlainProduct> P = matchProduct(S);
-  if (!P)
+/// The terms of the first sum, at most.
+static Polynomial countTerms(const Statement &S) {
+  Expr Sum = findSums(S.Value).front();
+  RangeList Around = S.Ranges;
+  append_range(Around, Sum->Ranges);
+  Polynomial Terms = 1;
+  for (const Range &Each : Sum->Ranges)
+    Terms = Terms * countIn(Each, Around);
+  return Terms;
+}
+
+std::optional<Conditions>
+chainfold::whenProductPays(const Statement &Given, const KernelTarget &Target) {
+  std::optional<ElementType> Lane = findLaneType(Given);
+  if (!Lane)
     return std::nullopt;
+  Statement S = normalize(Given, Target.FusesMultiplyAdd);
+  VectorUnit Unit = describeUnit(S, *Lane, Target, nullptr);
+  std::optional<Scheme> Chosen = chooseScheme(S, Unit, {Target.StackBytes});
+  // LLVM vectorises a lone sum as well as a tile would, if that is permitted.
+  if (!Chosen || S.Ranges.empty() ||
+      Chosen->Cycles > ScalarCycles * (Lane->IsComplex ? 4 : 1) *
+                           std::max(S.Value->Size / 8.0, 2.0))
+    return std::nullopt;
+
+  Polynomial Elements = countIn(Chosen->Rows, S.Ranges), Terms = countTerms(S);
+  if (!is_contained(S.Ranges, Chosen->Rows))
+    Elements = 1;
+  if (is_contained(S.Ranges, Chosen->Columns))
+    Elements = Elements * countIn(Chosen->Columns, S.Ranges);
+  Polynomial Work = Elements * Terms;
   Conditions Tests;
-  Tests.NotNegative = {
-      P->Rows.extent() * P->Columns.extent() * P->Depth.extent() - 28,
-      P->Depth.extent() - 2};
+  if (Work.asConstant()) {
+    for (const Range &Each : Chosen->Batches)
+      if (Work.asConstant() > MaxUnrolledWork / 2)
+        Work = Work * fixedExtent(Each).value_or(2);
+    Tests.NotNegative.push_back(Work - (MaxUnrolledWork + 1));
+  } else {
+    Tests.NotNegative.push_back(Work - MinWork);
+  }
+  Tests.NotNegative.push_back(Terms - 2);
+  Tests.NotNegative.push_back(Elements - 2);
   if (!Tests.simplify())
     return std::nullopt;
   return Tests;
 }
 
-bool chainfold::writeProduct(const Statement &S, const KernelTarget &Target,
-                             Emitter &Emit) {
-  std::optional<PlainProduct> P = matchProduct(S);
-  if (!P)
+namespace {
+
+class ProductWriter {
+public:
+  ProductWriter(const Statement &S, ElementType Lane, const VectorUnit &Unit,
+                const KernelTarget &Target, Emitter &Emit);
+
+  bool writePlanned(const Statement &S, const Scheme &Chosen);
+  void write(const Statement &S, const Scheme &Chosen);
+  void writeVersions(const Statement &S, const Scheme &Usual);
+
+  KernelContext Context;
+
+private:
+  SchemeOptions options() const {
+    return {Target.StackBytes, false, Target.IsCompact};
+  }
+
+  const KernelTarget &Target;
+};
+
+} // namespace
+
+ProductWriter::ProductWriter(const Statement &S, ElementType Lane,
+                             const VectorUnit &Unit, const KernelTarget &Target,
+                             Emitter &Emit)
+    : Context(Emit, Unit, S.Permits, choosePadding(S)), Target(Target) {
+  // Without the attribute, every width that the CPU has is legal.
+  Function &F = *Emit.Builder.GetInsertBlock()->getParent();
+  unsigned Bits = Unit.Lanes * Lane.Bits;
+  if (!F.hasFnAttribute("min-legal-vector-width"))
+    F.addFnAttr("min-legal-vector-width", "0");
+  AttributeFuncs::updateMinLegalVectorWidthAttr(F, Bits);
+}
+
+static bool isFixed(const Range &Over) {
+  return Over.Begin.isZero() && fixedExtent(Over);
+}
+
+/// A small product of constant sizes gets the tile that fits it best.
+bool ProductWriter::writePlanned(const Statement &S, const Scheme &Chosen) {
+  std::optional<Integer> Work =
+      (Chosen.Rows.End * Chosen.Columns.End * countTerms(S)).asConstant();
+  if (!isFixed(Chosen.Rows) || !isFixed(Chosen.Columns) ||
+      Work.value_or(Unbounded) >= Environment::MinWorkForHeap)
     return false;
-  IRBuilderBase &Builder = Emit.Builder;
-  KernelRules Rules{typeOf(P->Sum->Type, Builder.getContext()),
-                    flagsOf(S.Permits),
-                    P->UsesMulAdd && Target.FusesMultiplyAdd,
-                    P->StartsFromAddend ? SumStart::Addend : SumStart::Zero};
-  if (P->Sum->Type != S.Output.Type)
-    Rules.Stored = typeOf(S.Output.Type, Builder.getContext());
-  Emit.loops(P->Batches, [&] {
-    SmallVector<std::pair<Polynomial, Value *>> Numbers;
-    auto Number = [&](const Polynomial &Wanted) {
-      for (auto &[Known, V] : Numbers)
-        if (Known == Wanted)
-          return V;
-      return Numbers.emplace_back(Wanted, Emit.polynomial(Wanted)).second;
-    };
-    for (const Range &Each : {P->Rows, P->Columns, P->Depth})
-      Emit.bind(Each.Index, Number(Each.Begin));
-    auto View = [&](const Access &Place, const Range &Down,
-                    const Range &Across) {
-      auto Stride = [&](const Range &Along) {
-        return Number(
-            Place.stride(Along.Index).divide(Place.Type.bytes()).first);
-      };
-      return MatrixView{Emit.address(Place), Number(Down.extent()),
-                        Number(Across.extent()), Stride(Down), Stride(Across)};
-    };
-    ProductGraph Graph;
-    KernelRequest Request{
-        &Graph, NoNode, {}, {}, View(S.Output, P->Rows, P->Columns), Align()};
-    auto Read = [&](const Expr &Leaf, const Range &Down, const Range &Across) {
-      Request.Leaves.push_back(View(Leaf->Place, Down, Across));
-      return Graph.leaf(Request.Leaves.size() - 1, Extent::symbol(0),
-                        Extent::symbol(0));
-    };
-    auto Scale = [&](NodeId Operand, const Expr &Factor) {
-      if (!Factor)
-        return Operand;
-      Request.Scalars.push_back({Emit.element(Factor)});
-      return Graph.scale(Operand, Request.Scalars.size() - 1);
-    };
-    NodeId Left = Read(P->Left, P->Rows, P->Depth);
-    Request.Root = Scale(
-        Graph.product(Left, Read(P->Right, P->Depth, P->Columns)), P->Alpha);
-    if (P->Addend)
-      Request.Root = Graph.sum(
-          Scale(Read(P->Addend, P->Rows, P->Columns), P->Beta), Request.Root);
-    KernelGenerator(*Builder.GetInsertBlock()->getParent(), Target.TTI, Rules)
-        .generate(Builder, Request);
-  });
+  // Each temporary may be moved to the next cache line.
+  uint64_t Bytes = Target.StackBytes * 15 / 16;
+  auto Last = planKernel({S.Value, Chosen.Rows, Chosen.Columns}, S.Output,
+                         Context.Unit, {Bytes, Bytes});
+  double Unplanned = Chosen.Cycles * double(*Work);
+  if (!Last || (!Chosen.Gathered.empty() && Last->Cycles > 1.2 * Unplanned))
+    return false;
+  writeBatches(Context.Emit, Chosen.Batches,
+               [&] { writeSteps(Context, *Last, S.Output); });
   return true;
 }
 
-bool chainfold::writeFusedProducts(const Program &, const KernelTarget &,
-                                   Emitter &) {
-  return false;
+void ProductWriter::write(const Statement &S, const Scheme &Chosen) {
+  if (writePlanned(S, Chosen))
+    return;
+  writeScheme(Context, Chosen, Target, [&] {
+    SchemeOptions NoPanel = options();
+    NoPanel.StackBytes = 0;
+    writeScheme(Context, *chooseScheme(S, Context.Unit, NoPanel), Target,
+                nullptr);
+  });
+}
+
+/// Adds a version for the thin shapes that \p Usual is slow for.
+void ProductWriter::writeVersions(const Statement &S, const Scheme &Usual) {
+  Emitter &Emit = Context.Emit;
+  IRBuilderBase &Builder = Context.Builder;
+  Statement Thin = S;
+  std::optional<Scheme> Other;
+  Value *IsThin = Builder.getFalse();
+  auto IsBelow = [&](const Polynomial &Count, int64_t Limit) {
+    return Builder.CreateICmpSLT(Emit.polynomial(Count),
+                                 Builder.getInt64(Limit));
+  };
+  bool MayBeThin = !Target.IsCompact && !Usual.isDot() &&
+                   Usual.Rows.isRectangular() &&
+                   Usual.Columns.isRectangular() &&
+                   !(isFixed(Usual.Rows) && isFixed(Usual.Columns));
+  if (MayBeThin && !Usual.Gathered.empty()) {
+    Other = chooseScheme(S, Context.Unit, {0, /*OnlyDots=*/true});
+    if (Other && Other->Cycles < 3 * Usual.Cycles)
+      IsThin = Builder.CreateAnd(
+          Builder.CreateOr(IsBelow(Usual.Columns.End, MinColumnsForPanel),
+                           IsBelow(Usual.Rows.End, Context.Unit.Lanes / 2 + 1)),
+          Builder.CreateNot(IsBelow(countTerms(S), Context.Unit.Lanes)));
+  }
+  // Vectors along a size that turns out to be 1 would be nearly empty.
+  std::optional<AtomId> Size = Usual.Rows.End.asAtom();
+  if (MayBeThin && IsThin == Builder.getFalse() && Size &&
+      Usual.Columns.End != 1) {
+    Thin = normalize(substitute(S,
+                                [&](AtomId Atom) -> std::optional<Polynomial> {
+                                  if (Atom == Size)
+                                    return Polynomial(1);
+                                  return std::nullopt;
+                                }),
+                     Target.FusesMultiplyAdd);
+    Other = chooseScheme(Thin, Context.Unit, options());
+    if (Other && !Thin.Ranges.empty())
+      IsThin = IsBelow(Usual.Rows.End, 2);
+  }
+  Carried None;
+  writeBranch(
+      Builder, IsThin, None, [&](Carried &) { write(Thin, *Other); },
+      [&](Carried &) { write(S, Usual); });
+}
+
+bool chainfold::writeProduct(const Statement &Given, const KernelTarget &Target,
+                             Emitter &Emit) {
+  std::optional<ElementType> Lane = findLaneType(Given);
+  if (!Lane)
+    return false;
+  Statement S = normalize(Given, Target.FusesMultiplyAdd);
+  VectorUnit Unit = describeUnit(S, *Lane, Target,
+                                 Emit.Builder.GetInsertBlock()->getParent());
+  std::optional<Scheme> Chosen =
+      chooseScheme(S, Unit, {Target.StackBytes, false, Target.IsCompact});
+  if (!Chosen)
+    return false;
+  ProductWriter(S, *Lane, Unit, Target, Emit).writeVersions(S, *Chosen);
+  return true;
+}
+
+bool chainfold::writeFusedProducts(const Program &Does,
+                                   const KernelTarget &Target, Emitter &Emit) {
+  std::optional<Statement> Whole =
+      Does.Statements.size() > 1 ? inlineTemporaries(Does) : std::nullopt;
+  std::optional<ElementType> Lane = Whole ? findLaneType(*Whole) : std::nullopt;
+  if (!Lane)
+    return false;
+  Statement S = normalize(*Whole, Target.FusesMultiplyAdd);
+  for (AtomId Unused : findUnusedIndices(S, 2))
+    if (S.Ranges.size() < 2)
+      S.Ranges.push_back({Unused, 0, 1});
+  if (S.Ranges.size() != 2 || !all_of(S.Ranges, isFixed))
+    return false;
+  VectorUnit Unit = describeUnit(S, *Lane, Target,
+                                 Emit.Builder.GetInsertBlock()->getParent());
+  uint64_t Bytes = Target.StackBytes * 15 / 16;
+  std::shared_ptr<const KernelStep> Last;
+  // Copies may take the room that the results need.
+  for (uint64_t CopyBytes : {Bytes, uint64_t(0)})
+    if (!Last)
+      Last = planKernel({S.Value, S.Ranges[0], S.Ranges[1]}, S.Output, Unit,
+                        {CopyBytes, Bytes});
+  if (!Last || any_of(findLateReads(*Last), [&](const Expr &Load) {
+        return Load->Place.Buffer == S.Output.Buffer &&
+               !(Load->Place == S.Output);
+      }))
+    return false;
+  ProductWriter Writer(S, *Lane, Unit, Target, Emit);
+  writeSteps(Writer.Context, *Last, S.Output);
+  return true;
 }

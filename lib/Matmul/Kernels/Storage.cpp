@@ -1,351 +1,335 @@
 //===- Storage.cpp - Load and store tiles ---------------------------------===//
 
 #include "chainfold/Matmul/Kernels/Storage.h"
-#include "chainfold/Algebra/ShuffleNetwork.h"
+#include "chainfold/Matmul/Kernels/Loops.h"
 #include "llvm/Analysis/VectorUtils.h"
-#include "llvm/IR/IntrinsicInst.h"
-#include "llvm/IR/Module.h"
 
 using namespace llvm;
 using namespace chainfold;
 
-/// Drops lanes at the end, or adds poison ones.
-static Value *resize(IRBuilderBase &Builder, Value *Vector, unsigned Lanes) {
-  unsigned Kept = std::min(Lanes, countLanes(Vector));
-  if (Lanes == countLanes(Vector))
-    return Vector;
-  return Builder.CreateShuffleVector(
-      Vector, createSequentialMask(0, Kept, Lanes - Kept));
+/// A tile's offsets with smaller strides cannot overflow.
+static constexpr Integer MaxFixedStride = powerOfTwo(40);
+
+static bool selectsRow(const Access &Place, AtomId Index) {
+  return Place.Row && Place.Row->mentions(Index);
 }
 
-Value *chainfold::keepFirstLanes(IRBuilderBase &Builder, Value *Vector,
-                                 unsigned Lanes) {
-  // VectorCombine would narrow a whole sum and move it here, away from its
-  // loads. It stops at a freeze.
-  if (Lanes < countLanes(Vector) && isa<CallInst, BinaryOperator>(Vector))
-    Vector = Builder.CreateFreeze(Vector);
-  return resize(Builder, Vector, Lanes);
+bool chainfold::isContiguous(const Access &Place, AtomId Index) {
+  return !selectsRow(Place, Index) && Place.stride(Index) == Place.Type.bytes();
 }
 
-static Value *writeShuffle(IRBuilderBase &Builder, ArrayRef<Value *> Vectors,
-                           const LaneSources &Lanes) {
-  SmallVector<int, 2> Inputs;
-  unsigned Width = 0;
-  for (LaneSource Source : Lanes)
-    if (Source.isNeeded() && !is_contained(Inputs, Source.Vector)) {
-      Inputs.push_back(Source.Vector);
-      Width = std::max(Width, countLanes(Vectors[Source.Vector]));
+Storage::Storage(const Tile &At, const Access &Place)
+    : At(At), Builder(At.Context.Builder), Place(Place),
+      Padded(At.Of.findPadded(Place.Buffer)) {
+  const VectorUnit &Unit = At.Context.Unit;
+  CanMask =
+      Unit.HasMaskRegisters || (Unit.HasMaskedLoads && Place.Type.Bits >= 32);
+  for (Axis Along : AllAxes) {
+    const TileAxis &Each = At.Axes[Along];
+    std::optional<Integer> Stride =
+        Each.Size ? Place.stride(Each.Index).asConstant() : 0;
+    if (Stride && magnitude(*Stride) < MaxFixedStride &&
+        !(Each.Size && selectsRow(Place, Each.Index)))
+      Strides[Along] = int64_t(*Stride);
+    if (Each.End && Along != ColumnAxis && CanMask && !Padded &&
+        isContiguous(Place, Each.Index))
+      Masked = Along;
+  }
+}
+
+Storage::Address Storage::addressOf(Cell Element) const {
+  Address Found = {};
+  for (Axis Along : AllAxes) {
+    const TileAxis &Each = At.Axes[Along];
+    int Position = Element[Along];
+    if (Strides[Along] == 0)
+      continue;
+    bool HasSlack = Masked == Along || (Padded && Along == RowAxis);
+    // A mask covers one axis, so its vector must not run on along another.
+    if (!Strides[Along] || (Masked && Masked != Along) ||
+        (Each.mayBePadding(Position) && !HasSlack)) {
+      if (Position || Each.Begin)
+        Found.first[Along] = Separate + Position;
+      continue;
     }
-  SmallVector<int, 16> Mask;
-  for (LaneSource Source : Lanes)
-    Mask.push_back(!Source.isNeeded()           ? PoisonMaskElem
-                   : Source.Vector == Inputs[0] ? Source.Lane
-                                                : Source.Lane + int(Width));
-  Value *First = resize(Builder, Vectors[Inputs[0]], Width);
-  if (Inputs.size() == 2)
-    return Builder.CreateShuffleVector(
-        First, resize(Builder, Vectors[Inputs[1]], Width), Mask);
-  if (ShuffleVectorInst::isIdentityMask(Mask, int(Width)))
-    return First;
-  return Builder.CreateShuffleVector(First, Mask);
-}
-
-void chainfold::rearrange(IRBuilderBase &Builder, ArrayRef<Piece> Sources,
-                          MutableArrayRef<Piece> Wanted) {
-  SmallVector<Value *> Vectors;
-  DenseMap<std::pair<int, int>, LaneSource> Places;
-  for (const Piece &Source : Sources) {
-    for (auto [Lane, At] : enumerate(Source.Cells))
-      if (At.exists())
-        Places[{At.Row, At.Column}] = {int(Vectors.size()), int(Lane)};
-    Vectors.push_back(Source.Vector);
+    int Within = Padded && Padded->Grouped == Each.Index
+                     ? Position % int(Padded->Group)
+                     : 0;
+    Found.first[Along] = Each.isMoved(Position) ? Shifted : Fixed;
+    Found.second += (Position - Within) * *Strides[Along] +
+                    int64_t(Within) * Place.Type.bytes();
   }
-
-  size_t Width = 1;
-  for (const Piece &Part :
-       concat<const Piece>(Sources, ArrayRef<Piece>(Wanted)))
-    Width = std::max(Width, Part.Cells.size());
-  SmallVector<LaneSources> Routes;
-  for (const Piece &Part : Wanted) {
-    Routes.emplace_back();
-    for (Cell At : Part.Cells)
-      Routes.back().push_back(Places.lookup({At.Row, At.Column}));
-  }
-  SmallVector<int> Built =
-      routeLanes(Routes, Width, [&](const LaneSources &Lanes) {
-        Vectors.push_back(writeShuffle(Builder, Vectors, Lanes));
-        return int(Vectors.size() - 1);
-      });
-  for (auto [Part, Number] : zip(Wanted, Built))
-    Part.Vector = Vectors[Number];
+  return Found;
 }
 
-Value *chainfold::keepInMemory(IRBuilderBase &Builder, AllocaInst &Slot) {
-  // The mask would fold away if the slot itself were aligned.
-  constexpr int64_t Line = 64;
-  const DataLayout &Target = Slot.getDataLayout();
-  Slot.setAllocatedType(
-      ArrayType::get(Builder.getInt8Ty(),
-                     Slot.getAllocationSize(Target)->getFixedValue() + Line));
-  Slot.setAlignment(Align(1));
-  Type *Index = Target.getIndexType(Slot.getType());
-  Value *Inside =
-      Builder.CreatePtrAdd(&Slot, ConstantInt::get(Index, Line - 1));
-  return Builder.CreateIntrinsic(
-      Intrinsic::ptrmask, {Slot.getType(), Index},
-      {Inside, ConstantInt::getSigned(Index, -Line)});
-}
-
-Storage::Storage(const KernelContext &Context, const MatrixView &View)
-    : Context(&Context), Base(View.Base), Down{View.RowStride},
-      Across{View.ColumnStride} {}
-
-Storage Storage::allocate(const KernelContext &Context, uint64_t Rows,
-                          uint64_t Columns, PatchLayout Order) {
-  if (Order.Transposed)
-    return allocate(Context, Columns, Rows, Order.transposed()).transposed();
-  IRBuilderBase &Builder = Context.Builder;
-  Patch Vector = Order.Vector;
-  Rows = alignTo(Rows, Vector.Rows);
-  // One more vector lets a load start at any element.
-  uint64_t Elements =
-      Rows * alignTo(Columns, Vector.Columns) + Context.Unit.Lanes;
-  BasicBlock &Entry = Builder.GetInsertBlock()->getParent()->getEntryBlock();
-  AllocaInst *Slot =
-      IRBuilder<>(&Entry, Entry.begin())
-          .CreateAlloca(ArrayType::get(Context.Element, Elements), nullptr,
-                        "kernel.temporary");
-  Slot->setAlignment(std::max(
-      Context.Alignment,
-      Align(Vector.lanes() * Context.Element->getScalarSizeInBits() / 8)));
-
-  Storage Result(Context,
-                 {Slot, nullptr, nullptr, Builder.getInt64(Vector.Columns),
-                  Builder.getInt64(Rows)});
-  Result.Across.Group = Vector.Columns;
-  Result.PaddedLanes = Vector.lanes();
-  Result.LifetimeStart = Builder.CreateLifetimeStart(Slot);
-  return Result;
-}
-
-void Storage::release() const {
-  if (!LifetimeStart)
-    return;
-  // In registers, the sums would sink to their users in a later block and leave
-  // their loads behind, to be spilled.
-  if (LifetimeStart->getParent() != Context->Builder.GetInsertBlock()) {
-    auto Accesses = to_vector(Base->users());
-    IRBuilder<> AtStart(LifetimeStart->getNextNode());
-    Value *Memory = keepInMemory(AtStart, *cast<AllocaInst>(Base));
-    for (User *Access : Accesses)
-      if (Access != LifetimeStart)
-        Access->replaceUsesOfWith(Base, Memory);
-  }
-  Context->Builder.CreateLifetimeEnd(Base);
-}
-
-Storage Storage::transposed() const {
-  Storage Result = *this;
-  std::swap(Result.Down, Result.Across);
-  return Result;
-}
-
-Storage Storage::at(Value *Row, Value *Column) const {
-  IRBuilderBase &Builder = Context->Builder;
-  Storage Result = *this;
-  for (auto [Index, Stride] :
-       {std::pair(Row, Down.Stride), std::pair(Column, Across.Stride)})
-    if (getConstantSize(Index) != 0U)
-      Result.Base = Builder.CreateGEP(
-          storedType(), Result.Base,
-          isOne(Stride) ? Index : Builder.CreateMul(Index, Stride));
-  return Result;
-}
-
-Storage::Address Storage::addressOf(Cell At) const {
-  uint64_t Offset = 0;
-  auto Place = [&](const Axis &Along, int Index) {
-    std::optional<uint64_t> Stride = getConstantSize(Along.Stride);
-    if (!Stride)
-      return Index;
-    unsigned Within = Index % Along.Group;
-    Offset += (Index - Within) * *Stride + Within;
-    return 0;
+/// Moves along the last axis last, since that one changes in the inner loop.
+Value *Storage::computePointer(Origin From) {
+  if (auto Known = Pointers.find(From); Known != Pointers.end())
+    return Known->second;
+  Emitter &Emit = At.Context.Emit;
+  auto Distance = [&](Axis Along) {
+    const TileAxis &Each = At.Axes[Along];
+    return From[Along] == Shifted
+               ? Builder.CreateNeg(Each.Shift)
+               : Each.distance(Builder, From[Along] - Separate);
   };
-  int Rows = Place(Down, At.Row), Columns = Place(Across, At.Column);
-  return {Rows, Columns, Offset};
+  for (Axis Along : AllAxes) {
+    AtomId Index = At.Axes[Along].Index;
+    if (From[Along] == Fixed || selectsRow(Place, Index))
+      continue;
+    Origin Nearer = From;
+    Nearer[Along] = Fixed;
+    Value *Base = computePointer(Nearer);
+    Value *Stride = Emit.polynomial(Place.stride(Index));
+    return Pointers[From] = Builder.CreatePtrAdd(
+               Base, Builder.CreateMul(Distance(Along), Stride));
+  }
+  At.bindCorner();
+  for (Axis Along : AllAxes)
+    if (From[Along] != Fixed)
+      Emit.bind(At.Axes[Along].Index,
+                createOffset(Builder, At.Axes[Along].First, Distance(Along)));
+  return Pointers[From] = Emit.address(Place);
 }
 
-Value *Storage::pointerTo(Cell At) const {
-  IRBuilderBase &Builder = Context->Builder;
-  auto [Rows, Columns, Offset] = addressOf(At);
-  Value *Pointer = at(Builder.getInt64(Rows), Builder.getInt64(Columns)).Base;
-  return Offset ? Builder.CreateConstGEP1_64(storedType(), Pointer, Offset)
-                : Pointer;
+Value *Storage::pointerTo(Cell Element) {
+  auto [From, Bytes] = addressOf(Element);
+  Value *Pointer = computePointer(From);
+  return Bytes ? Builder.CreatePtrAdd(Pointer, Builder.getInt64(Bytes))
+               : Pointer;
 }
 
 /// Whether one access at the first lane's address reaches the whole piece. Only
-/// a temporary may have gaps.
+/// a padded buffer may have gaps.
 bool Storage::isAdjacent(const Piece &Part) const {
   if (!Part.Cells.front().exists())
     return false;
   Address Expected = addressOf(Part.Cells.front());
   bool AfterGap = false;
-  for (Cell At : Part.Cells) {
-    if (At.exists() && (AfterGap || addressOf(At) != Expected))
+  for (Cell Element : Part.Cells) {
+    if (Element.exists() && (AfterGap || addressOf(Element) != Expected))
       return false;
-    AfterGap |= !At.exists() && !PaddedLanes;
-    ++std::get<2>(Expected);
+    AfterGap |= !Element.exists() && !Padded;
+    Expected.second += Place.Type.bytes();
   }
   return true;
 }
 
-Pieces Storage::coverCells(SmallVectorImpl<Cell> &Cells) const {
-  stable_sort(Cells, [&](Cell Left, Cell Right) {
-    return addressOf(Left) < addressOf(Right);
+bool Storage::suits(ArrayRef<Piece> Parts) const {
+  bool IsWhole = !Padded || all_of(Parts, [&](const Piece &Part) {
+    return Part.Cells.size() == Padded->Lanes && Part.Cells.front().exists() &&
+           addressOf(Part.Cells.front()).second %
+                   (int64_t(Padded->Lanes) * Place.Type.bytes()) ==
+               0;
   });
+  return IsWhole &&
+         all_of(Parts, [&](const Piece &Part) { return isAdjacent(Part); });
+}
+
+Pieces Storage::cover(ArrayRef<Piece> Parts) const {
+  SmallVector<std::pair<Address, Cell>, 64> Elements;
+  for (const Piece &Part : Parts)
+    for (Cell Element : Part.Cells)
+      if (Element.exists())
+        Elements.push_back({addressOf(Element), Element});
+  sort(Elements);
+  Elements.erase(llvm::unique(Elements), Elements.end());
+
   Pieces Cover;
   Address Start;
-  for (Cell At : Cells) {
-    Address Here = addressOf(At);
-    uint64_t Lane = std::get<2>(Here) - std::get<2>(Start);
-    bool Continues =
-        !Cover.empty() && std::get<0>(Here) == std::get<0>(Start) &&
-        std::get<1>(Here) == std::get<1>(Start) &&
-        (PaddedLanes
-             ? Lane < PaddedLanes
-             : Lane == Cover.back().Cells.size() && Lane < Context->Unit.Lanes);
+  int64_t Bytes = Place.Type.bytes();
+  for (const auto &[Here, Element] : Elements) {
+    int64_t Distance = Here.second - Start.second, Lane = Distance / Bytes;
+    bool Continues = !Cover.empty() && Here.first == Start.first &&
+                     Distance % Bytes == 0 &&
+                     (Padded ? Lane < Padded->Lanes
+                             : size_t(Lane) == Cover.back().Cells.size() &&
+                                   Lane < At.Context.Unit.Lanes);
     if (!Continues) {
       Cover.emplace_back();
       Start = Here;
       Lane = 0;
     }
     Cover.back().Cells.resize(Lane);
-    Cover.back().Cells.push_back(At);
+    Cover.back().Cells.push_back(Element);
   }
   for (Piece &Part : Cover)
-    Part.Cells.resize(PaddedLanes ? PaddedLanes
-                                  : PowerOf2Ceil(Part.Cells.size()));
+    Part.Cells.resize(Padded ? Padded->Lanes : PowerOf2Ceil(Part.Cells.size()));
   return Cover;
 }
 
-Pieces Storage::cover(unsigned Rows, unsigned Columns) const {
-  SmallVector<Cell, 64> Cells;
-  for (unsigned Column = 0; Column < Columns; ++Column)
-    for (unsigned Row = 0; Row < Rows; ++Row)
-      Cells.push_back({int(Row), int(Column)});
-  return coverCells(Cells);
-}
-
-Pieces Storage::arrange(const Pieces &Tile, unsigned Rows,
-                        unsigned Columns) const {
-  if (!PaddedLanes &&
-      all_of(Tile, [&](const Piece &Part) { return isAdjacent(Part); }))
-    return Tile;
-  Pieces Cover = cover(Rows, Columns);
-  rearrange(Context->Builder, Tile, Cover);
-  return Cover;
-}
-
-void Storage::sortByAddress(Pieces &Tile) const {
-  stable_sort(Tile, [&](const Piece &Left, const Piece &Right) {
-    return addressOf(Left.Cells.front()) < addressOf(Right.Cells.front());
-  });
-}
-
-static unsigned countCells(const Piece &Part) {
-  return count_if(Part.Cells, [](Cell At) { return At.exists(); });
-}
-
-Value *Piece::createMask(IRBuilderBase &Builder) const {
-  if (Mask)
-    return Mask;
-  SmallVector<Constant *, 16> Lanes;
-  for (Cell At : Cells)
-    Lanes.push_back(Builder.getInt1(At.exists()));
-  return ConstantVector::get(Lanes);
-}
-
-/// A narrower access is less likely to straddle two cache lines.
-static Piece narrow(Piece Part) {
-  Part.Cells.resize(PowerOf2Ceil(countCells(Part)));
-  return Part;
-}
-
-Value *Storage::loadAdjacent(const Piece &Part) const {
-  IRBuilderBase &Builder = Context->Builder;
-  unsigned Read = PaddedLanes ? Part.Cells.size() : countCells(Part);
-  Value *Pointer = pointerTo(Part.Cells.front());
-  Value *Loaded = nullptr;
-  if (Part.Mask || (!isPowerOf2_32(Read) && Context->Unit.HasMaskedLoads)) {
-    auto *Ty = FixedVectorType::get(storedType(), PowerOf2Ceil(Read));
-    Loaded = Builder.CreateMaskedLoad(Ty, Pointer, Context->Alignment,
-                                      narrow(Part).createMask(Builder),
-                                      Constant::getNullValue(Ty));
-  } else {
-    Loaded = Builder.CreateAlignedLoad(FixedVectorType::get(storedType(), Read),
-                                       Pointer, Context->Alignment);
+/// For the first \p Lanes of \p Part.
+Value *Storage::createMask(const Piece &Part, unsigned Lanes) const {
+  CellList Cells(ArrayRef(Part.Cells).take_front(Lanes));
+  SmallVector<Constant *, 16> Exists;
+  for (Cell &Element : Cells) {
+    Exists.push_back(Builder.getInt1(Element.exists()));
+    if (!Element.exists())
+      Element = {-1, -1, -1};
   }
-  if (storedType() != Context->Element)
-    Loaded = Builder.CreateFPExt(
-        Loaded, Loaded->getType()->getWithNewType(Context->Element));
-  return resize(Builder, Loaded, Part.Cells.size());
+  return Masked ? At.createMask(Cells, *Masked, Place.Type.Bits)
+                : ConstantVector::get(Exists);
 }
 
-void Storage::load(MutableArrayRef<Piece> Wanted) const {
+/// Lays the parts of complex numbers side by side, as they are in memory.
+static Value *interleave(IRBuilderBase &Builder, Value *Pair, unsigned Lanes) {
+  Value *Real = Builder.CreateExtractValue(Pair, 0);
+  return Builder.CreateShuffleVector(Real, Builder.CreateExtractValue(Pair, 1),
+                                     createInterleaveMask(Lanes, 2));
+}
+
+/// The lanes outside \p Mask come from \p Filler, or else are zero.
+Value *Storage::read(Value *Pointer, unsigned Lanes, Value *Mask,
+                     Value *Filler) const {
+  Type *Part = typeOf(Place.Type.part(), Builder.getContext());
+  Align Alignment = At.Context.Alignment;
+  bool IsComplex = Place.Type.IsComplex;
+  if (IsComplex && Lanes == 1 && !Mask) {
+    auto *Ty = FixedVectorType::get(Part, 1);
+    Value *Real = Builder.CreateAlignedLoad(Ty, Pointer, Alignment);
+    return createComplex(
+        Builder, Real,
+        Builder.CreateAlignedLoad(
+            Ty, Builder.CreateConstGEP1_64(Part, Pointer, 1), Alignment));
+  }
+  if (IsComplex && Mask)
+    Mask = Builder.CreateShuffleVector(Mask, createReplicatedMask(2, Lanes));
+  if (IsComplex && Filler)
+    Filler = interleave(Builder, Filler, Lanes);
+  auto *Ty = FixedVectorType::get(Part, IsComplex ? 2 * Lanes : Lanes);
+  Value *Loaded = nullptr;
+  if (Mask)
+    Loaded =
+        Builder.CreateMaskedLoad(Ty, Pointer, Alignment, Mask,
+                                 Filler ? Filler : Constant::getNullValue(Ty));
+  else
+    Loaded = Builder.CreateAlignedLoad(Ty, Pointer, Alignment);
+  if (!IsComplex)
+    return Loaded;
+  Value *Real =
+      Builder.CreateShuffleVector(Loaded, createStrideMask(0, 2, Lanes));
+  return createComplex(
+      Builder, Real,
+      Builder.CreateShuffleVector(Loaded, createStrideMask(1, 2, Lanes)));
+}
+
+void Storage::write(Value *Vector, Value *Pointer, unsigned Lanes,
+                    Value *Mask) const {
+  Vector = keepFirstLanes(Builder, Vector, Lanes);
+  if (Place.Type.IsComplex) {
+    Vector = interleave(Builder, Vector, Lanes);
+    if (Mask)
+      Mask = Builder.CreateShuffleVector(Mask, createReplicatedMask(2, Lanes));
+  }
+  if (Mask)
+    Builder.CreateMaskedStore(Vector, Pointer, At.Context.Alignment, Mask);
+  else
+    Builder.CreateAlignedStore(Vector, Pointer, At.Context.Alignment);
+}
+
+Value *Storage::loadAdjacent(const Piece &Part) {
+  Cell First = Part.Cells.front();
+  Value *Pointer = pointerTo(First);
+  if (Padded)
+    return read(Pointer, Part.Cells.size());
+
+  bool Repeats = At.Context.Spare == Padding::Repeat;
+  unsigned Count = Part.countCells();
+  Value *Loaded = nullptr;
+  if (Masked || (!isPowerOf2_32(Count) && CanMask)) {
+    // A narrower access is less likely to straddle two cache lines.
+    unsigned Lanes = PowerOf2Ceil(Count);
+    Value *Filler = nullptr;
+    if (Repeats) {
+      Value *Last = nullptr;
+      if (Masked) {
+        Cell Nearest = First;
+        Nearest[*Masked] = 0;
+        Last = Builder.CreateGEP(
+            typeOf(Place.Type, Builder.getContext()), pointerTo(Nearest),
+            createOffset(Builder, At.Axes[*Masked].End, -1));
+      } else {
+        Last = pointerTo(Part.Cells[Count - 1]);
+      }
+      Filler = shuffleLanes(Builder, read(Last, 1), SmallVector<int>(Lanes, 0));
+    }
+    Loaded = read(Pointer, Lanes, createMask(Part, Lanes), Filler);
+    Count = Lanes;
+  } else {
+    Loaded = read(Pointer, Count);
+  }
+  SmallVector<int, 16> Lanes = createSequentialMask(0, Count, 0);
+  Lanes.resize(Part.Cells.size(), Repeats ? int(Count) - 1 : PoisonMaskElem);
+  return shuffleLanes(Builder, Loaded, Lanes);
+}
+
+void Storage::load(MutableArrayRef<Piece> Wanted) {
   if (all_of(Wanted, [&](const Piece &Part) { return isAdjacent(Part); })) {
     for (Piece &Part : Wanted)
       Part.Vector = loadAdjacent(Part);
     return;
   }
-  SmallVector<Cell, 64> Cells;
-  for (const Piece &Part : Wanted)
-    copy_if(Part.Cells, std::back_inserter(Cells),
-            [](Cell At) { return At.exists(); });
-  Pieces Cover = coverCells(Cells);
+  Pieces Cover = cover(Wanted);
   for (Piece &Part : Cover)
     Part.Vector = loadAdjacent(Part);
-  rearrange(Context->Builder, Cover, Wanted);
+  rearrange(Builder, Cover, Wanted, At.Context.Spare);
 }
 
 /// Whether \p Later pieces hold the elements that follow \p Part in memory, up
 /// to a power of two. Part can then be stored with its spare lanes.
 bool Storage::isFollowedBy(const Piece &Part, ArrayRef<Piece> Later) const {
+  int64_t Bytes = Place.Type.bytes();
   Address Next = addressOf(Part.Cells.front());
-  unsigned Count = countCells(Part);
-  uint64_t End = std::get<2>(Next) + PowerOf2Ceil(Count);
-  std::get<2>(Next) += Count;
+  int64_t End = Next.second + Bytes * int64_t(PowerOf2Ceil(Part.countCells()));
+  Next.second += Bytes * Part.countCells();
   for (const Piece &Other : Later) {
-    if (Part.Mask || Other.Mask || addressOf(Other.Cells.front()) != Next)
+    if (Masked || addressOf(Other.Cells.front()) != Next)
       return false;
-    if ((std::get<2>(Next) += countCells(Other)) >= End)
+    Next.second += Bytes * Other.countCells();
+    if (Next.second >= End)
       return true;
   }
   return false;
 }
 
-void Storage::store(ArrayRef<Piece> Tile) const {
-  IRBuilderBase &Builder = Context->Builder;
-  for (auto [Index, Part] : enumerate(Tile)) {
-    unsigned Written = PaddedLanes ? Part.Cells.size() : countCells(Part);
-    if (isFollowedBy(Part, Tile.drop_front(Index + 1)))
-      Written = PowerOf2Ceil(Written);
-    Value *Pointer = pointerTo(Part.Cells.front());
-    // Poison padding would not be stored, and the stack's old contents are
-    // often subnormal numbers, which are slow to multiply.
-    Value *Vector = Part.Vector;
-    if (PaddedLanes && countCells(Part) < Written)
-      Vector = Builder.CreateFreeze(Vector);
-    if (storedType() != Context->Element)
-      Vector = Builder.CreateFPTrunc(
-          Vector, Vector->getType()->getWithNewType(storedType()));
-    if (Part.Mask ||
-        (!isPowerOf2_32(Written) && Context->Unit.HasMaskRegisters))
-      Builder.CreateMaskedStore(
-          keepFirstLanes(Builder, Vector, PowerOf2Ceil(Written)), Pointer,
-          Context->Alignment, narrow(Part).createMask(Builder));
-    else
-      Builder.CreateAlignedStore(keepFirstLanes(Builder, Vector, Written),
-                                 Pointer, Context->Alignment);
+void Storage::storeAdjacent(const Piece &Part, ArrayRef<Piece> Later) {
+  unsigned Written = Padded ? Part.Cells.size() : Part.countCells();
+  if (isFollowedBy(Part, Later))
+    Written = PowerOf2Ceil(Written);
+  Value *Vector = Part.Vector, *Mask = nullptr;
+  // Poison padding would not be stored, and the stack's old contents are often
+  // subnormal numbers, which are slow to multiply.
+  if (Padded && Part.countCells() < Written)
+    Vector = Builder.CreateFreeze(Vector);
+  if (Masked || (!isPowerOf2_32(Written) && At.Context.Unit.HasMaskRegisters)) {
+    Written = PowerOf2Ceil(Written);
+    Mask = createMask(Part, Written);
   }
+  write(Vector, pointerTo(Part.Cells.front()), Written, Mask);
+}
+
+void Storage::store(ArrayRef<Piece> Parts) {
+  Pieces Cover(Parts);
+  // LLVM would fill lanes that nothing reads as it likes.
+  if (At.Context.Spare == Padding::Repeat && Place.Type.IsFloat && !Padded)
+    for (Piece &Part : Cover)
+      if (Part.countCells() < Part.Cells.size())
+        Part.Vector = mapParts(Builder, Part.Vector, [&](ArrayRef<Value *> V) {
+          return Builder.CreateArithmeticFence(V[0], V[0]->getType());
+        });
+  if (!suits(Parts)) {
+    Pieces Given = std::exchange(Cover, cover(Parts));
+    rearrange(Builder, Given, Cover, Padded ? At.Context.Spare : Padding::Any);
+  }
+  // Clamped padding lands on the last element, whose own value must follow.
+  bool Clamps = any_of(AllAxes, [&](Axis Along) {
+    return At.Axes[Along].End && Masked != Along;
+  });
+  if (Clamps) {
+    for (const Piece &Part : reverse(Cover))
+      storeAdjacent(Part, {});
+    return;
+  }
+  for (auto [Index, Part] : enumerate(Cover))
+    storeAdjacent(Part, ArrayRef(Cover).drop_front(Index + 1));
 }

@@ -3,9 +3,9 @@
 #include "chainfold/Matmul/Values/Batches.h"
 #include "chainfold/Matmul/Kernels/Loops.h"
 #include "chainfold/Matmul/Values/Packed.h"
-#include "chainfold/Matmul/Kernels/Storage.h"
+
 #include "chainfold/Matmul/Read/Intrinsics.h"
-#include "chainfold/Matmul/Kernels/Generator.h"
+#include "chainfold/Matmul/Values/Generator.h"
 #include "chainfold/Support/Compat.h"
 #include "llvm/ADT/MapVector.h"
 #include "llvm/ADT/SetVector.h"
@@ -331,7 +331,7 @@ void Batch::write() {
         testIndependence(Builder),
         Builder.CreateAnd(Available, -uint64_t(Width)), Builder.getInt64(0));
     writeBlocks(
-        Builder, Count[0], Width, 0, None,
+        Builder, Count[0], Width, None,
         [&](Value *Index, unsigned, Carried &) { writeBody(Builder, Index); });
   });
   BasicBlock *Before = Builder.GetInsertBlock();

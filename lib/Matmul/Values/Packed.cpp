@@ -3,6 +3,7 @@
 #include "chainfold/Matmul/Values/Packed.h"
 #include "chainfold/Matmul/Kernels/Storage.h"
 #include "chainfold/Matmul/Read/Intrinsics.h"
+#include "chainfold/Matmul/Values/Generator.h"
 #include "chainfold/Support/MatrixLayout.h"
 #include "llvm/Analysis/VectorUtils.h"
 
@@ -57,14 +58,22 @@ static Pieces split(IRBuilderBase &Builder, const VectorUnit &Unit,
   if (!Reloads)
     return Vectors;
   IRBuilder<> AtLoad(Load);
-  Type *Element = Load->getType()->getScalarType();
-  KernelContext Context{
-      AtLoad, Unit, Element,
-      commonAlignment(Load->getAlign(), Element->getScalarSizeInBits() / 8)};
-  Storage(Context, {Load->getPointerOperand(), nullptr, nullptr,
-                    AtLoad.getInt64(Transposed ? Columns : 1),
-                    AtLoad.getInt64(Transposed ? 1 : Rows)})
-      .load(Vectors);
+  ElementType Element = elementTypeOf(Load->getType()->getScalarType());
+  Polynomial Row = Polynomial::atom(0), Column = Polynomial::atom(1);
+  Access Place{FirstSymbol,
+               (Transposed ? Row * Columns + Column : Column * Rows + Row) *
+                   Element.bytes(),
+               Element};
+  Emitter Emit(AtLoad, Load->getPointerOperand());
+  KernelContext Context(Emit, Unit, {}, Padding::Any,
+                        commonAlignment(Load->getAlign(), Element.bytes()));
+  TiledStatement Whole{Place, {}, 0, 1, {}, {}};
+  Value *Zero = AtLoad.getInt64(0);
+  Tile All{Context,
+           Whole,
+           {TileAxis{0, Zero, unsigned(Rows)},
+            TileAxis{1, Zero, unsigned(Columns)}, TileAxis()}};
+  Storage(All, Place).load(Vectors);
   return Vectors;
 }
 
@@ -98,12 +107,15 @@ Value *chainfold::writePacked(IRBuilderBase &Builder,
   SmallVector<Value *, 4> Sums;
   for (int First = 0; First < Rows * Columns; First += Lanes) {
     Pieces Lefts(Depth), Rights(Depth);
-    // Spare lanes go on with the rows, so that vectors can share shuffles.
+    // Spare lanes go on with the rows, so that vectors can share shuffles. They
+    // repeat the last column, and so raise no exception of their own.
     for (int Term = 0; Term < Depth; ++Term)
       for (int Index = First; Index < First + Lanes; ++Index) {
         Lefts[Term].Cells.push_back({Index % Rows, Term});
         Rights[Term].Cells.push_back(
-            Index < Rows * Columns ? Cell{Term, Index / Rows} : Cell());
+            Index < Rows * Columns || !IsInteger
+                ? Cell{Term, std::min(Index / Rows, Columns - 1)}
+                : Cell());
       }
     rearrange(Builder, Left, Lefts);
     rearrange(Builder, Right, Rights);

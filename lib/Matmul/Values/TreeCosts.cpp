@@ -2,7 +2,7 @@
 
 #include "chainfold/Matmul/Values/TreeCosts.h"
 #include "chainfold/Matmul/Values/Packed.h"
-#include "chainfold/Matmul/Kernels/Storage.h"
+
 #include "chainfold/Matmul/Read/Intrinsics.h"
 #include "chainfold/Support/MatrixLayout.h"
 #include "llvm/ADT/DenseSet.h"

@@ -1,9 +1,9 @@
 //===- TreeWriter.cpp - Replace trees by kernels --------------------------===//
 
 #include "chainfold/Matmul/Values/TreeWriter.h"
-#include "chainfold/Matmul/Kernels/KernelPlan.h"
+
 #include "chainfold/Matmul/Kernels/Loops.h"
-#include "chainfold/Matmul/Kernels/Storage.h"
+#include "chainfold/Matmul/Kernels/StepWriter.h"
 #include "llvm/ADT/MapVector.h"
 #include "llvm/ADT/SetVector.h"
 #include "llvm/IR/Dominators.h"
@@ -263,7 +263,7 @@ void TreeWriter::copyFrozen(Value *Matrix, const Slot &Home) {
   Carried None;
   writeBlocks(
       Builder, Builder.getInt64(Ty->getNumElements()),
-      unsigned(SlotAlignment / bytesOf(Element)), 0, None,
+      unsigned(SlotAlignment / bytesOf(Element)), None,
       [&](Value *Start, unsigned Size, Carried &) {
         Value *Part = Builder.CreateFreeze(Builder.CreateAlignedLoad(
             FixedVectorType::get(Element, Size),

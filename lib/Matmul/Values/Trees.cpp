@@ -231,9 +231,7 @@ std::unique_ptr<MatrixTree> TreeReader::read(Instruction &Product) {
   // Only the terms of products are ever regrouped.
   Tree->Rules.Flags = CommonFlags;
   Tree->Rules.Flags.setAllowReassoc(ProductFlags.allowReassoc());
-  // With both flags, panels would mix an addend into the terms.
-  if (ProductFlags.allowReassoc() && !CommonFlags.allowReassoc())
-    Tree->Rules.Flags.setNoSignedZeros(false);
+
   Tree->Rules.UsesMulAdd = ProductFlags.allowContract();
   return std::move(Tree);
 }

@@ -2,6 +2,7 @@
 
 #include "Harness.h"
 #include "chainfold/Matmul/Model/Printer.h"
+#include "llvm/Bitcode/BitcodeWriter.h"
 #include "llvm/ExecutionEngine/Orc/LLJIT.h"
 #include "llvm/IR/InstIterator.h"
 #include "llvm/IR/Verifier.h"
@@ -14,6 +15,12 @@ using namespace llvm;
 using namespace chainfold;
 
 static cl::opt<bool> ShowsCode("show", cl::desc("Print the optimised IR"));
+static cl::opt<bool> NamesTrials("verbose",
+                                 cl::desc("Print each trial before it runs"));
+static cl::opt<std::string>
+    ForeignTarget("target",
+                  cl::desc("Do not run: write bitcode for run-statements.c"));
+static cl::opt<std::string> BitcodeFile("o", cl::desc("Where to write it"));
 static const int64_t PageBytes = sys::Process::getPageSizeEstimate();
 static ExitOnError Checked;
 
@@ -104,8 +111,39 @@ static bool agrees(Trial &Case, int (*Entry)(int64_t *), Tally &Seen) {
   return Agrees;
 }
 
+/// Adds the array `trials`, as test/Kernels/Inputs/run-statements.c reads it.
+static void addExpectations(std::vector<Trial> &Trials, Module &M) {
+  auto AddArray = [&](const auto &Elements) -> Constant * {
+    Constant *Data = ConstantDataArray::get(M.getContext(), ArrayRef(Elements));
+    return new GlobalVariable(M, Data->getType(), true,
+                              GlobalValue::PrivateLinkage, Data);
+  };
+  PointerType *Pointer = PointerType::get(M.getContext(), 0);
+  SmallVector<Constant *> Fields;
+  for (auto [Position, Case] : enumerate(Trials)) {
+    std::vector<int64_t> Numbers{int64_t(Case.State.Memory.size())}, Symbols;
+    for (auto [Number, Type] : enumerate(Case.Types))
+      Symbols.insert(Symbols.end(),
+                     {Case.State.Atoms[FirstSymbol + Number], !Type});
+    for (const auto &List : {Symbols, Case.StoredPointers, Case.Guards}) {
+      Numbers.push_back(int64_t(List.size()));
+      append_range(Numbers, List);
+    }
+    Fields.append({M.getFunction("trial" + std::to_string(Position)),
+                   AddArray(Numbers), AddArray(Case.State.Memory)});
+    Case.State.run(Case.Does);
+    Fields.push_back(AddArray(Case.State.Memory));
+  }
+  Fields.push_back(ConstantPointerNull::get(Pointer));
+  auto *Table = ArrayType::get(Pointer, Fields.size());
+  cast<GlobalVariable>(M.getOrInsertGlobal("trials", Table))
+      ->setInitializer(ConstantArray::get(Table, Fields));
+}
+
 void chainfold::check(std::vector<Trial> &Trials, StringRef Cpu, Tally &Seen) {
-  auto Host = Checked(orc::JITTargetMachineBuilder::detectHost());
+  auto Host = ForeignTarget.empty()
+                  ? Checked(orc::JITTargetMachineBuilder::detectHost())
+                  : orc::JITTargetMachineBuilder(Triple(ForeignTarget));
   Host.getOptions().AllowFPOpFusion = FPOpFusion::Standard;
   std::unique_ptr<TargetMachine> Target = Checked(Host.createTargetMachine());
   auto Context = std::make_unique<LLVMContext>();
@@ -135,6 +173,9 @@ void chainfold::check(std::vector<Trial> &Trials, StringRef Cpu, Tally &Seen) {
       std::exit(1);
     for (Function &F : *M) {
       Seen.Kernels += F.getName().starts_with("chainfold.kernel");
+      Seen.Tiled += any_of(instructions(F), [](Instruction &I) {
+        return I.getType()->isVectorTy();
+      });
       Seen.Shuffling += any_of(instructions(F), [](Instruction &I) {
         return isa<ShuffleVectorInst>(I) && !isa<PoisonValue>(I.getOperand(1));
       });
@@ -146,12 +187,22 @@ void chainfold::check(std::vector<Trial> &Trials, StringRef Cpu, Tally &Seen) {
   }
   if (ShowsCode)
     outs() << *M;
+  if (!ForeignTarget.empty()) {
+    addExpectations(Trials, *M);
+    std::error_code Problem;
+    raw_fd_ostream File(BitcodeFile, Problem);
+    Checked(errorCodeToError(Problem));
+    return WriteBitcodeToFile(*M, File);
+  }
   auto Jit =
       Checked(orc::LLJITBuilder().setJITTargetMachineBuilder(Host).create());
   Checked(Jit->addIRModule({std::move(M), std::move(Context)}));
   for (auto [Position, Case] : enumerate(Trials)) {
     auto *Entry = Checked(Jit->lookup("trial" + std::to_string(Position)))
                       .toPtr<int(int64_t *)>();
+    if (NamesTrials)
+      for (const Statement &S : Case.Does.Statements)
+        errs() << Position << ": " << print(S, nullptr, true) << '\n';
     if (agrees(Case, Entry, Seen))
       continue;
     ++Seen.Failed;

@@ -9,7 +9,7 @@ using namespace llvm;
 using namespace chainfold;
 
 static cl::opt<std::string> Kind(cl::Positional, cl::Required,
-                                 cl::desc("maps|products|scans"));
+                                 cl::desc("maps|products|sums|chains|scans"));
 static cl::opt<std::string> Cpu("cpu", cl::desc("By default, the host's"));
 static cl::opt<unsigned> Seed("seed", cl::init(1)),
     Count("count", cl::init(50));
@@ -17,12 +17,15 @@ static cl::opt<unsigned> Seed("seed", cl::init(1)),
 int main(int Argc, char **Argv) {
   InitLLVM Scope(Argc, Argv);
   cl::ParseCommandLineOptions(Argc, Argv);
-  InitializeNativeTarget();
+  InitializeAllTargets();
+  InitializeAllTargetMCs();
   InitializeNativeTargetAsmPrinter();
   InitializeNativeTargetAsmParser();
-  auto *Make = Kind == "maps"    ? randomMap
-               : Kind == "scans" ? randomScan
-                                 : randomProducts;
+  auto *Make = Kind == "maps"     ? randomMap
+               : Kind == "sums"   ? randomSum
+               : Kind == "chains" ? randomChain
+               : Kind == "scans"  ? randomScan
+                                  : randomProducts;
   std::vector<Trial> Trials;
   for (unsigned Number : seq(Count.getValue())) {
     Dice Random(Seed + Number);
@@ -31,6 +34,7 @@ int main(int Argc, char **Argv) {
   Tally Seen;
   check(Trials, Cpu, Seen);
   outs() << Seen.Failed << " failed, " << Seen.Held << " held, " << Seen.Kernels
-         << " kernels, " << Seen.Shuffling << " shuffling\n";
+         << " kernels, " << Seen.Shuffling << " shuffling, " << Seen.Tiled
+         << " tiled\n";
   return Seen.Failed != 0;
 }

@@ -9,14 +9,12 @@
 typedef struct {
   long rows, columns, row_stride, column_stride;
 } View;
-enum Start { FIRST_TERM, ZERO, ADDEND };
 enum { MAX_VIEWS = 12, MAX_ELEMENTS = 1 << 22, GUARD_BYTES = 1 << 16 };
 
 typedef struct {
   const char *name, *postfix;
   void (*kernel)(T **matrices, const long *numbers, const T *scalars);
   int regroups, uses_muladd;
-  enum Start start;
   int view_count; // The last view is the output.
   int shared;     // The view whose memory the output uses.
   View views[MAX_VIEWS];
@@ -127,15 +125,13 @@ static void keep_scratch(Matrix *to) {
   FOR_EACH(to) AT(to, i, j) = AT(&scratch, i, j);
 }
 
-// With an addend, the result is addend + sign * left * right.
-static void multiply(const Case *test, Matrix *left, const Matrix *right,
-                     const Matrix *addend, T sign) {
+static void multiply(const Case *test, Matrix *left, const Matrix *right) {
   scratch.rows = left->rows, scratch.columns = right->columns;
   FOR_EACH(&scratch) {
-    T sum = addend ? AT(addend, i, j) : test->start == ZERO ? (T)0.0 : -(T)0.0;
+    T sum = -(T)0.0;
     for (long p = 0; p < left->columns; p++)
-      sum = multiply_add(times(sign, AT(left, i, p)), AT(right, p, j), sum,
-                         test->uses_muladd);
+      sum =
+          multiply_add(AT(left, i, p), AT(right, p, j), sum, test->uses_muladd);
     AT(&scratch, i, j) = sum;
   }
 }
@@ -155,11 +151,8 @@ static const Matrix *evaluate(const Case *test, T **matrices,
       AT(top, i, j) =
           (*matrices)[i * view->row_stride + j * view->column_stride];
       view++, matrices++;
-    } else if (*code == '*' && test->start == ADDEND) {
-      multiply(test, top, right, top - 1, *++code == '+' ? 1 : -1);
-      keep_scratch(--top);
     } else if (*code == '*') {
-      multiply(test, top, right, 0, 1);
+      multiply(test, top, right);
       keep_scratch(top);
     } else if (*code == 'T') {
       scratch.rows = top->columns, scratch.columns = top->rows;

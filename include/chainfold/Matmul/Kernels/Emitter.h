@@ -3,6 +3,7 @@
 #ifndef CHAINFOLD_MATMUL_KERNELS_EMITTER_H
 #define CHAINFOLD_MATMUL_KERNELS_EMITTER_H
 
+#include "chainfold/Matmul/Kernels/Loops.h"
 #include "chainfold/Matmul/Model/Statement.h"
 #include "llvm/IR/IRBuilder.h"
 
@@ -11,8 +12,6 @@ namespace chainfold {
 /// A complex number is a struct of its two parts.
 llvm::Type *typeOf(ElementType Type, llvm::LLVMContext &Context);
 llvm::FastMathFlags flagsOf(Permission Permits);
-/// Asks LLVM neither to unroll nor to vectorise the loop that \p Latch closes.
-void keepRolled(llvm::Instruction &Latch);
 
 /// Writes polynomials, addresses, expressions and plain loops at the position
 /// of a builder.

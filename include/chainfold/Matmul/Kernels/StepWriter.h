@@ -1,23 +1,21 @@
-//===- StepWriter.h - Write a planned step ----------------------*- C++ -*-===//
+//===- StepWriter.h - Write planned steps -----------------------*- C++ -*-===//
 
 #ifndef CHAINFOLD_MATMUL_KERNELS_STEPWRITER_H
 #define CHAINFOLD_MATMUL_KERNELS_STEPWRITER_H
 
-#include "chainfold/Matmul/Kernels/Storage.h"
+#include "chainfold/Matmul/Kernels/KernelPlan.h"
+#include "chainfold/Matmul/Kernels/Tile.h"
 
 namespace chainfold {
 
-/// Some rows of Of, which is a request's root or its transpose.
-struct RowRange {
-  OrientedNode Of;
-  llvm::Value *First, *Count;
-};
+/// Writes \p Last and the steps that it needs, with temporaries on the stack.
+void writeSteps(KernelContext &Context, const KernelStep &Last,
+                const Access &Output);
 
-/// Plans \p Request, which must have a plan, and writes each step. The last one
-/// computes \p Only those rows, if given.
-void writeRequest(const KernelContext &Context, const KernelRules &Rules,
-                  const KernelRequest &Request,
-                  std::optional<RowRange> Only = std::nullopt);
+/// Returns an address, at a cache line, that stands for \p Slot and that SROA
+/// cannot follow. SROA would split the slot, and every select or phi of its
+/// address, into one for each access.
+llvm::Value *keepInMemory(llvm::IRBuilderBase &Builder, llvm::AllocaInst &Slot);
 
 } // namespace chainfold
 

@@ -1,114 +1,67 @@
 //===- Storage.h - Load and store tiles -------------------------*- C++ -*-===//
 //
-// Moves parts of a matrix between memory and vectors, whatever the layout of
-// either. Nothing outside a view's own elements is read or written.
+// Moves the elements of an access between memory and vectors, whatever the
+// layout of either. Nothing else is read or written.
 //
 //===----------------------------------------------------------------------===//
 
 #ifndef CHAINFOLD_MATMUL_KERNELS_STORAGE_H
 #define CHAINFOLD_MATMUL_KERNELS_STORAGE_H
 
-#include "chainfold/Matmul/Kernels/KernelPlan.h"
-#include "chainfold/Matmul/Read/Intrinsics.h"
+#include "chainfold/Matmul/Kernels/Tile.h"
+#include <map>
 
 namespace chainfold {
 
-/// An element, counted from the corner of a tile. By default, none.
-struct Cell {
-  int Row = -1, Column = -1;
+/// Whether consecutive values of \p Index give adjacent elements.
+bool isContiguous(const Access &Place, AtomId Index);
 
-  bool exists() const { return Row >= 0; }
-};
-
-/// A vector and the element in each of its lanes.
-struct Piece {
-  llvm::SmallVector<Cell, 16> Cells;
-  llvm::Value *Vector = nullptr;
-  /// The lanes that lie inside a matrix of run-time size. Such a piece must be
-  /// adjacent in every storage that it is used with.
-  llvm::Value *Mask = nullptr;
-
-  /// Which lanes hold an element.
-  llvm::Value *createMask(llvm::IRBuilderBase &Builder) const;
-};
-
-using Pieces = llvm::SmallVector<Piece, 4>;
-
-llvm::Value *keepFirstLanes(llvm::IRBuilderBase &Builder, llvm::Value *Vector,
-                            unsigned Lanes);
-
-/// Fills in the vectors of \p Wanted by shuffling those of \p Sources.
-void rearrange(llvm::IRBuilderBase &Builder, llvm::ArrayRef<Piece> Sources,
-               llvm::MutableArrayRef<Piece> Wanted);
-
-/// Returns an address, at a cache line, that stands for \p Slot and that SROA
-/// cannot follow. SROA would split the slot, and every select or phi of its
-/// address, into one for each access.
-llvm::Value *keepInMemory(llvm::IRBuilderBase &Builder, llvm::AllocaInst &Slot);
-
-/// What all the code of one kernel is written with.
-struct KernelContext {
-  llvm::IRBuilderBase &Builder;
-  const VectorUnit &Unit;
-  llvm::Type *Element;
-  llvm::Align Alignment;
-  /// As in KernelRules.
-  llvm::Type *Stored = nullptr;
-};
-
-/// A matrix in memory, seen from one of its elements.
+/// An access, seen from the corner of a tile. It remembers the addresses that
+/// it has computed, so each use must dominate the later ones.
 class Storage {
 public:
-  Storage(const KernelContext &Context, const MatrixView &View);
+  Storage(const Tile &At, const Access &Place);
 
-  /// A new temporary, which lives until it is released.
-  static Storage allocate(const KernelContext &Context, uint64_t Rows,
-                          uint64_t Columns, PatchLayout Order);
-  void release() const;
+  const Access &place() const { return Place; }
+  /// Whether each piece takes one access.
+  bool suits(llvm::ArrayRef<Piece> Parts) const;
+  /// Pieces that do, and hold the same cells as \p Parts.
+  Pieces cover(llvm::ArrayRef<Piece> Parts) const;
 
-  llvm::Value *base() const { return Base; }
-  Storage transposed() const;
-  /// Moves the corner. In a temporary, it must stay between patches.
-  Storage at(llvm::Value *Row, llvm::Value *Column) const;
-
-  /// Pieces that are each adjacent in memory, and together hold a tile.
-  Pieces cover(unsigned Rows, unsigned Columns) const;
-  /// Pieces to store that hold the same tile as \p Tile, itself if possible.
-  Pieces arrange(const Pieces &Tile, unsigned Rows, unsigned Columns) const;
-  /// Sorts \p Tile so that pieces that are stored together follow each other.
-  void sortByAddress(Pieces &Tile) const;
-
-  void load(llvm::MutableArrayRef<Piece> Wanted) const;
-  /// Each piece is adjacent.
-  void store(llvm::ArrayRef<Piece> Tile) const;
+  void load(llvm::MutableArrayRef<Piece> Wanted);
+  void store(llvm::ArrayRef<Piece> Parts);
 
 private:
-  /// Index I is at I / Group * Group * Stride + I % Group.
-  struct Axis {
-    llvm::Value *Stride;
-    unsigned Group = 1;
-  };
+  /// For each axis: Fixed, Shifted, or Separate plus a position.
+  using Origin = std::array<int, 3>;
+  enum { Fixed, Shifted, Separate };
+  /// A pointer that is computed at run time, and constant bytes from there.
+  using Address = std::pair<Origin, int64_t>;
 
-  /// Multiples of the strides that are not constant, then a constant offset.
-  using Address = std::tuple<int, int, uint64_t>;
-
-  llvm::Type *storedType() const {
-    return Context->Stored && !PaddedLanes ? Context->Stored : Context->Element;
-  }
-  Address addressOf(Cell At) const;
-  llvm::Value *pointerTo(Cell At) const;
+  Address addressOf(Cell Element) const;
+  llvm::Value *pointerTo(Cell Element);
+  llvm::Value *computePointer(Origin From);
   bool isAdjacent(const Piece &Part) const;
   bool isFollowedBy(const Piece &Part, llvm::ArrayRef<Piece> Later) const;
-  Pieces coverCells(llvm::SmallVectorImpl<Cell> &Cells) const;
-  llvm::Value *loadAdjacent(const Piece &Part) const;
+  llvm::Value *createMask(const Piece &Part, unsigned Lanes) const;
+  llvm::Value *read(llvm::Value *Pointer, unsigned Lanes,
+                    llvm::Value *Mask = nullptr,
+                    llvm::Value *Filler = nullptr) const;
+  void write(llvm::Value *Vector, llvm::Value *Pointer, unsigned Lanes,
+             llvm::Value *Mask) const;
+  llvm::Value *loadAdjacent(const Piece &Part);
+  void storeAdjacent(const Piece &Part, llvm::ArrayRef<Piece> Later);
 
-  const KernelContext *Context;
-  llvm::Value *Base;
-  Axis Down, Across;
-  /// The lanes of a temporary's vectors. They are always accessed whole.
-  unsigned PaddedLanes = 0;
-  /// Of a temporary.
-  llvm::Instruction *LifetimeStart = nullptr;
+  const Tile &At;
+  llvm::IRBuilderBase &Builder;
+  Access Place;
+  const PaddedBuffer *Padded;
+  /// In bytes. Nothing if it is not a constant.
+  std::array<std::optional<int64_t>, 3> Strides;
+  bool CanMask;
+  /// The axis whose padding is masked off. Along others it is clamped.
+  std::optional<Axis> Masked;
+  std::map<Origin, llvm::Value *> Pointers;
 };
 
 } // namespace chainfold

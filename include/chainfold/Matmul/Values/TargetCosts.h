@@ -4,7 +4,7 @@
 #define CHAINFOLD_MATMUL_VALUES_TARGETCOSTS_H
 
 #include "chainfold/Algebra/ProductCosts.h"
-#include "chainfold/Matmul/Kernels/Generator.h"
+#include "chainfold/Matmul/Values/Generator.h"
 
 namespace chainfold {
 

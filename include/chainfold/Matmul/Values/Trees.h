@@ -8,7 +8,7 @@
 #ifndef CHAINFOLD_MATMUL_VALUES_TREES_H
 #define CHAINFOLD_MATMUL_VALUES_TREES_H
 
-#include "chainfold/Matmul/Kernels/Generator.h"
+#include "chainfold/Matmul/Values/Generator.h"
 #include "llvm/Analysis/AliasAnalysis.h"
 
 namespace chainfold {

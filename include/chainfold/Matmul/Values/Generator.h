@@ -1,29 +1,29 @@
-//===- Generator.h - Write products as vector code --------------*- C++ -*-===//
+//===- Generator.h - Kernels for matrix values ------------------*- C++ -*-===//
 //
-// Writes a matrix expression as register-blocked loops of portable vector IR.
-// The code uses no llvm.matrix intrinsic, and its loops are marked
-// llvm.loop.isvectorized.
+// Estimates an expression of llvm.matrix intrinsics, and writes it as the
+// kernel of a statement.
 //
 //===----------------------------------------------------------------------===//
 
-#ifndef CHAINFOLD_MATMUL_KERNELS_GENERATOR_H
-#define CHAINFOLD_MATMUL_KERNELS_GENERATOR_H
+#ifndef CHAINFOLD_MATMUL_VALUES_GENERATOR_H
+#define CHAINFOLD_MATMUL_VALUES_GENERATOR_H
 
 #include "chainfold/Algebra/ProductGraph.h"
 #include "chainfold/Algebra/Tiling.h"
-#include "chainfold/Matmul/Kernels/MatrixView.h"
+#include "chainfold/Matmul/Model/Statement.h"
 #include "llvm/Analysis/TargetTransformInfo.h"
 #include "llvm/IR/IRBuilder.h"
-#include <optional>
 
 namespace chainfold {
 
-/// What each element of a product adds its first term to.
-enum class SumStart {
-  FirstTerm, ///< Nothing, as in llvm.matrix.multiply.
-  Zero,      ///< +0.0, as in `sum = 0; for (...) sum += a * b`.
-  Addend,    ///< X, as in `c += a * b`. The root is X + A*B or X - A*B, and
-             ///< X holds no product.
+ElementType elementTypeOf(const llvm::Type *Element);
+
+/// Element (R, C) lies R * RowStride + C * ColumnStride elements from Base.
+/// Sizes are constants. They and the strides are signed i64 values.
+struct MatrixView {
+  llvm::Value *Base = nullptr;
+  llvm::Value *Rows = nullptr, *Columns = nullptr;
+  llvm::Value *RowStride = nullptr, *ColumnStride = nullptr;
 };
 
 /// The arithmetic to reproduce. Terms are added by increasing depth, unless
@@ -33,10 +33,6 @@ struct KernelRules {
   llvm::FastMathFlags Flags;
   /// Whether terms are added with llvm.fmuladd even without the contract flag.
   bool UsesMulAdd = false;
-  SumStart Start = SumStart::FirstTerm;
-  /// If set, the narrower floating-point type that the leaves and the output
-  /// have in memory.
-  llvm::Type *Stored = nullptr;
 };
 
 /// The factor of a Scale node.
@@ -48,13 +44,7 @@ struct KernelScalar {
   bool Divides = false;
 };
 
-/// Output = the expression at Root. Sizes are taken from the views and must be
-/// at least 1. Output's elements are distinct. It overlaps no leaf, except that
-/// it may be the same view as a leaf that feeds no product.
-///
-/// Intermediate results live on the stack, so they need constant sizes. With
-/// run-time sizes, that leaves one product of scaled, negated or transposed
-/// leaves, inside any expression of scales and sums.
+/// Output = the expression at Root.
 struct KernelRequest {
   const ProductGraph *Graph = nullptr;
   NodeId Root = NoNode;
@@ -64,6 +54,9 @@ struct KernelRequest {
   MatrixView Output;
   /// Known of every element. The default is the element type's own.
   llvm::MaybeAlign Alignment;
+  /// For copies of operands that are made only for speed. Intermediate results
+  /// do not count: LLVM's lowering has them on the stack as well.
+  uint64_t CopyBytes = 0;
 };
 
 /// The most nodes in a request, a shared one counting once for each use.
@@ -83,7 +76,7 @@ public:
   std::optional<double> estimate(const KernelRequest &Request) const;
 
   /// The leaves that may still be read after part of the output is written.
-  /// The others are free to overlap it. For constant sizes only.
+  /// The others are free to overlap it.
   llvm::SmallVector<unsigned> findLateReads(const KernelRequest &Request) const;
 
   /// Writes the code for a request that has an estimate, and leaves \p Builder
@@ -117,4 +110,4 @@ private:
 
 } // namespace chainfold
 
-#endif // CHAINFOLD_MATMUL_KERNELS_GENERATOR_H
+#endif // CHAINFOLD_MATMUL_VALUES_GENERATOR_H

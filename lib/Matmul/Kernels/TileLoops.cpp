@@ -1,0 +1,239 @@
+//===- TileLoops.cpp - Cover a result with tiles --------------------------===//
+
+#include "chainfold/Matmul/Kernels/TileLoops.h"
+#include "chainfold/Matmul/Kernels/Sums.h"
+#include "chainfold/Matmul/Kernels/TileValues.h"
+
+using namespace llvm;
+using namespace chainfold;
+
+/// Bands of up to this many vectors come in every size.
+static constexpr unsigned MaxExactVectors = 4;
+/// Each column with a run-time stride takes an address register.
+static constexpr unsigned MaxColumns = 8, MaxColumnsOfSeveralVectors = 6;
+
+namespace {
+
+class TileLoops {
+public:
+  TileLoops(KernelContext &Context, const TiledStatement &Does)
+      : Context(Context), Builder(Context.Builder), Does(Does),
+        Lanes(Does.Tiles.Vector.Rows) {}
+
+  void write(BandWrapper Wrap);
+
+private:
+  SmallVector<unsigned, 4> listBandSizes() const;
+  bool needsWholeVectorBand() const;
+  void forEachBand(Interval Rows, function_ref<void(Interval)> Body);
+  void writeBand(Interval Rows, Interval Columns, ArrayRef<unsigned> Sizes);
+  void writeColumns(const TileAxis &Rows, Interval Columns);
+  void writeTile(const TileAxis &Rows, const TileAxis &Columns);
+  void writeTrapezoid(Interval Rows);
+  Value *number(int64_t Value) const { return Builder.getInt64(Value); }
+
+  KernelContext &Context;
+  IRBuilderBase &Builder;
+  const TiledStatement &Does;
+  /// The rows in a vector.
+  unsigned Lanes;
+};
+
+} // namespace
+
+void TileLoops::writeTile(const TileAxis &Rows, const TileAxis &Columns) {
+  Tile At{Context, Does, {Rows, Columns, TileAxis()}};
+  Storage Output(At, Does.Output);
+  Pieces Shape = At.layOut();
+  // What follows the sums is computed in the output's layout, unless that takes
+  // the vectors apart.
+  if (!Output.suits(Shape))
+    if (Pieces Cover = Output.cover(Shape);
+        Does.Tiles.Vector.Columns > 1 || Cover.size() <= 4 * Shape.size())
+      Shape = std::move(Cover);
+  for (auto [Part, Vector] :
+       zip(Shape, TileValues(At).evaluate(Does.Value, Shape)))
+    Part.Vector = Vector;
+  Output.store(Shape);
+}
+
+void TileLoops::writeColumns(const TileAxis &Rows, Interval Columns) {
+  const Tiling &Tiles = Does.Tiles;
+  unsigned Vectors = divideCeil(Rows.Size, Lanes), Width = Tiles.Columns;
+  bool IsOuterProduct =
+      Tiles.Vector.Columns == 1 && Lanes > 1 && Does.Value.contains(Op::Sum);
+  // A narrower band has registers for more columns.
+  if (IsOuterProduct && Width > 1 && !isa<Constant>(Columns.Count))
+    Width = std::max(
+        Width, std::min(Tiles.Vectors * Width / Vectors,
+                        Vectors > 1 ? MaxColumnsOfSeveralVectors : MaxColumns));
+  auto From = [&](Value *Start, unsigned Size) {
+    return TileAxis{Does.Column, createOffset(Builder, Columns.First, Start),
+                    Size};
+  };
+  Carried None;
+  Value *Done = writeBlocks(Builder, Columns.Count, Width, None,
+                            [&](Value *Start, unsigned Size, Carried &) {
+                              writeTile(Rows, From(Start, Size));
+                            });
+  if (isa<Constant>(Columns.Count) || Width == 1)
+    return;
+  // One more tile serves for every remainder: it repeats the last column.
+  unsigned Rest =
+      IsOuterProduct ? std::min(Width / 2, Vectors > 2 ? 2U : 4U) : 1;
+  writeLoop(
+      Builder, Done, Columns.Count, None,
+      [&](Value *Start, Carried &) {
+        TileAxis Last = From(Start, Rest);
+        if (Rest > 1)
+          Last.End =
+              createMin(Builder, Builder.CreateNSWSub(Columns.Count, Start),
+                        number(Rest));
+        writeTile(Rows, Last);
+      },
+      Rest);
+}
+
+/// In vectors, decreasing to 1.
+SmallVector<unsigned, 4> TileLoops::listBandSizes() const {
+  SmallVector<unsigned, 4> Sizes{Does.Tiles.Vectors};
+  for (unsigned Last; (Last = Sizes.back()) > 1;)
+    Sizes.push_back(Lanes == 1                             ? 1
+                    : Does.Tiles.Vectors > MaxExactVectors ? Last / 2
+                                                           : Last - 1);
+  return Sizes;
+}
+
+/// Whether bands of one vector are the rule, and would be slow if they allowed
+/// for padding.
+bool TileLoops::needsWholeVectorBand() const {
+  if (Does.Tiles.Vectors > 1)
+    return false;
+  if (!Context.Unit.HasMaskRegisters && !Does.findPadded(Does.Output.Buffer) &&
+      Does.Tiles.Columns > 1)
+    return true;
+  return Does.Value.contains([&](const Expr &Part) {
+    return Part.is(Op::Load) && Part->FreeIndices[Does.Row] &&
+           Part->Place.indices() != Does.Output.indices() &&
+           Part->Place.stride(Does.Row).asConstant().value_or(0) != 0;
+  });
+}
+
+/// The band has more rows than one vector less than one of \p Sizes holds.
+void TileLoops::writeBand(Interval Rows, Interval Columns,
+                          ArrayRef<unsigned> Sizes) {
+  TileAxis Band{Does.Row, Rows.First, Sizes.front() * Lanes};
+  if (std::optional<int64_t> Count = getConstant(Rows.Count)) {
+    Band.Size = *Count;
+    return writeColumns(Band, Columns);
+  }
+  Carried None;
+  auto WriteWhole = [&](Carried &) { writeColumns(Band, Columns); };
+  if (Sizes.size() > 1) {
+    if (Lanes > 1) {
+      Band.Moved = Band.Size - Lanes;
+      Band.Shift = Builder.CreateNSWSub(number(Band.Size), Rows.Count);
+    }
+    return writeBranch(
+        Builder, Builder.CreateICmpSGT(Rows.Count, number(Band.Size - Lanes)),
+        None, WriteWhole,
+        [&](Carried &) { writeBand(Rows, Columns, Sizes.drop_front()); });
+  }
+  Value *IsWhole = Lanes > 1 && needsWholeVectorBand()
+                       ? Builder.CreateICmpEQ(Rows.Count, number(Lanes))
+                       : Builder.getInt1(Lanes == 1);
+  writeBranch(Builder, IsWhole, None, WriteWhole, [&](Carried &) {
+    Band.End = Rows.Count;
+    writeColumns(Band, Columns);
+  });
+}
+
+void TileLoops::forEachBand(Interval Rows, function_ref<void(Interval)> Body) {
+  Carried None;
+  if (isa<Constant>(Rows.Count)) {
+    writeBlocks(Builder, Rows.Count, Does.Tiles.rows(), None,
+                [&](Value *Start, unsigned Size, Carried &) {
+                  Body(
+                      {createOffset(Builder, Rows.First, Start), number(Size)});
+                });
+    return;
+  }
+  SmallVector<unsigned, 4> Sizes = listBandSizes();
+  auto WriteNext = [&](Carried &Done) {
+    Value *Left = Builder.CreateNSWSub(Rows.Count, Done[0]);
+    auto Exceeds = [&](unsigned Vectors) {
+      return Builder.CreateICmpSGT(Left, number(int64_t(Vectors) * Lanes));
+    };
+    Value *Most = number(Does.Tiles.rows());
+    if (Sizes.size() < Sizes.front()) {
+      Most = number(Lanes);
+      for (unsigned Size : reverse(drop_end(Sizes)))
+        Most = Builder.CreateSelect(Exceeds(Size - 1),
+                                    number(int64_t(Size) * Lanes), Most);
+    } else if (Sizes.front() > 2) {
+      // A single vector is slow, so the last two bands share what is left.
+      Value *LeavesOne =
+          Builder.CreateXor(Exceeds(Sizes.front()), Exceeds(Sizes.front() + 1));
+      Most = Builder.CreateSelect(LeavesOne, number(Does.Tiles.rows() - Lanes),
+                                  Most);
+    }
+    Value *Count = createMin(Builder, Left, Most);
+    Body({createOffset(Builder, Rows.First, Done[0]), Count});
+    Done[0] = Builder.CreateNSWAdd(Done[0], Count);
+    return Builder.CreateICmpSLT(Done[0], Rows.Count);
+  };
+  writeBranch(Builder, Builder.CreateICmpSGT(Rows.Count, number(0)), None,
+              [&](Carried &) {
+                Carried Done{number(0)};
+                writeDoWhile(Builder, Done, WriteNext);
+              });
+}
+
+/// The columns that have all of a band's rows go in tiles, and those that cross
+/// a diagonal one by one.
+void TileLoops::writeTrapezoid(Interval Rows) {
+  Emitter &Emit = Context.Emit;
+  Range Band = Context.addRange(Does.Row, Rows);
+  Domain Bounds = Does.Elements.about(Does.Column);
+  Interval Whole = Bounds.forAll(Band).solve(Does.Column, Emit);
+  Interval Touched = Bounds.forAny(Band).solve(Does.Column, Emit);
+  Whole.Count = createMax(Builder, Whole.Count, number(0));
+  writeBand(Rows, Whole, listBandSizes());
+
+  Value *End = Builder.CreateAdd(Touched.First,
+                                 Builder.CreateSub(Touched.Count, Whole.Count));
+  Domain InBand = Does.Elements.about(Does.Row);
+  InBand.add(Band);
+  Carried None;
+  writeLoop(Builder, Touched.First, End, None, [&](Value *Column, Carried &) {
+    Column =
+        Builder.CreateSelect(Builder.CreateICmpSLT(Column, Whole.First), Column,
+                             Builder.CreateAdd(Column, Whole.Count));
+    Emit.bind(Does.Column, Column);
+    forEachBand(InBand.solve(Does.Row, Emit), [&](Interval Some) {
+      writeBand(Some, {Column, number(1)}, listBandSizes());
+    });
+  });
+}
+
+void TileLoops::write(BandWrapper Wrap) {
+  Emitter &Emit = Context.Emit;
+  Interval AllRows = Does.Elements.eliminate(Does.Column).solve(Does.Row, Emit);
+  forEachBand(AllRows, [&](Interval Rows) {
+    auto WriteTiles = [&] {
+      if (Does.Elements.ties(Does.Row, Does.Column))
+        return writeTrapezoid(Rows);
+      writeBand(Rows, Does.Elements.about(Does.Column).solve(Does.Column, Emit),
+                listBandSizes());
+    };
+    if (Wrap)
+      Wrap(Rows, WriteTiles);
+    else
+      WriteTiles();
+  });
+}
+
+void chainfold::writeTiles(KernelContext &Context, const TiledStatement &Does,
+                           BandWrapper Wrap) {
+  TileLoops(Context, Does).write(Wrap);
+}
