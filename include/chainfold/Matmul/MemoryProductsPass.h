@@ -10,9 +10,11 @@ namespace chainfold {
 
 class MemoryProductsPass : public llvm::PassInfoMixin<MemoryProductsPass> {
 public:
-  explicit MemoryProductsPass(const MatmulOptions &Options) : Options(Options) {}
+  explicit MemoryProductsPass(const MatmulOptions &Options)
+      : Options(Options) {}
   static bool runsAt(Stage At) {
-    return At == Stage::EarlySimplification || At == Stage::OptimizerEarly;
+    return At == Stage::EarlySimplification || At == Stage::OptimizerEarly ||
+           At == Stage::LinkTimeLast;
   }
   llvm::PreservedAnalyses run(llvm::Module &M, llvm::ModuleAnalysisManager &AM);
 

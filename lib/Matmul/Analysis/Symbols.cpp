@@ -273,7 +273,7 @@ Version Binder::version(Version Old) {
 }
 
 std::optional<BoundStep> SymbolTable::bind(const Step &Read) {
-  BoundStep Bound{Read.Call, Read.Does, false, {}};
+  BoundStep Bound{Read.Call, Read.Does};
   Bound.Does.Versions.clear();
   auto AtomOf = [&](Value *V) { return atomOf(V); };
   for (const Version &Each : Read.Does.Versions) {

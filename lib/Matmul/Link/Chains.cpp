@@ -175,6 +175,7 @@ private:
   ChainFinder &Finder;
   Surroundings &Around;
   MemoryFacts &Facts;
+  SmallDenseSet<AtomId> ReadFromMemory;
 };
 
 Error ChainFinder::Proof::proveDead(const BoundStep &Step,
@@ -267,9 +268,10 @@ Error ChainFinder::Proof::putOff(const BoundStep &Step, ArrayRef<bool> IsDead) {
   const Node &Own = Finder.nodeOf(&Step);
   SmallVector<const Region *> Inputs;
   for (const Read &Each : Own.Reads)
-    if (Each.Sources.empty() ||
-        !all_of(Each.Sources,
-                [&](const BoundStep *Source) { return isMember(Source); }))
+    if (ReadFromMemory.contains(Each.Elements.Place.Buffer) &&
+        !(Each.Covered && all_of(Each.Sources, [&](const BoundStep *Source) {
+            return isMember(Source);
+          })))
       Inputs.push_back(&Each.Elements);
   bool IsVisible = is_contained(IsDead, false);
   if (IsVisible && !New.FirstVisible)
@@ -296,10 +298,18 @@ Error ChainFinder::Proof::putOff(const BoundStep &Step, ArrayRef<bool> IsDead) {
     for (auto [S, IsUnseen] : zip(Own.Statements, IsDead)) {
       Region Written = writtenBy(S);
       bool IsNeeded =
-          !IsUnseen || any_of(Own.Users, [&](const BoundStep *User) {
-            return isMember(User) && canReach(I, User->At, Fork);
-          });
-      if (IsNeeded && !Around.spares(*I, *Fork, Written, New.Holds))
+          !IsUnseen || (I->mayWriteToMemory() &&
+                        any_of(New.Steps, [&](const BoundStep *Later) {
+                          return Later > &Step &&
+                                 any_of(Finder.nodeOf(Later).Reads,
+                                        [&](const Read &Each) {
+                                          return Each.Elements.Place.Buffer ==
+                                                 Written.Place.Buffer;
+                                        }) &&
+                                 canReach(I, Later->At, Fork);
+                        }));
+      if (IsNeeded && !(IsUnseen && canWait(*I)) &&
+          !Around.spares(*I, *Fork, Written, New.Holds))
         return refuse("the temporary is changed", I);
       if (!IsUnseen && !Around.ignores(*I, *Fork, Written, New.Holds))
         return refuse("the temporary is read", I);
@@ -333,10 +343,6 @@ ChainFinder::Proof::run() {
       Statements.push_back(S);
       Owners.push_back(Step);
     }
-    if (!IsLast)
-      if (Error Why =
-              putOff(*Step, ArrayRef(IsDead).take_back(Own.Statements.size())))
-        return {{Step, toString(std::move(Why))}};
     New.Holds.append(Step->first().Holds);
   }
 
@@ -345,6 +351,17 @@ ChainFinder::Proof::run() {
     return {{Owners[*Flow.Needed],
              "the temporary is read with another shape than it is written"}};
   New.Holds.append(Flow.Holds);
+  for (const Statement &S : Flow.Linked.Statements)
+    for (const Region &Elements : readBy(S))
+      if (AtomId Buffer = Elements.Place.Buffer; !isTensor(Buffer))
+        ReadFromMemory.insert(Buffer < FirstPart
+                                  ? Buffer
+                                  : Flow.Linked.Parts[Buffer - FirstPart]);
+  for (const BoundStep *Step : drop_end(New.Steps))
+    if (Error Why = putOff(*Step, ArrayRef(IsDead).slice(
+                                      llvm::find(Owners, Step) - Owners.begin(),
+                                      count(Owners, Step))))
+      return {{Step, toString(std::move(Why))}};
   // What the statements write may not be what a later one reads by another
   // name.
   for (auto [S, IsUnseen] : zip(Statements, IsDead))

@@ -333,7 +333,11 @@ void Planner::search(const Sample &Guess, unsigned Trials) {
     return Known->second;
   };
 
+  double Limit = Least;
+  if (Rules.TakesAnyFusion)
+    Least = Guess(Rules.WrittenCost);
   Consider({Written, {}});
+  Least = Best ? std::min(Limit, Least * Margin) : Limit;
   std::vector<bool> Everything(Choices.size(), true), Products;
   for (AtomId Tensor : Choices)
     Products.push_back(find_if(Definitions, [&](const Definition &Each) {

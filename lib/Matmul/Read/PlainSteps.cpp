@@ -73,5 +73,5 @@ chainfold::readPlainStep(Instruction &I, SmallPtrSetImpl<Value *> &Objects,
   Only.Does.Statements.push_back(std::move(S));
   if (Symbols.isFull() || !Symbols.fold(Only.Holds) || !serialize({{Only}}))
     return std::nullopt;
-  return BoundStep{&I, {{std::move(Only)}}, true, {}};
+  return BoundStep{&I, {{std::move(Only)}}, true};
 }

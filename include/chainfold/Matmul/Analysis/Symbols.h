@@ -16,8 +16,8 @@ struct BoundStep {
   /// A store, fill, copy or allocation that is no call of a reader's. It takes
   /// part in chains, but is never rewritten alone.
   bool IsPlain = false;
-  /// If set, what the user could do to permit regrouping it.
-  llvm::StringRef Unpermitted;
+  /// A library call that the user has not permitted to change.
+  bool IsFixed = false;
 
   const Version &first() const { return Does.Versions.front(); }
 };

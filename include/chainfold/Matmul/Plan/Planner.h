@@ -26,6 +26,9 @@ struct PlanningRules {
   Polynomial WrittenCost;
   /// If set, whether there is code for a plan.
   llvm::function_ref<bool(const Plan &)> CanWrite = nullptr;
+  /// Whether a plan that does the same work in fewer passes need not be 5%
+  /// cheaper.
+  bool TakesAnyFusion = false;
 };
 
 /// Orders, distributes, factors, shares and fuses. Returns the best plan for

@@ -1,6 +1,6 @@
 //===- Routine.cpp - Functions that multiply matrices ---------------------===//
 
-#include "chainfold/Matmul/Read/Routine.h"
+#include "chainfold/Matmul/Analysis/Routine.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Analysis/ValueTracking.h"
 #include "llvm/IR/Constants.h"
@@ -10,7 +10,8 @@ using namespace llvm;
 using namespace chainfold;
 
 namespace {
-enum class Family { Any, Matrix, Vector };
+/// Only the table of BLAS may use a role of the last.
+enum class Family { Any, Matrix, Vector, Blas };
 
 struct RoleName {
   StringLiteral Name;
@@ -23,6 +24,9 @@ struct RoleName {
 
 static constexpr RoleName RoleNames[] = {
     {"layout", Role::Layout},
+    {"side", Role::Side, Family::Blas},
+    {"uplo", Role::Uplo, Family::Blas},
+    {"diag", Role::Diag, Family::Blas},
     {"transa", Role::TransA},
     {"transb", Role::TransB, Family::Matrix},
     {"m", Role::M},
@@ -48,32 +52,39 @@ static constexpr RoleName RoleNames[] = {
 namespace {
 struct BlasRoutine {
   StringLiteral Stem;
+  Formula Computes;
   /// CBLAS puts the layout before the parameters of a routine with a matrix.
   bool HasLayout;
   StringLiteral Roles;
+  bool IsRealOnly = false;
 };
 } // namespace
 
-/// The parameters of the reference BLAS. All but the first two routines only
-/// stand between products, so their roles name little but what they write.
+/// The parameters of the reference BLAS. A routine writes only through c or y.
 static constexpr BlasRoutine BlasRoutines[] = {
-    {"gemm", true,
+    {"gemm", Formula::Gemm, true,
      "transa, transb, m, n, k, alpha, a, lda, b, ldb, beta, c, ldc"},
-    {"gemv", true, "transa, m, n, alpha, a, lda, x, incx, beta, y, incy"},
-    {"asum", false, "n, _, _"},
-    {"axpy", false, "n, alpha, x, incx, y, incy"},
-    {"copy", false, "n, _, _, y, incy"},
-    {"dot", false, "n, _, _, _, _"},
-    {"nrm2", false, "n, _, _"},
-    {"scal", false, "n, alpha, y, incy"},
-    {"ger", true, "m, n, _, _, _, _, _, c, ldc"},
-    {"symv", true, "_, n, _, _, _, _, _, _, y, incy"},
-    {"trmv", true, "_, _, _, n, _, _, y, incy"},
-    {"trsv", true, "_, _, _, n, _, _, y, incy"},
-    {"symm", true, "_, _, m, n, _, _, _, _, _, _, c, ldc"},
-    {"syrk", true, "_, _, m=n, _, _, _, _, _, c, ldc"},
-    {"trmm", true, "_, _, _, _, m, n, _, _, _, c, ldc"},
-    {"trsm", true, "_, _, _, _, m, n, _, _, _, c, ldc"}};
+    {"gemv", Formula::Gemv, true,
+     "transa, m, n, alpha, a, lda, x, incx, beta, y, incy"},
+    {"ger", Formula::Ger, true, "m, n, alpha, a, lda, b, ldb, c, ldc", true},
+    {"symm", Formula::Symm, true,
+     "side, uplo, m, n, alpha, a, lda, b, ldb, beta, c, ldc"},
+    {"symv", Formula::Symv, true,
+     "uplo, n, alpha, a, lda, x, incx, beta, y, incy", true},
+    {"syrk", Formula::Syrk, true,
+     "uplo, transa, n, k, alpha, a, lda, beta, c, ldc"},
+    {"trmm", Formula::Trmm, true,
+     "side, uplo, transa, diag, m, n, alpha, a, lda, c, ldc"},
+    {"trmv", Formula::Trmv, true, "uplo, transa, diag, n, a, lda, y, incy"},
+    {"trsm", Formula::Other, true,
+     "side, uplo, transa, diag, m, n, alpha, a, lda, c, ldc"},
+    {"trsv", Formula::Other, true, "uplo, transa, diag, n, a, lda, y, incy"},
+    {"axpy", Formula::Axpy, false, "n, alpha, x, incx, y, incy"},
+    {"copy", Formula::Copy, false, "n, x, incx, y, incy"},
+    {"scal", Formula::Scal, false, "n, alpha, y, incy"},
+    {"dot", Formula::Dot, false, "n, a, lda, x, incx", true},
+    {"asum", Formula::Other, false, "n, x, incx", true},
+    {"nrm2", Formula::Other, false, "n, x, incx", true}};
 
 /// In the order of their BLAS prefixes s, d, c and z.
 static constexpr StringLiteral ElementNames[] = {
@@ -89,6 +100,21 @@ static std::string quoted(Role Of, bool IsForVectors) {
     return Known.Of == Of && Known.In != Other;
   });
   return ("'" + Entry->Name + "'").str();
+}
+
+std::pair<CblasCode, StringRef> chainfold::spellingOf(Role Option) {
+  switch (Option) {
+  case Role::Layout:
+    return {RowMajor, "RC"};
+  case Role::Side:
+    return {LeftSide, "LR"};
+  case Role::Uplo:
+    return {Upper, "UL"};
+  case Role::Diag:
+    return {NonUnit, "NU"};
+  default:
+    return {NoTrans, "NTC"};
+  }
 }
 
 bool Routine::isSize(Role Of) {
@@ -114,16 +140,18 @@ static Error addParameter(StringRef Word, Routine &Result, Family &In) {
     Part = Part.trim();
     const RoleName *Entry = find_if(
         RoleNames, [&](const RoleName &Known) { return Known.Name == Part; });
-    if (Entry == std::end(RoleNames))
+    if (Entry == std::end(RoleNames) ||
+        (Entry->In == Family::Blas && Result.IsDeclared))
       return mistake("'" + Part + "' is not a role");
-    if (Entry->In != Family::Any && In != Family::Any && Entry->In != In)
+    bool HasFamily = Entry->In == Family::Matrix || Entry->In == Family::Vector;
+    if (HasFamily && In != Family::Any && Entry->In != In)
       return mistake("'" + Part +
                      "' mixes the roles for matrices and for vectors");
     if (Result.position(Entry->Of))
       return mistake("'" + Part + "' repeats a role");
     if (Word.contains('=') && !Routine::isSize(Entry->Of))
       return mistake("'" + Part + "' is not a size, so it cannot be shared");
-    if (Entry->In != Family::Any)
+    if (HasFamily)
       In = Entry->In;
     Result.Positions[unsigned(Entry->Of)] = Position;
     if (Entry->Implies)
@@ -145,7 +173,8 @@ static Error checkRoles(const Routine &Result) {
   return Error::success();
 }
 
-static Expected<Routine> readDescription(StringRef Description) {
+static Expected<Routine> readDescription(StringRef Description,
+                                         bool IsDeclared) {
   SmallVector<StringRef> Words;
   for (StringRef Word : split(Description, ','))
     Words.push_back(Word.trim());
@@ -159,6 +188,7 @@ static Expected<Routine> readDescription(StringRef Description) {
     return mistake("the layout '" + Words[1] +
                    "' is not row_major or column_major");
   Routine Result;
+  Result.IsDeclared = IsDeclared;
   Result.IsDouble = Element % 2;
   Result.IsComplex = Element / 2;
   Result.IsRowMajor = Words[1] == "row_major";
@@ -167,11 +197,12 @@ static Expected<Routine> readDescription(StringRef Description) {
     if (Error Why = addParameter(Word, Result, In))
       return Why;
   Result.IsForVectors = In == Family::Vector;
+  Result.Computes = Result.IsForVectors ? Formula::Gemv : Formula::Gemm;
   return Result;
 }
 
 Expected<Routine> Routine::parse(StringRef Description) {
-  Expected<Routine> Result = readDescription(Description);
+  Expected<Routine> Result = readDescription(Description, /*IsDeclared=*/true);
   if (Result)
     if (Error Why = checkRoles(*Result))
       return Why;
@@ -205,6 +236,12 @@ Error Routine::check(const CallBase &Call) const {
   if (Call.arg_size() != Parameters && !HasLengths)
     return mistake("there are " + Twine(Parameters) + " roles for " +
                    Twine(Call.arg_size()) + " parameters");
+  if (!IsDeclared &&
+      Call.getType() != (ReturnsNumber ? element(Call.getContext())
+                                       : Type::getVoidTy(Call.getContext())) &&
+      (ReturnsNumber || !HasStringLengths || !Call.getType()->isIntegerTy(32) ||
+       !Call.use_empty()))
+    return mistake("it returns something else");
   for (auto [Index, Position] : enumerate(Positions)) {
     if (!Position)
       continue;
@@ -215,6 +252,9 @@ Error Routine::check(const CallBase &Call) const {
       Expected = "a pointer";
     if (Role(Index) == Role::Layout && !Ty->isIntegerTy(32))
       Expected = "a CBLAS enumeration";
+    if (!IsDeclared && !HasStringLengths && Ty->isPointerTy() &&
+        (isSize(Role(Index)) || isOption(Role(Index))))
+      Expected = "passed by value";
     if (!Expected.empty())
       return mistake("parameter " + Twine(*Position + 1) + " (" +
                      quoted(Role(Index), IsForVectors) + ") must be " +

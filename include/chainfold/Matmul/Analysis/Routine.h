@@ -1,7 +1,7 @@
 //===- Routine.h - Functions that multiply matrices -------------*- C++ -*-===//
 
-#ifndef CHAINFOLD_MATMUL_READ_ROUTINE_H
-#define CHAINFOLD_MATMUL_READ_ROUTINE_H
+#ifndef CHAINFOLD_MATMUL_ANALYSIS_ROUTINE_H
+#define CHAINFOLD_MATMUL_ANALYSIS_ROUTINE_H
 
 #include "llvm/ADT/DenseMap.h"
 #include "llvm/ADT/SmallPtrSet.h"
@@ -16,6 +16,10 @@ namespace chainfold {
 /// leading dimensions increments.
 enum class Role {
   Layout,
+  Side,
+  Uplo,
+  Diag,
+
   TransA,
   TransB,
   M,
@@ -33,10 +37,42 @@ enum class Role {
 constexpr unsigned RoleCount = unsigned(Role::Ldc) + 1;
 
 /// The values of CBLAS's enumerations.
-enum CblasCode { RowMajor = 101, ColumnMajor, NoTrans = 111, Trans, ConjTrans };
+enum CblasCode {
+  RowMajor = 101,
+  ColumnMajor,
+  NoTrans = 111,
+  Trans,
+  ConjTrans,
+  Upper = 121,
+  Lower,
+  NonUnit = 131,
+  Unit,
+  LeftSide = 141,
+  RightSide
+};
 
-/// C = alpha * op(A) * op(B) + beta * C, where op(A) is M x K, or
-/// y = alpha * op(A) * x + beta * y, where A is M x N.
+/// The first code of an option, and its letters in the order of the codes.
+std::pair<CblasCode, llvm::StringRef> spellingOf(Role Option);
+
+/// The routines of BLAS by their names. Of the others only the effects are
+/// known.
+enum class Formula {
+  Gemm,
+  Gemv,
+  Ger,
+  Symm,
+  Symv,
+  Syrk,
+  Trmm,
+  Trmv,
+  Axpy,
+  Copy,
+  Scal,
+  Dot,
+  Other
+};
+
+/// A routine of BLAS, or a function that is declared to be like gemm or gemv.
 struct Routine {
   /// Reads "double, row_major, m, n, k, a, b, c": see chainfold.h.
   static llvm::Expected<Routine> parse(llvm::StringRef Description);
@@ -50,12 +86,11 @@ struct Routine {
   llvm::Value *argument(const llvm::CallBase &Call, Role Of) const;
   llvm::Type *element(llvm::LLVMContext &Context) const;
   static bool isSize(Role Of);
+  static bool isOption(Role Of) { return Of <= Role::TransB; }
 
   bool IsDouble = false, IsComplex = false, IsForVectors = false;
-  /// Otherwise it writes at most the N elements of y or the M x N of C, and may
-  /// read anything else that it is given. With an alpha, it adds alpha * x to
-  /// y, or else scales y.
-  bool IsProduct = true;
+  Formula Computes = Formula::Gemm;
+  bool IsDeclared = true, ReturnsNumber = false;
   /// It reports no argument as invalid, and so always returns.
   bool AcceptsAnything = false;
   /// These hold where no parameter says otherwise.
@@ -72,6 +107,9 @@ struct Routine {
 /// The BLAS routine with the symbol \p Name.
 std::optional<Routine> findBlasRoutine(llvm::StringRef Name);
 
+/// The symbol \p Name of a BLAS routine, for the routine \p Stem instead.
+std::string siblingOf(llvm::StringRef Name, llvm::StringRef Stem);
+
 /// What chainfold.h's macros say about the functions of a module.
 struct Declarations {
   explicit Declarations(const llvm::Module &M);
@@ -83,4 +121,4 @@ struct Declarations {
 
 } // namespace chainfold
 
-#endif // CHAINFOLD_MATMUL_READ_ROUTINE_H
+#endif // CHAINFOLD_MATMUL_ANALYSIS_ROUTINE_H

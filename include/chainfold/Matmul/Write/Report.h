@@ -1,0 +1,31 @@
+//===- Report.h - Remarks on steps and chains -------------------*- C++ -*-===//
+
+#ifndef CHAINFOLD_MATMUL_WRITE_REPORT_H
+#define CHAINFOLD_MATMUL_WRITE_REPORT_H
+
+#include "chainfold/Matmul/Write/Rewrite.h"
+
+namespace chainfold {
+
+/// "(A*B)*C as A*(B*C): n^3 + n^2 multiplications become 2*n^2"
+std::string describeGain(const Chain &Of, llvm::ArrayRef<Plan> Plans,
+                         const SymbolTable &Symbols);
+/// Whether a plan multiplies less than \p Of, for some sizes.
+bool savesMultiplications(const Chain &Of, llvm::ArrayRef<Plan> Plans);
+
+/// The statements of \p Step in index notation, with \p Separator between them.
+std::string describeStep(const BoundStep &Step, const SymbolTable &Symbols,
+                         llvm::StringRef Separator, bool ShowRanges);
+
+/// What print<chainfold-matmul> shows.
+void printStep(llvm::raw_ostream &OS, const BoundStep &Step,
+               const SymbolTable &Symbols);
+void printChain(llvm::raw_ostream &OS, const Chain &Of,
+                llvm::ArrayRef<Plan> Plans, const Polynomial &WrittenCost,
+                const SymbolTable &Symbols);
+void printMiss(llvm::raw_ostream &OS, const llvm::Instruction &At,
+               llvm::StringRef Message);
+
+} // namespace chainfold
+
+#endif // CHAINFOLD_MATMUL_WRITE_REPORT_H

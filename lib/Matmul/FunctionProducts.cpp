@@ -1,0 +1,436 @@
+//===- FunctionProducts.cpp - The steps of one function -------------------===//
+//
+// Chains come first, from the last step back. Then each step that may still run
+// for ordinary inputs gets its own kernels.
+//
+//===----------------------------------------------------------------------===//
+
+#include "chainfold/Matmul/FunctionProducts.h"
+#include "chainfold/Matmul/Read/Calls.h"
+#include "chainfold/Matmul/Read/PlainSteps.h"
+#include "chainfold/Matmul/Write/Report.h"
+#include "llvm/ADT/PostOrderIterator.h"
+#include "llvm/IR/EHPersonalities.h"
+#include "llvm/IR/InstIterator.h"
+#include "llvm/IR/IntrinsicInst.h"
+#include "llvm/Support/CommandLine.h"
+#include "llvm/TargetParser/Triple.h"
+
+using namespace llvm;
+using namespace chainfold;
+
+static cl::opt<bool> ReorderCalls(
+    "chainfold-reorder-calls",
+    cl::desc("Permit reordering floating-point library calls such as gemm"));
+
+bool chainfold::isReorderingCalls() { return ReorderCalls; }
+
+constexpr size_t MaxStepsPerFunction = 4096;
+/// Of a chain's first steps that are left out in turn if it cannot be placed.
+constexpr unsigned MaxRetries = 8;
+/// In multiplications. A chain that costs less does not repay its tests.
+constexpr Integer MinTestedCost = 640;
+
+namespace {
+class StepRewriter {
+public:
+  StepRewriter(Function &F, const Declarations &Declared, KernelWriter &Kernels,
+               Remarks &Said, FunctionAnalysisManager &AM,
+               const MatmulOptions &Options)
+      : F(F), Kernels(Kernels), Said(Said), AM(AM), Options(Options),
+        Allows(F, AM, Options.Slot), Facts(F, AM), Symbols(Facts),
+        Calls(findRoutineCalls(F, Declared)),
+        MayReorderCalls(ReorderCalls || Declared.MayReorder.contains(&F)) {}
+  bool run();
+
+private:
+  std::optional<BoundStep> read(CallBase &Call);
+  void readSteps();
+  std::vector<Plan> planChain(const Chain &Found, const CallWriter &Writer,
+                              Polynomial &WrittenCost);
+  void offerGain(const Chain &Found, const CallWriter &Writer);
+  Error tryChain(Chain Found, ChainFinder &Finder, Surroundings &Around);
+  void rewriteAlone(const BoundStep &Step, Surroundings &Around);
+  void miss(const Instruction &At, const Twine &Why);
+
+  Function &F;
+  KernelWriter &Kernels;
+  Remarks &Said;
+  FunctionAnalysisManager &AM;
+  const MatmulOptions &Options;
+  Environment Allows;
+  MemoryFacts Facts;
+  SymbolTable Symbols;
+  RoutineCalls Calls;
+  bool MayReorderCalls;
+  std::vector<BoundStep> Steps;
+  std::vector<Rewrite> Rewrites;
+  /// The steps that no longer run for ordinary inputs, and those with a remark.
+  SmallPtrSet<const BoundStep *, 16> Replaced, Reported;
+};
+} // namespace
+
+void StepRewriter::miss(const Instruction &At, const Twine &Why) {
+  if (Options.PrintTo)
+    printMiss(*Options.PrintTo, At, ("not reordered: " + Why).str());
+  Said.emit(Remarks::Missed, "StepsKept", At, "not reordered: " + Why, AM);
+}
+
+static bool hasProduct(const Statement &S) {
+  return S.Value.contains([](const Expr &Part) {
+    return Part.is(Op::Sum) && (Part[1].contains(Op::Multiply) ||
+                                Part[1].contains(Op::MultiplyAdd));
+  });
+}
+
+/// The permission for products covers them and the sums and scalings of whole
+/// matrices between them. Longer formulas keep their roundings.
+static bool isAlgebra(const Statement &S) {
+  unsigned Additions = 0;
+  bool IsLinear = !S.Value.contains([&](const Expr &Part) {
+    Additions +=
+        Part.is(Op::Add) || Part.is(Op::Subtract) || Part.is(Op::MultiplyAdd);
+    return Part.is(Op::Opaque) || Part.is(Op::Divide);
+  });
+  return hasProduct(S) || (IsLinear && Additions <= 1);
+}
+
+std::optional<BoundStep> StepRewriter::read(CallBase &Call) {
+  if (Call.hasFnAttr(OrderedCallAttribute))
+    return std::nullopt;
+  bool IsPermitted = Allows.mayReorderProducts() ||
+                     Call.getAttributes().hasFnAttr(ReorderAttribute);
+  std::optional<Step> Read = readDescribedCall(Call);
+  const auto *Routine = Calls.find(&Call);
+  if (Routine != Calls.end() && Routine->second.Computes != Formula::Other) {
+    IsPermitted |= MayReorderCalls;
+    if (Error Why = readCall(Call, Routine->second, Facts).moveInto(Read))
+      Said.emit(Calls.size() > 1 ? Remarks::Missed : Remarks::Detail,
+                "StepsKept", Call, "not reordered: " + toString(std::move(Why)),
+                AM);
+  }
+  std::optional<BoundStep> Bound = Read ? Symbols.bind(*Read) : std::nullopt;
+  if (!Bound)
+    return std::nullopt;
+  Bound->IsFixed = Routine != Calls.end() && !IsPermitted;
+  for (Version &Each : Bound->Does.Versions)
+    for (Statement &S : Each.Does.Statements)
+      if (IsPermitted && isAlgebra(S) &&
+          (hasProduct(S) || !S.Value.contains(Op::Sum) ||
+           any_of(Steps, [](const BoundStep &Earlier) {
+             return any_of(Earlier.first().Does.Statements, hasProduct);
+           })))
+        S.Permits = S.Permits | Permission::algebra();
+  return Bound;
+}
+
+void StepRewriter::readSteps() {
+  for (const auto &[Call, Of] : Calls) {
+    auto &Written = *const_cast<CallBase *>(cast<CallBase>(Call));
+    Value *Result = Of.argument(Written, Role::C);
+    Facts.describeCall(Written, ArrayRef(Result).take_front(Result != nullptr),
+                       Of.AcceptsAnything);
+  }
+  SmallVector<Instruction *> Order;
+  for (BasicBlock *Block : ReversePostOrderTraversal(&F))
+    for (Instruction &I : *Block)
+      if (isa<CallBase, StoreInst>(I))
+        Order.push_back(&I);
+  SmallPtrSet<Value *, 8> Objects;
+  for (Instruction *I : Order) {
+    auto *Call = dyn_cast<CallBase>(I);
+    std::optional<BoundStep> Bound =
+        Call && Steps.size() < MaxStepsPerFunction ? read(*Call) : std::nullopt;
+    if (!Bound)
+      continue;
+    for (const Statement &S : Bound->first().Does.Statements)
+      for (const Region &Elements : reachedBy(S))
+        if (Value *Pointer = Symbols.valueOf(Elements.Place.Buffer);
+            Pointer &&
+            (Elements.Place == S.Output || Facts.temporaryAt(Pointer)))
+          Objects.insert(soleObject(Pointer, Facts.TLI));
+    Steps.push_back(std::move(*Bound));
+  }
+  Objects.erase(nullptr);
+  std::vector<BoundStep> All;
+  auto Next = Steps.begin();
+  for (Instruction *I : Order)
+    if (Next != Steps.end() && Next->At == I)
+      All.push_back(std::move(*Next++));
+    else if (std::optional<BoundStep> Plain =
+                 All.size() < MaxStepsPerFunction
+                     ? readPlainStep(*I, Objects, Symbols, Facts)
+                     : std::nullopt)
+      All.push_back(std::move(*Plain));
+  Steps = std::move(All);
+}
+
+/// Whether a product of matrices, and for a declared function any sum, would be
+/// left without its routine.
+static bool losesLibrary(const Plan &Candidate, const CallWriter &Writer) {
+  return any_of(
+      concat<const Statement>(Candidate.Whole.Statements,
+                              Candidate.Sliced.Statements),
+      [&](const Statement &S) {
+        if (!hasProduct(S) || (Writer.isStandard() && Writer.empty()) ||
+            Writer.bind(S))
+          return false;
+        return !Writer.isStandard() ||
+               (S.Ranges.size() > 1 &&
+                smallnessOf(S, Writer).asConstant().value_or(-1) < 0 &&
+                all_of(readBy(S), [&](const Region &Read) {
+                  return Read.Place.indices() != indicesOf(Read.Ranges) ||
+                         Read.Ranges == S.Ranges;
+                }));
+      });
+}
+
+std::vector<Plan> StepRewriter::planChain(const Chain &Found,
+                                          const CallWriter &Writer,
+                                          Polynomial &WrittenCost) {
+  CostWeights Weights =
+      Options.CountFlops ? CostWeights::multiplications() : CostWeights();
+  for (const BoundStep *Step : Found.Steps)
+    for (const Statement &S : Step->first().Does.Statements)
+      WrittenCost += Step->IsPlain ? countOf(S.Ranges).divide(CostUnit).first *
+                                         Weights.Element
+                                   : costOf(S, Weights);
+  auto CanWrite = [&](const Plan &Candidate) {
+    return !losesLibrary(Candidate, Writer);
+  };
+  // Whatever is linked saves a pass over memory, which may be little beside a
+  // product.
+  bool Saves = Found.Steps.size() > 1 ||
+               !Found.Steps.back()->first().Does.Temporaries.empty();
+  return plan(Found.Linked, {Weights, WrittenCost,
+                             Writer.empty() && Writer.isStandard()
+                                 ? nullptr
+                                 : function_ref<bool(const Plan &)>(CanWrite),
+                             Saves});
+}
+
+/// Says what the permission that is missing would gain.
+void StepRewriter::offerGain(const Chain &Found, const CallWriter &Writer) {
+  Chain Permitted = Found;
+  for (Statement &S : Permitted.Linked.Statements)
+    S.Permits = Permission::algebra();
+  Polynomial WrittenCost;
+  std::vector<Plan> Plans = planChain(Permitted, Writer, WrittenCost);
+  if (Options.PrintTo && (Found.Steps.size() > 1 || !Plans.empty()))
+    printChain(*Options.PrintTo, Permitted, Plans, WrittenCost, Symbols);
+  if (savesMultiplications(Permitted, Plans))
+    Said.emit(Remarks::Missed, "StepsNotPermitted", Found.last(),
+              "could compute " + describeGain(Permitted, Plans, Symbols) +
+                  "; permit it with -chainfold-reorder or CHAINFOLD_REORDER",
+              AM);
+}
+
+/// Whether \p Gain is positive for all sizes.
+static bool isCertain(const Polynomial &Gain) {
+  return !Gain.isTooLarge() && all_of(Gain.terms(), [](const Term &Each) {
+    return Each.Coefficient > 0;
+  });
+}
+
+Error StepRewriter::tryChain(Chain Found, ChainFinder &Finder,
+                             Surroundings &Around) {
+  if (Found.Linked.Statements.empty())
+    return Error::success();
+  CallWriter Writer(Found.Steps, Calls);
+  Rewrite New{std::move(Found), std::move(Writer)};
+  const Chain &Of = New.Of;
+  bool IsFixed =
+      any_of(Of.Steps, [](const BoundStep *Step) { return Step->IsFixed; });
+  if (Options.PrintTo ||
+      (Said.areWanted(F) &&
+       (IsFixed || any_of(Of.Linked.Statements, [](const Statement &S) {
+          return hasProduct(S) && !permissionOf(S).Regroup;
+        })))) {
+    offerGain(Of, New.Calls);
+    if (Options.PrintTo)
+      Finder.take(Of, nullptr);
+  }
+  if (Options.PrintTo || IsFixed)
+    return Error::success();
+  Polynomial WrittenCost;
+  std::vector<Plan> Plans = planChain(Of, New.Calls, WrittenCost);
+  if (Plans.empty())
+    return Error::success();
+
+  bool IsReordered = savesMultiplications(Of, Plans);
+  if (none_of(Plans, [&](const Plan &Each) {
+        return isCertain(WrittenCost - Each.Cost);
+      }))
+    New.CostToBeat = WrittenCost;
+  // Tests and calls are dear beside tiny loops, but not beside an allocation.
+  bool Allocates = any_of(Of.Through, [](const Temporary *Temp) {
+    return isa<CallBase>(Temp->Object);
+  });
+  if (!Allocates && all_of(Of.Steps, [](const BoundStep *Step) {
+        return Step->Does.From == Origin::Loops;
+      })) {
+    auto IsFaster = [&](const Statement &S) {
+      return Kernels.whenFaster(S, F).has_value();
+    };
+    bool HasKernel = any_of(concat<Statement>(Plans[0].Whole.Statements,
+                                              Plans[0].Sliced.Statements),
+                            IsFaster);
+    if (!WrittenCost.asConstant() || !Of.Holds.empty() || !HasKernel)
+      New.Pays.NotNegative.push_back(
+          WrittenCost - CostUnit * (MinTestedCost +
+                                    CostWeights().Statement * Of.Steps.size()));
+    if (!New.Pays.simplify())
+      return Error::success();
+  }
+  New.KeepsWritten = New.CostToBeat || !New.Pays.empty();
+  std::string Gain =
+      IsReordered && Said.areWanted(F) ? describeGain(Of, Plans, Symbols) : "";
+  if (Error Why = placeRewrite(New, std::move(Plans), Around, Allows))
+    return IsReordered || Of.Steps.size() > 1
+               ? std::move(Why)
+               : (consumeError(std::move(Why)), Error::success());
+  if (!mayRewriteChain())
+    return Error::success();
+  if (IsReordered)
+    Said.emit(Remarks::Gain, "StepsReordered", Of.last(), "computed " + Gain,
+              AM);
+  else if (Said.areWanted(F))
+    Said.emit(Remarks::Gain, "StepsFused", Of.last(),
+              "computed " + Twine(Of.Steps.size()) + " steps as " +
+                  Twine(New.Plans[0].Whole.Statements.size() +
+                        New.Plans[0].Sliced.Statements.size()) +
+                  ", ending with " +
+                  describeStep(*Of.Steps.back(), Symbols, "; ", false),
+              AM);
+  Finder.take(Of, New.Point);
+  Reported.insert(Of.Steps.begin(), Of.Steps.end());
+  // Only sizes too small for any kernel are left to the written code.
+  bool MayLose = New.CostToBeat || (New.KeepsWritten && New.Pays.empty()) ||
+                 any_of(New.Plans, [](const PlacedPlan &Each) {
+                   return !Each.PooledBytes.asConstant();
+                 });
+  for (const BoundStep *Step : Of.Steps)
+    if (!New.hasTests() || (!MayLose && Step->Does.Versions.size() == 1 &&
+                            !(IsReordered && !Of.Holds.Apart.empty())))
+      Replaced.insert(Step);
+  Rewrites.push_back(std::move(New));
+  return Error::success();
+}
+
+void StepRewriter::rewriteAlone(const BoundStep &Step, Surroundings &Around) {
+  const auto *Routine = Calls.find(Step.At);
+  for (const Version &Each : Step.Does.Versions) {
+    Rewrite New{{{&Step}, {}, Each.Holds, {}, {}, {}, nullptr},
+                CallWriter({}, Calls)};
+    std::optional<Conditions> Pays;
+    double Heaviest = 0;
+    for (const Statement &S : Each.Does.Statements) {
+      std::optional<Conditions> Faster = Kernels.whenFaster(S, F);
+      if (Step.Does.From == Origin::Library && !isDisabled(Feature::Kernels) &&
+          S.Value.contains(Op::Sum))
+        Faster = Routine == Calls.end()
+                     ? Conditions()
+                     : Conditions{{smallnessOf(S, CallWriter(&Step, Calls))},
+                                  {},
+                                  {},
+                                  {},
+                                  {}};
+      else if (Routine != Calls.end())
+        Faster.reset();
+      if (double Cost = Sample()(costOf(S, {})); Faster && Cost > Heaviest) {
+        Pays = Faster;
+        Heaviest = Cost;
+      }
+    }
+    if (!Pays || !Symbols.fold(New.Pays = *Pays))
+      continue;
+    New.KeepsWritten = !New.Pays.empty() || readsMemory(Each.Holds) ||
+                       Step.Does.Versions.size() > 1 ||
+                       !Each.Holds.NotZero.empty() || !Each.Holds.Zero.empty();
+    Plan AsWritten;
+    AsWritten.Whole = Each.Does;
+    if (Error Why = placeRewrite(New, {AsWritten}, Around, Allows)) {
+      Said.emit(Remarks::Missed, "NoKernel", *Step.At,
+                "no kernel: " + toString(std::move(Why)), AM);
+      continue;
+    }
+    if (!mayRewriteChain())
+      return;
+    if (Reported.insert(&Step).second && Said.areWanted(F))
+      Said.emit(
+          Remarks::Gain, "Kernel", *Step.At,
+          "wrote a kernel for " + describeStep(Step, Symbols, "; ", false), AM);
+    Rewrites.push_back(std::move(New));
+  }
+}
+
+/// What rules out new blocks and cleanups in all of \p F.
+static StringRef findObstacle(const Function &F) {
+  Triple Target(F.getParent()->getTargetTriple());
+  if (F.hasFnAttribute(Attribute::StrictFP))
+    return "the function uses strict floating point";
+  if (F.callsFunctionThatReturnsTwice() || F.isPresplitCoroutine())
+    return "the function calls setjmp or is a coroutine";
+  if ((!F.doesNotThrow() || F.hasPersonalityFn()) &&
+      (Target.isWindowsMSVCEnvironment() || Target.isWasm() ||
+       (F.hasPersonalityFn() &&
+        isScopedEHPersonality(classifyEHPersonality(F.getPersonalityFn())))))
+    return "exceptions on this target are not supported";
+  return "";
+}
+
+bool StepRewriter::run() {
+  readSteps();
+  auto IsRead = [](const BoundStep &Step) { return !Step.IsPlain; };
+  if (none_of(Steps, IsRead))
+    return false;
+  if (StringRef Why = findObstacle(F);
+      !Why.empty() || !Allows.mayCallKernels()) {
+    miss(*find_if(Steps, IsRead)->At,
+         Why.empty() ? "the function is optimised for size, or may call no "
+                       "code of the plugin's"
+                     : Why);
+    return false;
+  }
+  if (Options.PrintTo)
+    for (const BoundStep &Step : make_filter_range(Steps, IsRead))
+      printStep(*Options.PrintTo, Step, Symbols);
+
+  Surroundings Around(Steps, Symbols, Facts);
+  ChainFinder Finder(Around);
+  for (const BoundStep &Last : reverse(Steps)) {
+    SmallPtrSet<const BoundStep *, 8> Excluded;
+    for (unsigned Tries = 0; Tries < MaxRetries && !Finder.isTaken(Last) &&
+                             (!Last.IsPlain || isa<MemTransferInst>(Last.At));
+         ++Tries) {
+      Chain Found = Finder.find(Last, Excluded);
+      const BoundStep *First = Found.Steps.front();
+      Error Why = any_of(make_pointee_range(Found.Steps), IsRead)
+                      ? tryChain(std::move(Found), Finder, Around)
+                      : Error::success();
+      if (!Why)
+        break;
+      Finder.Misses.insert({&Last, toString(std::move(Why))});
+      if (First == &Last)
+        break;
+      Excluded.insert(First);
+    }
+  }
+  for (const auto &[Step, Why] : Finder.Misses)
+    miss(*Step->At, Why);
+  if (Options.PrintTo)
+    return false;
+  for (const BoundStep &Step : make_filter_range(Steps, IsRead))
+    if (!Step.IsFixed && !Replaced.contains(&Step))
+      rewriteAlone(Step, Around);
+  if (!Rewrites.empty())
+    carryOut(Rewrites, Around, Kernels);
+  return !Rewrites.empty();
+}
+
+bool chainfold::rewriteSteps(Function &F, const Declarations &Declared,
+                             KernelWriter &Kernels, Remarks &Said,
+                             FunctionAnalysisManager &AM,
+                             const MatmulOptions &Options) {
+  return StepRewriter(F, Declared, Kernels, Said, AM, Options).run();
+}

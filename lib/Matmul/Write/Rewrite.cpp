@@ -1,0 +1,414 @@
+//===- Rewrite.cpp - Carrying out rewrites --------------------------------===//
+//
+// The written steps stay where they are, as the fallback:
+//
+//   Choice = decide();
+//   if (!Choice) T = malloc(...);
+//   if (!Choice) gemm(A, B, T);
+//   switch (Choice) {
+//   case 0: gemm(T, C, D); break;
+//   case 1: gemm(B, C, Workspace); gemm(A, Workspace, D); free(Heap);
+//   }
+//
+//===----------------------------------------------------------------------===//
+
+#include "chainfold/Matmul/Write/Rewrite.h"
+#include "chainfold/Matmul/Write/Cleanups.h"
+#include "chainfold/Matmul/Write/PlanWriter.h"
+#include "chainfold/Matmul/Write/Skipper.h"
+#include "chainfold/Matmul/Write/Tests.h"
+#include "llvm/IR/IntrinsicInst.h"
+#include "llvm/IR/Module.h"
+#include "llvm/Transforms/Utils/BasicBlockUtils.h"
+#include "llvm/Transforms/Utils/BuildLibCalls.h"
+#include "llvm/Transforms/Utils/Local.h"
+#include "llvm/Transforms/Utils/PromoteMemToReg.h"
+
+using namespace llvm;
+using namespace chainfold;
+
+/// Splitting the entry block would otherwise make later variables dynamic.
+static void gatherFrameVariables(Function &F) {
+  BasicBlock &Entry = F.getEntryBlock();
+  auto Position = Entry.begin();
+  for (Instruction &I : make_early_inc_range(Entry)) {
+    auto *Variable = dyn_cast<AllocaInst>(&I);
+    if (!Variable || !Variable->isStaticAlloca())
+      continue;
+    if (&I == &*Position)
+      ++Position;
+    else
+      I.moveBefore(Entry, Position);
+  }
+}
+
+namespace {
+/// A free that waits for the new order, with a variable for each argument. The
+/// first is null while there is nothing to free.
+struct HeldFree {
+  CallInst *Model;
+  SmallVector<AllocaInst *, 2> Arguments;
+};
+
+struct Progress {
+  const Rewrite &Of;
+  /// An i32 that counts the plans from one, and whether it is not zero.
+  Value *Choice = nullptr, *Replaces = nullptr;
+  AllocaInst *Heap = nullptr;
+  SmallVector<AllocaInst *> Carried = {};
+  /// The blocks that run only with the written order.
+  SmallPtrSet<BasicBlock *, 8> Fallback = {};
+  SmallVector<HeldFree, 0> Held = {};
+  /// These follow the decision and each of the plans.
+  Instruction *Start = nullptr, *Finish = nullptr;
+};
+
+class FunctionRewriter {
+public:
+  FunctionRewriter(Surroundings &Around, KernelWriter &Kernels)
+      : Symbols(Around.Symbols), TLI(Around.Facts.TLI), Kernels(Kernels),
+        F(Around.Facts.F), Builder(F.getContext()) {}
+  void run(ArrayRef<Rewrite> Rewrites);
+
+private:
+  AllocaInst *addVariable(Type *Ty, const Twine &Name);
+  Value *choose(const Rewrite &Of, TestWriter &Tests);
+  void allocate(Progress &Chain, Value *Choice, TestWriter &Tests);
+  void decide(Progress &Chain);
+  Value *bindWorkspace(const Progress &Chain, const PlacedPlan &Chosen,
+                       Emitter &Emit);
+  void write(const Progress &Chain, const PlacedPlan &Chosen);
+  void replaceLast(Progress &Chain);
+  void skipOthers(Progress &Chain);
+  HeldFree holdBack(CallInst &Free, Value *Replaces);
+  void release(const Progress &Chain, Instruction *Before);
+
+  const SymbolTable &Symbols;
+  const TargetLibraryInfo &TLI;
+  KernelWriter &Kernels;
+  Function &F;
+  IRBuilder<> Builder;
+  Skipper Skips;
+  SmallVector<AllocaInst *> Variables;
+};
+} // namespace
+
+/// It starts as zero, and ends in a register.
+AllocaInst *FunctionRewriter::addVariable(Type *Ty, const Twine &Name) {
+  IRBuilder<> Entry(&F.front().front());
+  Variables.push_back(Entry.CreateAlloca(Ty, nullptr, Name));
+  Entry.CreateStore(Constant::getNullValue(Ty), Variables.back());
+  return Variables.back();
+}
+
+Value *FunctionRewriter::choose(const Rewrite &Of, TestWriter &Tests) {
+  Value *Choice = Builder.getInt32(1);
+  if (Of.Plans.size() == 1 && !Of.CostToBeat)
+    return Choice;
+  Value *Least = Tests.exact(Of.Plans.front().Cost);
+  for (auto [Position, Each] : drop_begin(enumerate(Of.Plans))) {
+    Value *Cost = Tests.exact(Each.Cost),
+          *IsCheaper = Builder.CreateICmpSLT(Cost, Least);
+    Choice =
+        Builder.CreateSelect(IsCheaper, Builder.getInt32(Position + 1), Choice);
+    Least = Builder.CreateSelect(IsCheaper, Cost, Least);
+  }
+  if (Of.CostToBeat) {
+    Value *Written = Tests.exact(*Of.CostToBeat);
+    Tests.require(Builder.CreateICmpSLT(
+        Least, Builder.CreateSub(Written, Builder.CreateAShr(Written, 4))));
+  }
+  return Choice;
+}
+
+/// Gives up unless there is room for the workspace of the chosen plan.
+void FunctionRewriter::allocate(Progress &Chain, Value *Choice,
+                                TestWriter &Tests) {
+  const Rewrite &Of = Chain.Of;
+  Value *Bytes = Tests.exact(Of.Plans.front().PooledBytes);
+  for (auto [Position, Each] : drop_begin(enumerate(Of.Plans))) {
+    Value *Own = Tests.exact(Each.PooledBytes);
+    Bytes = Builder.CreateSelect(
+        Builder.CreateICmpEQ(Choice, Builder.getInt32(Position + 1)), Own,
+        Bytes);
+  }
+  Value *Fits = Builder.CreateICmpULE(Bytes, Builder.getInt64(Of.StackBytes));
+  if (Of.Spare.Pointer)
+    Fits = Builder.CreateOr(
+        Fits, Builder.CreateICmpSLE(Bytes, Tests.exact(Of.Spare.Bytes)));
+  if (!Of.HeapMargin)
+    return Tests.require(Fits);
+  IntegerType *Size = Builder.getIntNTy(TLI.getSizeTSize(*F.getParent()));
+  Value *IsAllowed = Builder.CreateIsNotNeg(Tests.exact(*Of.HeapMargin));
+  IsAllowed = Builder.CreateAnd(
+      IsAllowed,
+      Builder.CreateICmpULE(Bytes, Builder.getInt64(Size->getBitMask() / 2)));
+  Tests.require(Builder.CreateOr(Fits, IsAllowed));
+  Tests.branch();
+  Instruction *Next = &*Builder.GetInsertPoint();
+  Chain.Heap = addVariable(Builder.getPtrTy(), "chain.heap");
+  Builder.SetInsertPoint(
+      SplitBlockAndInsertIfThen(Builder.CreateNot(Fits), Next, false));
+  Builder.CreateStore(emitMalloc(Builder.CreateTrunc(Bytes, Size), Builder,
+                                 F.getDataLayout(), &TLI),
+                      Chain.Heap);
+  Builder.SetInsertPoint(Next);
+  Tests.require(
+      Builder.CreateOr(Fits, Builder.CreateIsNotNull(Builder.CreateLoad(
+                                 Builder.getPtrTy(), Chain.Heap))));
+  F.setMemoryEffects(F.getMemoryEffects() |
+                     MemoryEffects::inaccessibleMemOnly());
+  F.removeFnAttr(Attribute::NoFree);
+}
+
+/// The cheapest ways out come first: tiny sizes, then no gain, then the tests.
+void FunctionRewriter::decide(Progress &Chain) {
+  const Rewrite &Of = Chain.Of;
+  BasicBlock *Before = Of.Point->getParent(),
+             *Done = Before->splitBasicBlock(Of.Point, "chain.decided");
+  AllocaInst *Chosen = addVariable(Builder.getInt32Ty(), "chain.choice");
+  Before->getTerminator()->setDebugLoc(Of.Of.last().getDebugLoc());
+  Builder.SetInsertPoint(Before->getTerminator());
+  Builder.CreateStore(Builder.getInt32(0), Chosen);
+  TestWriter Tests(Builder, Done, Symbols, Kernels);
+  Tests.write(Of.Sizes);
+  Tests.branch();
+  Value *Choice = choose(Of, Tests);
+  Tests.branch();
+  Tests.write(Of.Tests);
+  allocate(Chain, Choice, Tests);
+  Tests.branch();
+  Builder.CreateStore(Choice, Chosen);
+  for (AtomId Atom : Of.Carried) {
+    Value *Early = Tests.early(Symbols.valueOf(Atom));
+    Chain.Carried.push_back(addVariable(Early->getType(), "chain.early"));
+    Builder.CreateStore(Early, Chain.Carried.back());
+  }
+  Builder.SetInsertPoint(Of.Point);
+  Chain.Start = Builder.CreateLoad(Builder.getInt32Ty(), Chosen);
+  Chain.Choice = Done->getSinglePredecessor() ? Choice : Chain.Start;
+  Chain.Replaces = Builder.CreateIsNotNull(Chain.Choice);
+}
+
+/// Returns the state of the stack to go back to, if it takes any.
+Value *FunctionRewriter::bindWorkspace(const Progress &Chain,
+                                       const PlacedPlan &Chosen,
+                                       Emitter &Emit) {
+  for (auto [Buffer, Pointer] : Chosen.InAreas)
+    Emit.bind(Buffer, Pointer);
+  if (Chosen.Pooled.empty())
+    return nullptr;
+  const Rewrite &Of = Chain.Of;
+  Value *Bytes = Emit.polynomial(Chosen.PooledBytes),
+        *Memory = Of.Spare.Pointer, *Saved = nullptr;
+  if (Chain.Heap) {
+    Value *Heap = Builder.CreateLoad(Builder.getPtrTy(), Chain.Heap);
+    Memory =
+        Memory ? Builder.CreateSelect(Builder.CreateIsNull(Heap), Memory, Heap)
+               : Heap;
+  }
+  if (Chosen.PooledBytes.asConstant().value_or(0) <= Of.StackBytes) {
+    Value *IsOnStack =
+        Builder.CreateICmpULE(Bytes, Builder.getInt64(Of.StackBytes));
+    Saved = Builder.CreateStackSave();
+    Value *Stack = Builder.CreateAlloca(
+        Builder.getInt8Ty(),
+        Builder.CreateSelect(IsOnStack, Bytes, Builder.getInt64(0)),
+        "chain.stack");
+    Memory = Memory ? Builder.CreateSelect(IsOnStack, Stack, Memory) : Stack;
+  }
+  for (const Scratch &Own : Chosen.Pooled) {
+    Value *Address = Builder.CreatePtrToInt(Memory, Builder.getInt64Ty());
+    Memory = Builder.CreatePtrAdd(
+        Memory,
+        Builder.CreateAnd(Builder.CreateNeg(Address), WorkspaceAlignment - 1));
+    Emit.bind(Own.Buffer, Memory);
+    Memory = Builder.CreatePtrAdd(Memory, Emit.polynomial(Own.Bytes));
+  }
+  return Saved;
+}
+
+void FunctionRewriter::write(const Progress &Chain, const PlacedPlan &Chosen) {
+  Emitter Emit(Builder, {});
+  auto Bind = [&](AtomId Atom) {
+    if (!isIndex(Atom) && !isTensor(Atom))
+      Emit.bind(Atom, Symbols.valueOf(Atom));
+  };
+  for (const Statement &S : concat<const Statement>(Chosen.Whole.Statements,
+                                                    Chosen.Sliced.Statements)) {
+    forEachAtom(S, Bind);
+    forEachAtom(Statement{Chosen.Slices, {0, Chosen.PooledBytes, {}}, S.Value},
+                Bind);
+  }
+  for (auto [Atom, Variable] : zip(Chain.Of.Carried, Chain.Carried))
+    Emit.bind(Atom, Builder.CreateLoad(Variable->getAllocatedType(), Variable));
+  Value *Saved = bindWorkspace(Chain, Chosen, Emit);
+  SmallVector<CallInst *> Throwing =
+      writePlan(Chosen, Chain.Of.Calls, Kernels, Emit);
+  if (Saved)
+    Builder.CreateStackRestore(Saved);
+  auto *Model = dyn_cast<InvokeInst>(&Chain.Of.Of.last());
+  for (CallInst *Call :
+       ArrayRef(Throwing).take_front(Model ? Throwing.size() : 0)) {
+    BasicBlock *From = Call->getParent(), *Pad = Model->getUnwindDest();
+    changeToInvokeAndSplitBasicBlock(Call, Pad);
+    for (PHINode &Phi : Pad->phis())
+      Phi.addIncoming(Phi.getIncomingValueForBlock(Model->getParent()), From);
+  }
+}
+
+/// What a step gives where it does not run.
+static Value *resultOf(const BoundStep &Step) {
+  Type *Ty = Step.At->getType();
+  if (Step.At->use_empty())
+    return nullptr;
+  return Ty->isIntegerTy()
+             ? ConstantInt::getSigned(
+                   Ty, SignExtend64(Step.Does.Result,
+                                    std::min(Ty->getIntegerBitWidth(), 64U)))
+             : Constant::getNullValue(Ty);
+}
+
+void FunctionRewriter::replaceLast(Progress &Chain) {
+  const BoundStep &Last = *Chain.Of.Of.Steps.back();
+  BasicBlock *Own = Skips.skipIf(Chain.Replaces, *Last.At, resultOf(Last));
+  Chain.Fallback.insert(Own);
+  BasicBlock *Before = Own->getSinglePredecessor(),
+             *After = Before->getTerminator()->getSuccessor(0);
+  auto AddBlock = [&](const Twine &Name) {
+    return BasicBlock::Create(F.getContext(), Name, &F, Own);
+  };
+  BasicBlock *Start = AddBlock("chain.reordered"),
+             *Finish = AddBlock("chain.done");
+  Before->getTerminator()->setSuccessor(0, Start);
+  After->replacePhiUsesWith(Before, Finish);
+  Builder.SetInsertPoint(Finish);
+  Builder.SetCurrentDebugLocation(Last.At->getDebugLoc());
+  if (Last.At->getType()->isFloatingPointTy() && !Last.At->use_empty())
+    Skips.latestResult()->setIncomingValueForBlock(
+        Finish, Builder.CreateLoad(
+                    Last.At->getType(),
+                    Symbols.valueOf(
+                        Last.first().Does.Statements.back().Output.Buffer)));
+  Chain.Finish = Builder.CreateBr(After);
+  SwitchInst *Switch = nullptr;
+  for (auto [Position, Each] : enumerate(Chain.Of.Plans)) {
+    BasicBlock *Block = AddBlock("chain.plan");
+    if (Switch)
+      Switch->addCase(Builder.getInt32(Position + 1), Block);
+    else
+      Switch = SwitchInst::Create(Chain.Choice, Block, 0, Start);
+    Instruction *End = BranchInst::Create(Finish, Block);
+    End->setDebugLoc(Last.At->getDebugLoc());
+    Builder.SetInsertPoint(End);
+    write(Chain, Each);
+  }
+}
+
+void FunctionRewriter::skipOthers(Progress &Chain) {
+  SmallPtrSet<Instruction *, 8> Skipped = {&Chain.Of.Of.last()};
+  auto Skip = [&](Instruction &I, Value *Instead) {
+    if (Skipped.insert(&I).second)
+      Chain.Fallback.insert(Skips.skipIf(Chain.Replaces, I, Instead));
+  };
+  for (const BoundStep *Step : Chain.Of.Of.Steps) {
+    if (!isHeapAllocation(Step->At, TLI))
+      Skip(*Step->At, resultOf(*Step));
+    if (auto *Call = dyn_cast<CallBase>(Step->At); Call && !Step->IsPlain) {
+      Call->addFnAttr(Attribute::get(F.getContext(), OrderedCallAttribute));
+      Call->removeFnAttr(FallbackAttribute);
+      if (!Chain.Of.KeepsWritten)
+        Call->addFnAttr(Attribute::get(F.getContext(), FallbackAttribute));
+    }
+  }
+  for (auto [Temp, IsUnallocated] : Chain.Of.Unneeded) {
+    for (Instruction *Fill : Temp->Fills)
+      Skip(*Fill, nullptr);
+    if (IsUnallocated)
+      Chain.Fallback.insert(Skips.skipAllocation(Chain.Replaces, *Temp, TLI));
+  }
+}
+
+HeldFree FunctionRewriter::holdBack(CallInst &Free, Value *Replaces) {
+  HeldFree Held{&Free, {}};
+  Builder.SetInsertPoint(&Free);
+  for (Value *Argument : Free.args()) {
+    Held.Arguments.push_back(addVariable(Argument->getType(), "chain.held"));
+    Builder.CreateStore(
+        Builder.CreateSelect(Replaces, Argument,
+                             Constant::getNullValue(Argument->getType())),
+        Held.Arguments.back());
+  }
+  Skips.skipIf(Replaces, Free);
+  return Held;
+}
+
+void FunctionRewriter::release(const Progress &Chain, Instruction *Before) {
+  auto Take = [&](AllocaInst *Variable) {
+    Value *Held = Builder.CreateLoad(Variable->getAllocatedType(), Variable);
+    Builder.CreateStore(Constant::getNullValue(Held->getType()), Variable);
+    return Held;
+  };
+  for (const auto &[Model, Arguments] : Chain.Held) {
+    Builder.SetInsertPoint(Before);
+    auto *Free = cast<CallInst>(Model->clone());
+    for (auto [Argument, Variable] : zip(Free->args(), Arguments))
+      Argument = Take(Variable);
+    Value *IsIdle = Builder.CreateIsNull(Free->getArgOperand(0));
+    Free->dropUnknownNonDebugMetadata();
+    Skips.skipIf(IsIdle, *Builder.Insert(Free));
+  }
+  if (!Chain.Heap)
+    return;
+  Builder.SetInsertPoint(Before);
+  FunctionCallee Free =
+      getOrInsertLibFunc(F.getParent(), TLI, LibFunc_free, Builder.getVoidTy(),
+                         Builder.getPtrTy());
+  inferNonMandatoryLibFuncAttrs(F.getParent(), TLI.getName(LibFunc_free), TLI);
+  Value *Memory = Take(Chain.Heap), *IsIdle = Builder.CreateIsNull(Memory);
+  CallInst *Call = Builder.CreateCall(Free, Memory);
+  Call->setDoesNotThrow();
+  Skips.skipIf(IsIdle, *Call);
+}
+
+/// The step that is another rewrite's fallback is decided inside that one's
+/// skip.
+void FunctionRewriter::run(ArrayRef<Rewrite> Rewrites) {
+  gatherFrameVariables(F);
+  SmallVector<Progress, 2> Chains;
+  for (const Rewrite &Each : Rewrites)
+    Chains.push_back({Each});
+  auto IsEarly = [](const Progress &Chain) {
+    return Chain.Of.Point != &Chain.Of.Of.last();
+  };
+  for (Progress &Chain : make_filter_range(Chains, IsEarly))
+    decide(Chain);
+  for (Progress &Chain : Chains) {
+    if (!IsEarly(Chain))
+      decide(Chain);
+    replaceLast(Chain);
+    skipOthers(Chain);
+  }
+  SmallSetVector<Instruction *, 4> LifetimeEnds;
+  for (Progress &Chain : Chains)
+    for (Instruction *I : Chain.Of.Of.Releases)
+      if (I->isLifetimeStartOrEnd())
+        LifetimeEnds.insert(I);
+      else
+        Chain.Held.push_back(holdBack(*cast<CallInst>(I), Chain.Replaces));
+  for (Instruction *End : LifetimeEnds)
+    End->eraseFromParent();
+  Skips.finish();
+  for (const Progress &Chain : Chains)
+    if (Chain.Heap || !Chain.Held.empty())
+      cleanUpOnEveryPath(*Chain.Start, *Chain.Finish, Chain.Fallback,
+                         [&](Instruction *Before) { release(Chain, Before); });
+  removeUnreachableBlocks(F);
+  DominatorTree DT(F);
+  PromoteMemToReg(Variables, DT);
+}
+
+void chainfold::carryOut(ArrayRef<Rewrite> Rewrites, Surroundings &Around,
+                         KernelWriter &Kernels) {
+  FunctionRewriter(Around, Kernels).run(Rewrites);
+}
