@@ -125,12 +125,15 @@ static bool rewriteModule(Module &M, FunctionAnalysisManager &AM,
   KernelWriter Kernels(AM);
   Remarks Said(MatmulPassName);
   bool Changed = HasDescribed;
-  for (Function *F : to_vector(make_pointer_range(M)))
-    if (Callers.contains(F) && !F->hasOptNone() && !isDescribed(*F) &&
-        rewriteSteps(*F, Declared, Kernels, Said, AM, Options)) {
+  for (Function *F : to_vector(make_pointer_range(M))) {
+    if (!Callers.contains(F) || F->hasOptNone() || isDescribed(*F))
+      continue;
+    forwardGuardedLoads(*F, AM);
+    if (rewriteSteps(*F, Declared, Kernels, Said, AM, Options)) {
       AM.invalidate(*F, PreservedAnalyses::none());
       Changed = true;
     }
+  }
   dropDescriptions(M, AM);
   Kernels.finish();
   return Changed;

@@ -263,29 +263,45 @@ Error Routine::check(const CallBase &Call) const {
   return Error::success();
 }
 
+/// The entry for \p Name, which is left as what follows its stem.
+static const BlasRoutine *findStem(StringRef &Name) {
+  Name.consume_front("cblas_");
+  if (Name.find_first_of("sdcz") != 0)
+    return nullptr;
+  Name = Name.drop_front();
+  const BlasRoutine *Entry =
+      find_if(BlasRoutines, [&](const BlasRoutine &Known) {
+        return Name.consume_front(Known.Stem);
+      });
+  return Entry == std::end(BlasRoutines) ? nullptr : Entry;
+}
+
 std::optional<Routine> chainfold::findBlasRoutine(StringRef Name) {
-  bool IsCblas = Name.consume_front("cblas_");
-  size_t Element = StringRef("sdcz").find(Name.take_front());
-  if (Name.size() < 5 || Element == StringRef::npos)
+  StringRef Suffix = Name;
+  const BlasRoutine *Entry = findStem(Suffix);
+  bool IsWide = is_contained<StringRef>({"_64", "64_", "_64_"}, Suffix);
+  if (!Entry || (!IsWide && !Suffix.empty() && Suffix != "_"))
     return std::nullopt;
-  for (auto [Stem, HasLayout, Roles] : BlasRoutines) {
-    StringRef Suffix = Name.drop_front();
-    if (!Suffix.consume_front(Stem))
-      continue;
-    bool IsWide = is_contained<StringRef>({"_64", "64_", "_64_"}, Suffix);
-    if (!IsWide && !Suffix.empty() && Suffix != "_")
-      return std::nullopt;
-    Routine Result = cantFail(
-        readDescription((ElementNames[Element] + ", column_major, " +
-                         (IsCblas && HasLayout ? "layout, " : "") + Roles)
-                            .str()));
-    Result.IsProduct = Stem.starts_with("gem");
-    Result.AcceptsAnything = !HasLayout;
-    Result.HasStringLengths = !IsCblas;
-    Result.SizeBits = IsWide ? 64 : 0;
-    return Result;
-  }
-  return std::nullopt;
+  bool IsCblas = Name.consume_front("cblas_");
+  size_t Element = StringRef("sdcz").find(Name.front());
+  Routine Result = cantFail(readDescription(
+      (ElementNames[Element] + ", column_major, " +
+       (IsCblas && Entry->HasLayout ? "layout, " : "") + Entry->Roles)
+          .str(),
+      /*IsDeclared=*/false));
+  Result.Computes = Entry->Computes;
+  Result.ReturnsNumber = !Result.position(Role::C);
+  Result.AcceptsAnything = !Entry->HasLayout;
+  Result.HasStringLengths = !IsCblas;
+  Result.SizeBits = IsWide ? 64 : 0;
+  return Result.IsComplex && Entry->IsRealOnly ? std::nullopt
+                                               : std::optional(Result);
+}
+
+std::string chainfold::siblingOf(StringRef Name, StringRef Stem) {
+  StringRef Suffix = Name;
+  size_t Length = findStem(Suffix)->Stem.size();
+  return (Name.drop_back(Length + Suffix.size()) + Stem + Suffix).str();
 }
 
 Declarations::Declarations(const Module &M) {

@@ -1,6 +1,7 @@
 //===- Preview.cpp - Computing values ahead of time -----------------------===//
 
 #include "chainfold/Matmul/Link/Preview.h"
+#include "chainfold/Matmul/Analysis/GuardedLoad.h"
 #include "chainfold/Matmul/Analysis/Paths.h"
 #include "chainfold/Support/Compat.h"
 #include "llvm/ADT/MapVector.h"
@@ -16,9 +17,10 @@ using Kind = PreviewAction::Kind;
 constexpr unsigned MaxPreviewDepth = 96;
 constexpr size_t MaxTestsPerLoad = 48;
 
+/// It is poison only where nothing depends on it, so two freezes of it are as
+/// good as one.
 static bool isGuardedLoad(Value *V) {
-  return isa<LoadInst>(V) &&
-         isa<SelectInst>(cast<LoadInst>(V)->getPointerOperand());
+  return isa<LoadInst>(V) && guardedPointer(*cast<LoadInst>(V));
 }
 
 /// A scale such as 1/sqrt(d) is a call only because it may set errno.
@@ -297,15 +299,15 @@ bool PreviewPlanner::requireOutcome(Value *Condition, bool IsTrue, bool MayFail,
   return true;
 }
 
-bool PreviewPlanner::requireReaching(Instruction &Target, unsigned Depth,
-                                     bool MayFail) {
-  if (Point == &Target)
+bool PreviewPlanner::requirePath(Instruction &From, Instruction &Target,
+                                 bool MayFail, unsigned Depth) {
+  if (&From == &Target)
     return true;
-  if (!Facts.DT.dominates(Point, &Target))
+  if (!Facts.DT.dominates(&From, &Target))
     return false;
   // A step leaves by its usual exit where its conditions hold.
   auto Outcomes =
-      branchesToward(Point, &Target, [&](Instruction &Last, BasicBlock &) {
+      branchesToward(&From, &Target, [&](Instruction &Last, BasicBlock &) {
         auto *Switch = dyn_cast<SwitchInst>(&Last);
         auto *Status =
             Switch ? dyn_cast<Instruction>(Switch->getCondition()) : nullptr;
@@ -327,8 +329,8 @@ bool PreviewPlanner::requireReaching(Instruction &Target, unsigned Depth,
       }))
     return false;
 
-  InstructionSet Path = between(Point, &Target);
-  Path.insert(Point);
+  InstructionSet Path = between(&From, &Target);
+  Path.insert(&From);
   return all_of(reverse(Path), [&](Instruction *I) {
     if (I->isTerminator() && mayLoopForever(*I, *Point, Facts))
       return false;

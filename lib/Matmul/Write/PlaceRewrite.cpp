@@ -317,14 +317,12 @@ Error Placer::run(std::vector<Plan> Plans) {
   findUnneeded();
   if (Error Why = placeWorkspace())
     return Why;
-  for (Instruction *Point : decisionPoints())
-    if (Error Why = preview(Point); !Why || Point == First) {
-      if (Why)
-        return Why;
-      break;
-    } else {
-      consumeError(std::move(Why));
-    }
+  auto IsPossible = [&](Instruction *Point) {
+    return Point != First && !errorToBool(preview(Point));
+  };
+  if (none_of(decisionPoints(), IsPossible))
+    if (Error Why = preview(First))
+      return Why;
   if (New.hasTests() && Allows.savesSize())
     return refuse("run-time tests would grow a function optimised for size");
   for (const Temporary *Temp : Unneeded)

@@ -70,7 +70,8 @@ std::string Namer::count(const Polynomial &Cost) {
     if (double Share = double(magnitude(Each.Coefficient)) / CostUnit;
         Share != 1 || Each.isConstant())
       raw_string_ostream(Factors.emplace_back()) << format("%.15g", Share);
-    for (AtomId Atom : reverse(Polynomial(Each).atoms())) {
+    SmallVector<AtomId, 8> Atoms = Polynomial(Each).atoms();
+    for (AtomId Atom : reverse(Atoms)) {
       size_t Power = llvm::count(Each.Atoms, Atom);
       Factors.push_back((*this)(Atom) + (Power > 1 ? "^" + utostr(Power) : ""));
     }

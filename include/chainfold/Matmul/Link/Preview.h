@@ -40,16 +40,26 @@ public:
   [[nodiscard]] bool requireRunning(llvm::Instruction &Work,
                                     llvm::Instruction &Later,
                                     unsigned Depth = 0);
-  /// Requires that the program, as written, would go on to \p Target. With
-  /// \p MayFail it need not do so when an allocation fails.
+  /// Requires that the program, as written, would go on to \p Target, unless an
+  /// allocation fails.
   [[nodiscard]] bool requireReaching(llvm::Instruction &Target,
-                                     unsigned Depth = 0, bool MayFail = true);
+                                     unsigned Depth = 0) {
+    return requirePath(*Point, Target, /*MayFail=*/true, Depth);
+  }
+  /// The same, whatever fails, once it has come to \p From.
+  [[nodiscard]] bool requireReaching(llvm::Instruction &Target,
+                                     llvm::Instruction &From) {
+    return requirePath(*Facts.DT.findNearestCommonDominator(&From, &Target),
+                       Target, /*MayFail=*/false, 0);
+  }
   /// The actions that were added since the last call.
   Preview take() { return std::exchange(Actions, {}); }
   /// The value that could not be had.
   llvm::Instruction *obstacle() const { return Obstacle; }
 
 private:
+  bool requirePath(llvm::Instruction &From, llvm::Instruction &Target,
+                   bool MayFail, unsigned Depth);
   bool computeLoad(llvm::LoadInst &Load, unsigned Depth);
   bool spares(llvm::Instruction &I, llvm::LoadInst &Load, Conditions &Tests);
   llvm::Value *sourceOf(llvm::Instruction &I, Conditions &Tests);

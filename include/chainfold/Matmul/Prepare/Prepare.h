@@ -26,6 +26,10 @@ bool joinSteps(llvm::Module &M, llvm::FunctionAnalysisManager &AM,
                const MatmulOptions &Options,
                llvm::function_ref<bool(llvm::CallBase &)> IsStep);
 
+/// Runs before linking. Replaces the guarded loads of \p F that repeat a known
+/// value, and removes the objects that only they kept alive.
+void forwardGuardedLoads(llvm::Function &F, llvm::FunctionAnalysisManager &AM);
+
 } // namespace chainfold
 
 #endif // CHAINFOLD_MATMUL_PREPARE_PREPARE_H

@@ -9,7 +9,7 @@
 #include "chainfold/Matmul/Prepare/Flatten.h"
 #include "chainfold/Matmul/Read/Loops/Candidates.h"
 #include "chainfold/Matmul/Read/Readers.h"
-#include "chainfold/Matmul/Read/Routine.h"
+#include "chainfold/Matmul/Analysis/Routine.h"
 #include "chainfold/Support/Environment.h"
 #include "llvm/ADT/SetOperations.h"
 #include "llvm/Analysis/OptimizationRemarkEmitter.h"
