@@ -10,16 +10,23 @@
 using namespace llvm;
 using namespace chainfold;
 
-static constexpr int64_t LineBytes = 64;
+static constexpr int64_t MinBlockTerms = 64, MaxBlockTerms = 512;
 /// The second-level cache, where the target does not say.
 static constexpr unsigned UsualCacheBytes = 256 * 1024;
 /// An operand whose rows are adjacent is copied only for this many columns.
 static constexpr int64_t MinColumnsToCopy = 32;
 /// A few columns do too little work to hide the misses of a strided walk. A
 /// large operand is then read in as many streams as a prefetcher can follow.
-static constexpr int64_t FewColumns = 4, StreamedDepth = 8;
+static constexpr int64_t FewColumns = 4, StreamedDepth = 8, MinStreamedCaches = 4;
+/// A copy transposes this many terms at a time.
+static constexpr unsigned TransposedTerms = 4;
 /// A panel for a whole sum may be this many times the size of the cache.
 static constexpr int64_t MaxOversize = 16;
+
+/// Folds a constant false.
+static Value *createAnd(IRBuilderBase &Builder, Value *X, Value *Y) {
+  return X == Builder.getFalse() ? X : Y == Builder.getFalse() ? Y : Builder.CreateAnd(X, Y);
+}
 
 void chainfold::writeBatches(Emitter &Emit, ArrayRef<Range> Batches,
                              function_ref<void()> Body) {
@@ -120,7 +127,7 @@ public:
 
 private:
   Value *countIn(const Range &Over) const;
-  Value *testLarge() const;
+  Value *testLarge() const; Value *testHeapPays() const; Value *testStreams() const; Value *countBlockTerms(Value *Streams) const;
   Value *allocate(Value *Wanted, Value *Terms);
   Value *countStackTerms(Value *Width) const;
   void writeBlock(Value *Start, Value *Count);
@@ -259,23 +266,21 @@ Value *PanelWriter::countStackTerms(Value *Width) const {
 
 void PanelWriter::copy(const Panel &Each, Interval Rows, Interval Terms) {
   AtomId Row = Blocked.Row, Depth = Sum->Ranges[0].Index;
-  TiledStatement Copy{
-      Each.Place,   Each.Operand, Row, Depth, IsRectangular ? Domain() : Shared,
-      Blocked.Tiles};
+  TiledStatement Copy{Each.Place, Each.Operand, Row, Depth,
+                      IsRectangular ? Domain() : Shared, Blocked.Tiles};
   Copy.Elements.add(Context.addRange(Row, Rows));
   Copy.Elements.add(Context.addRange(Depth, Terms));
   Copy.Tiles.Columns = 1;
-  for (const Expr &Load : findAll(Each.Operand, Op::Load))
-    if (Load->FreeIndices[Row] && !isContiguous(Load->Place, Row)) {
-      Copy.Tiles.Vectors = 1;
-      if (isContiguous(Load->Place, Depth))
-        Copy.Tiles.Columns = std::min(Copy.Tiles.Vector.Rows, 4U);
-    }
-  if (Each.Operand.contains(isChoice))
+  if (Each.Operand.contains(isChoice)) {
     Copy.Tiles = Tiling();
-  else if (Gathers && IsRectangular) {
+  } else if (Gathers) {
     Copy.Tiles.Vectors = 1;
-    Copy.Padded.push_back({Each.Buffer, Copy.Tiles.Vector.Rows});
+    if (any_of(findAll(Each.Operand, Op::Load), [&](const Expr &Load) {
+          return isContiguous(Load->Place, Depth);
+        }))
+      Copy.Tiles.Columns = std::min(Copy.Tiles.Vector.Rows, TransposedTerms);
+    if (IsRectangular)
+      Copy.Padded.push_back({Each.Buffer, Copy.Tiles.Vector.Rows});
   }
   writeTiles(Context, Copy);
 }
@@ -283,6 +288,13 @@ void PanelWriter::copy(const Panel &Each, Interval Rows, Interval Terms) {
 /// Binds the panels' symbols, to copies or else to the operands themselves.
 void PanelWriter::fill(Interval Rows, Value *Width, Interval Terms) {
   AtomId Depth = Sum->Ranges[0].Index;
+  // A narrower band is rare, and is read in place if it can be.
+  Value *Copies = Builder.getTrue();
+  if (!Gathers) {
+    Width = number(Blocked.Tiles.rows());
+    Copies = createAnd(Builder, Builder.CreateICmpEQ(Rows.Count, Width), OnHeap);
+    Rows.Count = Width;
+  }
   auto Copy = [&](Carried &Places) {
     Value *Next = Memory;
     for (const Panel &Each : Panels) {
@@ -303,7 +315,7 @@ void PanelWriter::fill(Interval Rows, Value *Width, Interval Terms) {
                      Emit.polynomial(Each.Operand->Place.stride(Depth))});
   };
   Carried Places;
-  writeBranch(Builder, Gathers ? Builder.getTrue() : OnHeap, Places, Copy,
+  writeBranch(Builder, Copies, Places, Copy,
               Refer);
   for (auto [Position, Each] : enumerate(Panels)) {
     Emit.bind(Each.Buffer, Places[2 * Position]);
@@ -342,62 +354,56 @@ void PanelWriter::writeBlock(Value *Start, Value *Count) {
              });
 }
 
-void PanelWriter::write(function_ref<void()> WithoutPanels) {
-  auto IsAtLeast = [&](Value *Count, int64_t Least) {
-    return Builder.CreateICmpSGE(Count, number(Least));
-  };
-  auto And = [&](Value *X, Value *Y) {
-    return X == Builder.getFalse() ? X : Builder.CreateAnd(X, Y);
-  };
-  // A panel takes up to half of the cache, and the columns stream through the
-  // rest.
-  int64_t BandBytes = RowBytes * Blocked.Tiles.rows();
-  int64_t Deepest =
-      std::clamp<int64_t>(CacheBytes / 2 / BandBytes, 64, 512) / 16 * 16;
-  Value *Step = AllTerms, *Columns = countIn(Chosen.Columns);
-  Value *Wanted = And(Builder.getInt1(Target.MayAllocate), testLarge());
+
+Value *PanelWriter::testHeapPays() const {
+  if (!Target.MayAllocate || (!Gathers && !IsRectangular))
+    return Builder.getFalse();
+  Value *Pays = testLarge();
   if (!Gathers)
-    Wanted =
-        And(Builder.CreateAnd(Wanted, IsAtLeast(Columns, MinColumnsToCopy)),
-            Builder.getTrue());
+    Pays = createAnd(Builder, Pays,
+        Builder.CreateICmpSGE(countIn(Chosen.Columns), number(MinColumnsToCopy)));
   if (Resumes)
-    Step = Builder.CreateSelect(IsAtLeast(AllTerms, Deepest + 1),
-                                number(Deepest * 3 / 4), AllTerms);
-  else
-    Wanted = And(Wanted,
-                 Builder.CreateICmpSLE(
-                     AllTerms, number(MaxOversize * CacheBytes / BandBytes)));
-  if (!Gathers && !IsRectangular)
-    Wanted = Builder.getFalse();
-  if (fixedExtent(Chosen.Columns).value_or(MinColumnsToCopy) <
-          MinColumnsToCopy &&
-      !Gathers)
-    Wanted = Builder.getFalse();
-  Value *Streams = Builder.getFalse();
-  if (Resumes && !Gathers)
-    Streams = And(Builder.CreateICmpSLE(Columns, number(FewColumns)),
-                  IsAtLeast(Builder.CreateMul(countIn(Chosen.Rows), AllTerms),
-                            4 * CacheBytes / RowBytes));
+    return Pays;
+  int64_t Deepest = MaxOversize * CacheBytes / (RowBytes * Blocked.Tiles.rows());
+  return createAnd(Builder, Pays, Builder.CreateICmpSLE(AllTerms, number(Deepest)));
+}
+
+Value *PanelWriter::testStreams() const {
+  if (!Resumes || Gathers)
+    return Builder.getFalse();
+  Value *IsThin = Builder.CreateICmpSLE(countIn(Chosen.Columns), number(FewColumns));
+  Value *Elements = Builder.CreateMul(countIn(Chosen.Rows), AllTerms);
+  return createAnd(Builder, IsThin,
+      Builder.CreateICmpSGE(Elements, number(MinStreamedCaches * CacheBytes / RowBytes)));
+}
+
+/// A panel takes up to half of the cache. The columns stream through the rest.
+Value *PanelWriter::countBlockTerms(Value *Streams) const {
+  if (!Resumes)
+    return AllTerms;
+  int64_t Deepest = std::clamp<int64_t>(
+      CacheBytes / 2 / (RowBytes * Blocked.Tiles.rows()), MinBlockTerms, MaxBlockTerms);
+  // A lone block may be deeper, which spares a last one of a few terms.
+  Value *Terms = Builder.CreateSelect(Builder.CreateICmpSGT(AllTerms, number(Deepest)),
+                                      number(Deepest / 16 * 12), AllTerms);
+  return Streams == Builder.getFalse()
+             ? Terms : Builder.CreateSelect(Streams, number(StreamedDepth), Terms);
+}
+
+void PanelWriter::write(function_ref<void()> WithoutPanels) {
+  Value *Wanted = testHeapPays(), *Streams = testStreams();
   if (Wanted == Builder.getFalse() &&
       (Gathers ? !Resumes : Streams == Builder.getFalse()))
     return WithoutPanels();
-  if (Streams != Builder.getFalse())
-    Step = Builder.CreateSelect(Streams, number(StreamedDepth), Step);
-
-  Value *Heap = allocate(Wanted, Step);
+  Value *Step = countBlockTerms(Streams), *Heap = allocate(Wanted, Step);
   OnHeap = Builder.CreateIsNotNull(Heap);
-  Type *Index =
-      Builder.GetInsertBlock()->getDataLayout().getIndexType(Heap->getType());
-  Memory = Builder.CreateIntrinsic(
-      Intrinsic::ptrmask, {Heap->getType(), Index},
-      {Builder.CreatePtrAdd(Heap, ConstantInt::get(Index, LineBytes - 1)),
-       ConstantInt::getSigned(Index, -LineBytes)});
-  if (Gathers && Resumes)
-    Memory = Builder.CreateSelect(
-        OnHeap, Memory,
-        Context.createVariable(Target.StackBytes, Align(LineBytes)));
+  Memory = alignToLine(Builder, Heap);
+  if (Gathers && Resumes) {
+    Value *Stack = Context.createVariable(Target.StackBytes, Align(LineBytes));
+    Memory = isa<Constant>(Heap) ? Stack : Builder.CreateSelect(OnHeap, Memory, Stack);
+  }
 
-  Carried None;
+Carried None;
   writeBranch(
       Builder, Gathers && !Resumes ? OnHeap : Builder.getTrue(), None,
       [&](Carried &) {

@@ -181,7 +181,7 @@ void Chooser::planTiles(Scheme &Choice, Direction Vectors) const {
     Tiles.Vectors =
         balance(divideCeil(std::max<uint64_t>(*Rows, 1), Tiles.Vector.Rows),
                 Tiles.Vectors);
-  Tiles.Columns = std::clamp(Room / Tiles.Vectors, 1U, 8U);
+  Tiles.Columns = std::clamp(Room / Tiles.Vectors, 1U, Vectors == Direction::Rows ? 8U : 4U);
   if (Columns)
     Tiles.Columns = balance(std::max<uint64_t>(*Columns, 1), Tiles.Columns);
 }
@@ -284,6 +284,10 @@ double Chooser::estimate(const Scheme &Choice) const {
   Cycles +=
       Accumulators * Store *
       (Choice.Gathered.empty() || Store < 2 ? 1 : 1 + AllTerms / MinPanelDepth);
+
+  // Every remainder of a tile that is stored transposed is much code.
+  if (Tiles.Vector.Rows > 1 && !isContiguous(S.Output, Row) && !fixedExtent(Choice.Rows))
+    Cycles *= 1.25;
 
   auto CountUsed = [](const Range &Over, unsigned Size) {
     uint64_t Extent = assumeExtent(Over);

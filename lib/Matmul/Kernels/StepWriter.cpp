@@ -9,18 +9,13 @@ using namespace chainfold;
 
 Value *chainfold::keepInMemory(IRBuilderBase &Builder, AllocaInst &Slot) {
   // The mask would fold away if the slot itself were aligned.
-  constexpr int64_t Line = 64;
+  
   const DataLayout &Target = Slot.getDataLayout();
   Slot.setAllocatedType(
       ArrayType::get(Builder.getInt8Ty(),
-                     Slot.getAllocationSize(Target)->getFixedValue() + Line));
+                     Slot.getAllocationSize(Target)->getFixedValue() + LineBytes));
   Slot.setAlignment(Align(1));
-  Type *Index = Target.getIndexType(Slot.getType());
-  Value *Inside =
-      Builder.CreatePtrAdd(&Slot, ConstantInt::get(Index, Line - 1));
-  return Builder.CreateIntrinsic(
-      Intrinsic::ptrmask, {Slot.getType(), Index},
-      {Inside, ConstantInt::getSigned(Index, -Line)});
+  return alignToLine(Builder, &Slot);
 }
 
 namespace {

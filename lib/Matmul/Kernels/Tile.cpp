@@ -9,6 +9,13 @@ using namespace chainfold;
 /// No caller has this many symbols.
 static constexpr AtomId FirstOwnSymbol = 60000;
 
+Value *chainfold::alignToLine(IRBuilderBase &Builder, Value *Pointer) {
+  Type *Index = Builder.GetInsertBlock()->getDataLayout().getIndexType(Pointer->getType());
+  Value *Inside = Builder.CreatePtrAdd(Pointer, ConstantInt::get(Index, LineBytes - 1));
+  return Builder.CreateIntrinsic(Intrinsic::ptrmask, {Pointer->getType(), Index},
+      {Inside, ConstantInt::getSigned(Index, -LineBytes)});
+}
+
 // Sums and products of zeros and finite numbers are harmless.
 Padding chainfold::choosePadding(const Statement &S) {
   bool IsTame = S.Permits.Regroup && S.Permits.AssumeFinite;

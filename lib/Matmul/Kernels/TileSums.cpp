@@ -2,8 +2,10 @@
 
 #include "chainfold/Matmul/Kernels/Sums.h"
 #include "chainfold/Matmul/Kernels/TileValues.h"
+#include "llvm/IR/PatternMatch.h"
 
 using namespace llvm;
+using namespace llvm::PatternMatch;
 using namespace chainfold;
 
 /// A tile with no more multiply-adds than this has no loop over its depth.
@@ -78,6 +80,9 @@ SumWriter::SumWriter(const Tile &At, const Expr &Sum)
     Copies = countPartialSums(Context.Unit,
                               Layout.size() * (Sum->Type.IsComplex ? 2 : 1),
                               divideCeil(Depth, Run));
+  // Dot products wait for their loads more than for their sums.
+  if (Run > 1 && !fixedExtent(Innermost))
+    Copies = Layout.size() == 1 ? 4 : 1;
 }
 
 /// The accumulators' cells for the terms from \p First on, below \p Depth.
@@ -101,8 +106,7 @@ void SumWriter::addStep(const Tile &Inner, TileValues &Values, Pieces &Cells,
   if (PadsFactors)
     for (const Expr &Factor : *Factors)
       for (auto [Part, Vector] : zip(Cells, Values.evaluate(Factor, Cells)))
-        Values.assume(
-            Factor, Part.Cells,
+        if (Context.Spare == Padding::Repeat || !match(Vector, m_Intrinsic<Intrinsic::masked_load>())) Values.assume( Factor, Part.Cells,
             Builder.CreateSelect(Mask, Vector,
                                  Constant::getNullValue(Vector->getType())));
 
@@ -182,6 +186,17 @@ void SumWriter::addTerms(Interval Terms, Carried &Sums) {
     return TileAxis{Innermost.Index, createOffset(Builder, Terms.First, Start),
                     Size};
   };
+  // A range that depends on no index is not empty.
+  if (!Depth && Sizes.front() == 1 && Innermost.isRectangular()) {
+    Sums.push_back(Builder.getInt64(0));
+    writeDoWhile(Builder, Sums, [&](Carried &State) {
+      Value *Start = State.pop_back_val();
+      addBlock(From(Start, 1), State);
+      State.push_back(createOffset(Builder, Start, 1));
+      return Builder.CreateICmpNE(State.back(), Terms.Count);
+    });
+    return Sums.pop_back();
+  }
   Value *Done = writeBlocks(Builder, Terms.Count, Sizes, Sums,
                             [&](Value *Start, unsigned Size, Carried &State) {
                               addBlock(From(Start, Size), State);

@@ -14,6 +14,10 @@
 
 namespace chainfold {
 
+constexpr int64_t LineBytes = 64;
+/// The first address from \p Pointer on at which a cache line starts.
+llvm::Value *alignToLine(llvm::IRBuilderBase &Builder, llvm::Value *Pointer);
+
 /// What spare lanes must hold while \p S is computed.
 Padding choosePadding(const Statement &S);
 
