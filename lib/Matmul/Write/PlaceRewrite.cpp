@@ -234,12 +234,14 @@ Error Placer::preview(Instruction *Point) {
                     " stands between the steps, and no work moves across it");
 
   PreviewPlanner Planner(Point, Around);
-  bool IsKnown = Planner.require(New.Pays) &&
-                 Planner.compute(New.CostToBeat.value_or(0)) &&
-                 all_of(New.Plans, [&](const PlacedPlan &Each) {
-                   return (New.Plans.size() == 1 && !New.CostToBeat) ||
-                          Planner.compute(Each.Cost);
-                 });
+  bool IsKnown =
+      all_of(New.Pays.NotNegative,
+             [&](const Polynomial &P) { return Planner.compute(P); }) &&
+      Planner.compute(New.CostToBeat.value_or(0)) &&
+      all_of(New.Plans, [&](const PlacedPlan &Each) {
+        return (New.Plans.size() == 1 && !New.CostToBeat) ||
+               Planner.compute(Each.Cost);
+      });
   New.Sizes = Planner.take();
   for (const BoundStep *Step : drop_end(Of.Steps))
     if (!Facts.DT.dominates(Step->At->getParent(), Last.getParent()) &&
@@ -312,6 +314,7 @@ Error Placer::run(std::vector<Plan> Plans) {
   Used.remove_if([&](AtomId Atom) {
     return isIndex(Atom) || isTensor(Atom) || !Around.Symbols.valueOf(Atom);
   });
+  append_range(Of.Holds.Zero, New.Pays.Zero);
   if (!Around.Symbols.fold(Of.Holds) || !Around.Symbols.fold(New.Pays))
     return refuse("the result overwrites an input of an earlier step");
   findUnneeded();

@@ -105,16 +105,16 @@ Value *FunctionRewriter::choose(const Rewrite &Of, TestWriter &Tests) {
   Value *Choice = Builder.getInt32(1);
   if (Of.Plans.size() == 1 && !Of.CostToBeat)
     return Choice;
-  Value *Least = Tests.exact(Of.Plans.front().Cost);
+  Value *Least = Tests.estimate(Of.Plans.front().Cost);
   for (auto [Position, Each] : drop_begin(enumerate(Of.Plans))) {
-    Value *Cost = Tests.exact(Each.Cost),
+    Value *Cost = Tests.estimate(Each.Cost),
           *IsCheaper = Builder.CreateICmpSLT(Cost, Least);
     Choice =
         Builder.CreateSelect(IsCheaper, Builder.getInt32(Position + 1), Choice);
     Least = Builder.CreateSelect(IsCheaper, Cost, Least);
   }
   if (Of.CostToBeat) {
-    Value *Written = Tests.exact(*Of.CostToBeat);
+    Value *Written = Tests.estimate(*Of.CostToBeat);
     Tests.require(Builder.CreateICmpSLT(
         Least, Builder.CreateSub(Written, Builder.CreateAShr(Written, 4))));
   }
@@ -139,7 +139,7 @@ void FunctionRewriter::allocate(Progress &Chain, Value *Choice,
   if (!Of.HeapMargin)
     return Tests.require(Fits);
   IntegerType *Size = Builder.getIntNTy(TLI.getSizeTSize(*F.getParent()));
-  Value *IsAllowed = Builder.CreateIsNotNeg(Tests.exact(*Of.HeapMargin));
+  Value *IsAllowed = Builder.CreateIsNotNeg(Tests.estimate(*Of.HeapMargin));
   IsAllowed = Builder.CreateAnd(
       IsAllowed,
       Builder.CreateICmpULE(Bytes, Builder.getInt64(Size->getBitMask() / 2)));
@@ -172,6 +172,8 @@ void FunctionRewriter::decide(Progress &Chain) {
   Builder.CreateStore(Builder.getInt32(0), Chosen);
   TestWriter Tests(Builder, Done, Symbols, Kernels);
   Tests.write(Of.Sizes);
+  for (const Polynomial &Margin : Of.Pays.NotNegative)
+    Tests.require(Builder.CreateIsNotNeg(Tests.estimate(Margin)));
   Tests.branch();
   Value *Choice = choose(Of, Tests);
   Tests.branch();

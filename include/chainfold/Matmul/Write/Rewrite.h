@@ -57,8 +57,8 @@ struct Rewrite {
   bool KeepsWritten = false;
 
   bool hasTests() const {
-    return !Sizes.empty() || !Tests.empty() || CostToBeat || Plans.size() > 1 ||
-           HeapMargin || Spare.Pointer;
+    return !Pays.empty() || !Of.Holds.empty() || !Tests.empty() || CostToBeat ||
+           Plans.size() > 1 || HeapMargin || Spare.Pointer;
   }
 };
 

@@ -21,6 +21,10 @@ public:
   void require(llvm::Value *Condition) { Required.push_back(Condition); }
   /// An i64. An overflow gives up.
   llvm::Value *exact(const Polynomial &P);
+  /// The same for a cost. No program ends whose cost would overflow.
+  llvm::Value *estimate(const Polynomial &P) {
+    return evaluate(P, /*IsExact=*/false);
+  }
   /// The early value of \p V.
   llvm::Value *early(llvm::Value *V) const;
   /// Continues in a new block if all that is required so far holds.
