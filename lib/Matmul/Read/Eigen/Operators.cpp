@@ -1,6 +1,6 @@
 //===- Operators.cpp - Eigen's operators on elements ----------------------===//
 
-#include "chainfold/Matmul/Read/Eigen/Lowering.h"
+#include "chainfold/Matmul/Read/Eigen/Translator.h"
 
 using namespace llvm;
 using namespace chainfold;
@@ -10,7 +10,7 @@ using namespace chainfold::eigen;
 /// than a kernel.
 static constexpr int64_t MinDelegatedWork = 64 * 64 * 64;
 
-Lowering::View Lowering::combine(const Node &Part, View Left, View Right) {
+Translator::View Translator::combine(const Node &Part, View Left, View Right) {
   Op Kind = Part.Kind == Form::Sum          ? Op::Add
             : Part.Kind == Form::Difference ? Op::Subtract
             : Part.Kind == Form::Times      ? Op::Multiply
@@ -28,7 +28,7 @@ Lowering::View Lowering::combine(const Node &Part, View Left, View Right) {
           Kind == Op::Multiply && Part.isView()};
 }
 
-Lowering::View Lowering::multiply(const Node &Part, View Left, View Right) {
+Translator::View Translator::multiply(const Node &Part, View Left, View Right) {
   agree(Left.Columns, Right.Rows);
   Polynomial Inner = Right.rows().asConstant() ? Right.rows() : Left.columns();
   View Product{Left.Rows, Right.Columns, nullptr, false};
@@ -43,8 +43,9 @@ Lowering::View Lowering::multiply(const Node &Part, View Left, View Right) {
   Left = store(Left, Part.Element);
   Right = store(Right, Part.Element);
   if (Present->Known->Below.Delegates && !ChainEndsInVector)
-    Lowered.Holds.NotNegative.push_back(Polynomial(MinDelegatedWork - 1) -
-                                        Left.rows() * Inner * Right.columns());
+    Translated.Holds.NotNegative.push_back(Polynomial(MinDelegatedWork - 1) -
+                                           Left.rows() * Inner *
+                                               Right.columns());
   Product.At = [=, Index = FirstSumIndex + Sums++, Element = Part.Element](
                    const Polynomial &I, const Polynomial &J) {
     RangeList Ranges;
@@ -81,12 +82,13 @@ static Expr triangleAt(const Node &Part, const Polynomial &I,
 }
 
 /// The forms with one operand, which pick or change its elements.
-Lowering::View Lowering::select(const Node &Part, View Whole, Value *Object) {
+Translator::View Translator::select(const Node &Part, View Whole,
+                                    Value *Object) {
   if (Part.Kind == Form::AsDiagonal)
     Whole = store(Whole, Part.Element);
   View Result = Whole;
   View::Elements At = Whole.At;
-  auto &NotNegative = Lowered.Holds.NotNegative;
+  auto &NotNegative = Translated.Holds.NotNegative;
   switch (Part.Kind) {
   case Form::Negated:
   case Form::Conjugated:

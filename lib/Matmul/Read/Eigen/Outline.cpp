@@ -8,7 +8,7 @@
 #include "chainfold/Matmul/Read/Eigen/Outline.h"
 #include "chainfold/Matmul/Analysis/DescribedCalls.h"
 #include "chainfold/Matmul/Prepare/Flatten.h"
-#include "chainfold/Matmul/Read/Eigen/Lowering.h"
+#include "chainfold/Matmul/Read/Eigen/Translator.h"
 #include "chainfold/Support/Compat.h"
 #include "llvm/Transforms/Utils/Local.h"
 
@@ -103,7 +103,7 @@ static void postpone(const Site &At, const Environment &Around,
   Function &Body = createFor(At, Around);
   IRBuilder<> Builder(&Body.getEntryBlock());
   if (At.does().Resize)
-    Lowering(Builder, false).resizeTarget(At, parametersOf(Body));
+    Translator(Builder, false).resizeTarget(At, parametersOf(Body));
   Builder.CreateRetVoid();
   splice(Body, *At.Call, objectsOf(At), AM);
 }
@@ -144,20 +144,20 @@ SmallVector<CallBase *> eigen::describeGroup(ArrayRef<Site> Group,
                Caller.getParent()->getFunction("__gxx_personality_v0"))
     Body.setPersonalityFn(Usual);
   IRBuilder<> Builder(&Body.getEntryBlock());
-  Lowering Lowered(Builder, isChainToVector(Group));
+  Translator Translated(Builder, isChainToVector(Group));
   SmallVector<Value *> Parameters = parametersOf(Body);
   ArrayRef<Value *> Rest = Parameters;
   for (const Site &At : Group) {
-    Lowered.add(At, Rest);
+    Translated.add(At, Rest);
     Rest = Rest.drop_front(At.does().objectCount());
   }
-  CallBase *Call = Lowered.callGuarded(Fallback, Parameters);
-  Lowered.destroyOperands();
+  CallBase *Call = Translated.callGuarded(Fallback, Parameters);
+  Translated.destroyOperands();
   Builder.CreateRetVoid();
   SmallPtrSet<Function *, 2> Evaluators;
-  for (CallBase *Evaluation : Lowered.evaluations())
+  for (CallBase *Evaluation : Translated.evaluations())
     Evaluators.insert(Evaluation->getCalledFunction());
-  if (!describeCall(*Call, Lowered.finish(), Lowered.symbols())) {
+  if (!describeCall(*Call, Translated.finish(), Translated.symbols())) {
     Body.eraseFromParent();
     Fallback.eraseFromParent();
     return {};

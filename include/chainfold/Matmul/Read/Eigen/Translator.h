@@ -1,7 +1,7 @@
-//===- Lowering.h - Eigen's assignments as statements -----------*- C++ -*-===//
+//===- Translator.h - Eigen's assignments as statements ---------*- C++ -*-===//
 
-#ifndef CHAINFOLD_MATMUL_READ_EIGEN_LOWERING_H
-#define CHAINFOLD_MATMUL_READ_EIGEN_LOWERING_H
+#ifndef CHAINFOLD_MATMUL_READ_EIGEN_TRANSLATOR_H
+#define CHAINFOLD_MATMUL_READ_EIGEN_TRANSLATOR_H
 
 #include "chainfold/Matmul/Model/Description.h"
 #include "chainfold/Matmul/Read/Eigen/Site.h"
@@ -11,10 +11,10 @@ namespace chainfold::eigen {
 
 /// Builds one description from assignments that run one after the other, and
 /// emits the calls of Eigen's members that give its symbols their values.
-class Lowering {
+class Translator {
 public:
   /// If \p ChainEndsInVector, the best order has no large product of matrices.
-  Lowering(llvm::IRBuilderBase &Builder, bool ChainEndsInVector)
+  Translator(llvm::IRBuilderBase &Builder, bool ChainEndsInVector)
       : Builder(Builder), ChainEndsInVector(ChainEndsInVector) {}
 
   /// \p Objects are the target and the source, or the target and two factors.
@@ -94,7 +94,7 @@ private:
   bool ChainEndsInVector;
   const Site *Present = nullptr;
   Description Does;
-  Version Lowered;
+  Version Translated;
   llvm::SmallVector<llvm::Value *, 16> Symbols;
   /// Pairs of sizes, each a symbol or a constant.
   std::vector<std::pair<Polynomial, Polynomial>> EqualSizes;
@@ -110,4 +110,4 @@ private:
 
 } // namespace chainfold::eigen
 
-#endif // CHAINFOLD_MATMUL_READ_EIGEN_LOWERING_H
+#endif // CHAINFOLD_MATMUL_READ_EIGEN_TRANSLATOR_H

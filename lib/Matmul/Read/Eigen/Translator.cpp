@@ -1,32 +1,32 @@
-//===- Lowering.cpp - Eigen's assignments as statements -------------------===//
+//===- Translator.cpp - Eigen's assignments as statements -----------------===//
 
-#include "chainfold/Matmul/Read/Eigen/Lowering.h"
+#include "chainfold/Matmul/Read/Eigen/Translator.h"
 #include "chainfold/Matmul/Read/Eigen/Costs.h"
 
 using namespace llvm;
 using namespace chainfold;
 using namespace chainfold::eigen;
 
-Polynomial Lowering::addRange(RangeList &Ranges, AtomId Index,
-                              const Polynomial &Count) {
+Polynomial Translator::addRange(RangeList &Ranges, AtomId Index,
+                                const Polynomial &Count) {
   if (Count == 1)
     return 0;
   Ranges.push_back({Index, 0, Count});
   return Polynomial::atom(Index);
 }
 
-AtomId Lowering::addSymbol(Value *V) {
+AtomId Translator::addSymbol(Value *V) {
   Symbols.push_back(V);
   return FirstSymbol + Symbols.size() - 1;
 }
 
-Value *Lowering::valueOf(const Polynomial &Size) {
+Value *Translator::valueOf(const Polynomial &Size) {
   if (std::optional<AtomId> Symbol = Size.asAtom())
     return Symbols[*Symbol - FirstSymbol];
   return Builder.getInt64(Size.constantTerm());
 }
 
-Value *Lowering::get(Function *Getter, Value *Object) {
+Value *Translator::get(Function *Getter, Value *Object) {
   CallInst *Call = Builder.CreateCall(Getter, Object);
   Call->setDoesNotThrow();
   return Call->getType()->isPointerTy()
@@ -34,23 +34,25 @@ Value *Lowering::get(Function *Getter, Value *Object) {
              : Builder.CreateSExtOrTrunc(Call, Builder.getInt64Ty());
 }
 
-Polynomial Lowering::getNumber(Function *Getter, Value *Object) {
+Polynomial Translator::getNumber(Function *Getter, Value *Object) {
   return Polynomial::atom(addSymbol(get(Getter, Object)));
 }
 
-Polynomial Lowering::getSize(Extent Size, Function *Getter, Value *Object) {
+Polynomial Translator::getSize(Extent Size, Function *Getter, Value *Object) {
   return Size.isFixed() ? Size.Exact : getNumber(Getter, Object);
 }
 
-std::optional<Polynomial> Lowering::agree(const std::optional<Polynomial> &A,
-                                          const std::optional<Polynomial> &B) {
+std::optional<Polynomial>
+Translator::agree(const std::optional<Polynomial> &A,
+                  const std::optional<Polynomial> &B) {
   if (!A || !B)
     return A ? A : B;
   EqualSizes.emplace_back(*A, *B);
   return B->asConstant() ? B : A;
 }
 
-CallBase *Lowering::callGuarded(Function &Callee, ArrayRef<Value *> Arguments) {
+CallBase *Translator::callGuarded(Function &Callee,
+                                  ArrayRef<Value *> Arguments) {
   Function *F = Builder.GetInsertBlock()->getParent();
   if (Alive.empty() || Callee.doesNotThrow() || !F->hasPersonalityFn())
     return Builder.CreateCall(&Callee, Arguments);
@@ -67,12 +69,12 @@ CallBase *Lowering::callGuarded(Function &Callee, ArrayRef<Value *> Arguments) {
   return Call;
 }
 
-void Lowering::destroyOperands() {
+void Translator::destroyOperands() {
   for (auto [Object, Destroy] : reverse(Alive))
     Builder.CreateCall(Destroy, Object)->setDoesNotThrow();
 }
 
-Lowering::View Lowering::View::transposed() const {
+Translator::View Translator::View::transposed() const {
   return {Columns, Rows,
           [Own = At](const Polynomial &I, const Polynomial &J) {
             return Own(J, I);
@@ -80,13 +82,13 @@ Lowering::View Lowering::View::transposed() const {
           IsCheap, IsDiagonal};
 }
 
-Lowering::View Lowering::Storage::view() const {
+Translator::View Translator::Storage::view() const {
   return {Rows, Columns, [*this](const Polynomial &I, const Polynomial &J) {
             return Expr::load(at(I, J));
           }};
 }
 
-Lowering::Storage Lowering::bindStored(const Node &Part, Value *Object) {
+Translator::Storage Translator::bindStored(const Node &Part, Value *Object) {
   unsigned Number = Present->Objects.lookup(&Part);
   if (auto Found = Known.find(Number); Found != Known.end())
     return Found->second;
@@ -112,13 +114,13 @@ Lowering::Storage Lowering::bindStored(const Node &Part, Value *Object) {
   return Place;
 }
 
-Lowering::Storage Lowering::makeTemporary(const View &Value,
-                                          ElementType Element,
-                                          bool IsRowMajor) {
+Translator::Storage Translator::makeTemporary(const View &Value,
+                                              ElementType Element,
+                                              bool IsRowMajor) {
   Polynomial Rows = Value.rows(), Columns = Value.columns(),
              Bytes = Element.bytes();
   AtomId Buffer = addSymbol(nullptr);
-  Lowered.Does.Temporaries.push_back({Buffer, Rows * Columns * Bytes});
+  Translated.Does.Temporaries.push_back({Buffer, Rows * Columns * Bytes});
   return {Buffer,
           Element,
           Rows,
@@ -128,17 +130,17 @@ Lowering::Storage Lowering::makeTemporary(const View &Value,
           IsRowMajor};
 }
 
-void Lowering::assign(const Storage &Target, const View::Elements &Value) {
+void Translator::assign(const Storage &Target, const View::Elements &Value) {
   RangeList Ranges;
   Polynomial I = addRange(Ranges, RowIndex, Target.Rows);
   Polynomial J = addRange(Ranges, ColumnIndex, Target.Columns);
   if (!Target.IsRowMajor)
     std::reverse(Ranges.begin(), Ranges.end());
-  Lowered.Does.Statements.push_back(
+  Translated.Does.Statements.push_back(
       {Ranges, Target.at(I, J), Value(I, J), Present->Known->Permits});
 }
 
-Lowering::View Lowering::store(const View &Value, ElementType Element) {
+Translator::View Translator::store(const View &Value, ElementType Element) {
   if (Value.IsCheap)
     return Value;
   Storage Place =
@@ -147,7 +149,7 @@ Lowering::View Lowering::store(const View &Value, ElementType Element) {
   return Place.view();
 }
 
-Lowering::View Lowering::bindNullary(const Node &Part, Value *Object) {
+Translator::View Translator::bindNullary(const Node &Part, Value *Object) {
   View Result;
   if (Part.Rows.isFixed() || Part.RowCount)
     Result.Rows = getSize(Part.Rows, Part.RowCount, Object);
@@ -177,7 +179,7 @@ Lowering::View Lowering::bindNullary(const Node &Part, Value *Object) {
   return Result;
 }
 
-Lowering::View Lowering::bindEvaluated(const Node &Part, Value *Object) {
+Translator::View Translator::bindEvaluated(const Node &Part, Value *Object) {
   BasicBlock &Entry = Builder.GetInsertBlock()->getParent()->getEntryBlock();
   Align Alignment = Part.Construct->getParamAlign(0).valueOrOne();
   AllocaInst *Plain =
@@ -193,7 +195,7 @@ Lowering::View Lowering::bindEvaluated(const Node &Part, Value *Object) {
   return bindStored(Part.Operands[0], Plain).view();
 }
 
-Lowering::View Lowering::bind(const Node &Part, Value *Object) {
+Translator::View Translator::bind(const Node &Part, Value *Object) {
   if (Part.Kind == Form::Stored)
     return bindStored(Part, Object).view();
   if (Part.Kind == Form::Evaluated)
@@ -209,7 +211,8 @@ Lowering::View Lowering::bind(const Node &Part, Value *Object) {
                                     : combine(Part, Parts[0], Parts[1]);
 }
 
-Lowering::View Lowering::bindSource(const Site &At, ArrayRef<Value *> Objects) {
+Translator::View Translator::bindSource(const Site &At,
+                                        ArrayRef<Value *> Objects) {
   Present = &At;
   Sums = 0;
   const Node &Source = At.does().Source;
@@ -223,7 +226,7 @@ Lowering::View Lowering::bindSource(const Site &At, ArrayRef<Value *> Objects) {
 
 /// Resizing frees the target's elements, so no operand may be among them. An
 /// empty operand might be the target itself.
-void Lowering::resize(const Site &At, Value *Object, const View &Source) {
+void Translator::resize(const Site &At, Value *Object, const View &Source) {
   const Node &Target = At.does().Target;
   auto SizeOf = [&](Extent Size, Function *Getter) {
     return Size.isFixed() ? Builder.getInt64(Size.Exact) : get(Getter, Object);
@@ -265,11 +268,11 @@ void Lowering::resize(const Site &At, Value *Object, const View &Source) {
   Builder.SetInsertPoint(Done);
 }
 
-void Lowering::resizeTarget(const Site &At, ArrayRef<Value *> Objects) {
+void Translator::resizeTarget(const Site &At, ArrayRef<Value *> Objects) {
   resize(At, Objects[0], bindSource(At, Objects));
 }
 
-void Lowering::add(const Site &At, ArrayRef<Value *> Objects) {
+void Translator::add(const Site &At, ArrayRef<Value *> Objects) {
   const Assignment &Written = At.does();
   const Node &Part = Written.Target;
   Footprint Needs = footprintOf(Written);
@@ -312,7 +315,7 @@ void Lowering::add(const Site &At, ArrayRef<Value *> Objects) {
   });
 }
 
-Description Lowering::finish() {
+Description Translator::finish() {
   // Sizes that agree get one name, so that the planner sees that they do.
   DenseMap<AtomId, Polynomial> Names;
   auto NameOf = [&](Polynomial Size) {
@@ -325,7 +328,7 @@ Description Lowering::finish() {
     Polynomial Kept = NameOf(A), Dropped = NameOf(B);
     if (Kept == Dropped)
       continue;
-    Lowered.Holds.Zero.push_back(Kept - Dropped);
+    Translated.Holds.Zero.push_back(Kept - Dropped);
     if (Dropped.asConstant())
       std::swap(Kept, Dropped);
     if (std::optional<AtomId> Atom = Dropped.asAtom())
@@ -334,11 +337,11 @@ Description Lowering::finish() {
   auto Rename = [&](AtomId Atom) -> std::optional<Polynomial> {
     return NameOf(Polynomial::atom(Atom));
   };
-  for (Statement &S : Lowered.Does.Statements)
+  for (Statement &S : Translated.Does.Statements)
     S = substitute(S, Rename);
-  for (Scratch &Own : Lowered.Does.Temporaries)
+  for (Scratch &Own : Translated.Does.Temporaries)
     Own.Bytes = Own.Bytes.substitute(Rename);
   Does.From = Origin::Library;
-  Does.Versions = {Lowered};
+  Does.Versions = {Translated};
   return Does;
 }
