@@ -120,6 +120,14 @@ static std::string findObstacle(const Assignment &Does, const Findings &Below) {
   return "";
 }
 
+/// Whether the statements multiply by zeros where Eigen does not: outside a
+/// triangle, or in the imaginary part of a real number.
+static bool skipsZeros(const Node &Part) {
+  return Part.Kind == Form::Triangular ||
+         (Part.Kind == Form::Times &&
+          Part.Operands[0].Element != Part.Operands[1].Element);
+}
+
 bool Prospector::judge(Function &F, Prospect &Result) {
   Reading Read = readAssignment(F, Library, Below);
   Result.Obstacle = Read.Obstacle;
@@ -135,9 +143,8 @@ bool Prospector::judge(Function &F, Prospect &Result) {
   Permission Permits = MayReorder || !Does.Target.Element.IsFloat
                            ? Permission::algebra()
                            : Found.permission();
-  // Eigen multiplies by none of the zeros outside a triangle.
   if (!Permits.Regroup ||
-      (!Permits.AssumeFinite && Does.Source.contains(Form::Triangular))) {
+      (!Permits.AssumeFinite && Does.Source.contains(skipsZeros))) {
     Result.Unpermitted = std::make_shared<Assignment>(std::move(Does));
     return false;
   }

@@ -130,26 +130,35 @@ Members::Members(Module &M) {
       Functions.push_back(&F);
 }
 
-const Members::Table &Members::tableOf(StringRef Mangled, unsigned Arity) {
-  auto [Entry, IsNew] = Tables.try_emplace(Mangled);
+const Members::Table &Members::tableOf(StringRef Suffix) {
+  auto [Entry, IsNew] = Tables.try_emplace(Suffix);
   if (IsNew)
     for (Function *F : Functions)
-      if (F->arg_size() == Arity && F->getName().contains(Mangled))
+      if (F->getName().ends_with(Suffix))
         Entry->second.try_emplace(keyOf(TypeName(FunctionName(*F).Scope)), F);
   return Entry->second;
 }
 
+Function *Members::find(const TypeName &Owner, StringRef Suffix,
+                        unsigned Arity) {
+  Function *F = tableOf(Suffix).lookup(keyOf(Owner));
+  return F && F->arg_size() == Arity ? F : nullptr;
+}
+
 Function *Members::getter(const TypeName &Owner, StringRef Name) {
-  return tableOf(("E" + Twine(Name.size()) + Name + "Ev").str(), 1)
-      .lookup(keyOf(Owner));
+  return find(Owner, ("E" + Twine(Name.size()) + Name + "Ev").str(), 1);
 }
 
 Function *Members::resizer(const TypeName &Owner) {
-  return tableOf("E6resizeE", 3).lookup(keyOf(Owner));
+  // An index is a long, an int or a long long.
+  for (StringRef Suffix : {"E6resizeEll", "E6resizeEii", "E6resizeExx"})
+    if (Function *Resize = find(Owner, Suffix, 3))
+      return Resize;
+  return nullptr;
 }
 
 Function *Members::destructor(const TypeName &Owner) {
-  const Table &Destructors = tableOf("ED2Ev", 1);
+  const Table &Destructors = tableOf("ED2Ev");
   if (Function *Own = Destructors.lookup(keyOf(Owner)))
     return Own;
   StringRef Storage[] = {Owner.Arguments[0], "-1", Owner.Arguments[1],

@@ -6,6 +6,7 @@
 #include "llvm/IR/DebugInfoMetadata.h"
 #include "llvm/IR/InstIterator.h"
 #include "llvm/IR/IntrinsicInst.h"
+#include "llvm/Support/Path.h"
 
 using namespace llvm;
 using namespace chainfold;
@@ -68,9 +69,24 @@ static bool isStandard(const Function &F) {
 
 /// Whether \p F is in one of the templates that users specialise to change how
 /// a product is computed. Eigen's own only choose whom to call.
-static bool isCustomisable(StringRef Name) {
-  return Name.consume_front("8internal") &&
-         startsWithAny(Name, {"10AssignmentI", "20generic_product_implI"});
+static bool isCustomisable(const Function &F, StringRef Name) {
+  if (!Name.consume_front("8internal"))
+    return false;
+  // The functors within it are another matter.
+  if (Name.starts_with("20generic_product_implI"))
+    return !Name.contains("clI");
+  if (!Name.starts_with("10AssignmentI") || !Name.contains("7ProductI"))
+    return false;
+  FunctionName Parts(F);
+  TypeName Class(Parts.Scope);
+  return Class.Arguments.size() > 1 &&
+         (Class[1].is("Product", 3) || Class[1].is("CwiseBinaryOp", 3));
+}
+
+static bool isInEigensSources(const DISubprogram &Source) {
+  std::string Path = sys::path::convert_to_slash(
+      (Source.getDirectory() + "/" + Source.getFilename()).str());
+  return StringRef(Path).contains("Eigen/src/");
 }
 
 /// A specialisation has the name of the template, so only its form tells.
@@ -78,11 +94,9 @@ static bool isSpecialised(const Function &F, StringRef Name) {
   if (!F.isDiscardableIfUnused() && !F.hasWeakODRLinkage())
     return true;
   if (const DISubprogram *Source = F.getSubprogram();
-      Source && !Source->isArtificial() &&
-      !Source->getFilename().contains("src") &&
-      !Source->getDirectory().contains("src"))
+      Source && !isInEigensSources(*Source))
     return true;
-  if (!isCustomisable(Name))
+  if (!isCustomisable(F, Name))
     return false;
   bool Forwards = false;
   for (const Instruction &I : instructions(F)) {
@@ -93,8 +107,7 @@ static bool isSpecialised(const Function &F, StringRef Name) {
     if (Called.starts_with("15DenseCoeffsBaseI") &&
         (Called.contains("EEclE") || Called.contains("EEixE")))
       return true;
-    Forwards |= Called.starts_with("8internal") || Called.contains("3sumEv") ||
-                Called.contains("EaSI") || Called.contains("6evalToI");
+    Forwards |= Called.starts_with("8internal") || Called.contains("3sumEv");
   }
   SmallVector<std::pair<const BasicBlock *, const BasicBlock *>> BackEdges;
   FindFunctionBackedges(F, BackEdges);

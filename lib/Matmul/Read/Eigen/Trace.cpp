@@ -183,23 +183,32 @@ DenseSet<RootId> Run::rootsInto(RootId Variable) const {
   return Found;
 }
 
+/// Whether \p U starts the life of a plain object with elements of its own and
+/// no product, or ends it.
+static bool onlyStartsOrEnds(const User &U, const Value &Object) {
+  const auto *Call = dyn_cast<CallBase>(&U);
+  const Function *Callee = Call ? Call->getCalledFunction() : nullptr;
+  if (!Callee || Call->isLifetimeStartOrEnd())
+    return Callee;
+  if (count(Call->args(), &Object) != 1 || Call->getArgOperand(0) != &Object ||
+      !Call->use_empty())
+    return false;
+  StringRef Name = Callee->getName();
+  bool Moves = Name.contains("C1EO") || Name.contains("C2EO");
+  return isPlainDestructor(*Callee) ||
+         (!Moves && !Name.contains("7ProductI") && isPlainConstructor(*Callee));
+}
+
 /// The positions of the first use of a variable, and of the last use of
 /// anything that may lead to it. Nothing if one is outside the run.
 std::optional<std::pair<unsigned, unsigned>> Run::spanOfUses(RootId Variable) {
   Value *Object = Flow.roots()[Variable].Source;
   SmallVector<unsigned> Own;
   for (User *U : Object->users()) {
-    auto *Call = dyn_cast<CallBase>(U);
-    Function *Callee = Call ? Call->getCalledFunction() : nullptr;
-    auto Found = Positions.find(U);
-    if (Callee && count(Call->args(), Object) == 1 &&
-        (Call->isLifetimeStartOrEnd() ||
-         (Call->getArgOperand(0) == Object && Call->use_empty() &&
-          (isPlainDestructor(*Callee) ||
-           (!Callee->getName().contains("7ProductI") &&
-            isPlainConstructor(*Callee))))))
+    if (onlyStartsOrEnds(*U, *Object))
       continue;
-    if (Found == Positions.end())
+    auto Found = Positions.find(U);
+    if (Found == Positions.end() || isa<PHINode>(U))
       return std::nullopt;
     Own.push_back(Found->second);
   }
@@ -210,11 +219,14 @@ std::optional<std::pair<unsigned, unsigned>> Run::spanOfUses(RootId Variable) {
   DenseSet<RootId> Into = rootsInto(Variable);
   auto Extend = [&](Value *Leads) {
     return all_of(Leads->users(), [&](User *U) {
-      auto Found = Positions.find(U);
       if (cast<Instruction>(U)->isLifetimeStartOrEnd())
         return true;
-      Last = Found == Positions.end() ? Last : std::max(Last, Found->second);
-      return Found != Positions.end();
+      // A phi would take it round a loop.
+      auto Found = Positions.find(U);
+      if (Found == Positions.end() || isa<PHINode>(U))
+        return false;
+      Last = std::max(Last, Found->second);
+      return true;
     });
   };
   for (unsigned At = First; At <= Last; ++At) {
@@ -241,10 +253,12 @@ std::optional<std::pair<unsigned, unsigned>> Run::spanOfUses(RootId Variable) {
   return std::pair(First, Last);
 }
 
+/// The target is a variable that has not taken over the elements of another.
 bool Run::mayWait(const TracedSite &At) const {
   const RootFacts &Facts = Flow.roots()[At.Target.Object.Root];
-  return !At.does().TakesFactors && At.does().Target.IsPlain &&
-         At.Target.Object.Offset == 0 && Facts.IsVariable && Facts.Source &&
+  return Facts.Holds.empty() && !At.does().TakesFactors &&
+         At.does().Target.IsPlain && At.Target.Object.Offset == 0 &&
+         Facts.IsVariable && Facts.Source &&
          Flow.roots()[At.Source.Root].Source;
 }
 

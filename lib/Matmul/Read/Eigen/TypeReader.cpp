@@ -375,7 +375,9 @@ std::optional<Node> TypeReader::readEvaluated(const TypeName &Type) {
       continue;
     uint64_t Bytes = Construct->getParamDereferenceableBytes(0);
     std::optional<Node> Plain = readStored(Made);
-    if (!Plain || !Bytes || Bytes > MaxEvaluatedBytes)
+    // An element that Eigen turns out not to need must not trap.
+    if (!Plain || !Bytes || Bytes > MaxEvaluatedBytes ||
+        (!Plain->Element.IsFloat && Type.Text.contains("quotient")))
       return std::nullopt;
     Node Part = makeNode(Form::Evaluated, *Plain, Type.Text);
     Part.Construct = Construct;

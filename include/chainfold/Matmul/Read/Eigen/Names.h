@@ -58,9 +58,10 @@ public:
 
 private:
   using Table = llvm::StringMap<llvm::Function *>;
-  /// The functions with \p Arity parameters whose mangled name contains
-  /// \p Mangled, by their class.
-  const Table &tableOf(llvm::StringRef Mangled, unsigned Arity);
+  /// The functions whose mangled name ends in \p Suffix, by their class.
+  const Table &tableOf(llvm::StringRef Suffix);
+  llvm::Function *find(const TypeName &Owner, llvm::StringRef Suffix,
+                       unsigned Arity);
 
   std::vector<llvm::Function *> Functions;
   llvm::StringMap<Table> Tables;
