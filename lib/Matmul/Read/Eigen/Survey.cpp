@@ -146,7 +146,9 @@ const Survey::Visit &Survey::visit(Function &F) {
         continue;
       if (Function *Callee = Call->getCalledFunction())
         Result.Callees.push_back(Callee);
-      else
+      // Eigen passes these two its own minimum or maximum.
+      else if (!startsWithAny(Name, {"8internal12pminmax_impl",
+                                     "8internal13predux_helper"}))
         Result.Own.Foreign = &F;
     }
   }
