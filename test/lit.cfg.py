@@ -67,7 +67,8 @@ config.available_features.add(os.uname().machine)
 for tool in ("flang", "mlir-opt", "ld.lld"):
     if shutil.which(tool, path=config.llvm_tools):
         config.available_features.add(tool)
-for tool in ("qemu-aarch64", "csmith", "ccache", "dot", "pkg-config", "meson", "dpkg-shlibdeps"):
+TOOLS = "qemu-aarch64 qemu-x86_64 csmith ccache dot pkg-config meson dpkg-shlibdeps"
+for tool in TOOLS.split():
     if shutil.which(tool):
         config.available_features.add(tool)
 config.available_features |= {"avx2", "avx512f"} & set(Path("/proc/cpuinfo").read_text().split())

@@ -58,8 +58,8 @@ def build(tools: Toolchain, flags: list[str], loops: str, folder: Path) -> Path:
     objects = []
     for name, extra in {"stock": [], "plugin": tools.clang_flags()}.items():
         objects.append(folder / f"{name}.o")
-        command = [tools.tool("clang"), *flags, *extra, f"-DCASES={name}_cases", "-c", "-xc", "-"]
-        run([*command, "-o", objects[-1]], loops)
+        options = [*flags, *extra, f"-DCASES={name}_cases", "-o", str(objects[-1])]
+        run([tools.tool("clang"), *options, "-c", "-xc", "-"], loops)
     source, program = ROOT / "utils/benchmarks/programs/permutations.cpp", folder / "permutations"
     eigen = ["-DNDEBUG", "-isystem", "/usr/include/eigen3"]
     run([tools.tool("clang++"), *flags, *eigen, source, *objects, "-o", program])
@@ -105,9 +105,8 @@ def main() -> None:
         stock, copy, eigen = (
             [ratio(first + n, peer) for n in range(len(row))] for peer in (0, 2, 3)
         )
-        print(
-            f"| {name} | {mean(stock):.2f} | {min(stock):.2f} | {mean(copy):.2f} | {mean(eigen):.2f} |"
-        )
+        figures = mean(stock), min(stock), mean(copy), mean(eigen)
+        print(f"| {name} | {' | '.join(f'{figure:.2f}' for figure in figures)} |")
         first += len(row)
 
 
