@@ -12,6 +12,7 @@
 #include "llvm/IR/InlineAsm.h"
 #include "llvm/IR/MDBuilder.h"
 #include "llvm/IR/Module.h"
+#include "llvm/MC/TargetRegistry.h"
 #include "llvm/TargetParser/Triple.h"
 #include "llvm/Transforms/Utils/BasicBlockUtils.h"
 
@@ -19,6 +20,27 @@ using namespace llvm;
 using namespace chainfold;
 
 static constexpr const char *PreferredWidth = "prefer-vector-width";
+
+// NOLINTNEXTLINE(readability-identifier-naming,
+// readability-redundant-declaration)
+extern "C" [[gnu::weak, gnu::visibility("default")]] void
+LLVMInitializeX86AsmParser();
+
+/// Whether the host can compile inline assembly. flang has the parser, but does
+/// not register it.
+static bool hasAssembler() {
+  static const bool IsRegistered = [] {
+    auto Has = [] {
+      return any_of(TargetRegistry::targets(), [](const Target &Each) {
+        return StringRef(Each.getName()) == "x86-64" && Each.hasMCAsmParser();
+      });
+    };
+    if (!Has() && LLVMInitializeX86AsmParser)
+      LLVMInitializeX86AsmParser();
+    return Has();
+  }();
+  return IsRegistered;
+}
 
 /// What a level adds to the one below.
 static SmallVector<StringRef, 5> featuresOf(CpuLevel Level) {
@@ -45,7 +67,7 @@ SmallVector<CpuLevel, 2> chainfold::levelsAbove(const TargetTransformInfo &TTI,
   SmallVector<CpuLevel, 2> Levels;
   bool HasAVX512 =
       TTI.getNumberOfRegisters(TTI.getRegisterClassForType(true)) >= 32;
-  if (!From.MayDispatch || HasAVX512)
+  if (!From.MayDispatch || HasAVX512 || !hasAssembler())
     return Levels;
   auto TextOf = [&](StringRef Name) {
     return From.Attributes.getAttribute(Name).getValueAsString();
