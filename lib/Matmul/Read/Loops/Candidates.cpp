@@ -133,8 +133,10 @@ static Gain gainOf(const Statement &S) {
                       return Fastest && Fastest != Written &&
                              Read.Place.indices() == S.Output.indices();
                     });
-    return Permutes && Work > MaxUnrolledWork ? Gain::Permutation
-                                              : Gain::ByLinking;
+    if (Permutes && Work > MaxUnrolledWork)
+      return Gain::Permutation;
+    // A table of a formula merges with nothing.
+    return Reads.empty() && S.Value.contains(Op::Position) ? Gain::None : Gain::ByLinking;
   }
   auto IsLong = [](const Range &Each) {
     return Each.extent().asConstant().value_or(Unbounded) > MaxUnrolled;
@@ -152,15 +154,15 @@ static Gain gainOf(const Statement &S) {
 
 Gain chainfold::gainOf(const Description &Does) {
   Gain Best = Gain::None;
-  bool HasUnrolledProduct = false;
+  bool IsHindered = false;
   for (const Version &Each : Does.Versions) {
     for (const Statement &S : Each.Does.Statements) {
       Gain Own = ::gainOf(S);
-      HasUnrolledProduct |= Own == Gain::None;
+      IsHindered |= Own == Gain::None;
       Best = std::max(Best, Own);
     }
   }
-  return HasUnrolledProduct && Best < Gain::Permutation ? Gain::None : Best;
+  return IsHindered && Best < Gain::Permutation ? Gain::None : Best;
 }
 
 const Value *chainfold::ownerOf(const Value *Pointer) {

@@ -212,8 +212,7 @@ bool LoopReader::describeIn(Function &F, const Search &Wanted, bool IsTrial) {
         Missed[Named->getHeader()] = {
             Named->getStartLoc(),
             Why ? Why
-            : Kind == Gain::ByLinking
-                ? "it sums no products of two arrays"
+            : !productDepth(Reading.Does.Versions[0]) || Kind == Gain::ByLinking ? "it sums no products of two arrays"
                 : "it is short enough for LLVM to unroll"};
       if (Why)
         Enqueue(reverse(L));

@@ -235,22 +235,22 @@ Polynomial chainfold::simplestShift(const Range &Over, ArrayRef<Polynomial> Uses
   Polynomial Best;
   if (indicesOf(Over.extent()).none())
     return Best;
-  auto CountTerms = [&](const Polynomial &Shift) {
+  // The fewest terms, and then the smallest strides.
+  auto Measure = [&](const Polynomial &Shift) {
     Replacing Shifted{Over.Index, Polynomial::atom(Over.Index) - Shift};
-    size_t Terms = (Over.Begin + Shift).size() + (Over.End + Shift).size();
-    for (const Polynomial &P : Uses)
-      Terms += 2 * P.substitute(Shifted).size();
-    return Terms;
-  };
-  size_t Fewest = CountTerms(Best);
-  for (const Polynomial &Slope : {Polynomial(), withoutIndices(Over.End) - Over.End}) {
-    for (Integer Offset : {0, 1, -1, 2}) {
-      if (size_t Terms = CountTerms(Slope + Offset); Terms < Fewest) {
-        Fewest = Terms;
-        Best = Slope + Offset;
-      }
+    std::pair<size_t, Integer> Size{(Over.Begin + Shift).size() + (Over.End + Shift).size(), 0};
+    for (const Polynomial &Use : Uses) {
+      Polynomial P = Use.substitute(Shifted);
+      Size.first += 2 * P.size();
+      for (const Term &Each : P.terms())
+        Size.second += std::min(magnitude(Each.Coefficient), powerOfTwo(64));
     }
-  }
+    return Size;
+  };
+  for (const Polynomial &Slope : {Polynomial(), withoutIndices(Over.End) - Over.End})
+    for (Integer Offset : {0, 1, -1, 2})
+      if (Measure(Slope + Offset) < Measure(Best))
+        Best = Slope + Offset;
   return Best;
 }
 
@@ -273,7 +273,11 @@ static void orient(Nest &N) {
       N.replace(Old.Index, Old.Begin + Old.End - 1 - Index);
     std::vector<Polynomial> Uses;
     N.forEach([&](const Polynomial &P) { Uses.push_back(P); });
-    Polynomial Shift = simplestShift(Old, Uses);
+    bool IsBound = false;
+    auto Mentions = [&](const Range &Each) { return Each.extent().mentions(Old.Index); };
+    for (const Expr &Part : N.Inside)
+      IsBound |= Part.contains([&](const Expr &Sum) { return any_of(Sum->Ranges, Mentions); });
+    Polynomial Shift = Old.isRectangular() && !IsBound && none_of(N.Ranges, Mentions) ? -Old.Begin : simplestShift(Old, Uses);
     N.replace(Old.Index, Index - Shift);
     N.Ranges[Depth].Begin += Shift;
     N.Ranges[Depth].End += Shift;

@@ -52,6 +52,15 @@ static Refusal protect(std::vector<Region> Unchanged, Version &Read) {
     Span = {0, std::min(Span.Begin.constantTerm(), Begin), std::max(Span.End.constantTerm(), End)};
   }
   size_t Invariants = Unchanged.size();
+  // One pass tests both parts of complex numbers.
+  std::vector<Scan> &Scans = Read.Holds.NotZero;
+  for (size_t At = 1; At < Scans.size(); ++At) {
+    Scan &Last = Scans[At - 1];
+    if (Last.Ranges != Scans[At].Ranges || Last.Value->Type.Bits != 1 || Scans[At].Value->Type.Bits != 1)
+      continue;
+    Last.Value = Expr::opaque("and", Last.Value->Type, {Last.Value, Scans[At].Value});
+    Scans.erase(Scans.begin() + At--);
+  }
   for (Scan &Test : Read.Holds.NotZero) {
     Assignment Scanned = renumber({{Test.Ranges, {}, Test.Value}}, 0);
     if (Scanned.Ranges.size() >= std::max(productDepth(Read), 1U))

@@ -20,7 +20,7 @@ bool mayMoveElement(const llvm::Instruction &I);
 unsigned heightOf(const llvm::Loop &L);
 
 enum class Gain : uint8_t {
-  /// LLVM unrolls it.
+  /// LLVM does as well.
   None,
   /// A small product, which gains only in a chain.
   InChain,
