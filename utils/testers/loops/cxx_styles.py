@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-from pathlib import Path
 from random import Random
 
-from loops.case import Batch, Case
+from loops.case import DRIVER, Batch, Case
 
-HEAD = f"""#include "{Path(__file__).with_name("driver.h")}"
-__attribute__((noinline)) void observe() {{ __asm__ volatile(""); }}"""
+HEAD = DRIVER + '__attribute__((noinline)) void observe() { __asm__ volatile(""); }'
 BOUND = {"i": "m", "j": "n", "l": "k"}
 AXES = {"A": "il", "B": "lj", "C": "ij"}
 LOOPS = {
