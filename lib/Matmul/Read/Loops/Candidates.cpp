@@ -11,6 +11,7 @@ using namespace chainfold;
 static constexpr Integer MaxUnrolled = 4, MaxUnrolledWork = 64;
 /// A window of 3x3 is a stencil.
 static constexpr Integer MaxStencil = 9;
+static constexpr ptrdiff_t MaxPasses = 2;
 
 static bool mayBeElement(const Value *V, unsigned Depth = 0) {
   if (isa<LoadInst, CallBase, ExtractValueInst>(V))
@@ -163,6 +164,14 @@ Gain chainfold::gainOf(const Description &Does) {
     }
   }
   return IsHindered && Best < Gain::Permutation ? Gain::None : Best;
+}
+
+bool chainfold::takesManyPasses(const Description &Does) {
+  return any_of(Does.Versions, [](const Version &Each) {
+    return productDepth(Each) < 3 && count_if(Each.Does.Statements, [](const Statement &S) {
+      return any_of(readBy(S), [](const Region &Read) { return Read.Ranges.size() > 1; });
+    }) > MaxPasses;
+  });
 }
 
 const Value *chainfold::ownerOf(const Value *Pointer) {

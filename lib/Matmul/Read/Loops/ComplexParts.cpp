@@ -11,7 +11,7 @@
 using namespace llvm;
 using namespace chainfold;
 
-static constexpr size_t MaxTerms = 8;
+static constexpr size_t MaxTerms = 20;
 
 static Access shifted(Access Place, Integer Parts) {
   Place.Address += Parts * Place.Type.bytes();

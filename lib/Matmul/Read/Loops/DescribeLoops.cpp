@@ -133,8 +133,8 @@ Traits LoopReader::traitsOf(const Loop &L) {
 /// Returns whether there are any; a trial changes nothing.
 bool LoopReader::reveal(Function &F, const Search &Wanted, bool IsTrial) {
   SmallVector<CallBase *> Calls;
-  bool HasSwitch = false;
-  LoopInfo &LI = AM.getResult<LoopAnalysis>(F);
+  bool IsHidden = false;
+ LoopInfo &LI = AM.getResult<LoopAnalysis>(F);
   for (SmallVector<Loop *> Pending(LI.begin(), LI.end()); !Pending.empty();) {
     Loop *L = Pending.pop_back_val();
     Traits Found = traitsOf(*L);
@@ -146,17 +146,18 @@ bool LoopReader::reveal(Function &F, const Search &Wanted, bool IsTrial) {
     }
     if (IsTrial)
       return true;
-    for (BasicBlock *Block : L->blocks()) {
-      HasSwitch |= isa<SwitchInst>(Block->getTerminator());
+    IsHidden = true;
+    for (BasicBlock *Block : L->blocks())
       for (Instruction &I : *Block)
         if (auto *Call = dyn_cast<CallBase>(&I))
           Calls.push_back(Call);
-    }
   }
+  if (!IsHidden)
+    return false;
   flatten(Calls, isAccessorCall, AM);
-  if (HasSwitch)
+  if (any_of(F, [&](BasicBlock &Block) { return isa<SwitchInst>(Block.getTerminator()) && AM.getResult<LoopAnalysis>(F).getLoopFor(&Block); }))
     runPass(LowerSwitchPass(), F, AM);
-  return HasSwitch || !Calls.empty();
+  return true;
 }
 
 /// Returns whether there are nests to describe; a trial changes nothing.
@@ -200,6 +201,9 @@ bool LoopReader::describeIn(Function &F, const Search &Wanted, bool IsTrial) {
     Refusal Why = Region->refusal();
     if (!Why)
       Why = readNest(*Region, around(F).mayReorderProducts(), Reading);
+    if (!Why && takesManyPasses(Reading.Does))
+      Why = "splitting it would take several passes over memory";
+if (getenv("WHY")) errs() << F.getName() << " line " << (L.getStartLoc() ? L.getStartLoc().getLine() : 0) << ": " << (Why ? Why : "ok") << "\n";
     Gain Kind = Why ? Gain::None : gainOf(Reading.Does);
     // One remark serves a product's three loops.
     const Loop *Named = &L;

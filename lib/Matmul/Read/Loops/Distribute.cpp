@@ -26,6 +26,9 @@ public:
 
 private:
   void count(const TreeNode &Node, Mentions &Found) const;
+  bool isLocal(AtomId Buffer, const Mentions &Inside) const { return Tree.Private.contains(Buffer) && Inside.lookup(Buffer) == Everywhere.lookup(Buffer); }
+  bool isTemporary(AtomId Buffer) const { return any_of(Temporaries, [&](const Scratch &Own) { return Own.Buffer == Buffer; }); }
+  void normalize(Assignment &A);
   Refusal summarize(ArrayRef<TreeNode> Nodes, Assignments &List,
                     Mentions &Inside);
   void roll(Assignments &List);
@@ -61,6 +64,12 @@ void Distributor::count(const TreeNode &Node, Mentions &Found) const {
     ++Found[Read.Place.Buffer];
 }
 
+void Distributor::normalize(Assignment &A) {
+  if (IsComplex)
+    A.Value = joinParts(A.Value, A.Permits.Regroup);
+  chainfold::normalize(A, Around, Assumed, !IsComplex || (A.Output.Type.IsComplex && !A.Value.contains(Op::RealPart)));
+}
+
 Refusal Distributor::summarize(ArrayRef<TreeNode> Nodes, Assignments &List,
                                Mentions &Inside) {
   for (const TreeNode &Node : Nodes) {
@@ -80,7 +89,7 @@ Refusal Distributor::summarize(ArrayRef<TreeNode> Nodes, Assignments &List,
       return Why;
     Around.pop_back();
     for (Assignment &A : concat<Assignment>(Body, After)) {
-      normalize(A, Around, Assumed, !IsComplex);
+      normalize(A);
       List.push_back(std::move(A));
     }
     for (auto [Buffer, Count] : InBody)
@@ -88,14 +97,9 @@ Refusal Distributor::summarize(ArrayRef<TreeNode> Nodes, Assignments &List,
   }
   forwardValues(
       List, Around,
-      [&](AtomId Buffer) {
-        return Tree.Private.contains(Buffer) &&
-               Inside.lookup(Buffer) == Everywhere.lookup(Buffer);
-      },
+      [&](AtomId Buffer) { return isLocal(Buffer, Inside); },
       Assumed);
-  for (Assignment &A : List) {
- if (IsComplex) A.Value = joinParts(A.Value, A.Permits.Regroup);
- normalize(A, Around, Assumed, !IsComplex); }
+  for (Assignment &A : List) normalize(A);
   roll(List);
   return nullptr;
 }
@@ -134,7 +138,7 @@ void Distributor::roll(Assignments &List) {
       continue;
     for (const Assignment &Member : ArrayRef(List).slice(First, Count))
       append_range(Rolled.ReadsLater, Member.ReadsLater);
-    normalize(Rolled, Around, Assumed, !IsComplex);
+    normalize(Rolled);
     List[First] = std::move(Rolled);
     List.erase(List.begin() + First + 1, List.begin() + First + Count);
     // It may be continued, or repeat the one before it.
@@ -351,10 +355,7 @@ Refusal Distributor::close(Assignments &List, const Mentions &Inside,
           any_of(drop_begin(List, At + 1), [&](const Assignment &A) {
             return readsBuffer(A.Value, Buffer);
           }))
-        expand(List, At,
-               Tree.Private.contains(Buffer) &&
-                   Inside.lookup(Buffer) == Everywhere.lookup(Buffer),
-               After);
+        expand(List, At, isTemporary(Buffer) || isLocal(Buffer, Inside), After);
     }
   }
   if (Refusal Why = order(List))
@@ -403,18 +404,23 @@ Refusal Distributor::finish(Assignment A, Program &Does) {
     if (indicesOf(Need).any() || !Assumed.require(Need))
       return "it stores only under a condition";
   A.Needs.clear();
-  normalize(A, {}, Assumed, !IsComplex);
+  normalize(A);
   orient(A);
+  // Of two strides that are unknown, the inner one is taken to be smaller. In
+  // Fortran's descriptors, which count bytes, that is the one that comes first.
+  auto OffsetOf = [&](const Range &Each) -> std::optional<int64_t> {
+    auto Found = Tree.Members.find(A.Output.stride(Each.Index).asAtom().value_or(0));
+    return Found == Tree.Members.end() || !Each.isRectangular() ? std::nullopt : std::optional(Found->second);
+  };
+  if (all_of(A.Ranges, [&](const Range &Each) { return OffsetOf(Each).has_value(); }))
+    stable_sort(A.Ranges, [&](const Range &First, const Range &Second) { return OffsetOf(First) > OffsetOf(Second); });
  A.Permits = Tree.Permits;
   if (!guessDistinct(writtenBy(A), {}, Assumed))
     return "several iterations store to one element";
   for (const Region &Read : readBy(A))
     if (Read.Place.Buffer != A.Output.Buffer && Read.Ranges == A.Ranges &&
         is_contained(A.ReadsLater, Read.Place.Buffer) &&
-        none_of(Temporaries, [&](const Scratch &Own) {
-          return Own.Buffer == A.Output.Buffer ||
-                 Own.Buffer == Read.Place.Buffer;
-        }))
+        !isTemporary(A.Output.Buffer) && !isTemporary(Read.Place.Buffer))
       Assumed.Holds.Apart.push_back({writtenBy(A), Read});
   if (readsOtherInstances(A)) {
     if (!A.Value.contains(Op::Sum))
@@ -479,7 +485,7 @@ Refusal chainfold::distribute(LoopTree &Tree, Version &Result) {
     End += Shift;
   });
 
-  // Neighbours are complex numbers if they are multiplied or conjugated so.
+    // Neighbours are complex numbers if they are multiplied or conjugated so.
   LoopTree Paired = Tree;
   Version OfPairs;
   bool HasPairs = pairAccesses(Paired.Nodes, Paired.Transient) && !Distributor(Paired, true).run(OfPairs);

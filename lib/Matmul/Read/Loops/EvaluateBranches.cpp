@@ -112,16 +112,33 @@ BasicBlock *Evaluator::findJoin(BranchInst &Branch) const {
                                                                   : nullptr;
 }
 
+/// Whether \p Test holds for all numbers but zero, or for zero alone. The number
+/// may have two parts.
+static std::optional<bool> testsForNotZero(Value *Test, bool MayHaveParts = true) {
+  Value *First, *Second;
+  bool IsOr = match(Test, m_LogicalOr(m_Value(First), m_Value(Second)));
+  if (MayHaveParts && (IsOr || match(Test, m_LogicalAnd(m_Value(First), m_Value(Second)))))
+    return testsForNotZero(First, false) == IsOr && testsForNotZero(Second, false) == IsOr ? std::optional(IsOr) : std::nullopt;
+  auto *Compare = dyn_cast<CmpInst>(Test);
+  if (!Compare || !match(Compare->getOperand(1), m_CombineOr(m_Zero(), m_AnyZeroFP())))
+    return std::nullopt;
+  CmpInst::Predicate Predicate = Compare->getPredicate();
+  bool IsFinite = isa<FCmpInst>(Compare) && Compare->hasNoNaNs();
+  for (bool IsNotZero : {true, false}) {
+    if (Predicate == CmpInst::ICMP_NE || Predicate == CmpInst::FCMP_UNE || (IsFinite && Predicate == CmpInst::FCMP_ONE))
+      return IsNotZero;
+    Predicate = Compare->getInversePredicate();
+  }
+  return std::nullopt;
+}
+
 /// The way that a branch on data goes if a scan of the data finds nothing.
 std::optional<bool> Evaluator::assumeOutcome(BranchInst &Branch,
                                              BasicBlock *Join) {
   auto *Compare = dyn_cast<CmpInst>(Branch.getCondition());
-  if (!Compare)
-    return std::nullopt;
-  CmpInst::Predicate Predicate = Compare->getPredicate();
   // Only a complex product with an infinite or NaN factor has two NaN parts.
   auto *Second = dyn_cast<BranchInst>(Branch.getSuccessor(0)->getTerminator());
-  if (Predicate == CmpInst::FCMP_UNO && Second && Second->isConditional() &&
+  if (Compare && Compare->getPredicate() == CmpInst::FCMP_UNO && Second && Second->isConditional() &&
       Branch.getSuccessor(1) == Join && Second->getSuccessor(1) == Join) {
     auto Call = find_if(*Second->getSuccessor(0), recoversInfinities);
     if (Call == Second->getSuccessor(0)->end())
@@ -148,21 +165,16 @@ std::optional<bool> Evaluator::assumeOutcome(BranchInst &Branch,
   }
 
   // A test that skips zeros.
-  if (isa<FCmpInst>(Compare) && Compare->hasNoNaNs())
-    Predicate = Predicate == CmpInst::FCMP_ONE   ? CmpInst::FCMP_UNE
-                : Predicate == CmpInst::FCMP_UEQ ? CmpInst::FCMP_OEQ
-                                                 : Predicate;
-  bool IsNotZero =
-      Predicate == CmpInst::FCMP_UNE || Predicate == CmpInst::ICMP_NE;
-  if ((!IsNotZero && Predicate != CmpInst::FCMP_OEQ &&
-       Predicate != CmpInst::ICMP_EQ) ||
-      !match(Compare->getOperand(1), m_CombineOr(m_Zero(), m_AnyZeroFP())) ||
-      (Join && Branch.getSuccessor(IsNotZero) != Join &&
-       (Branch.getSuccessor(IsNotZero)->getUniqueSuccessor() != Join ||
-        Branch.getSuccessor(IsNotZero)->sizeWithoutDebug() > 2)) ||
-      !assumeNotZero(numberOf(Compare->getOperand(0))))
+  std::optional<bool> IsNotZero = testsForNotZero(Branch.getCondition());
+  if (!IsNotZero)
     return std::nullopt;
-  return IsNotZero;
+  BasicBlock *Skip = Branch.getSuccessor(*IsNotZero);
+  if (Join && Skip != Join && (Skip->getUniqueSuccessor() != Join || Skip->sizeWithoutDebug() > 2))
+    return std::nullopt;
+  Expr Tested = numberOf(Compare ? Compare->getOperand(0) : Branch.getCondition());
+  if (!Compare && !*IsNotZero)
+    Tested = Expr::opaque("xor", Tested->Type, {Tested, Expr::whole(1, Tested->Type)});
+  return assumeNotZero(Tested) ? IsNotZero : std::nullopt;
 }
 
 /// Makes \p Nodes take effect only if \p Test holds. The cells from

@@ -89,31 +89,31 @@ Symbolic Evaluator::valueOf(Value *V) {
   return Values[V] = Result;
 }
 
+Polynomial Evaluator::integerFor(Value *V) {
+  // Narrow sizes are mostly unsigned.
+  unsigned Bits = V->getType()->isPointerTy() ? 64 : V->getType()->getIntegerBitWidth();
+  Integer Least = Bits < 32 ? 0 : -powerOfTwo(Bits - 1);
+  return integerSymbol({Bits < 32 || V->getType()->isPointerTy() ? NestSymbol::Unsigned : NestSymbol::Signed, representative(V)}, Least, Least + powerOfTwo(Bits) - 1);
+}
+
 Symbolic Evaluator::symbolFor(Value *V) {
   Type *Ty = V->getType();
-  if (Ty->isPointerTy()) {
-    AtomId Buffer = addSymbol({NestSymbol::Itself, representative(V)});
-    return Symbolic::pointer(Buffer);
-  }
-  std::optional<ElementType> Type = elementTypeOf(Ty);
-  if (!Type)
+  if (!Ty->isPointerTy() && !elementTypeOf(Ty))
     return {};
-  if (Type->IsFloat)
+  if (Ty->isFloatingPointTy())
     return numbersOf(V);
-  // Narrow sizes are mostly unsigned.
-  if (Type->Bits < 32)
-    return Symbolic::integer(
-        integerSymbol({NestSymbol::Unsigned, representative(V)}, 0,
-                      powerOfTwo(Type->Bits) - 1),
-        false, true);
-  Integer Limit = powerOfTwo(Type->Bits - 1);
-  Polynomial Size = integerSymbol({NestSymbol::Signed, representative(V)}, -Limit, Limit - 1);
-  // A size that is passed by reference hardly ever changes.
+  // What an argument points to hardly ever changes.
   if (auto *Load = dyn_cast<LoadInst>(V))
-    if (LoadInst *Earlier = Region.findEarlierLoad(*Load))
-      if (Symbolic Same = symbolFor(Earlier); Tree.Assumed.requireZero(Size - Same.P))
-        return Same;
-  return Symbolic::integer(Size, true);
+    if (LoadInst *Earlier = Region.findEarlierLoad(*Load);
+        Earlier && Tree.Assumed.requireZero(integerFor(V) - integerFor(Earlier)))
+      V = Earlier;
+  if (Ty->isPointerTy())
+    return Symbolic::pointer(addSymbol({NestSymbol::Itself, representative(V)}));
+  bool IsWide = Ty->getIntegerBitWidth() >= 32;
+  Polynomial Size = integerFor(V);
+  if (auto *Load = dyn_cast<LoadInst>(V))
+    GetPointerBaseWithConstantOffset(Load->getPointerOperand(), Tree.Members[*Size.asAtom()], DL);
+  return Symbolic::integer(Size, IsWide, !IsWide);
 }
 
 Symbolic Evaluator::compute(Value *V) {
@@ -328,8 +328,7 @@ for (Symbolic *Side : {&Left, &Right}) {
         break;
       if (Side->Row || Base.Kind != NestSymbol::Itself)
         return {};
-      Polynomial Address = integerSymbol({NestSymbol::Unsigned, Base.Source},
-                                         -powerOfTwo(63), powerOfTwo(63) - 1);
+      Polynomial Address = integerFor(Base.Source);
       require(Address);
       Side->P += Address;
     }

@@ -348,8 +348,14 @@ Refusal Evaluator::run() {
   if (!runLoop(At))
     return Why;
   for (Instruction *Result : Region.results()) {
-    Expr Value = numberOf(Result);
-    if (Why || Value->Type.Bits < 8)
+    // Of a pointer, the result is how far it has moved.
+    Expr Value;
+    if (!Result->getType()->isPointerTy()) {
+      Value = numberOf(Result);
+    } else if (Symbolic End = valueOf(Result), Start = valueOf(Region.startOf(*Result)); End.Kind == Symbolic::Pointer) {
+      Value = Expr::position(End.P - Start.P, ElementType::integer(64));
+    }
+    if (Why || !Value || Value->Type.Bits < 8)
       return "it computes a value that is used after it";
     assign({addSymbol({NestSymbol::Result, Result}), 0, Value->Type}, Value);
   }

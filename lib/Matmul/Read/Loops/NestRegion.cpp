@@ -12,7 +12,7 @@
 using namespace llvm;
 using namespace chainfold;
 
-static constexpr unsigned MaxInstructions = 2000, MaxLoadsOfSize = 256;
+static constexpr unsigned MaxInstructions = 2000, MaxUsesOfStruct = 256;
 
 Value *chainfold::initialValue(const PHINode &Phi, const Loop &L) {
   Value *Initial = nullptr;
@@ -337,18 +337,28 @@ void NestRegion::findTentative() {
 }
 
 LoadInst *NestRegion::findEarlierLoad(LoadInst &Load) const {
-  Value *Pointer = Load.getPointerOperand();
-  // Another procedure may have changed a variable.
- if (!isa<Argument>(Pointer) || Pointer->hasNUsesOrMore(MaxLoadsOfSize))
+  auto Split = [&](Value *Pointer) {
+    int64_t Offset = 0;
+    Value *Base = GetPointerBaseWithConstantOffset(Pointer, Offset, Load.getDataLayout());
+    return std::pair(Base, Offset);
+  };
+  auto Member = Split(Load.getPointerOperand());
+  if (!isa<Argument>(Member.first) || Member.first->hasNUsesOrMore(MaxUsesOfStruct))
     return nullptr;
+  SmallVector<User *> Users(Member.first->users());
+  for (User *U : Member.first->users())
+    if (isa<GetElementPtrInst>(U))
+      append_range(Users, U->users());
   LoadInst *First = &Load;
-  for (User *U : Pointer->users()) {
-    auto *Other = cast<Instruction>(U);
-    
-    if (isa<StoreInst>(Other))
+  for (User *U : Users) {
+    Value *Pointer = getLoadStorePointerOperand(U);
+    if (!Pointer || Split(Pointer) != Member)
+      continue;
+    auto *Other = dyn_cast<LoadInst>(U);
+    if (!Other)
       return nullptr;
-    if (isa<LoadInst>(Other) && Other->getType() == Load.getType() && !contains(Other) && DT.dominates(Other, First))
-      First = cast<LoadInst>(Other);
+    if (Other->getType() == Load.getType() && !contains(Other) && DT.dominates(Other, First))
+      First = Other;
   }
   return First == &Load ? nullptr : First;
 }
@@ -369,6 +379,24 @@ void NestRegion::findData() {
 bool NestRegion::isAfterExit(const Use &U) const {
   return Tests.size() == 1 && !contains(U.getUser()) &&
          DT.dominates(BasicBlockEdge(Tests.front(), Exit), U);
+}
+
+Value *NestRegion::startOf(const Instruction &Pointer) const {
+  SmallSetVector<Value *, 8> Sources;
+  Sources.insert(const_cast<Instruction *>(&Pointer));
+  Value *Start = nullptr;
+  for (size_t Next = 0; Next < Sources.size(); ++Next) {
+    Value *V = Sources[Next];
+    if (!contains(V) && !Start)
+      Start = V;
+    else if (auto *Phi = dyn_cast<PHINode>(V); Phi && contains(V))
+      Sources.insert(Phi->value_op_begin(), Phi->value_op_end());
+    else if (auto *Element = dyn_cast<GetElementPtrInst>(V); Element && contains(V))
+      Sources.insert(Element->getPointerOperand());
+    else
+      return nullptr;
+  }
+  return Start;
 }
 
 Refusal NestRegion::findResults() {
@@ -398,8 +426,8 @@ Refusal NestRegion::findResults() {
         if (IsAfterSideExit(U))
           continue;
         Leaks = true;
-        if (!isAfterExit(U) || I.getType()->isPointerTy())
-          return "it computes a value that is used after it";
+        if (!isAfterExit(U) || (I.getType()->isPointerTy() && !startOf(I)))
+ return "it computes a value that is used after it";
         if (!is_contained(Results, &I))
           Results.push_back(&I);
       }

@@ -143,7 +143,7 @@ SmallVector<Value *> Outliner::emitSymbols(const NestSymbols &Symbols) {
   IRBuilder<> AtEntry(&Region.exit()->getParent()->front().front());
   for (Instruction *Result : Region.results())
     Variables[Result] =
-        AtEntry.CreateAlloca(Result->getType(), nullptr, "nest.result");
+        AtEntry.CreateAlloca(Result->getType()->isPointerTy() ? Wide : Result->getType(), nullptr, "nest.result");
   SmallVector<Value *> Values;
   auto Emit = [&](const NestSymbol &Symbol) -> Value * {
     Value *Source = early(Symbol.Source);
@@ -214,8 +214,15 @@ CallInst &Outliner::extract(ArrayRef<Value *> Symbols, const CodeExtractorAnalys
   }
   IRBuilder<> Inside(Last), Outside(After);
   for (auto &[Result, Uses] : LaterUses) {
-    Value *Final = Outside.CreateLoad(Result->getType(), Variables[Result]);
-    Inside.CreateStore(Result, Variables[Result]);
+    AllocaInst *Variable = Variables[Result];
+    Type *Ty = Variable->getAllocatedType();
+    Value *Stored = Result, *Final = Outside.CreateLoad(Ty, Variable);
+    if (Result->getType()->isPointerTy()) {
+ Value *Start = Region.startOf(*Result);
+      Stored = Inside.CreateSub(Inside.CreatePtrToInt(Result, Ty), Inside.CreatePtrToInt(Start, Ty));
+      Final = Outside.CreatePtrAdd(Start, Final);
+    }
+    Inside.CreateStore(Stored, Variable);
     for (Use *U : Uses)
       U->set(Final);
   }

@@ -32,6 +32,10 @@ enum class Gain : uint8_t {
 };
 Gain gainOf(const Description &Does);
 
+/// Whether the statements read memory more often than their nest does, with no
+/// product of matrices to make up for it.
+bool takesManyPasses(const Description &Does);
+
 /// The variable, allocation or argument through which \p Pointer is reached.
 const llvm::Value *ownerOf(const llvm::Value *Pointer);
 /// Whether \p Owner may be a temporary of its function.

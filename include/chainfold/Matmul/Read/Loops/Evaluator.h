@@ -132,7 +132,8 @@ private:
 
   // EvaluateValues.cpp
   Symbolic valueOf(llvm::Value *V);
-  Symbolic symbolFor(llvm::Value *V);
+  Polynomial integerFor(llvm::Value *V);
+Symbolic symbolFor(llvm::Value *V);
   Symbolic compute(llvm::Value *V);
   Symbolic computeInteger(llvm::Instruction &I);
   Symbolic computeDivision(llvm::Instruction &I);

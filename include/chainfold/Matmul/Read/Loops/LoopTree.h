@@ -54,7 +54,9 @@ bool MayReorder = false;
   /// Those of them whose values must move to where they are used: loads, and
   /// what is computed only under a condition.
   llvm::DenseSet<AtomId> Transient;
-  /// The first symbol that is not taken.
+  /// The symbols that are loaded from a struct, with their offsets.
+llvm::DenseMap<AtomId, int64_t> Members;
+/// The first symbol that is not taken.
   AtomId NextSymbol = FirstSymbol;
 };
 

@@ -66,8 +66,8 @@ public:
   /// written code must compute it again.
   bool isTentative(const llvm::Value *I) const { return Tentative.contains(I); }
 
-  /// The first load before the nest from the same address as \p Load, unless the
-/// function itself stores there.
+  /// The first load before the nest of the same member of an argument as \p Load,
+/// unless the function itself stores there.
 llvm::LoadInst *findEarlierLoad(llvm::LoadInst &Load) const;
 
 /// Whether \p V depends on the elements of an array.
@@ -77,7 +77,9 @@ llvm::LoadInst *findEarlierLoad(llvm::LoadInst &Load) const;
   bool allocates() const { return Allocates; }
   /// The values that are used after the usual exit.
   llvm::ArrayRef<llvm::Instruction *> results() const { return Results; }
-  bool isAfterExit(const llvm::Use &U) const;
+  /// The pointer from before the nest that the result \p Pointer has moved on from.
+llvm::Value *startOf(const llvm::Instruction &Pointer) const;
+bool isAfterExit(const llvm::Use &U) const;
 /// Whether other loops may use what it computes.
 bool leaksValues() const { return Leaks; }
 
