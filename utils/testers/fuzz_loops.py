@@ -14,7 +14,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Sequence
 
-from loops import chain_styles, cxx_styles, fortran_styles
+from loops import chain_styles, cxx_styles, fortran_styles, random_nests, tuned_styles
 from loops.case import Batch
 from tester import make_parser, work_folder
 from toolchain import Toolchain, in_parallel, run
@@ -27,6 +27,7 @@ class Score:
     products: int = 0
     recognised: int = 0
     near_misses: int = 0
+    rewritten: int = 0
     reordered: int = 0
     results: int = 0
     missed: list[str] = field(default_factory=list)
@@ -64,11 +65,12 @@ def check(batch: Batch, name: str, tools: Toolchain, folder: Path) -> Score:
         found = said.count("is a matrix product")
         score.products += case.products
         score.recognised += min(found, case.products)
-        score.reordered += "computed" in said
+        score.rewritten += "wrote a kernel" in said or "computed" in said
+        score.reordered += "multiplications become" in said
         score.near_misses += case.is_near_miss
         if found < case.products:
             score.missed.append(f"{source} case{index}: {said.strip() or 'no remark'}")
-        if found and case.is_near_miss:
+        if found and case.must_stay:
             score.faults.append(f"{source} case{index}: a near miss was taken for a product")
     return score
 
@@ -77,14 +79,22 @@ def main() -> None:
     parser = make_parser(__doc__, seed=1)
     parser.add_argument("--files", type=int, default=8)
     parser.add_argument("--cases", type=int, default=25, help="in each file")
-    parser.add_argument("--fortran", action="store_true", help="instead of C++")
-    parser.add_argument("--chains", action="store_true", help="with copies between the products")
+    styles = parser.add_mutually_exclusive_group()
+    for name, generator, meaning in [
+        ("--fortran", fortran_styles, "instead of C++"),
+        ("--chains", chain_styles, "with copies between the products"),
+        ("--tuned", tuned_styles, "unrolled, tiled, triangular and other forms"),
+        ("--random", random_nests, "with random bounds, subscripts and statements"),
+    ]:
+        styles.add_argument(
+            name, dest="generate", action="store_const", const=generator.generate, help=meaning
+        )
+    parser.add_argument("--rewritten", type=int, default=0, help="the fewest cases with a kernel")
+    parser.add_argument("--reordered", type=int, default=0, help="the fewest with a new order")
     parser.add_argument("--keep", type=Path, help="a folder for the programs; lists the misses")
     options = parser.parse_args()
     tools = Toolchain.from_arguments(options)
-    generate = chain_styles.generate if options.chains else cxx_styles.generate
-    if options.fortran:
-        generate = fortran_styles.generate
+    generate = options.generate or cxx_styles.generate
 
     with work_folder(options.keep) as folder:
         scores = in_parallel(
@@ -98,12 +108,18 @@ def main() -> None:
     faults = [fault for score in scores for fault in score.faults]
     if options.keep:
         print("\n".join(miss for score in scores for miss in score.missed))
-    print(f"recognised {recognised} of {products} products ({recognised / products:.1%})")
-    print(f"reordered {sum(score.reordered for score in scores)} chains")
+    rewritten = sum(score.rewritten for score in scores)
+    reordered = sum(score.reordered for score in scores)
+    print(f"recognised {recognised} of {products} products")
+    print(f"rewrote {rewritten} of {options.files * options.cases} cases, reordered {reordered}")
     print(f"tried {sum(score.near_misses for score in scores)} near misses")
     print(f"compared {sum(score.results for score in scores)} results: {len(faults)} faults")
-    if faults or recognised < 0.9 * products:
-        sys.exit("\n".join(faults[:20]) or "fewer than 90% of the products were recognised")
+    if recognised < 0.9 * products:
+        faults.append("fewer than 90% of the products were recognised")
+    if rewritten < options.rewritten or reordered < options.reordered:
+        faults.append("too few cases were rewritten or reordered")
+    if faults:
+        sys.exit("\n".join(faults[:20]))
 
 
 if __name__ == "__main__":

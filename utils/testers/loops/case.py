@@ -12,6 +12,8 @@ class Case:
     source: str
     products: int
     is_near_miss: bool = False
+    # Whether it has an effect that no statement can describe.
+    must_stay: bool = False
 
 
 @dataclass

@@ -282,7 +282,8 @@ class Style:
             self.callers(),
             "}",
         ]
-        return Case("\n".join(parts), int(not self.flaw), self.flaw in NEAR_MISSES)
+        must_stay = self.flaw in ("break", "volatile", "call")
+        return Case("\n".join(parts), int(not self.flaw), self.flaw in NEAR_MISSES, must_stay)
 
 
 def generate(rng: Random, count: int) -> Batch:

@@ -105,7 +105,7 @@ def spell(rng: Random, form: str, is_near_miss: bool) -> str:
 
 def generate(rng: Random, count: int) -> Batch:
     element = rng.choice(["float", "double", "double", "unsigned"])
-    names = rng.sample(sorted(FORMS), min(count, len(FORMS)))
+    names = rng.sample(sorted(FORMS) * (count // len(FORMS) + 1), count)
     cases = []
     for name in names:
         is_near_miss = rng.random() < 0.35

@@ -137,7 +137,8 @@ static Gain gainOf(const Statement &S) {
     if (Permutes && Work > MaxUnrolledWork)
       return Gain::Permutation;
     // A table of a formula merges with nothing.
-    return Reads.empty() && S.Value.contains(Op::Position) ? Gain::None : Gain::ByLinking;
+    return Reads.empty() && S.Value.contains(Op::Position) ? Gain::None
+                                                           : Gain::ByLinking;
   }
   auto IsLong = [](const Range &Each) {
     return Each.extent().asConstant().value_or(Unbounded) > MaxUnrolled;
@@ -168,9 +169,14 @@ Gain chainfold::gainOf(const Description &Does) {
 
 bool chainfold::takesManyPasses(const Description &Does) {
   return any_of(Does.Versions, [](const Version &Each) {
-    return productDepth(Each) < 3 && count_if(Each.Does.Statements, [](const Statement &S) {
-      return any_of(readBy(S), [](const Region &Read) { return Read.Ranges.size() > 1; });
-    }) > MaxPasses;
+    return productDepth(Each) < 3 &&
+           count_if(
+               Each.Does.Statements,
+               [](const Statement &S) {
+                 return any_of(readBy(S), [](const Region &Read) {
+                   return Read.Ranges.size() > 1;
+                 });
+               }) > MaxPasses;
   });
 }
 

@@ -30,8 +30,9 @@ static Access whole(Access RealPart) {
 
 /// Makes one store of that in Nodes[First] and the next, if they are to the two
 /// parts of a number.
-static bool pairStores(std::vector<TreeNode> &Nodes, size_t First, const DenseSet<AtomId> &Transient) {
- const Assignment &Early = Nodes[First].Does;
+static bool pairStores(std::vector<TreeNode> &Nodes, size_t First,
+                       const DenseSet<AtomId> &Transient) {
+  const Assignment &Early = Nodes[First].Does;
   bool IsReal = mayBeRealPart(Early.Output);
   Access Other = shifted(Early.Output, IsReal ? 1 : -1);
   if (!IsReal && !mayBeRealPart(Other))
@@ -47,8 +48,9 @@ static bool pairStores(std::vector<TreeNode> &Nodes, size_t First, const DenseSe
     // Only loads may come in between.
     if (!(Late.Output == Other)) {
       if (!Late.Value.is(Op::Load) || Late.Output.Buffer == Other.Buffer ||
-          !Transient.contains(Late.Output.Buffer) || readsBuffer(Early.Value, Late.Output.Buffer))
- return false;
+          !Transient.contains(Late.Output.Buffer) ||
+          readsBuffer(Early.Value, Late.Output.Buffer))
+        return false;
       continue;
     }
     if (Late.Needs != Early.Needs || Late.IsConditional || Early.IsConditional)
@@ -87,7 +89,8 @@ static void pairBlockMove(TreeNode &Loop) {
                    : Expr::apply(Op::Complex, {Move.Value, Move.Value});
 }
 
-bool chainfold::pairAccesses(std::vector<TreeNode> &Nodes, const DenseSet<AtomId> &Transient) {
+bool chainfold::pairAccesses(std::vector<TreeNode> &Nodes,
+                             const DenseSet<AtomId> &Transient) {
   bool Paired = false;
   for (size_t At = 0; At < Nodes.size();) {
     bool IsGone = !Nodes[At].Over && pairStores(Nodes, At, Transient);

@@ -6,13 +6,14 @@
 //===----------------------------------------------------------------------===//
 
 #include "chainfold/Matmul/Analysis/DescribedCalls.h"
+#include "chainfold/Matmul/Analysis/Routine.h"
 #include "chainfold/Matmul/Prepare/Flatten.h"
 #include "chainfold/Matmul/Read/Loops/Candidates.h"
 #include "chainfold/Matmul/Read/Readers.h"
-#include "chainfold/Matmul/Analysis/Routine.h"
 #include "chainfold/Support/Environment.h"
 #include "llvm/ADT/SetOperations.h"
 #include "llvm/Analysis/OptimizationRemarkEmitter.h"
+#include "llvm/Analysis/TargetLibraryInfo.h"
 #include "llvm/IR/InstIterator.h"
 #include "llvm/IR/IntrinsicInst.h"
 #include "llvm/IR/Module.h"
@@ -86,9 +87,10 @@ void LoopReader::addTraits(BasicBlock &Block, unsigned Level,
     if (!Call || isa<IntrinsicInst>(Call) || isDeadEnd(&Block))
       continue;
     if (!isAccessorCall(*Call) || CallDepth >= 2 * MaxCallDepth) {
-      Found.IsOpaque |=
-          !Call->doesNotAccessMemory() && !recoversInfinities(I) &&
-           !isMallocOrFree(*Call);
+      Found.IsOpaque |= !Call->doesNotAccessMemory() &&
+                        !recoversInfinities(I) && !isMallocOrFree(*Call) &&
+                        !isErrorFreeMath(I, AM.getResult<TargetLibraryAnalysis>(
+                                                *Block.getParent()));
       continue;
     }
     Traits Inner = traitsOf(*Call->getCalledFunction(), CallDepth + 1);
@@ -134,7 +136,7 @@ Traits LoopReader::traitsOf(const Loop &L) {
 bool LoopReader::reveal(Function &F, const Search &Wanted, bool IsTrial) {
   SmallVector<CallBase *> Calls;
   bool IsHidden = false;
- LoopInfo &LI = AM.getResult<LoopAnalysis>(F);
+  LoopInfo &LI = AM.getResult<LoopAnalysis>(F);
   for (SmallVector<Loop *> Pending(LI.begin(), LI.end()); !Pending.empty();) {
     Loop *L = Pending.pop_back_val();
     Traits Found = traitsOf(*L);
@@ -155,7 +157,10 @@ bool LoopReader::reveal(Function &F, const Search &Wanted, bool IsTrial) {
   if (!IsHidden)
     return false;
   flatten(Calls, isAccessorCall, AM);
-  if (any_of(F, [&](BasicBlock &Block) { return isa<SwitchInst>(Block.getTerminator()) && AM.getResult<LoopAnalysis>(F).getLoopFor(&Block); }))
+  if (any_of(F, [&](BasicBlock &Block) {
+        return isa<SwitchInst>(Block.getTerminator()) &&
+               AM.getResult<LoopAnalysis>(F).getLoopFor(&Block);
+      }))
     runPass(LowerSwitchPass(), F, AM);
   return true;
 }
@@ -203,7 +208,6 @@ bool LoopReader::describeIn(Function &F, const Search &Wanted, bool IsTrial) {
       Why = readNest(*Region, around(F).mayReorderProducts(), Reading);
     if (!Why && takesManyPasses(Reading.Does))
       Why = "splitting it would take several passes over memory";
-if (getenv("WHY")) errs() << F.getName() << " line " << (L.getStartLoc() ? L.getStartLoc().getLine() : 0) << ": " << (Why ? Why : "ok") << "\n";
     Gain Kind = Why ? Gain::None : gainOf(Reading.Does);
     // One remark serves a product's three loops.
     const Loop *Named = &L;
@@ -216,7 +220,8 @@ if (getenv("WHY")) errs() << F.getName() << " line " << (L.getStartLoc() ? L.get
         Missed[Named->getHeader()] = {
             Named->getStartLoc(),
             Why ? Why
-            : !productDepth(Reading.Does.Versions[0]) || Kind == Gain::ByLinking ? "it sums no products of two arrays"
+            : !productDepth(Reading.Does.Versions[0]) || Kind == Gain::ByLinking
+                ? "it sums no products of two arrays"
                 : "it is short enough for LLVM to unroll"};
       if (Why)
         Enqueue(reverse(L));
@@ -289,7 +294,8 @@ void LoopReader::describeProducts(Function &F) {
     return Nests > 0 &&
            (First.Permits.Regroup || around(F).mayReorderProducts()) &&
            any_of(Reading.Symbols, [](const NestSymbol &Symbol) {
-             return Symbol.Kind == NestSymbol::Itself && isa<AllocaInst>(Symbol.Source);
+             return Symbol.Kind == NestSymbol::Itself &&
+                    isa<AllocaInst>(Symbol.Source);
            });
   };
   describe(F, {[](const Loop &, const Traits &Has) {
@@ -342,8 +348,8 @@ void LoopReader::describeLinks(Module &M) {
     auto OwnersOf = [](CallBase &Call) {
       SmallVector<const Value *, 8> Owners;
       SmallVector<Value *> Passed(Call.args());
-Passed.push_back(&Call);
-for (Value *V : Passed)
+      Passed.push_back(&Call);
+      for (Value *V : Passed)
         if (V->getType()->isPointerTy())
           Owners.push_back(ownerOf(V));
       return Owners;

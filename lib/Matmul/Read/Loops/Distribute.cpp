@@ -21,13 +21,20 @@ using Mentions = DenseMap<AtomId, unsigned>;
 
 class Distributor {
 public:
-  Distributor(LoopTree &Tree, bool IsComplex) : Tree(Tree), Assumed(Tree.Assumed), IsComplex(IsComplex) {}
+  Distributor(LoopTree &Tree, bool IsComplex)
+      : Tree(Tree), Assumed(Tree.Assumed), IsComplex(IsComplex) {}
   Refusal run(Version &Result);
 
 private:
   void count(const TreeNode &Node, Mentions &Found) const;
-  bool isLocal(AtomId Buffer, const Mentions &Inside) const { return Tree.Private.contains(Buffer) && Inside.lookup(Buffer) == Everywhere.lookup(Buffer); }
-  bool isTemporary(AtomId Buffer) const { return any_of(Temporaries, [&](const Scratch &Own) { return Own.Buffer == Buffer; }); }
+  bool isLocal(AtomId Buffer, const Mentions &Inside) const {
+    return Tree.Private.contains(Buffer) &&
+           Inside.lookup(Buffer) == Everywhere.lookup(Buffer);
+  }
+  bool isTemporary(AtomId Buffer) const {
+    return any_of(Temporaries,
+                  [&](const Scratch &Own) { return Own.Buffer == Buffer; });
+  }
   void normalize(Assignment &A);
   Refusal summarize(ArrayRef<TreeNode> Nodes, Assignments &List,
                     Mentions &Inside);
@@ -46,8 +53,8 @@ private:
   LoopTree &Tree;
   Assumptions &Assumed;
   /// Whether parts are to be paired, and not rolled up as neighbours.
-bool IsComplex;
-/// The loops around what is being closed, outermost first.
+  bool IsComplex;
+  /// The loops around what is being closed, outermost first.
   RangeList Around;
   Mentions Everywhere;
   std::vector<Scratch> Temporaries;
@@ -67,7 +74,9 @@ void Distributor::count(const TreeNode &Node, Mentions &Found) const {
 void Distributor::normalize(Assignment &A) {
   if (IsComplex)
     A.Value = joinParts(A.Value, A.Permits.Regroup);
-  chainfold::normalize(A, Around, Assumed, !IsComplex || (A.Output.Type.IsComplex && !A.Value.contains(Op::RealPart)));
+  chainfold::normalize(A, Around, Assumed,
+                       !IsComplex || (A.Output.Type.IsComplex &&
+                                      !A.Value.contains(Op::RealPart)));
 }
 
 Refusal Distributor::summarize(ArrayRef<TreeNode> Nodes, Assignments &List,
@@ -77,7 +86,7 @@ Refusal Distributor::summarize(ArrayRef<TreeNode> Nodes, Assignments &List,
       count(Node, Inside);
       List.push_back(Node.Does);
       List.back().Permits = Tree.Permits;
- List.back().Permits.Regroup |= Tree.MayReorder;
+      List.back().Permits.Regroup |= Tree.MayReorder;
       continue;
     }
     Assignments Body, After;
@@ -96,10 +105,10 @@ Refusal Distributor::summarize(ArrayRef<TreeNode> Nodes, Assignments &List,
       Inside[Buffer] += Count;
   }
   forwardValues(
-      List, Around,
-      [&](AtomId Buffer) { return isLocal(Buffer, Inside); },
+      List, Around, [&](AtomId Buffer) { return isLocal(Buffer, Inside); },
       Assumed);
-  for (Assignment &A : List) normalize(A);
+  for (Assignment &A : List)
+    normalize(A);
   roll(List);
   return nullptr;
 }
@@ -390,9 +399,10 @@ static bool isAffine(const Assignment &A) {
       return count_if(Each.Atoms, isIndex) <= 1;
     });
   };
-  Expr Whole = Expr::sum(A.Ranges, Expr::whole(0, A.Output.Type), A.Value + Expr::load(A.Output));
+  Expr Whole = Expr::sum(A.Ranges, Expr::whole(0, A.Output.Type),
+                         A.Value + Expr::load(A.Output));
   forEachPolynomial(Whole, Check);
- return IsAffine && Whole->FreeIndices.none();
+  return IsAffine && Whole->FreeIndices.none();
 }
 
 Refusal Distributor::finish(Assignment A, Program &Does) {
@@ -409,12 +419,18 @@ Refusal Distributor::finish(Assignment A, Program &Does) {
   // Of two strides that are unknown, the inner one is taken to be smaller. In
   // Fortran's descriptors, which count bytes, that is the one that comes first.
   auto OffsetOf = [&](const Range &Each) -> std::optional<int64_t> {
-    auto Found = Tree.Members.find(A.Output.stride(Each.Index).asAtom().value_or(0));
-    return Found == Tree.Members.end() || !Each.isRectangular() ? std::nullopt : std::optional(Found->second);
+    auto Found =
+        Tree.Members.find(A.Output.stride(Each.Index).asAtom().value_or(0));
+    return Found == Tree.Members.end() || !Each.isRectangular()
+               ? std::nullopt
+               : std::optional(Found->second);
   };
-  if (all_of(A.Ranges, [&](const Range &Each) { return OffsetOf(Each).has_value(); }))
-    stable_sort(A.Ranges, [&](const Range &First, const Range &Second) { return OffsetOf(First) > OffsetOf(Second); });
- A.Permits = Tree.Permits;
+  if (all_of(A.Ranges,
+             [&](const Range &Each) { return OffsetOf(Each).has_value(); }))
+    stable_sort(A.Ranges, [&](const Range &First, const Range &Second) {
+      return OffsetOf(First) > OffsetOf(Second);
+    });
+  A.Permits = Tree.Permits;
   if (!guessDistinct(writtenBy(A), {}, Assumed))
     return "several iterations store to one element";
   for (const Region &Read : readBy(A))
@@ -441,7 +457,7 @@ Refusal Distributor::run(Version &Result) {
   Mentions Inside;
   if (Refusal Why = summarize(Tree.Nodes, List, Inside))
     return Why;
-  
+
   Program &Does = Result.Does;
   for (Assignment &A : List) {
     if (Tree.Private.contains(A.Output.Buffer) ||
@@ -485,15 +501,18 @@ Refusal chainfold::distribute(LoopTree &Tree, Version &Result) {
     End += Shift;
   });
 
-    // Neighbours are complex numbers if they are multiplied or conjugated so.
+  // Neighbours are complex numbers if they are multiplied or conjugated so.
   LoopTree Paired = Tree;
   Version OfPairs;
-  bool HasPairs = pairAccesses(Paired.Nodes, Paired.Transient) && !Distributor(Paired, true).run(OfPairs);
-  bool IsComplex = HasPairs && any_of(OfPairs.Does.Statements, [](const Statement &S) {
-    return S.Value.contains([](const Expr &Part) {
-      return Part->Type.IsComplex && (Part.is(Op::Multiply) || Part.is(Op::Conjugate));
-    });
-  });
+  bool HasPairs = pairAccesses(Paired.Nodes, Paired.Transient) &&
+                  !Distributor(Paired, true).run(OfPairs);
+  bool IsComplex =
+      HasPairs && any_of(OfPairs.Does.Statements, [](const Statement &S) {
+        return S.Value.contains([](const Expr &Part) {
+          return Part->Type.IsComplex &&
+                 (Part.is(Op::Multiply) || Part.is(Op::Conjugate));
+        });
+      });
   if (!IsComplex)
     if (Refusal Why = Distributor(Tree, false).run(Result); !Why || !HasPairs)
       return Why;

@@ -112,20 +112,27 @@ BasicBlock *Evaluator::findJoin(BranchInst &Branch) const {
                                                                   : nullptr;
 }
 
-/// Whether \p Test holds for all numbers but zero, or for zero alone. The number
-/// may have two parts.
-static std::optional<bool> testsForNotZero(Value *Test, bool MayHaveParts = true) {
+/// Whether \p Test holds for all numbers but zero, or for zero alone. The
+/// number may have two parts.
+static std::optional<bool> testsForNotZero(Value *Test,
+                                           bool MayHaveParts = true) {
   Value *First, *Second;
   bool IsOr = match(Test, m_LogicalOr(m_Value(First), m_Value(Second)));
-  if (MayHaveParts && (IsOr || match(Test, m_LogicalAnd(m_Value(First), m_Value(Second)))))
-    return testsForNotZero(First, false) == IsOr && testsForNotZero(Second, false) == IsOr ? std::optional(IsOr) : std::nullopt;
+  if (MayHaveParts &&
+      (IsOr || match(Test, m_LogicalAnd(m_Value(First), m_Value(Second)))))
+    return testsForNotZero(First, false) == IsOr &&
+                   testsForNotZero(Second, false) == IsOr
+               ? std::optional(IsOr)
+               : std::nullopt;
   auto *Compare = dyn_cast<CmpInst>(Test);
-  if (!Compare || !match(Compare->getOperand(1), m_CombineOr(m_Zero(), m_AnyZeroFP())))
+  if (!Compare ||
+      !match(Compare->getOperand(1), m_CombineOr(m_Zero(), m_AnyZeroFP())))
     return std::nullopt;
   CmpInst::Predicate Predicate = Compare->getPredicate();
   bool IsFinite = isa<FCmpInst>(Compare) && Compare->hasNoNaNs();
   for (bool IsNotZero : {true, false}) {
-    if (Predicate == CmpInst::ICMP_NE || Predicate == CmpInst::FCMP_UNE || (IsFinite && Predicate == CmpInst::FCMP_ONE))
+    if (Predicate == CmpInst::ICMP_NE || Predicate == CmpInst::FCMP_UNE ||
+        (IsFinite && Predicate == CmpInst::FCMP_ONE))
       return IsNotZero;
     Predicate = Compare->getInversePredicate();
   }
@@ -138,8 +145,9 @@ std::optional<bool> Evaluator::assumeOutcome(BranchInst &Branch,
   auto *Compare = dyn_cast<CmpInst>(Branch.getCondition());
   // Only a complex product with an infinite or NaN factor has two NaN parts.
   auto *Second = dyn_cast<BranchInst>(Branch.getSuccessor(0)->getTerminator());
-  if (Compare && Compare->getPredicate() == CmpInst::FCMP_UNO && Second && Second->isConditional() &&
-      Branch.getSuccessor(1) == Join && Second->getSuccessor(1) == Join) {
+  if (Compare && Compare->getPredicate() == CmpInst::FCMP_UNO && Second &&
+      Second->isConditional() && Branch.getSuccessor(1) == Join &&
+      Second->getSuccessor(1) == Join) {
     auto Call = find_if(*Second->getSuccessor(0), recoversInfinities);
     if (Call == Second->getSuccessor(0)->end())
       return std::nullopt;
@@ -169,11 +177,14 @@ std::optional<bool> Evaluator::assumeOutcome(BranchInst &Branch,
   if (!IsNotZero)
     return std::nullopt;
   BasicBlock *Skip = Branch.getSuccessor(*IsNotZero);
-  if (Join && Skip != Join && (Skip->getUniqueSuccessor() != Join || Skip->sizeWithoutDebug() > 2))
+  if (Join && Skip != Join &&
+      (Skip->getUniqueSuccessor() != Join || Skip->sizeWithoutDebug() > 2))
     return std::nullopt;
-  Expr Tested = numberOf(Compare ? Compare->getOperand(0) : Branch.getCondition());
+  Expr Tested =
+      numberOf(Compare ? Compare->getOperand(0) : Branch.getCondition());
   if (!Compare && !*IsNotZero)
-    Tested = Expr::opaque("xor", Tested->Type, {Tested, Expr::whole(1, Tested->Type)});
+    Tested = Expr::opaque("xor", Tested->Type,
+                          {Tested, Expr::whole(1, Tested->Type)});
   return assumeNotZero(Tested) ? IsNotZero : std::nullopt;
 }
 

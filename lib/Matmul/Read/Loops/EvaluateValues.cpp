@@ -91,9 +91,14 @@ Symbolic Evaluator::valueOf(Value *V) {
 
 Polynomial Evaluator::integerFor(Value *V) {
   // Narrow sizes are mostly unsigned.
-  unsigned Bits = V->getType()->isPointerTy() ? 64 : V->getType()->getIntegerBitWidth();
+  unsigned Bits =
+      V->getType()->isPointerTy() ? 64 : V->getType()->getIntegerBitWidth();
   Integer Least = Bits < 32 ? 0 : -powerOfTwo(Bits - 1);
-  return integerSymbol({Bits < 32 || V->getType()->isPointerTy() ? NestSymbol::Unsigned : NestSymbol::Signed, representative(V)}, Least, Least + powerOfTwo(Bits) - 1);
+  return integerSymbol({Bits < 32 || V->getType()->isPointerTy()
+                            ? NestSymbol::Unsigned
+                            : NestSymbol::Signed,
+                        representative(V)},
+                       Least, Least + powerOfTwo(Bits) - 1);
 }
 
 Symbolic Evaluator::symbolFor(Value *V) {
@@ -105,14 +110,17 @@ Symbolic Evaluator::symbolFor(Value *V) {
   // What an argument points to hardly ever changes.
   if (auto *Load = dyn_cast<LoadInst>(V))
     if (LoadInst *Earlier = Region.findEarlierLoad(*Load);
-        Earlier && Tree.Assumed.requireZero(integerFor(V) - integerFor(Earlier)))
+        Earlier &&
+        Tree.Assumed.requireZero(integerFor(V) - integerFor(Earlier)))
       V = Earlier;
   if (Ty->isPointerTy())
-    return Symbolic::pointer(addSymbol({NestSymbol::Itself, representative(V)}));
+    return Symbolic::pointer(
+        addSymbol({NestSymbol::Itself, representative(V)}));
   bool IsWide = Ty->getIntegerBitWidth() >= 32;
   Polynomial Size = integerFor(V);
   if (auto *Load = dyn_cast<LoadInst>(V))
-    GetPointerBaseWithConstantOffset(Load->getPointerOperand(), Tree.Members[*Size.asAtom()], DL);
+    GetPointerBaseWithConstantOffset(Load->getPointerOperand(),
+                                     Tree.Members[*Size.asAtom()], DL);
   return Symbolic::integer(Size, IsWide, !IsWide);
 }
 
@@ -233,7 +241,7 @@ Symbolic Evaluator::computeInteger(Instruction &I) {
     Wide.IsUnsigned = isa<ZExtInst>(I);
     return Wide;
   }
-  
+
   if (I.isIntDivRem() ||
       is_contained({Instruction::LShr, Instruction::AShr, Instruction::And},
                    I.getOpcode()))
@@ -322,7 +330,7 @@ Symbolic Evaluator::compare(CmpInst::Predicate Predicate, Value *LeftValue,
         (!IsEquality && !(Left.IsSigned && Right.IsSigned)))
       return {};
     ComparesPointers |= !IsEquality;
-for (Symbolic *Side : {&Left, &Right}) {
+    for (Symbolic *Side : {&Left, &Right}) {
       NestSymbol Base = Symbols[Side->Buffer - FirstSymbol];
       if (Left.Buffer == Right.Buffer)
         break;
@@ -362,7 +370,8 @@ Symbolic Evaluator::testOf(Value *V) {
   return valueOf(V);
 }
 
-Symbolic Evaluator::combine(const Symbolic &First, const Symbolic &Second, bool IsOr) {
+Symbolic Evaluator::combine(const Symbolic &First, const Symbolic &Second,
+                            bool IsOr) {
   if (First.Kind != Symbolic::Test || Second.Kind != Symbolic::Test)
     return {};
   if (First.asTruth() == IsOr || Second.asTruth() == !IsOr)
@@ -393,7 +402,7 @@ Symbolic Evaluator::computeTest(Instruction &I) {
   if (!IsOr && !match(&I, m_LogicalAnd(m_Value(First), m_Value(Second))))
     return {};
   Symbolic Left = testOf(First);
-return Left.asTruth() == IsOr ? Left : combine(Left, testOf(Second), IsOr);
+  return Left.asTruth() == IsOr ? Left : combine(Left, testOf(Second), IsOr);
 }
 
 /// The lesser of two integers, if \p Test chooses it.
@@ -424,7 +433,9 @@ Symbolic Evaluator::computeSelect(Instruction &I) {
               m_SpecificICmp(CmpInst::ICMP_SGT, m_Value(), m_Zero()))) {
       Value *Tested = cast<User>(Select->getCondition())->getOperand(0);
       Symbolic Size = exact(Tested, /*IsSigned=*/true), Chosen = valueOf(Then);
-      if (Tested->getType() == I.getType() && Size.Kind == Symbolic::Integer && Chosen.Kind == Symbolic::Integer && Size.P == Chosen.P && !Size.P.asConstant() && require(Size.P))
+      if (Tested->getType() == I.getType() && Size.Kind == Symbolic::Integer &&
+          Chosen.Kind == Symbolic::Integer && Size.P == Chosen.P &&
+          !Size.P.asConstant() && require(Size.P))
         return Symbolic::integer(Size.P, true, true);
     }
     // A stride of one deserves a version of its own.

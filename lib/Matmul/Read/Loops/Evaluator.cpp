@@ -43,9 +43,9 @@ Symbolic Evaluator::unknown(Refusal Reason) {
 
 AtomId Evaluator::addSymbol(NestSymbol New) {
   auto Same = find_if(Symbols, [&](const NestSymbol &Old) {
-    return (New.Kind != NestSymbol::Own || New.Source) && Old.Kind == New.Kind &&
-           Old.Source == New.Source && Old.Dividend == New.Dividend &&
-           Old.Divisor == New.Divisor;
+    return (New.Kind != NestSymbol::Own || New.Source) &&
+           Old.Kind == New.Kind && Old.Source == New.Source &&
+           Old.Dividend == New.Dividend && Old.Divisor == New.Divisor;
   });
   AtomId Atom = FirstSymbol + (Same - Symbols.begin());
   if (Same == Symbols.end())
@@ -313,7 +313,7 @@ bool Evaluator::execute(Instruction &I) {
     auto *Computed = dyn_cast<Instruction>(Stored);
     if (Computed && Computed->getParent() == I.getParent() &&
         Region.isData(Computed) && !Computed->hasOneUse() &&
-        !isa<LoadInst>(Computed) ) {
+        !isa<LoadInst>(Computed)) {
       Value = read(Places);
       Values[Stored] = Value;
     }
@@ -352,7 +352,9 @@ Refusal Evaluator::run() {
     Expr Value;
     if (!Result->getType()->isPointerTy()) {
       Value = numberOf(Result);
-    } else if (Symbolic End = valueOf(Result), Start = valueOf(Region.startOf(*Result)); End.Kind == Symbolic::Pointer) {
+    } else if (Symbolic End = valueOf(Result),
+               Start = valueOf(Region.startOf(*Result));
+               End.Kind == Symbolic::Pointer) {
       Value = Expr::position(End.P - Start.P, ElementType::integer(64));
     }
     if (Why || !Value || Value->Type.Bits < 8)

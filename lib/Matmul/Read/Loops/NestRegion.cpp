@@ -8,8 +8,10 @@
 #include "llvm/Analysis/ValueTracking.h"
 #include "llvm/IR/Dominators.h"
 #include "llvm/IR/IntrinsicInst.h"
+#include "llvm/IR/PatternMatch.h"
 
 using namespace llvm;
+using namespace llvm::PatternMatch;
 using namespace chainfold;
 
 static constexpr unsigned MaxInstructions = 2000, MaxUsesOfStruct = 256;
@@ -32,6 +34,18 @@ bool chainfold::recoversInfinities(const Instruction &I) {
   const Function *Callee = Call ? Call->getCalledFunction() : nullptr;
   return Callee && Callee->isDeclaration() && Call->arg_size() == 4 &&
          (Callee->getName() == "__muldc3" || Callee->getName() == "__mulsc3");
+}
+
+bool chainfold::isErrorFreeMath(const Instruction &I,
+                                const TargetLibraryInfo &TLI) {
+  // These can only underflow, which C lets them report or not.
+  const auto *Call = dyn_cast<CallInst>(&I);
+  LibFunc Found;
+  return Call && !Call->isNoBuiltin() && TLI.getLibFunc(*Call, Found) &&
+         TLI.has(Found) &&
+         is_contained({LibFunc_tanh, LibFunc_tanhf, LibFunc_atan, LibFunc_atanf,
+                       LibFunc_erf, LibFunc_erff},
+                      Found);
 }
 
 bool chainfold::isMallocOrFree(const CallBase &Call) {
@@ -72,7 +86,8 @@ bool NestRegion::contains(const Value *V) const {
 
 BasicBlock *NestRegion::exit() const {
   // Outlining a neighbour may have put a block in between.
-  return *find_if(successors(Tests.front()), [&](BasicBlock *Next) { return !Root.contains(Next); });
+  return *find_if(successors(Tests.front()),
+                  [&](BasicBlock *Next) { return !Root.contains(Next); });
 }
 
 bool NestRegion::isSideExit(const BasicBlock *From,
@@ -194,10 +209,16 @@ Refusal NestRegion::findWrites(SmallVectorImpl<Instruction *> &Writes,
       } else if (I.isLifetimeStartOrEnd()) {
         if (!isPrivate(I.getOperand(cast<CallInst>(I).arg_size() - 1)))
           return "it passes on the address of a local variable";
-      } else if (isa<AllocaInst>(I)) {
-        return "it declares an array of variable length";
+      } else if (isa<AllocaInst>(I) ||
+                 match(&I, m_Intrinsic<Intrinsic::stacksave>())) {
+        if (!staysInside(I))
+          return "it passes on the address of a local variable";
+        Private.insert(&I);
+      } else if (match(&I, m_Intrinsic<Intrinsic::stackrestore>())) {
+        if (!isPrivate(I.getOperand(0)))
+          return "it frees memory";
       } else if (!isa<LoadInst, BranchInst>(I) && !isHint(I) &&
-                 !recoversInfinities(I) &&
+                 !recoversInfinities(I) && !isErrorFreeMath(I, TLI) &&
                  (I.mayReadOrWriteMemory() || I.mayHaveSideEffects() ||
                   (isa<CallInst>(I) && cast<CallInst>(I).isConvergent()))) {
         return isa<CallBase>(I)
@@ -339,11 +360,13 @@ void NestRegion::findTentative() {
 LoadInst *NestRegion::findEarlierLoad(LoadInst &Load) const {
   auto Split = [&](Value *Pointer) {
     int64_t Offset = 0;
-    Value *Base = GetPointerBaseWithConstantOffset(Pointer, Offset, Load.getDataLayout());
+    Value *Base =
+        GetPointerBaseWithConstantOffset(Pointer, Offset, Load.getDataLayout());
     return std::pair(Base, Offset);
   };
   auto Member = Split(Load.getPointerOperand());
-  if (!isa<Argument>(Member.first) || Member.first->hasNUsesOrMore(MaxUsesOfStruct))
+  if (!isa<Argument>(Member.first) ||
+      Member.first->hasNUsesOrMore(MaxUsesOfStruct))
     return nullptr;
   SmallVector<User *> Users(Member.first->users());
   for (User *U : Member.first->users())
@@ -357,7 +380,8 @@ LoadInst *NestRegion::findEarlierLoad(LoadInst &Load) const {
     auto *Other = dyn_cast<LoadInst>(U);
     if (!Other)
       return nullptr;
-    if (Other->getType() == Load.getType() && !contains(Other) && DT.dominates(Other, First))
+    if (Other->getType() == Load.getType() && !contains(Other) &&
+        DT.dominates(Other, First))
       First = Other;
   }
   return First == &Load ? nullptr : First;
@@ -391,7 +415,8 @@ Value *NestRegion::startOf(const Instruction &Pointer) const {
       Start = V;
     else if (auto *Phi = dyn_cast<PHINode>(V); Phi && contains(V))
       Sources.insert(Phi->value_op_begin(), Phi->value_op_end());
-    else if (auto *Element = dyn_cast<GetElementPtrInst>(V); Element && contains(V))
+    else if (auto *Element = dyn_cast<GetElementPtrInst>(V);
+             Element && contains(V))
       Sources.insert(Element->getPointerOperand());
     else
       return nullptr;
@@ -427,7 +452,7 @@ Refusal NestRegion::findResults() {
           continue;
         Leaks = true;
         if (!isAfterExit(U) || (I.getType()->isPointerTy() && !startOf(I)))
- return "it computes a value that is used after it";
+          return "it computes a value that is used after it";
         if (!is_contained(Results, &I))
           Results.push_back(&I);
       }

@@ -30,7 +30,6 @@ struct Nest {
     for (Expr &Part : Inside)
       Part = substitute(Part, With);
   }
-  
 };
 } // namespace
 
@@ -200,8 +199,9 @@ static Expr normalize(const Expr &Value, const RangeList &Around,
   return withOperands(Value, std::move(Operands));
 }
 
-void chainfold::normalize(Assignment &A, ArrayRef<Range> Around, Assumptions &Assumed, bool MayRoll) {
- A = renumber(A);
+void chainfold::normalize(Assignment &A, ArrayRef<Range> Around,
+                          Assumptions &Assumed, bool MayRoll) {
+  A = renumber(A);
   for (bool Changed = !A.Ranges.empty(); Changed;) {
     Nest Whole = nestOf(A);
     Changed = mergeRanges(Whole, Assumed);
@@ -231,14 +231,16 @@ void chainfold::normalize(Assignment &A, ArrayRef<Range> Around, Assumptions &As
   A = renumber(A);
 }
 
-Polynomial chainfold::simplestShift(const Range &Over, ArrayRef<Polynomial> Uses) {
+Polynomial chainfold::simplestShift(const Range &Over,
+                                    ArrayRef<Polynomial> Uses) {
   Polynomial Best;
   if (indicesOf(Over.extent()).none())
     return Best;
   // The fewest terms, and then the smallest strides.
   auto Measure = [&](const Polynomial &Shift) {
     Replacing Shifted{Over.Index, Polynomial::atom(Over.Index) - Shift};
-    std::pair<size_t, Integer> Size{(Over.Begin + Shift).size() + (Over.End + Shift).size(), 0};
+    std::pair<size_t, Integer> Size{
+        (Over.Begin + Shift).size() + (Over.End + Shift).size(), 0};
     for (const Polynomial &Use : Uses) {
       Polynomial P = Use.substitute(Shifted);
       Size.first += 2 * P.size();
@@ -247,7 +249,8 @@ Polynomial chainfold::simplestShift(const Range &Over, ArrayRef<Polynomial> Uses
     }
     return Size;
   };
-  for (const Polynomial &Slope : {Polynomial(), withoutIndices(Over.End) - Over.End})
+  for (const Polynomial &Slope :
+       {Polynomial(), withoutIndices(Over.End) - Over.End})
     for (Integer Offset : {0, 1, -1, 2})
       if (Measure(Slope + Offset) < Measure(Best))
         Best = Slope + Offset;
@@ -274,10 +277,16 @@ static void orient(Nest &N) {
     std::vector<Polynomial> Uses;
     N.forEach([&](const Polynomial &P) { Uses.push_back(P); });
     bool IsBound = false;
-    auto Mentions = [&](const Range &Each) { return Each.extent().mentions(Old.Index); };
+    auto Mentions = [&](const Range &Each) {
+      return Each.extent().mentions(Old.Index);
+    };
     for (const Expr &Part : N.Inside)
-      IsBound |= Part.contains([&](const Expr &Sum) { return any_of(Sum->Ranges, Mentions); });
-    Polynomial Shift = Old.isRectangular() && !IsBound && none_of(N.Ranges, Mentions) ? -Old.Begin : simplestShift(Old, Uses);
+      IsBound |= Part.contains(
+          [&](const Expr &Sum) { return any_of(Sum->Ranges, Mentions); });
+    Polynomial Shift =
+        Old.isRectangular() && !IsBound && none_of(N.Ranges, Mentions)
+            ? -Old.Begin
+            : simplestShift(Old, Uses);
     N.replace(Old.Index, Index - Shift);
     N.Ranges[Depth].Begin += Shift;
     N.Ranges[Depth].End += Shift;

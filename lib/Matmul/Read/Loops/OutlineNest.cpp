@@ -26,7 +26,9 @@ public:
   explicit Outliner(const NestRegion &Region);
   void hoistInvariants();
   SmallVector<Value *> emitSymbols(const NestSymbols &Symbols);
-  CallInst &extract(ArrayRef<Value *> Symbols, const CodeExtractorAnalysisCache &Cache, int64_t &UsualResult);
+  CallInst &extract(ArrayRef<Value *> Symbols,
+                    const CodeExtractorAnalysisCache &Cache,
+                    int64_t &UsualResult);
 
 private:
   Value *early(Value *V) const {
@@ -142,8 +144,9 @@ SmallVector<Value *> Outliner::emitSymbols(const NestSymbols &Symbols) {
   Type *Wide = Builder.getInt64Ty();
   IRBuilder<> AtEntry(&Region.exit()->getParent()->front().front());
   for (Instruction *Result : Region.results())
-    Variables[Result] =
-        AtEntry.CreateAlloca(Result->getType()->isPointerTy() ? Wide : Result->getType(), nullptr, "nest.result");
+    Variables[Result] = AtEntry.CreateAlloca(
+        Result->getType()->isPointerTy() ? Wide : Result->getType(), nullptr,
+        "nest.result");
   SmallVector<Value *> Values;
   auto Emit = [&](const NestSymbol &Symbol) -> Value * {
     Value *Source = early(Symbol.Source);
@@ -200,7 +203,9 @@ SmallMapVector<Constant *, Instruction *, 4> Outliner::passVariables() {
   return Passed;
 }
 
-CallInst &Outliner::extract(ArrayRef<Value *> Symbols, const CodeExtractorAnalysisCache &Cache, int64_t &UsualResult) {
+CallInst &Outliner::extract(ArrayRef<Value *> Symbols,
+                            const CodeExtractorAnalysisCache &Cache,
+                            int64_t &UsualResult) {
   // The usual exit gets a last block within the nest and a first one after it.
   SmallVector<BasicBlock *> Blocks(Region.blocks());
   LLVMContext &Context = Builder.getContext();
@@ -218,8 +223,9 @@ CallInst &Outliner::extract(ArrayRef<Value *> Symbols, const CodeExtractorAnalys
     Type *Ty = Variable->getAllocatedType();
     Value *Stored = Result, *Final = Outside.CreateLoad(Ty, Variable);
     if (Result->getType()->isPointerTy()) {
- Value *Start = Region.startOf(*Result);
-      Stored = Inside.CreateSub(Inside.CreatePtrToInt(Result, Ty), Inside.CreatePtrToInt(Start, Ty));
+      Value *Start = Region.startOf(*Result);
+      Stored = Inside.CreateSub(Inside.CreatePtrToInt(Result, Ty),
+                                Inside.CreatePtrToInt(Start, Ty));
       Final = Outside.CreatePtrAdd(Start, Final);
     }
     Inside.CreateStore(Stored, Variable);
@@ -242,7 +248,7 @@ CallInst &Outliner::extract(ArrayRef<Value *> Symbols, const CodeExtractorAnalys
       FunctionType::get(Builder.getVoidTy(), /*isVarArg=*/true),
       PoisonValue::get(Builder.getPtrTy()),
       to_vector(make_filter_range(Symbols, [](Value *V) { return V; })));
-  
+
   Function *Nest =
       CodeExtractor(Blocks, /*DT=*/nullptr, /*AggregateArgs=*/false,
                     /*BFI=*/nullptr, /*BPI=*/nullptr, /*AC=*/nullptr,
@@ -286,8 +292,11 @@ static MDNode *commonTypeTag(Function &Nest) {
   return Root && Root->getString().starts_with("Simple C") ? *Common : nullptr;
 }
 
-void chainfold::outlineNest(const NestRegion &Region, NestReading Reading, const CodeExtractorAnalysisCache &Cache, AttributeSet Attributes) {
-  bool Ends = all_of(Region.root().getLoopsInPreorder(), [](const Loop *L) { return isMustProgress(L); });
+void chainfold::outlineNest(const NestRegion &Region, NestReading Reading,
+                            const CodeExtractorAnalysisCache &Cache,
+                            AttributeSet Attributes) {
+  bool Ends = all_of(Region.root().getLoopsInPreorder(),
+                     [](const Loop *L) { return isMustProgress(L); });
   Outliner Mover(Region);
   Mover.hoistInvariants();
   SmallVector<Value *> Symbols = Mover.emitSymbols(Reading.Symbols);
@@ -295,8 +304,7 @@ void chainfold::outlineNest(const NestRegion &Region, NestReading Reading, const
 
   // LLVM infers what it does to memory before it looks at any caller.
   Function &Nest = *Call.getCalledFunction();
-  Nest.setAttributes(AttributeList::get(
-      Nest.getContext(), Attributes, {}, {}));
+  Nest.setAttributes(AttributeList::get(Nest.getContext(), Attributes, {}, {}));
   Nest.setPersonalityFn(nullptr);
   Nest.setDoesNotThrow();
   if (Ends)

@@ -39,26 +39,33 @@ static Refusal protect(std::vector<Region> Unchanged, Version &Read) {
   std::vector<Region> Members = std::exchange(Unchanged, {});
   for (const Region &Member : Members) {
     const Access &Place = Member.Place;
-    Integer Begin = Place.Address.constantTerm(), End = Begin + Place.Type.bytes();
-    Access Bytes{Place.Buffer, Place.Address - Begin + Polynomial::atom(0), ElementType::integer(8)};
+    Integer Begin = Place.Address.constantTerm(),
+            End = Begin + Place.Type.bytes();
+    Access Bytes{Place.Buffer, Place.Address - Begin + Polynomial::atom(0),
+                 ElementType::integer(8)};
     auto Near = find_if(Unchanged, [&](const Region &Span) {
-      return Span.Place == Bytes && magnitude(Span.Ranges[0].Begin.constantTerm() - Begin) <= MaxStructBytes;
+      return Span.Place == Bytes &&
+             magnitude(Span.Ranges[0].Begin.constantTerm() - Begin) <=
+                 MaxStructBytes;
     });
     if (Near == Unchanged.end()) {
       Unchanged.push_back({Bytes, {{0, Begin, End}}});
       continue;
     }
     Range &Span = Near->Ranges[0];
-    Span = {0, std::min(Span.Begin.constantTerm(), Begin), std::max(Span.End.constantTerm(), End)};
+    Span = {0, std::min(Span.Begin.constantTerm(), Begin),
+            std::max(Span.End.constantTerm(), End)};
   }
   size_t Invariants = Unchanged.size();
   // One pass tests both parts of complex numbers.
   std::vector<Scan> &Scans = Read.Holds.NotZero;
   for (size_t At = 1; At < Scans.size(); ++At) {
     Scan &Last = Scans[At - 1];
-    if (Last.Ranges != Scans[At].Ranges || Last.Value->Type.Bits != 1 || Scans[At].Value->Type.Bits != 1)
+    if (Last.Ranges != Scans[At].Ranges || Last.Value->Type.Bits != 1 ||
+        Scans[At].Value->Type.Bits != 1)
       continue;
-    Last.Value = Expr::opaque("and", Last.Value->Type, {Last.Value, Scans[At].Value});
+    Last.Value =
+        Expr::opaque("and", Last.Value->Type, {Last.Value, Scans[At].Value});
     Scans.erase(Scans.begin() + At--);
   }
   for (Scan &Test : Read.Holds.NotZero) {

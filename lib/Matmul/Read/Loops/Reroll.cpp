@@ -119,10 +119,13 @@ static void addTerms(const Expr &Value, bool IsNegated, Chain &To) {
                  IsNegated != Step.is(Op::Subtract));
     }
   }
-  if (!To.Start && !IsNegated && (Value->UsesPartial || Value.isWhole(0)))
-    To.Start = Value;
-  else if (!Value.isWhole(0))
-    Add({}, Value, IsNegated);
+  // The start is the partial sum if there is one, and else the first term that
+  // is no product.
+  Expr Term = Value;
+  if (!IsNegated && (Value->UsesPartial || (!To.Start && !isProduct(Value))))
+    std::swap(Term, To.Start);
+  if (Term && !Term.isWhole(0))
+    Add({}, Term, IsNegated);
 }
 
 /// Rolls the links from \p First on that differ by a constant stride.
@@ -176,7 +179,8 @@ static bool absorb(Link &Grown, const Link &Other, bool IsEarlier) {
 }
 
 /// Returns whether that leaves fewer links.
-static bool shorten(Chain &Steps, AtomId Index, bool IsUnordered, bool MayRollSteps) {
+static bool shorten(Chain &Steps, AtomId Index, bool IsUnordered,
+                    bool MayRollSteps) {
   std::vector<Link> &Links = Steps.Links;
   size_t Before = Links.size();
   // Sums that take turns become one before it gets a tail.
@@ -200,8 +204,7 @@ static bool shorten(Chain &Steps, AtomId Index, bool IsUnordered, bool MayRollSt
     }
   }
   for (size_t At = 0; At < Links.size(); ++At)
-    if (MayRollSteps ||
-        Links[At].Step.contains([](const Expr &Part) {
+    if (MayRollSteps || Links[At].Step.contains([](const Expr &Part) {
           return isProduct(Part) || Part.is(Op::MultiplyAdd);
         }))
       rollRun(Links, At, Index, IsUnordered);

@@ -109,7 +109,8 @@ void chainfold::forEachPolynomial(
     forEachPolynomial(Operand, Visit);
 }
 
-void chainfold::forEachNode(std::vector<TreeNode> &Nodes, function_ref<void(TreeNode &)> Visit) {
+void chainfold::forEachNode(std::vector<TreeNode> &Nodes,
+                            function_ref<void(TreeNode &)> Visit) {
   for (TreeNode &Node : Nodes) {
     Visit(Node);
     forEachNode(Node.Body, Visit);
@@ -119,7 +120,8 @@ void chainfold::forEachNode(std::vector<TreeNode> &Nodes, function_ref<void(Tree
 void chainfold::substituteIn(std::vector<TreeNode> &Nodes, Substitution With) {
   forEachNode(Nodes, [&](TreeNode &Node) {
     if (Node.Over)
-      Node.Over = Range{Node.Over->Index, Node.Over->Begin.substitute(With), Node.Over->End.substitute(With)};
+      Node.Over = Range{Node.Over->Index, Node.Over->Begin.substitute(With),
+                        Node.Over->End.substitute(With)};
     else
       Node.Does = rebind(Node.Does, With);
   });

@@ -18,12 +18,15 @@ public:
     Bounds[Symbol] = {Least, Greatest};
   }
   /// \p P is not negative wherever the conditions hold.
-  void know(Polynomial P) { if (!llvm::is_contained(Known, P)) Known.push_back(std::move(P)); }
+  void know(Polynomial P) {
+    if (!llvm::is_contained(Known, P))
+      Known.push_back(std::move(P));
+  }
 
   /// A bound of \p P by the types of its symbols.
-Integer greatest(const Polynomial &P) const { return -least(-P, Bounds); }
+  Integer greatest(const Polynomial &P) const { return -least(-P, Bounds); }
 
-/// Whether no integers make all of \p NotNegative so.
+  /// Whether no integers make all of \p NotNegative so.
   bool refutes(std::vector<Polynomial> NotNegative,
                llvm::ArrayRef<Range> Ranges = {}) const;
   /// Whether P >= 0 follows.
@@ -85,7 +88,9 @@ inline Polynomial strideOf(const Polynomial &P, AtomId Index) {
 }
 
 inline Polynomial withoutIndices(const Polynomial &P) {
-  return P.substitute([](AtomId Atom) { return isIndex(Atom) ? std::optional(Polynomial()) : std::nullopt; });
+  return P.substitute([](AtomId Atom) {
+    return isIndex(Atom) ? std::optional(Polynomial()) : std::nullopt;
+  });
 }
 
 inline RangeList join(llvm::ArrayRef<Range> Outer,

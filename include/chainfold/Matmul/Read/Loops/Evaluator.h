@@ -113,7 +113,7 @@ private:
   llvm::Value *representative(llvm::Value *V);
   void relyOn(llvm::Value *V);
   bool decide(llvm::Value *Flag);
- bool insist(llvm::Value *Flag, bool Holds);
+  bool insist(llvm::Value *Flag, bool Holds);
   bool require(const Polynomial &P);
   Polynomial quotient(const Polynomial &Dividend, const Polynomial &Divisor);
   Polynomial exactQuotient(const Polynomial &Dividend,
@@ -133,7 +133,7 @@ private:
   // EvaluateValues.cpp
   Symbolic valueOf(llvm::Value *V);
   Polynomial integerFor(llvm::Value *V);
-Symbolic symbolFor(llvm::Value *V);
+  Symbolic symbolFor(llvm::Value *V);
   Symbolic compute(llvm::Value *V);
   Symbolic computeInteger(llvm::Instruction &I);
   Symbolic computeDivision(llvm::Instruction &I);
@@ -142,18 +142,20 @@ Symbolic symbolFor(llvm::Value *V);
   Symbolic compare(llvm::CmpInst::Predicate Predicate, llvm::Value *Left,
                    llvm::Value *Right);
   Symbolic computeSelect(llvm::Instruction &I);
-  static Symbolic combine(const Symbolic &First, const Symbolic &Second, bool IsOr);
-static Symbolic lesser(const Symbolic &Test, const Symbolic &Then, const Symbolic &Else);
-Symbolic testOf(llvm::Value *V);
+  static Symbolic combine(const Symbolic &First, const Symbolic &Second,
+                          bool IsOr);
+  static Symbolic lesser(const Symbolic &Test, const Symbolic &Then,
+                         const Symbolic &Else);
+  Symbolic testOf(llvm::Value *V);
   Symbolic exact(Symbolic Value, llvm::Type *Ty, bool IsSigned);
   Symbolic exact(llvm::Value *V, bool IsSigned) {
     return exact(valueOf(V), V->getType(), IsSigned);
   }
-  
-// EvaluateNumbers.cpp
-Symbolic computePair(llvm::Instruction &I);
-Symbolic computeNumber(llvm::Instruction &I);
-Symbolic asNumber(const Symbolic &Value, llvm::Type *Ty);
+
+  // EvaluateNumbers.cpp
+  Symbolic computePair(llvm::Instruction &I);
+  Symbolic computeNumber(llvm::Instruction &I);
+  Symbolic asNumber(const Symbolic &Value, llvm::Type *Ty);
   Symbolic numbersOf(llvm::Value *V);
   Expr numberOf(llvm::Value *V);
   static Expr choose(const Symbolic &Test, const Expr &Then, const Expr &Else);
@@ -202,10 +204,11 @@ Symbolic asNumber(const Symbolic &Value, llvm::Type *Ty);
   IndexSet BlockMoves;
   AtomId NextIndex = 0;
   unsigned Depth = 0, Steps = 0, Forks = 0;
-/// Whether this is an arm of a branch on data, which a kernel would always run.
-bool IsSpeculative = false;
-/// Whether the order of two pointers has been taken from their offsets.
-bool ComparesPointers = false;
+  /// Whether this is an arm of a branch on data, which a kernel would always
+  /// run.
+  bool IsSpeculative = false;
+  /// Whether the order of two pointers has been taken from their offsets.
+  bool ComparesPointers = false;
 };
 
 } // namespace chainfold

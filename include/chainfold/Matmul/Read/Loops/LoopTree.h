@@ -47,20 +47,21 @@ struct LoopTree {
   std::vector<TreeNode> Nodes;
   Assumptions Assumed;
   Permission Permits;
-/// Whether the user permits exact algebra on sums, whatever their flags.
-bool MayReorder = false;
+  /// Whether the user permits exact algebra on sums, whatever their flags.
+  bool MayReorder = false;
   /// Buffers that live only within the nest.
   llvm::DenseSet<AtomId> Private;
   /// Those of them whose values must move to where they are used: loads, and
   /// what is computed only under a condition.
   llvm::DenseSet<AtomId> Transient;
   /// The symbols that are loaded from a struct, with their offsets.
-llvm::DenseMap<AtomId, int64_t> Members;
-/// The first symbol that is not taken.
+  llvm::DenseMap<AtomId, int64_t> Members;
+  /// The first symbol that is not taken.
   AtomId NextSymbol = FirstSymbol;
 };
 
-void forEachNode(std::vector<TreeNode> &Nodes, llvm::function_ref<void(TreeNode &)> Visit);
+void forEachNode(std::vector<TreeNode> &Nodes,
+                 llvm::function_ref<void(TreeNode &)> Visit);
 void substituteIn(std::vector<TreeNode> &Nodes, Substitution With);
 
 /// Splits the tree into statements that run one after the other.
@@ -106,26 +107,33 @@ locate(const Region &Inner, const Statement &Writer,
        llvm::ArrayRef<Range> Around, Assumptions &Assumed, bool MayAssume);
 
 /// Makes it a condition that no two instances have overlapping elements.
-bool guessDistinct(const Region &Elements, llvm::ArrayRef<Range> Around, Assumptions &Assumed);
+bool guessDistinct(const Region &Elements, llvm::ArrayRef<Range> Around,
+                   Assumptions &Assumed);
 
 // Forward.cpp
 
 /// Whether one of the two may write what the other reads or writes.
-bool conflicts(const Assignment &First, const Assignment &Second, llvm::ArrayRef<Range> Around, Iterations When, Assumptions &Assumed);
+bool conflicts(const Assignment &First, const Assignment &Second,
+               llvm::ArrayRef<Range> Around, Iterations When,
+               Assumptions &Assumed);
 
-/// Replaces the loads from \p Buffer in \p Value, which stands within \p Ranges.
-/// Returns nothing if \p Replace ever does.
-Expr replaceLoads(const Expr &Value, AtomId Buffer, const RangeList &Ranges, llvm::function_ref<Expr(const Region &)> Replace);
+/// Replaces the loads from \p Buffer in \p Value, which stands within \p
+/// Ranges. Returns nothing if \p Replace ever does.
+Expr replaceLoads(const Expr &Value, AtomId Buffer, const RangeList &Ranges,
+                  llvm::function_ref<Expr(const Region &)> Replace);
 
 /// Merges assignments to the same elements, and removes those to the buffers
 /// that only \p List uses.
-void forwardValues(Assignments &List, llvm::ArrayRef<Range> Around, llvm::function_ref<bool(AtomId)> IsLocal, Assumptions &Assumed);
+void forwardValues(Assignments &List, llvm::ArrayRef<Range> Around,
+                   llvm::function_ref<bool(AtomId)> IsLocal,
+                   Assumptions &Assumed);
 
 // Normalize.cpp
 
 /// Gives \p A the fewest ranges and choices: merges ranges whose strides are in
 /// proportion, turns tests into bounds, and rolls up sums that are written out.
-void normalize(Assignment &A, llvm::ArrayRef<Range> Around, Assumptions &Assumed, bool MayRoll);
+void normalize(Assignment &A, llvm::ArrayRef<Range> Around,
+               Assumptions &Assumed, bool MayRoll);
 
 /// What to add to the index of \p Over, so that its bounds and \p Uses are
 /// simplest. That puts the indices of a triangle at its rows and columns.
@@ -143,7 +151,9 @@ bool onlyAccumulates(const Assignment &A);
 /// those of \p Second, if the two differ in nothing else.
 Expr extrapolate(const Expr &First, const Expr &Second,
                  const Polynomial &Steps);
-std::optional<Assignment> extrapolate(const Assignment &First, const Assignment &Second, const Polynomial &Steps);
+std::optional<Assignment> extrapolate(const Assignment &First,
+                                      const Assignment &Second,
+                                      const Polynomial &Steps);
 
 /// Rolls the terms that \p Value adds one after the other into sums, and joins
 /// sums that continue each other. \p Next is an index that is not taken.
@@ -156,7 +166,8 @@ bool concatenate(Assignment &First, const Assignment &Second);
 
 /// Reads and writes neighbouring numbers as complex ones. Returns whether it
 /// found a pair of stores.
-bool pairAccesses(std::vector<TreeNode> &Nodes, const llvm::DenseSet<AtomId> &Transient);
+bool pairAccesses(std::vector<TreeNode> &Nodes,
+                  const llvm::DenseSet<AtomId> &Transient);
 
 /// Puts complex arithmetic in place of that on the parts, where it can.
 Expr joinParts(const Expr &Value, bool MayRegroup);

@@ -66,22 +66,24 @@ public:
   /// written code must compute it again.
   bool isTentative(const llvm::Value *I) const { return Tentative.contains(I); }
 
-  /// The first load before the nest of the same member of an argument as \p Load,
-/// unless the function itself stores there.
-llvm::LoadInst *findEarlierLoad(llvm::LoadInst &Load) const;
+  /// The first load before the nest of the same member of an argument as \p
+  /// Load,
+  /// unless the function itself stores there.
+  llvm::LoadInst *findEarlierLoad(llvm::LoadInst &Load) const;
 
-/// Whether \p V depends on the elements of an array.
+  /// Whether \p V depends on the elements of an array.
   bool isData(const llvm::Value *V) const { return Data.contains(V); }
   /// Whether \p V is a variable or an allocation that only the nest uses.
   bool isPrivate(const llvm::Value *V) const { return Private.contains(V); }
   bool allocates() const { return Allocates; }
   /// The values that are used after the usual exit.
   llvm::ArrayRef<llvm::Instruction *> results() const { return Results; }
-  /// The pointer from before the nest that the result \p Pointer has moved on from.
-llvm::Value *startOf(const llvm::Instruction &Pointer) const;
-bool isAfterExit(const llvm::Use &U) const;
-/// Whether other loops may use what it computes.
-bool leaksValues() const { return Leaks; }
+  /// The pointer from before the nest that the result \p Pointer has moved on
+  /// from.
+  llvm::Value *startOf(const llvm::Instruction &Pointer) const;
+  bool isAfterExit(const llvm::Use &U) const;
+  /// Whether other loops may use what it computes.
+  bool leaksValues() const { return Leaks; }
 
 private:
   /// What the nest's first iteration tells about a block.
@@ -122,6 +124,11 @@ llvm::Value *initialValue(const llvm::PHINode &Phi, const llvm::Loop &L);
 
 /// Whether \p I is the call with which a complex product recovers infinities.
 bool recoversInfinities(const llvm::Instruction &I);
+
+/// Whether \p I calls a function of the C library that has no error to put in
+/// errno.
+bool isErrorFreeMath(const llvm::Instruction &I,
+                     const llvm::TargetLibraryInfo &TLI);
 
 /// Whether \p Call has the name of malloc or free, which is only a hint.
 bool isMallocOrFree(const llvm::CallBase &Call);

@@ -33,8 +33,8 @@ using NestSymbols = std::vector<NestSymbol>;
 struct NestReading {
   Description Does;
   NestSymbols Symbols;
-/// Why some way through the nest has no version.
-Refusal Partly = nullptr;
+  /// Why some way through the nest has no version.
+  Refusal Partly = nullptr;
 };
 
 /// Reads each way through the nest's invariant branches as a version. Changes
@@ -42,9 +42,12 @@ Refusal Partly = nullptr;
 Refusal readNest(const NestRegion &Region, bool MayReorder,
                  NestReading &Reading);
 
-/// Moves the nest into a function with \p Attributes, and describes its call. The
-/// regions of other nests stay valid unless this one leaks values; no analysis does.
-void outlineNest(const NestRegion &Region, NestReading Reading, const llvm::CodeExtractorAnalysisCache &Cache, llvm::AttributeSet Attributes);
+/// Moves the nest into a function with \p Attributes, and describes its call.
+/// The regions of other nests stay valid unless this one leaks values; no
+/// analysis does.
+void outlineNest(const NestRegion &Region, NestReading Reading,
+                 const llvm::CodeExtractorAnalysisCache &Cache,
+                 llvm::AttributeSet Attributes);
 
 /// The most loops around any multiplication within a sum of \p S, its own
 /// ranges included. Zero if it has none.
