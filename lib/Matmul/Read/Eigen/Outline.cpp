@@ -10,7 +10,7 @@
 #include "chainfold/Matmul/Prepare/Flatten.h"
 #include "chainfold/Matmul/Read/Eigen/Translator.h"
 #include "chainfold/Support/Compat.h"
-#include "llvm/Transforms/Utils/Local.h"
+#include "llvm/IR/InlineAsm.h"
 
 using namespace llvm;
 using namespace chainfold;
@@ -30,12 +30,16 @@ static SmallVector<Value *> objectsOf(ArrayRef<Site> Group) {
   return Objects;
 }
 
-/// An empty function with a parameter for each object of \p Group.
-static Function &createFor(ArrayRef<Site> Group, const Environment &Around) {
+/// An empty function with a parameter for each object of \p Group, and for each
+/// of \p More.
+static Function &createFor(ArrayRef<Site> Group, const Environment &Around,
+                           ArrayRef<Value *> More = {}) {
   Function &Caller = *Group.front().Call->getFunction();
   LLVMContext &Context = Caller.getContext();
   SmallVector<Type *> Parameters;
   for (Value *Object : objectsOf(Group))
+    Parameters.push_back(Object->getType());
+  for (Value *Object : More)
     Parameters.push_back(Object->getType());
   Function *F = Function::Create(
       FunctionType::get(Type::getVoidTy(Context), Parameters, false),
@@ -52,9 +56,24 @@ static SmallVector<Value *> parametersOf(Function &F) {
   return SmallVector<Value *>(make_pointer_range(F.args()));
 }
 
+/// Eigen's code evaluates an operand anew. Unless it also seems to read the
+/// \p Elements that the description does, LLVM would not store them.
+static void keepAlive(Value *Elements, IRBuilderBase &Builder) {
+  auto *Type =
+      FunctionType::get(Builder.getVoidTy(), Elements->getType(), false);
+  CallInst *Read = Builder.CreateCall(
+      InlineAsm::get(Type, "", "r", /*hasSideEffects=*/true), Elements);
+  Read->setDoesNotThrow();
+  Read->addFnAttr(Attribute::WillReturn);
+  Read->setMemoryEffects(MemoryEffects::argMemOnly(ModRefInfo::Ref) |
+                         MemoryEffects::inaccessibleMemOnly());
+  Read->addParamAttr(0, noCaptureAttribute(Builder.getContext()));
+}
+
 static Function &writeFallback(ArrayRef<Site> Group,
+                               ArrayRef<Value *> Evaluated,
                                const Environment &Around) {
-  Function &F = createFor(Group, Around);
+  Function &F = createFor(Group, Around, Evaluated);
   F.addFnAttr(FallbackAttribute);
   for (Argument &Object : F.args())
     Object.addAttr(noCaptureAttribute(F.getContext()));
@@ -69,6 +88,8 @@ static Function &writeFallback(ArrayRef<Site> Group,
     Arguments.resize(At.Callee->arg_size(), Empty);
     Builder.CreateCall(At.Callee, Arguments);
   }
+  for (Value *Elements : Objects)
+    keepAlive(Elements, Builder);
   Builder.CreateRetVoid();
   return F;
 }
@@ -136,7 +157,7 @@ SmallVector<CallBase *> eigen::describeGroup(ArrayRef<Site> Group,
                                              const Environment &Around,
                                              FunctionAnalysisManager &AM) {
   Function &Caller = *Group.back().Call->getFunction();
-  Function &Fallback = writeFallback(Group, Around);
+
   Function &Body = createFor(Group, Around);
   if (Caller.hasPersonalityFn())
     Body.setPersonalityFn(Caller.getPersonalityFn());
@@ -151,6 +172,9 @@ SmallVector<CallBase *> eigen::describeGroup(ArrayRef<Site> Group,
     Translated.add(At, Rest);
     Rest = Rest.drop_front(At.does().objectCount());
   }
+  Function &Fallback =
+      writeFallback(Group, Translated.evaluatedElements(), Around);
+  append_range(Parameters, Translated.evaluatedElements());
   CallBase *Call = Translated.callGuarded(Fallback, Parameters);
   Translated.destroyOperands();
   Builder.CreateRetVoid();

@@ -192,7 +192,9 @@ Translator::View Translator::bindEvaluated(const Node &Part, Value *Object) {
   Evaluations.push_back(callGuarded(*Part.Construct, {Plain, Object}));
   if (Part.Destroy)
     Alive.emplace_back(Plain, Part.Destroy);
-  return bindStored(Part.Operands[0], Plain).view();
+  Storage Place = bindStored(Part.Operands[0], Plain);
+  EvaluatedElements.push_back(Symbols[Place.Buffer - FirstSymbol]);
+  return Place.view();
 }
 
 Translator::View Translator::bind(const Node &Part, Value *Object) {

@@ -28,6 +28,9 @@ public:
   llvm::CallBase *callGuarded(llvm::Function &Callee,
                               llvm::ArrayRef<llvm::Value *> Arguments);
   void destroyOperands();
+  llvm::ArrayRef<llvm::Value *> evaluatedElements() const {
+    return EvaluatedElements;
+  }
   /// The calls that evaluate operands.
   llvm::ArrayRef<llvm::CallBase *> evaluations() const { return Evaluations; }
 
@@ -104,6 +107,7 @@ private:
   /// The evaluated operands, with their destructors.
   llvm::SmallVector<std::pair<llvm::Value *, llvm::Function *>, 2> Alive;
   llvm::SmallVector<llvm::CallBase *, 2> Evaluations;
+  llvm::SmallVector<llvm::Value *, 2> EvaluatedElements;
   unsigned Sums = 0;
   bool HasDeferred = false;
 };
