@@ -16,8 +16,14 @@ static constexpr unsigned MaxNodes = 160;
 /// LLVM unrolls this many multiplications, and may then vectorise a loop around
 /// them.
 static constexpr int64_t MaxUnrolledWork = 27;
-/// With run-time sizes, the multiplications that outweigh the way to the tiles.
-static constexpr int64_t MinWork = 64;
+/// The way to the tiles takes as long as this many multiplications in LLVM's
+/// loops, where each start of a loop along the rows counts as a few more.
+static constexpr int64_t MinWork = 190, WorkPerLoop = 8;
+/// The same for each pass through a batch.
+static constexpr int64_t MinBatchWork = 16;
+/// With fewer elements, a tile overlaps no more sums than the CPU does by
+/// itself. It takes more to beat sums that LLVM vectorises, or to fill a panel.
+static constexpr int64_t MinElements = 4, MinDots = 10, MinPanelElements = 20;
 /// A scalar loop takes at least this long for each term.
 static constexpr double ScalarCycles = 0.7;
 /// With fewer columns, dot products beat a panel.
@@ -80,24 +86,29 @@ chainfold::whenProductPays(const Statement &Given, const KernelTarget &Target) {
                            std::max(S.Value->Size / 8.0, 2.0))
     return std::nullopt;
 
-  Polynomial Elements = countIn(Chosen->Rows, S.Ranges), Terms = countTerms(S);
-  if (!is_contained(S.Ranges, Chosen->Rows))
-    Elements = 1;
-  if (is_contained(S.Ranges, Chosen->Columns))
-    Elements = Elements * countIn(Chosen->Columns, S.Ranges);
-  Polynomial Work = Elements * Terms;
+  auto Count = [&](const Range &Over) {
+    return is_contained(S.Ranges, Over) ? countIn(Over, S.Ranges) : 1;
+  };
+  Polynomial Terms = countTerms(S), Columns = Count(Chosen->Columns);
+  Polynomial Elements = Count(Chosen->Rows) * Columns, Work = Elements * Terms;
+  Polynomial Passes = 1;
+  for (const Range &Each : Chosen->Batches)
+    Passes = Passes * Count(Each);
   Conditions Tests;
-  if (Work.asConstant()) {
-    for (const Range &Each : Chosen->Batches)
-      if (Work.asConstant() > MaxUnrolledWork / 2)
-        Work = Work * fixedExtent(Each).value_or(2);
-    Tests.NotNegative.push_back(Work - (MaxUnrolledWork + 1));
-  } else {
-    Tests.NotNegative.push_back(Work - MinWork);
-  }
   Tests.NotNegative.push_back(Terms - 2);
-  Tests.NotNegative.push_back(Elements - 2);
-  if (!Tests.simplify())
+  if (Work.asConstant()) {
+    Tests.NotNegative.push_back(Work - (MaxUnrolledWork + 1));
+    Tests.NotNegative.push_back(Elements - 2);
+  } else {
+    bool HasPanel = !Chosen->Gathered.empty();
+    Tests.NotNegative.push_back(
+        (Work + Columns * Terms * WorkPerLoop) * Passes - MinWork * (HasPanel ? 2 : 1));
+    Tests.NotNegative.push_back(
+        Elements - (HasPanel ? MinPanelElements : Chosen->isDot() ? MinDots : MinElements));
+    if (!Chosen->Batches.empty())
+      Tests.NotNegative.push_back(Work - MinBatchWork * (HasPanel ? 4 : 1));
+  }
+if (!Tests.simplify())
     return std::nullopt;
   return Tests;
 }
