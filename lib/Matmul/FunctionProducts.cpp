@@ -218,9 +218,10 @@ void StepRewriter::offerGain(const Chain &Found, const CallWriter &Writer) {
   std::vector<Plan> Plans = planChain(Permitted, Writer, WrittenCost);
   if (Options.PrintTo && (Found.Steps.size() > 1 || !Plans.empty()))
     printChain(*Options.PrintTo, Permitted, Plans, WrittenCost, Symbols);
-  if (savesMultiplications(Permitted, Plans))
+  if (savesMultiplications(Permitted.Linked, Plans))
     Said.emit(Remarks::Missed, "StepsNotPermitted", Found.last(),
-              "could compute " + describeGain(Permitted, Plans, Symbols) +
+              "could compute " +
+                  describeGain(Permitted.Linked, Plans, Symbols.values()) +
                   "; permit it with -chainfold-reorder or CHAINFOLD_REORDER",
               AM);
 }
@@ -257,7 +258,7 @@ Error StepRewriter::tryChain(Chain Found, ChainFinder &Finder,
   if (Plans.empty())
     return Error::success();
 
-  bool IsReordered = savesMultiplications(Of, Plans);
+  bool IsReordered = savesMultiplications(Of.Linked, Plans);
   if (none_of(Plans, [&](const Plan &Each) {
         return isCertain(WrittenCost - Each.Cost);
       }))
@@ -283,8 +284,9 @@ Error StepRewriter::tryChain(Chain Found, ChainFinder &Finder,
       return Error::success();
   }
   New.KeepsWritten = New.CostToBeat || !New.Pays.empty();
-  std::string Gain =
-      IsReordered && Said.areWanted(F) ? describeGain(Of, Plans, Symbols) : "";
+  std::string Gain = IsReordered && Said.areWanted(F)
+                         ? describeGain(Of.Linked, Plans, Symbols.values())
+                         : "";
   if (Error Why = placeRewrite(New, std::move(Plans), Around, Allows))
     return IsReordered || Of.Steps.size() > 1
                ? std::move(Why)

@@ -11,6 +11,7 @@
 #include "chainfold/Matmul/Prepare/Flatten.h"
 #include "chainfold/Matmul/Prepare/Prepare.h"
 #include "chainfold/Matmul/Read/Readers.h"
+#include "chainfold/Matmul/Write/Report.h"
 #include "chainfold/Matmul/Write/Rewrite.h"
 #include "llvm/Transforms/InstCombine/InstCombine.h"
 #include "llvm/Transforms/Scalar/EarlyCSE.h"
@@ -33,7 +34,7 @@ static bool isRoutine(const Function &F, const Declarations &Declared) {
 static bool describeSteps(Module &M, FunctionAnalysisManager &AM,
                           const MatmulOptions &Options) {
   bool Changed = prepareForReading(M, AM, Options);
-  Changed |= describeEigen(M, AM, Options);
+  Changed |= describeEigen(M, AM, Options, describeOffer);
   Changed |= describeFortran(M, AM, Options);
   Changed |= describeLoops(M, AM, Options);
 

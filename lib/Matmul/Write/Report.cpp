@@ -1,6 +1,7 @@
 //===- Report.cpp - Remarks on steps and chains ---------------------------===//
 
 #include "chainfold/Matmul/Write/Report.h"
+#include "chainfold/Matmul/Link/Dataflow.h"
 #include "chainfold/Matmul/Model/Printer.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/IR/DebugInfoMetadata.h"
@@ -15,12 +16,12 @@ namespace {
 /// Gives a symbol the name of its value, or else the next letter of its kind.
 class Namer {
 public:
-  explicit Namer(const SymbolTable &Symbols) : Symbols(Symbols) {}
+  explicit Namer(ArrayRef<Value *> Symbols) : Symbols(Symbols) {}
   std::string operator()(AtomId Atom);
   std::string count(const Polynomial &Cost);
 
 private:
-  const SymbolTable &Symbols;
+  ArrayRef<Value *> Symbols;
   SmallDenseMap<AtomId, std::string> Names;
   unsigned Buffers = 0, Sizes = 0;
 };
@@ -43,7 +44,7 @@ public:
 
 std::string Namer::operator()(AtomId Atom) {
   std::string &Name = Names[Atom];
-  Value *V = Atom < FirstPart ? Symbols.valueOf(Atom) : nullptr;
+  Value *V = Atom < FirstPart ? Symbols[Atom - FirstSymbol] : nullptr;
   if (!Name.empty() || !V)
     return Name;
   auto Next = [](StringRef Letters, unsigned &Used) {
@@ -157,24 +158,26 @@ std::string FormulaWriter::write(const Graph &G) {
   return join(Results, "; ");
 }
 
-static Polynomial multiplicationsOf(const Chain &Of) {
-  return costOf(Of.Linked.Statements, CostWeights::multiplications());
+static Polynomial multiplicationsOf(const Graph &Written) {
+  return costOf(Written.Statements, CostWeights::multiplications());
 }
 
-bool chainfold::savesMultiplications(const Chain &Of, ArrayRef<Plan> Plans) {
-  Polynomial Written = multiplicationsOf(Of);
+bool chainfold::savesMultiplications(const Graph &Written,
+                                     ArrayRef<Plan> Plans) {
+  Polynomial Old = multiplicationsOf(Written);
   return any_of(Plans, [&](const Plan &Each) {
-    Polynomial Saved = Written - Each.Multiplications;
+    Polynomial Saved = Old - Each.Multiplications;
     return any_of(Saved.terms(),
                   [](const Term &Part) { return Part.Coefficient > 0; });
   });
 }
 
-std::string chainfold::describeGain(const Chain &Of, ArrayRef<Plan> Plans,
-                                    const SymbolTable &Symbols) {
-  FormulaWriter Formulas(Of.Linked);
+std::string chainfold::describeGain(const Graph &Written, ArrayRef<Plan> Plans,
+                                    ArrayRef<Value *> Symbols) {
+  FormulaWriter Formulas(Written);
   Namer Names(Symbols);
-  Polynomial Old = multiplicationsOf(Of), New = Plans.front().Multiplications;
+  Polynomial Old = multiplicationsOf(Written),
+             New = Plans.front().Multiplications;
   std::string Text =
       Formulas.Text + " as " + Formulas.write(Plans.front().Steps);
   if (!Plans.front().Steps.Mirrors.empty())
@@ -192,10 +195,28 @@ std::string chainfold::describeGain(const Chain &Of, ArrayRef<Plan> Plans,
                      : "");
 }
 
+std::string chainfold::describeOffer(const Program &Does,
+                                     ArrayRef<Value *> Symbols) {
+  SmallVector<bool> IsDead;
+  for (const Statement &S : Does.Statements)
+    IsDead.push_back(!Symbols[S.Output.Buffer - FirstSymbol]);
+  Dataflow Flow = link(Does.Statements, IsDead);
+  if (Flow.Needed)
+    return "";
+  std::vector<Plan> Plans =
+      plan(Flow.Linked, {{}, costOf(Does.Statements, {})});
+  erase_if(Plans, [&](const Plan &Each) {
+    return Sample()(Each.Multiplications - multiplicationsOf(Flow.Linked)) > 0;
+  });
+  return savesMultiplications(Flow.Linked, Plans)
+             ? describeGain(Flow.Linked, Plans, Symbols)
+             : "";
+}
+
 std::string chainfold::describeStep(const BoundStep &Step,
                                     const SymbolTable &Symbols,
                                     StringRef Separator, bool ShowRanges) {
-  Namer Names(Symbols);
+  Namer Names(Symbols.values());
   SmallVector<std::string> Texts;
   for (const Statement &S : Step.first().Does.Statements)
     Texts.push_back(
@@ -221,7 +242,7 @@ void chainfold::printChain(raw_ostream &OS, const Chain &Of,
                            ArrayRef<Plan> Plans, const Polynomial &WrittenCost,
                            const SymbolTable &Symbols) {
   FormulaWriter Formulas(Of.Linked);
-  Namer Names(Symbols);
+  Namer Names(Symbols.values());
   printHeading(OS, "Chain", Of.last())
       << "written: " << Formulas.Text << ", cost " << Names.count(WrittenCost)
       << '\n';

@@ -13,8 +13,15 @@
 
 namespace chainfold {
 
+struct Program;
+
+/// Says what planning a program would gain, if anything, given its symbols.
+using Appraiser = llvm::function_ref<std::string(
+    const Program &, llvm::ArrayRef<llvm::Value *>)>;
+
+/// Leaves alone what it may not regroup, and reports what \p Appraise says.
 bool describeEigen(llvm::Module &M, llvm::FunctionAnalysisManager &AM,
-                   const MatmulOptions &Options);
+                   const MatmulOptions &Options, Appraiser Appraise);
 
 /// Calls of flang's run-time library.
 bool describeFortran(llvm::Module &M, llvm::FunctionAnalysisManager &AM,

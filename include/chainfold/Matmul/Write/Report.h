@@ -8,10 +8,13 @@
 namespace chainfold {
 
 /// "(A*B)*C as A*(B*C): n^3 + n^2 multiplications become 2*n^2"
-std::string describeGain(const Chain &Of, llvm::ArrayRef<Plan> Plans,
-                         const SymbolTable &Symbols);
-/// Whether a plan multiplies less than \p Of, for some sizes.
-bool savesMultiplications(const Chain &Of, llvm::ArrayRef<Plan> Plans);
+std::string describeGain(const Graph &Written, llvm::ArrayRef<Plan> Plans,
+                         llvm::ArrayRef<llvm::Value *> Symbols);
+/// Whether a plan multiplies less than \p Written, for some sizes.
+bool savesMultiplications(const Graph &Written, llvm::ArrayRef<Plan> Plans);
+/// The gain of planning \p Does alone, or nothing if it multiplies no less.
+std::string describeOffer(const Program &Does,
+                          llvm::ArrayRef<llvm::Value *> Symbols);
 
 /// The statements of \p Step in index notation, with \p Separator between them.
 std::string describeStep(const BoundStep &Step, const SymbolTable &Symbols,

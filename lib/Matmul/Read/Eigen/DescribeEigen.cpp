@@ -12,8 +12,8 @@
 #include "chainfold/Matmul/Read/Eigen/Outline.h"
 #include "chainfold/Matmul/Read/Eigen/Trace.h"
 #include "chainfold/Matmul/Read/Readers.h"
+#include "chainfold/Support/Remarks.h"
 #include "llvm/ADT/SetVector.h"
-#include "llvm/Analysis/OptimizationRemarkEmitter.h"
 #include "llvm/IR/Dominators.h"
 #include <map>
 
@@ -53,7 +53,7 @@ struct Prospect {
   /// The first reason to leave something to Eigen.
   std::string Obstacle;
   /// The first assignment that only lacks permission.
-  std::shared_ptr<Assignment> Unpermitted;
+  Function *Unpermitted = nullptr;
 
   bool isWorthFollowing() const { return Own || Forwards; }
 };
@@ -65,6 +65,7 @@ public:
       : Library(Library), Below(Below), MayReorder(MayReorder) {}
 
   const Prospect &of(Function &F, unsigned Depth = 0);
+  std::vector<Site> trace(ArrayRef<CallBase *> Entries);
 
 private:
   /// Returns whether to look at the callees too.
@@ -86,7 +87,6 @@ public:
   bool run();
 
 private:
-  void explain(CallBase &Entry, const Prospect &Found);
   void descend(CallBase &Entry, const Site *Traced, SmallVectorImpl<Site> &Out);
   void describe(ArrayRef<Site> Group);
   bool isIntact(ArrayRef<Site> Group);
@@ -145,7 +145,7 @@ bool Prospector::judge(Function &F, Prospect &Result) {
                            : Found.permission();
   if (!Permits.Regroup ||
       (!Permits.AssumeFinite && Does.Source.contains(skipsZeros))) {
-    Result.Unpermitted = std::make_shared<Assignment>(std::move(Does));
+    Result.Unpermitted = &F;
     return false;
   }
   Result.Own = Assigner{std::move(Does), Permits, Found};
@@ -171,17 +171,49 @@ const Prospect &Prospector::of(Function &F, unsigned Depth) {
   return Result;
 }
 
-void Describer::explain(CallBase &Entry, const Prospect &Found) {
-  auto Miss = [&](StringRef Name, const Twine &Reason) {
-    AM.getResult<OptimizationRemarkEmitterAnalysis>(F).emit([&] {
-      return OptimizationRemarkMissed(MatmulPassName, Name, &Entry)
-             << "Eigen's expression stays as written: " << Reason.str();
-    });
+std::vector<Site> Prospector::trace(ArrayRef<CallBase *> Entries) {
+  return traceSites(Entries, [&](Function &Callee) -> const Assigner * {
+    const Prospect &Found = of(Callee);
+    return Found.Own ? &*Found.Own : nullptr;
+  });
+}
+
+/// Says why expressions of \p F stay. \p Free answers as if it had permission.
+static void explain(Function &F, Prospector &Prospects, Prospector &Free,
+                    const Environment &Around, Appraiser Appraise,
+                    Remarks &Said, FunctionAnalysisManager &AM) {
+  SmallSetVector<CallBase *, 8> Unpermitted;
+  for (CallBase *Call : findForwarding(F)) {
+    const Prospect &Found = Prospects.of(*Call->getCalledFunction());
+    if (Found.Unpermitted)
+      Unpermitted.insert(Call);
+    else if (!Found.Obstacle.empty() && !Found.isWorthFollowing())
+      Said.emit(Remarks::Missed, "EigenKept", *Call,
+                "Eigen's expression stays as written: " + Found.Obstacle, AM);
+  }
+  if (Unpermitted.empty())
+    return;
+  auto Offer = [&](CallBase &Call, const std::string &Gain) {
+    Said.emit(Remarks::Missed, "EigenNotPermitted", Call,
+              "could compute " +
+                  (Gain.empty() ? "Eigen's product with a kernel" : Gain) +
+                  "; permit it with -chainfold-reorder or CHAINFOLD_REORDER",
+              AM);
   };
-  if (Found.Unpermitted)
-    Miss("NeedsPermission", "-chainfold-reorder would permit a new order");
-  else if (!Found.Obstacle.empty() && !Found.isWorthFollowing())
-    Miss("UnknownExpression", Found.Obstacle);
+  SmallVector<Site, 2> Group;
+  for (const Site &At : Free.trace(Unpermitted.getArrayRef())) {
+    Unpermitted.remove(At.Call);
+    Group.push_back(At);
+    if (!At.IsDeferred)
+      Offer(*At.Call,
+            appraiseGroup(std::exchange(Group, {}), Around, Appraise));
+  }
+  for (CallBase *Call : Unpermitted) {
+    Function *Callee = Prospects.of(*Call->getCalledFunction()).Unpermitted;
+    if (const std::optional<Assigner> &Known = Free.of(*Callee).Own)
+      Offer(*Call,
+            appraiseGroup(Site{Call, Callee, &*Known}, Around, Appraise));
+  }
 }
 
 /// Inlines from \p Entry down to the calls that can be described.
@@ -232,22 +264,14 @@ void Describer::describe(ArrayRef<Site> Group) {
 }
 
 bool Describer::run() {
-  SmallVector<CallBase *> Entries;
-  for (CallBase *Call : findForwarding(F)) {
-    const Prospect &Found = Prospects.of(*Call->getCalledFunction());
-    if (!Around.maySeeThrough(*Call))
-      continue;
-    explain(*Call, Found);
-    if (Found.isWorthFollowing())
-      Entries.push_back(Call);
-  }
+  SmallVector<CallBase *> Entries = findForwarding(F);
+  erase_if(Entries, [&](CallBase *Call) {
+    return !Around.maySeeThrough(*Call) ||
+           !Prospects.of(*Call->getCalledFunction()).isWorthFollowing();
+  });
   if (Entries.empty())
     return false;
-  std::vector<Site> Traced =
-      traceSites(Entries, [&](Function &Callee) -> const Assigner * {
-        const Prospect &Found = Prospects.of(Callee);
-        return Found.Own ? &*Found.Own : nullptr;
-      });
+  std::vector<Site> Traced = Prospects.trace(Entries);
   SmallPtrSet<CallBase *, 16> IsTraced;
   for (const Site &At : Traced)
     IsTraced.insert(At.Call);
@@ -281,7 +305,8 @@ bool Describer::run() {
 }
 
 bool chainfold::describeEigen(Module &M, FunctionAnalysisManager &AM,
-                              const MatmulOptions &Options) {
+                              const MatmulOptions &Options,
+                              Appraiser Appraise) {
   if (isDisabled(Feature::Matmul))
     return false;
   SmallPtrSet<Function *, 8> IsCaller;
@@ -300,12 +325,16 @@ bool chainfold::describeEigen(Module &M, FunctionAnalysisManager &AM,
   Members Library(M);
   Survey Below;
   Prospector Strict(Library, Below, false), Free(Library, Below, true);
+  Remarks Said(MatmulPassName);
   bool Changed = false;
   for (Function *F : Callers) {
     Environment Around(*F, AM, Options.Slot);
-    if (!Around.mayCallKernels() ||
-        !Describer(*F, Around.mayReorderProducts() ? Free : Strict, Around, AM)
-             .run())
+    if (!Around.mayCallKernels())
+      continue;
+    Prospector &Prospects = Around.mayReorderProducts() ? Free : Strict;
+    if (Said.areWanted(*F))
+      explain(*F, Prospects, Free, Around, Appraise, Said, AM);
+    if (!Describer(*F, Prospects, Around, AM).run())
       continue;
     AM.invalidate(*F, PreservedAnalyses::none());
     Changed = true;

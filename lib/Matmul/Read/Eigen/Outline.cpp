@@ -37,8 +37,9 @@ static Function &createFor(ArrayRef<Site> Group, const Environment &Around,
   Function &Caller = *Group.front().Call->getFunction();
   LLVMContext &Context = Caller.getContext();
   SmallVector<Type *> Parameters;
-  for (Value *Object : objectsOf(Group))
-    Parameters.push_back(Object->getType());
+  for (const Site &At : Group)
+    append_range(Parameters, At.Callee->getFunctionType()->params().take_front(
+                                 At.does().objectCount()));
   for (Value *Object : More)
     Parameters.push_back(Object->getType());
   Function *F = Function::Create(
@@ -153,6 +154,30 @@ static bool isChainToVector(ArrayRef<Site> Group) {
          });
 }
 
+static Translator translate(ArrayRef<Site> Group, ArrayRef<Value *> Objects,
+                            IRBuilderBase &Builder) {
+  Translator Translated(Builder, isChainToVector(Group));
+  for (const Site &At : Group) {
+    Translated.add(At, Objects);
+    Objects = Objects.drop_front(At.does().objectCount());
+  }
+  return Translated;
+}
+
+std::string eigen::appraiseGroup(ArrayRef<Site> Group,
+                                 const Environment &Around,
+                                 Appraiser Appraise) {
+  Function &Body = createFor(Group, Around);
+  IRBuilder<> Builder(&Body.getEntryBlock());
+  Translator Translated = translate(Group, parametersOf(Body), Builder);
+  Description Does = Translated.finish();
+  std::string Gain = serialize(Does) ? Appraise(Does.Versions.front().Does,
+                                                Translated.symbols())
+                                     : "";
+  Body.eraseFromParent();
+  return Gain;
+}
+
 SmallVector<CallBase *> eigen::describeGroup(ArrayRef<Site> Group,
                                              const Environment &Around,
                                              FunctionAnalysisManager &AM) {
@@ -165,13 +190,8 @@ SmallVector<CallBase *> eigen::describeGroup(ArrayRef<Site> Group,
                Caller.getParent()->getFunction("__gxx_personality_v0"))
     Body.setPersonalityFn(Usual);
   IRBuilder<> Builder(&Body.getEntryBlock());
-  Translator Translated(Builder, isChainToVector(Group));
   SmallVector<Value *> Parameters = parametersOf(Body);
-  ArrayRef<Value *> Rest = Parameters;
-  for (const Site &At : Group) {
-    Translated.add(At, Rest);
-    Rest = Rest.drop_front(At.does().objectCount());
-  }
+  Translator Translated = translate(Group, Parameters, Builder);
   Function &Fallback =
       writeFallback(Group, Translated.evaluatedElements(), Around);
   append_range(Parameters, Translated.evaluatedElements());

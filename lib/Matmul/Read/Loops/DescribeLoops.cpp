@@ -8,6 +8,7 @@
 #include "chainfold/Matmul/Analysis/DescribedCalls.h"
 #include "chainfold/Matmul/Analysis/Routine.h"
 #include "chainfold/Matmul/Prepare/Flatten.h"
+#include "chainfold/Matmul/Read/Eigen/Names.h"
 #include "chainfold/Matmul/Read/Loops/Candidates.h"
 #include "chainfold/Matmul/Read/Readers.h"
 #include "chainfold/Support/Environment.h"
@@ -435,8 +436,9 @@ bool LoopReader::run(Module &M) {
           Candidates.insert(Call->getCaller());
           Multiplying.push_back(Call->getCaller());
         }
+  // Eigen's expressions are read whole, and its own loops are tuned.
   for (Function *F : to_vector(make_pointer_range(M)))
-    if (Candidates.contains(F))
+    if (Candidates.contains(F) && eigen::nameInEigen(*F).empty())
       describeProducts(*F);
   describeLinks(M);
   return Changed;
