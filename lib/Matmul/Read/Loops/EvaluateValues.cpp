@@ -288,6 +288,32 @@ Symbolic Evaluator::computeInteger(Instruction &I) {
   return Result;
 }
 
+/// For contiguous arrays flang subscripts with (Offset >> 3) + Index, which the
+/// address shifts back. Where 8 divides each stride in Offset, nothing is lost.
+std::optional<Polynomial> Evaluator::shiftBack(Value *Subscript,
+                                               uint64_t Bytes) {
+  Value *Shifted = nullptr, *Rest = nullptr;
+  auto Shift = m_AShr(m_Value(Shifted), m_SpecificInt(Log2_64(Bytes)));
+  if (!isPowerOf2_64(Bytes) || !Subscript->getType()->isIntegerTy(64) ||
+      Region.isInvariant(Subscript) ||
+      !match(Subscript, m_c_Add(Shift, m_Value(Rest))))
+    return std::nullopt;
+  Symbolic Offset = valueOf(Shifted), Index = valueOf(Rest);
+  if (Offset.Kind != Symbolic::Integer || Index.Kind != Symbolic::Integer ||
+      Offset.Cap || Index.Cap ||
+      any_of(Offset.P.terms(), [&](const Term &Each) {
+        return all_of(Each.Atoms, isIndex) && Each.Coefficient % Bytes;
+      }))
+    return std::nullopt;
+  for (const Term &Each : Offset.P.terms()) {
+    Term Stride;
+    copy_if(Each.Atoms, std::back_inserter(Stride.Atoms), std::not_fn(isIndex));
+    if (Each.Coefficient % Bytes)
+      exactQuotient(Stride, Integer(Bytes));
+  }
+  return Offset.P + Index.P * Integer(Bytes);
+}
+
 Symbolic Evaluator::computeAddress(User &Address) {
   auto &GEP = cast<GEPOperator>(Address);
   Symbolic Result = valueOf(GEP.getPointerOperand());
@@ -301,13 +327,18 @@ Symbolic Evaluator::computeAddress(User &Address) {
           cast<ConstantInt>(Subscript)->getZExtValue()));
       continue;
     }
+    TypeSize Stride = Level.getSequentialElementStride(DL);
+    if (Stride.isScalable())
+      return {};
+    if (std::optional<Polynomial> Offset = shiftBack(Subscript, Stride)) {
+      Result.P += *Offset;
+      continue;
+    }
     // Addresses themselves are computed modulo 2^64.
     Symbolic Position = Subscript->getType()->isIntegerTy(64)
                             ? valueOf(Subscript)
                             : exact(Subscript, /*IsSigned=*/true);
-    TypeSize Stride = Level.getSequentialElementStride(DL);
-    if (Position.Kind != Symbolic::Integer || Position.Cap ||
-        Stride.isScalable())
+    if (Position.Kind != Symbolic::Integer || Position.Cap)
       return {};
     Result.P += Position.P * Integer(Stride.getFixedValue());
   }

@@ -137,6 +137,7 @@ private:
   Symbolic compute(llvm::Value *V);
   Symbolic computeInteger(llvm::Instruction &I);
   Symbolic computeDivision(llvm::Instruction &I);
+  std::optional<Polynomial> shiftBack(llvm::Value *Subscript, uint64_t Bytes);
   Symbolic computeAddress(llvm::User &Address);
   Symbolic computeTest(llvm::Instruction &I);
   Symbolic compare(llvm::CmpInst::Predicate Predicate, llvm::Value *Left,
