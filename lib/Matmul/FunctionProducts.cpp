@@ -168,21 +168,21 @@ void StepRewriter::readSteps() {
 /// Whether a product of matrices, and for a declared function any sum, would be
 /// left without its routine.
 static bool losesLibrary(const Plan &Candidate, const CallWriter &Writer) {
-  return any_of(
-      concat<const Statement>(Candidate.Whole.Statements,
-                              Candidate.Sliced.Statements),
-      [&](const Statement &S) {
-        if (!hasProduct(S) || (Writer.isStandard() && Writer.empty()) ||
-            Writer.bind(S))
-          return false;
-        return !Writer.isStandard() ||
-               (S.Ranges.size() > 1 &&
-                smallnessOf(S, Writer).asConstant().value_or(-1) < 0 &&
-                all_of(readBy(S), [&](const Region &Read) {
-                  return Read.Place.indices() != indicesOf(Read.Ranges) ||
-                         Read.Ranges == S.Ranges;
-                }));
-      });
+  return any_of(concat<const Statement>(Candidate.Whole.Statements,
+                                        Candidate.Sliced.Statements),
+                [&](const Statement &S) {
+                  if (!hasProduct(S) ||
+                      (Writer.isStandard() && Writer.empty()) || Writer.bind(S))
+                    return false;
+                  return !Writer.isStandard() ||
+                         (S.Ranges.size() > 1 &&
+                          Writer.smallnessOf(S).asConstant().value_or(-1) < 0 &&
+                          all_of(readBy(S), [&](const Region &Read) {
+                            return Read.Place.indices() !=
+                                       indicesOf(Read.Ranges) ||
+                                   Read.Ranges == S.Ranges;
+                          }));
+                });
 }
 
 std::vector<Plan> StepRewriter::planChain(const Chain &Found,
@@ -237,7 +237,7 @@ Error StepRewriter::tryChain(Chain Found, ChainFinder &Finder,
                              Surroundings &Around) {
   if (Found.Linked.Statements.empty())
     return Error::success();
-  CallWriter Writer(Found.Steps, Calls);
+  CallWriter Writer(Found.Steps, Calls, Allows.mayReplaceLibraries());
   Rewrite New{std::move(Found), std::move(Writer)};
   const Chain &Of = New.Of;
   bool IsFixed =
@@ -323,7 +323,7 @@ void StepRewriter::rewriteAlone(const BoundStep &Step, Surroundings &Around) {
   const auto *Routine = Calls.find(Step.At);
   for (const Version &Each : Step.Does.Versions) {
     Rewrite New{{{&Step}, {}, Each.Holds, {}, {}, {}, nullptr},
-                CallWriter({}, Calls)};
+                CallWriter(&Step, Calls, Allows.mayReplaceLibraries())};
     std::optional<Conditions> Pays;
     double Heaviest = 0;
     for (const Statement &S : Each.Does.Statements) {
@@ -332,11 +332,7 @@ void StepRewriter::rewriteAlone(const BoundStep &Step, Surroundings &Around) {
           S.Value.contains(Op::Sum))
         Faster = Routine == Calls.end()
                      ? Conditions()
-                     : Conditions{{smallnessOf(S, CallWriter(&Step, Calls))},
-                                  {},
-                                  {},
-                                  {},
-                                  {}};
+                     : Conditions{{New.Calls.smallnessOf(S)}, {}, {}, {}, {}};
       else if (Routine != Calls.end())
         Faster.reset();
       if (double Cost = Sample()(costOf(S, {})); Faster && Cost > Heaviest) {
@@ -349,6 +345,7 @@ void StepRewriter::rewriteAlone(const BoundStep &Step, Surroundings &Around) {
     New.KeepsWritten = !New.Pays.empty() || readsMemory(Each.Holds) ||
                        Step.Does.Versions.size() > 1 ||
                        !Each.Holds.NotZero.empty() || !Each.Holds.Zero.empty();
+    New.Calls.assumeSmall();
     Plan AsWritten;
     AsWritten.Whole = Each.Does;
     if (Error Why = placeRewrite(New, {AsWritten}, Around, Allows)) {

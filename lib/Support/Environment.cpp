@@ -119,6 +119,14 @@ bool Environment::mayCallKernels() const {
          mayComputeIn(Type::getInt64Ty(F.getContext()));
 }
 
+bool Environment::mayReplaceLibraries() const {
+  return !isDisabled(Feature::Kernels) &&
+         none_of(
+             ArrayRef{Attribute::SanitizeAddress, Attribute::SanitizeHWAddress,
+                      Attribute::SanitizeMemory, Attribute::SanitizeThread},
+             [&](Attribute::AttrKind Kind) { return F.hasFnAttribute(Kind); });
+}
+
 bool Environment::mayDispatch() const {
   // -mno-avx and its like appear as features that are switched off.
   StringRef Features = F.getFnAttribute("target-features").getValueAsString();

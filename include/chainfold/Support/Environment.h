@@ -65,6 +65,9 @@ public:
   bool mayComputeIn(llvm::Type *Ty) const;
   /// Whether the function's work may move into functions of the plugin's.
   bool mayCallKernels() const;
+  /// Whether a kernel may stand in for a small call of a tuned library. Under a
+  /// sanitizer it would be checked, and the library is not.
+  bool mayReplaceLibraries() const;
   /// Whether code may be chosen by the CPU that it finds at run time.
   bool mayDispatch() const;
   /// Whether the function may be on the stack more than once, as far as its

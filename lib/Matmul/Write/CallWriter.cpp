@@ -1,11 +1,16 @@
 //===- CallWriter.cpp - Products as library calls -------------------------===//
 
 #include "chainfold/Matmul/Write/CallWriter.h"
+#include "chainfold/Matmul/Plan/Cost.h"
 #include "chainfold/Matmul/Plan/Summands.h"
 #include "llvm/IR/Module.h"
 
 using namespace llvm;
 using namespace chainfold;
+
+/// In multiplications. From here on BLAS may use threads, and its call is
+/// cheap.
+constexpr Integer MaxSmallProduct = 262'144, MaxSmallVectorProduct = 9'216;
 
 namespace {
 /// Strides are in elements.
@@ -134,7 +139,8 @@ static bool staysValid(Value *Other, const Instruction &Later) {
 }
 
 CallWriter::CallWriter(ArrayRef<const BoundStep *> Steps,
-                       const RoutineCalls &Calls) {
+                       const RoutineCalls &Calls, bool MayUseKernels)
+    : MayUseKernels(MayUseKernels) {
   SmallVector<Callable, 3> Declared;
   SmallPtrSet<Value *, 2> Unusable;
   for (const BoundStep *Step : reverse(Steps)) {
@@ -180,6 +186,28 @@ CallWriter::CallWriter(ArrayRef<const BoundStep *> Steps,
   copy_if(Declared, std::back_inserter(Callables), [&](const Callable &Each) {
     return !Unusable.contains(Each.Model->getCalledOperand());
   });
+}
+
+Polynomial CallWriter::smallnessOf(const Statement &S) const {
+  auto IsContiguous = [](const Region &Elements) {
+    return Elements.Place.indices().none() ||
+           any_of(Elements.Ranges, [&](const Range &Each) {
+             return Elements.Place.stride(Each.Index)
+                        .asConstant()
+                        .value_or(0) != 0;
+           });
+  };
+  if (IsSmall || !IsStandard || !MayUseKernels ||
+      !all_of(reachedBy(S), IsContiguous))
+    return IsSmall ? 0 : -1;
+  Polynomial Work;
+  for (const Region &Elements : reachedBy(S))
+    Work = std::max(Work, countOf(Elements.Ranges), [](auto &A, auto &B) {
+      return strideRank(A) < strideRank(B);
+    });
+  return CostUnit *
+             (S.Ranges.size() > 1 ? MaxSmallProduct : MaxSmallVectorProduct) -
+         Work;
 }
 
 /// \p Factor as a matrix whose rows and columns are these ranges, of which one
@@ -321,6 +349,8 @@ std::optional<CallWriter::Binding> CallWriter::bind(const Statement &S) const {
             !Passing.bind(Way) || !fitSizes(Bound))
           continue;
         Bound.Alpha = Alpha;
+        Bound.Sum = Expr::sumOf(Term.Summed, Expr::whole(0, Type),
+                                Term.Factors[0] * Term.Factors[1]);
         Bound.Beta = PassesBeta ? Beta : Expr::whole(1, Type);
         if (!PassesBeta)
           Bound.Before =

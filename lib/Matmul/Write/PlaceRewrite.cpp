@@ -99,7 +99,7 @@ void Placer::placeTemporaries(PlacedPlan &Each, SmallVectorImpl<Area> &Areas) {
     if (Total.asConstant().value_or(Unbounded) <= MaxFusedBytes &&
         (Does == &Each.Sliced || Each.Slices.empty()) &&
         none_of(Does->Statements,
-                [&](const Statement &S) { return needsCall(S, New.Calls); }))
+                [&](const Statement &S) { return New.Calls.needsCall(S); }))
       continue;
     for (const Scratch &Own : std::exchange(Does->Temporaries, {})) {
       auto *Fits = find_if(Areas, [&](const Area &Free) {

@@ -6,31 +6,10 @@
 using namespace llvm;
 using namespace chainfold;
 
-Polynomial chainfold::smallnessOf(const Statement &S, const CallWriter &Calls) {
-  auto IsContiguous = [](const Region &Elements) {
-    return Elements.Place.indices().none() ||
-           any_of(Elements.Ranges, [&](const Range &Each) {
-             return Elements.Place.stride(Each.Index)
-                        .asConstant()
-                        .value_or(0) != 0;
-           });
-  };
-  if (!Calls.isStandard() || isDisabled(Feature::Kernels) ||
-      !all_of(reachedBy(S), IsContiguous))
-    return -1;
-  Polynomial Work;
-  for (const Region &Elements : reachedBy(S))
-    Work = std::max(Work, countOf(Elements.Ranges), [](auto &A, auto &B) {
-      return strideRank(A) < strideRank(B);
-    });
-  return CostUnit *
-             (S.Ranges.size() > 1 ? MaxSmallProduct : MaxSmallVectorProduct) -
-         Work;
-}
-
 namespace {
 struct PlanWriter {
   void writeKernel(Program Does);
+  void writeSmall(const Statement &S);
   void writeCall(const CallWriter::Binding &Bound);
   void write(const Program &Does);
 
@@ -88,6 +67,65 @@ void PlanWriter::writeKernel(Program Does) {
   Kernels.write(Does, Values, Emit.Builder);
 }
 
+/// A product of run-time sizes takes the form that a library would be given, so
+/// that a module needs few kernels for all its calls.
+void PlanWriter::writeSmall(const Statement &S) {
+  std::optional<CallWriter::Binding> Bound = Calls.bind(S);
+  if (!Bound || costOf(S, {}).asConstant() ||
+      !all_of(S.Ranges, std::mem_fn(&Range::isRectangular)))
+    return writeKernel({{S}});
+  if (Bound->Before)
+    writeKernel({{*Bound->Before}});
+  AtomId Next = FirstPart;
+  auto Opaque = [&](const Polynomial &P) {
+    if (P.asConstant())
+      return P;
+    Emit.bind(Next, Emit.polynomial(P));
+    return Polynomial::atom(Next++);
+  };
+  auto Generalize = [&](RangeList Ranges) {
+    for (Range &Each : Ranges)
+      Each.End = Opaque(Each.End);
+    return Ranges;
+  };
+  auto Restride = [&](Access Place) {
+    for (const Range &Each :
+         concat<const Range>(S.Ranges, Bound->Sum->Ranges)) {
+      Polynomial Stride = Place.stride(Each.Index);
+      Place.Address += (Opaque(Stride.divide(Place.Type.bytes()).first) *
+                            Place.Type.bytes() -
+                        Stride) *
+                       Polynomial::atom(Each.Index);
+    }
+    return Place;
+  };
+  auto Scale = [&](const Expr &Factor, const Expr &Value) {
+    if (Factor.isWhole(1))
+      return Value;
+    std::vector<Expr> Parts;
+    llvm::Value *Number = Emit.element(Factor);
+    for (unsigned Part : seq(1U + Factor->Type.IsComplex)) {
+      Emit.bind(Next, Emit.Builder.CreateFreeze(
+                          Factor->Type.IsComplex
+                              ? Emit.Builder.CreateExtractValue(Number, Part)
+                              : Number));
+      Parts.push_back(Expr::symbol(Next++, Factor->Type.part()));
+    }
+    return (Factor->Type.IsComplex ? Expr::apply(Op::Complex, Parts)
+                                   : Parts.front()) *
+           Value;
+  };
+  Statement New{Generalize(S.Ranges), Restride(S.Output), {}, S.Permits};
+  Expr Step = mapLoads(Bound->Sum[1], {}, [&](const Region &Read) {
+    return Expr::load(Restride(Read.Place));
+  });
+  New.Value = Scale(Bound->Alpha, Expr::sum(Generalize(Bound->Sum->Ranges),
+                                            Bound->Sum[0], Step));
+  if (!Bound->Beta.isWhole(0))
+    New.Value = Scale(Bound->Beta, Expr::load(New.Output)) + New.Value;
+  writeKernel({{New}});
+}
+
 void PlanWriter::writeCall(const CallWriter::Binding &Bound) {
   if (Bound.Before)
     writeKernel({{*Bound.Before}});
@@ -100,9 +138,9 @@ void PlanWriter::write(const Program &Does) {
     return writeKernel(Does);
   IRBuilderBase &Builder = Emit.Builder;
   for (const Statement &S : Does.Statements) {
-    Polynomial Smallness = smallnessOf(S, Calls);
-    if (!needsCall(S, Calls)) {
-      writeKernel({{S}});
+    Polynomial Smallness = Calls.smallnessOf(S);
+    if (!Calls.needsCall(S)) {
+      writeSmall(S);
     } else if (Smallness.asConstant() || Smallness.isTooLarge()) {
       writeCall(*Calls.bind(S));
     } else {
@@ -112,7 +150,7 @@ void PlanWriter::write(const Program &Does) {
           Builder.CreateIsNotNeg(Emit.polynomial(Smallness)), Next, &Small,
           &Large);
       Builder.SetInsertPoint(Small);
-      writeKernel({{S}});
+      writeSmall(S);
       Builder.SetInsertPoint(Large);
       writeCall(*Calls.bind(S));
       Builder.SetInsertPoint(Next);

@@ -14,8 +14,8 @@ namespace chainfold {
 /// itself alone.
 class CallWriter {
 public:
-  CallWriter(llvm::ArrayRef<const BoundStep *> Steps,
-             const RoutineCalls &Calls);
+  CallWriter(llvm::ArrayRef<const BoundStep *> Steps, const RoutineCalls &Calls,
+             bool MayUseKernels);
 
   struct Callable {
     Routine Of;
@@ -30,7 +30,8 @@ public:
     std::array<Polynomial, RoleCount> Numbers;
     /// The first elements of A, B and C.
     std::array<Access, 3> Starts;
-    Expr Alpha, Beta;
+    /// The statement is Beta * Output + Alpha * Sum, after Before.
+    Expr Alpha, Beta, Sum;
     /// What must be written before the call.
     std::optional<Statement> Before;
     /// The routine accepts the call where these hold.
@@ -38,8 +39,15 @@ public:
   };
 
   bool empty() const { return Callables.empty(); }
-  /// Whether kernels may stand in for the routines where sizes are small.
   bool isStandard() const { return IsStandard; }
+  /// \p S is a kernel and not a library call where this is not negative.
+  Polynomial smallnessOf(const Statement &S) const;
+  /// Whether it may be a call.
+  bool needsCall(const Statement &S) const {
+    return smallnessOf(S).asConstant().value_or(-1) < 0 && bind(S);
+  }
+  /// For code that runs only where the sizes have been found small.
+  void assumeSmall() { IsSmall = true; }
   /// The pointers that a declared function is passed beside its operands.
   llvm::ArrayRef<llvm::Value *> handles() const { return Handles; }
   std::optional<Binding> bind(const Statement &S) const;
@@ -49,7 +57,7 @@ public:
 private:
   llvm::SmallVector<Callable, 3> Callables;
   llvm::SmallVector<llvm::Value *, 0> Handles;
-  bool IsStandard = true;
+  bool IsStandard = true, MayUseKernels, IsSmall = false;
 };
 
 } // namespace chainfold

@@ -13,9 +13,6 @@
 namespace chainfold {
 
 constexpr uint64_t WorkspaceAlignment = 64;
-/// In multiplications. From here on BLAS may use threads, and its call is
-/// cheap.
-constexpr Integer MaxSmallProduct = 262'144, MaxSmallVectorProduct = 9'216;
 
 /// Memory of the source's that the new code finds free.
 struct Area {
@@ -61,13 +58,6 @@ struct Rewrite {
            Plans.size() > 1 || HeapMargin || Spare.Pointer;
   }
 };
-
-/// \p S is a kernel and not a library call where this is not negative.
-Polynomial smallnessOf(const Statement &S, const CallWriter &Calls);
-/// Whether it may be a call.
-inline bool needsCall(const Statement &S, const CallWriter &Calls) {
-  return smallnessOf(S, Calls).asConstant().value_or(-1) < 0 && Calls.bind(S);
-}
 
 /// Finds the memory for \p Plans and the place for the tests. Changes no IR.
 llvm::Error placeRewrite(Rewrite &New, std::vector<Plan> Plans,
