@@ -256,6 +256,11 @@ Error chainfold::proveUnseen(
     if ((IsMember && !Repeats) || !Proof.mayFollow(Reader) ||
         (Call && none_of(Call->args(), IsRead)))
       continue;
+    // The sizes of a step on another path than the last could not be tested.
+    if (!IsMember && !mayPrecede(Reader, &Into.last(), Facts.DT) &&
+        !mayPrecede(&Into.last(), Reader, Facts.DT) &&
+        Proof.isSwitchedOff(*Reader))
+      continue;
     if (Step && Proof.readsOtherData(*Step, ReadingsOf(*Step)))
       continue;
     if (IsMember)
