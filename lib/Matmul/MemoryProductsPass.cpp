@@ -92,16 +92,24 @@ static void dropDescriptions(Module &M, FunctionAnalysisManager &AM) {
     AM.clear(*Described, Described->getName());
     Restored.remove(Described);
     Function &Written = dropDescription(*Described);
-    for (CallBase *Call : callsOf(Written)) {
+    SmallVector<CallBase *> Calls = callsOf(Written);
+    // Several steps that still run for some sizes share one copy.
+    size_t Kept = count_if(Calls, [](CallBase *Call) {
+      return Call->hasFnAttr(OrderedCallAttribute) &&
+             !Call->hasFnAttr(FallbackAttribute);
+    });
+    for (CallBase *Call : Calls) {
       Function &Caller = *Call->getFunction();
-      if (!Call->hasFnAttr(FallbackAttribute) && inlineCall(*Call, AM))
+      if (!Call->hasFnAttr(FallbackAttribute) &&
+          (Kept < 2 || !Call->hasFnAttr(OrderedCallAttribute)) &&
+          inlineCall(*Call, AM))
         Restored.insert(&Caller);
       AM.invalidate(Caller, PreservedAnalyses::none());
     }
     if (Written.use_empty() && Written.isDiscardableIfUnused()) {
       AM.clear(Written, Written.getName());
       Written.eraseFromParent();
-    } else if (!Written.hasOptNone()) {
+    } else if (Kept < 2 && !Written.hasOptNone()) {
       Written.addFnAttr(Attribute::OptimizeForSize);
     }
   }

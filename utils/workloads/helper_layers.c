@@ -4,7 +4,7 @@
 #include "harness.h"
 #include <string.h>
 
-KERNEL void mat_mul(int m, int k, int n, double a[m][k], double b[k][n], double c[m][n]) {
+static void mat_mul(int m, int k, int n, double a[m][k], double b[k][n], double c[m][n]) {
   memset(c, 0, sizeof(double) * m * n);
   for (int i = 0; i < m; i++)
     for (int p = 0; p < k; p++) {
@@ -14,7 +14,7 @@ KERNEL void mat_mul(int m, int k, int n, double a[m][k], double b[k][n], double 
     }
 }
 
-KERNEL void mat_vec(int m, int n, double a[m][n], const double *x, double *y) {
+static void mat_vec(int m, int n, double a[m][n], const double *x, double *y) {
   for (int i = 0; i < m; i++) {
     y[i] = 0;
     for (int j = 0; j < n; j++)

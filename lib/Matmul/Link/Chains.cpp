@@ -273,7 +273,9 @@ Error ChainFinder::Proof::putOff(const BoundStep &Step, ArrayRef<bool> IsDead) {
             return isMember(Source);
           })))
       Inputs.push_back(&Each.Elements);
-  bool IsVisible = is_contained(IsDead, false);
+  // An allocation that clears its memory does so in any case.
+  bool IsVisible =
+      is_contained(IsDead, false) && !isHeapAllocation(Step.At, Facts.TLI);
   if (IsVisible && !New.FirstVisible)
     New.FirstVisible = Step.At;
   for (Instruction *I : reverse(Interval)) {

@@ -300,14 +300,21 @@ bool PreviewPlanner::requireOutcome(Value *Condition, bool IsTrue, bool MayFail,
 }
 
 bool PreviewPlanner::requirePath(Instruction &From, Instruction &Target,
-                                 bool MayFail, unsigned Depth) {
+                                 Instruction *Since, unsigned Depth) {
   if (&From == &Target)
     return true;
   if (!Facts.DT.dominates(&From, &Target))
     return false;
-  // A step leaves by its usual exit where its conditions hold.
+
+  bool MayFail = !Since;
+  auto Counts = [&](Instruction &I) {
+    return MayFail || canReach(Since, &I, &From);
+  };
   auto Outcomes =
       branchesToward(&From, &Target, [&](Instruction &Last, BasicBlock &) {
+        if (!Counts(Last))
+          return false;
+        // A step leaves by its usual exit where its conditions hold.
         auto *Switch = dyn_cast<SwitchInst>(&Last);
         auto *Status =
             Switch ? dyn_cast<Instruction>(Switch->getCondition()) : nullptr;
@@ -332,6 +339,8 @@ bool PreviewPlanner::requirePath(Instruction &From, Instruction &Target,
   InstructionSet Path = between(&From, &Target);
   Path.insert(&From);
   return all_of(reverse(Path), [&](Instruction *I) {
+    if (!Counts(*I))
+      return true;
     if (I->isTerminator() && mayLoopForever(*I, *Point, Facts))
       return false;
     if (MayFail ? Facts.goesOn(*I)

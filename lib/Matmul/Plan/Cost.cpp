@@ -33,7 +33,13 @@ Polynomial chainfold::countOf(ArrayRef<Range> Ranges, IndexSet Only,
 }
 
 static Polynomial workOf(const Expr &Value, const RangeList &Around,
-                         CostWeights Weights) {
+                         CostWeights Weights, SmallVectorImpl<Expr> &Sums) {
+  // An activation may use one sum several times.
+  if (Value.is(Op::Sum) && !Value->UsesPartial) {
+    if (is_contained(Sums, Value))
+      return 0;
+    Sums.push_back(Value);
+  }
   // What does not change in the inner loops is computed outside them.
   ArrayRef<Range> Loops = Around;
   while (!Loops.empty() && !Value->UsesPartial &&
@@ -45,19 +51,20 @@ static Polynomial workOf(const Expr &Value, const RangeList &Around,
     Work = countOf(Loops, IndexSet().set(), Weights.Tile);
   for (const Expr &Operand :
        ArrayRef(Value->Operands).drop_back(Value.is(Op::Sum)))
-    Work += workOf(Operand, Around, Weights);
+    Work += workOf(Operand, Around, Weights, Sums);
   if (!Value.is(Op::Sum))
     return Work;
   RangeList Inside = Around;
   append_range(Inside, Value->Ranges);
-  Polynomial Step = workOf(Value[1], Inside, Weights);
+  Polynomial Step = workOf(Value[1], Inside, Weights, Sums);
   // An addition is free only beside a multiplication.
   return Work + (Step.isZero() && Weights.Element ? countOf(Inside) : Step);
 }
 
 Polynomial chainfold::costOf(const Statement &S, CostWeights Weights) {
+  SmallVector<Expr> Sums;
   Polynomial Cost =
-      workOf(S.Value, S.Ranges, Weights) + Weights.Statement * CostUnit;
+      workOf(S.Value, S.Ranges, Weights, Sums) + Weights.Statement * CostUnit;
   if (!Weights.Element)
     return Cost;
   SmallVector<Access, 4> Seen;

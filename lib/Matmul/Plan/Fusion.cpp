@@ -44,20 +44,25 @@ static bool tryToFuse(Graph &G, size_t Position, const Sample &Sizes) {
                       (Permits.Regroup && !permissionOf(S).Regroup))))
         return false;
       IndexSupply Fresh(S);
-      SmallVector<Access, 2> Seen;
+      SmallVector<std::pair<Region, Expr>, 1> Seen;
       bool IsGuarded = false;
-      Statement New{S.Ranges, S.Output,
-                    mapLoads(S.Value, S.Ranges,
-                             [&](const Region &Read) {
-                               if (Read.Place.Buffer != Tensor)
-                                 return Expr::load(Read.Place);
-                               if (HasSum || !is_contained(Seen, Read.Place))
-                                 Evaluations += Sizes(countOf(Read.Ranges));
-                               Seen.push_back(Read.Place);
-                               IsGuarded |= Read.IsPartial;
-                               return valueAt(Producer, Read.Place, Fresh);
-                             }),
-                    Permits & permissionOf(S)};
+      Statement New{
+          S.Ranges, S.Output,
+          mapLoads(
+              S.Value, S.Ranges,
+              [&](const Region &Read) {
+                if (Read.Place.Buffer != Tensor)
+                  return Expr::load(Read.Place);
+                IsGuarded |= Read.IsPartial;
+                for (const auto &[Known, Value] : Seen)
+                  if (Known.Place == Read.Place && Known.Ranges == Read.Ranges)
+                    return Value;
+                Evaluations += Sizes(countOf(Read.Ranges));
+                return Seen
+                    .emplace_back(Read, valueAt(Producer, Read.Place, Fresh))
+                    .second;
+              }),
+          Permits & permissionOf(S)};
       if (Fresh.isExhausted() || New.Value->Size > MaxFusedNodes ||
           (HasSum && IsGuarded))
         return false;

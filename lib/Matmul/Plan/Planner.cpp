@@ -91,11 +91,16 @@ static Expr loadIn(Expr Factor) {
 void Planner::define(const Statement &S) {
   Definition New{S};
   if (permissionOf(S).Regroup) {
+    SmallVector<std::tuple<Expr, RangeList, Expr>, 2> Extracted;
     auto Extract = [&](const Expr &Part, const RangeList &Around) {
       std::optional<RangeList> Ranges = project(Around, Part->FreeIndices);
       if (!Ranges || Ranges->size() > MaxRank)
         return Part;
+      for (const auto &[Known, Over, Element] : Extracted)
+        if (Known == Part && Over == *Ranges)
+          return Element;
       Expr Element = Names.define(*Ranges, Part, S.Permits);
+      Extracted.emplace_back(Part, *Ranges, Element);
       Statement Inner = std::move(Names.Statements.back());
       define(Inner);
       return Element;

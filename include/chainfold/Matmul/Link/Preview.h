@@ -44,13 +44,13 @@ public:
   /// allocation fails.
   [[nodiscard]] bool requireReaching(llvm::Instruction &Target,
                                      unsigned Depth = 0) {
-    return requirePath(*Point, Target, /*MayFail=*/true, Depth);
+    return requirePath(*Point, Target, nullptr, Depth);
   }
   /// The same, whatever fails, once it has come to \p From.
   [[nodiscard]] bool requireReaching(llvm::Instruction &Target,
                                      llvm::Instruction &From) {
     return requirePath(*Facts.DT.findNearestCommonDominator(&From, &Target),
-                       Target, /*MayFail=*/false, 0);
+                       Target, &From, 0);
   }
   /// The actions that were added since the last call.
   Preview take() { return std::exchange(Actions, {}); }
@@ -59,7 +59,7 @@ public:
 
 private:
   bool requirePath(llvm::Instruction &From, llvm::Instruction &Target,
-                   bool MayFail, unsigned Depth);
+                   llvm::Instruction *Since, unsigned Depth);
   bool computeLoad(llvm::LoadInst &Load, unsigned Depth);
   bool spares(llvm::Instruction &I, llvm::LoadInst &Load, Conditions &Tests);
   llvm::Value *sourceOf(llvm::Instruction &I, Conditions &Tests);
