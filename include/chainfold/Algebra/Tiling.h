@@ -60,6 +60,8 @@ struct Tiling {
   Patch Vector;
   /// A tile of the result stays in Vectors x Columns registers.
   unsigned Vectors = 1, Columns = 1;
+  /// Whether a vector that a short column leaves room in goes on with the next.
+  bool Packs = false;
 
   unsigned rows() const { return Vectors * Vector.Rows; }
 };

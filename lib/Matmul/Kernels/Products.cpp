@@ -24,6 +24,11 @@ static constexpr int64_t MinBatchWork = 16;
 /// With fewer elements, a tile overlaps no more sums than the CPU does by
 /// itself. It takes more to beat sums that LLVM vectorises, or to fill a panel.
 static constexpr int64_t MinElements = 4, MinDots = 10, MinPanelElements = 20;
+static constexpr int64_t TriangleFactor = 12;
+/// Batches of square products up to this size have code of their own. For other
+/// products of little work, scalars are faster than vectors.
+static constexpr uint64_t MaxTinySize = 4;
+static constexpr int64_t MaxScalarWork = 8, MaxScalarDotWork = 40;
 /// A scalar loop takes at least this long for each term.
 static constexpr double ScalarCycles = 0.7;
 /// With fewer columns, dot products beat a panel.
@@ -72,8 +77,32 @@ static Polynomial countTerms(const Statement &S) {
   return Terms;
 }
 
-std::optional<Conditions>
-chainfold::whenProductPays(const Statement &Given, const KernelTarget &Target) {
+/// The run-time sizes of one product in a batch, whose operands all differ from
+/// pass to pass. None if \p S is no such batch.
+static SmallVector<AtomId, 4> findBatchedSizes(const Statement &S) {
+  IndexSet Everywhere = indicesOf(S.Ranges);
+  RangeList All = S.Ranges;
+  for (const Expr &Sum : findSums(S.Value)) {
+    append_range(All, Sum->Ranges);
+    for (const Expr &Load : findAll(Sum[1], Op::Load))
+      if (Load->FreeIndices.any())
+        Everywhere &= Load->FreeIndices;
+  }
+  SmallVector<AtomId, 4> Sizes;
+  if (Everywhere.none() || Everywhere == indicesOf(S.Ranges) ||
+      !all_of(All, std::mem_fn(&Range::isRectangular)))
+    return {};
+  for (const Range &Each : All) {
+    if (Everywhere[Each.Index] || fixedExtent(Each).value_or(UINT64_MAX) <= MaxTinySize)
+      continue;
+    if (!Each.End.asAtom())
+      return {};
+    Sizes.push_back(*Each.End.asAtom());
+  }
+  return Sizes;
+}
+
+std::optional<Conditions> chainfold::whenProductPays(const Statement &Given, const KernelTarget &Target) {
   std::optional<ElementType> Lane = findLaneType(Given);
   if (!Lane)
     return std::nullopt;
@@ -96,17 +125,28 @@ chainfold::whenProductPays(const Statement &Given, const KernelTarget &Target) {
     Passes = Passes * Count(Each);
   Conditions Tests;
   Tests.NotNegative.push_back(Terms - 2);
-  if (Work.asConstant()) {
-    Tests.NotNegative.push_back(Work - (MaxUnrolledWork + 1));
-    Tests.NotNegative.push_back(Elements - 2);
+  auto Require = [&](const Polynomial &Amount, int64_t Least) {
+    Tests.NotNegative.push_back(Amount - Least);
+  };
+  bool HasPanel = !Chosen->Gathered.empty();
+  if (Chosen->Tiled.Tiles.Packs || !findBatchedSizes(S).empty()) {
+    Require(Elements * Passes, MinPanelElements);
+    Require(Work * Passes, MinWork);
+  } else if (Work.asConstant()) {
+    Require(Work, MaxUnrolledWork + 1);
+    Require(Elements, 2);
   } else {
-    bool HasPanel = !Chosen->Gathered.empty();
-    Tests.NotNegative.push_back(
-        (Work + Columns * Terms * WorkPerLoop) * Passes - MinWork * (HasPanel ? 2 : 1));
-    Tests.NotNegative.push_back(
-        Elements - (HasPanel ? MinPanelElements : Chosen->isDot() ? MinDots : MinElements));
+    int64_t Least = HasPanel ? MinPanelElements : Chosen->isDot() ? MinDots : MinElements;
+    // Along a diagonal, tiles are no faster than loops.
+    if (!all_of(S.Ranges, std::mem_fn(&Range::isRectangular)) ||
+        any_of(findSums(S.Value), [&](const Expr &Sum) {
+          return Domain(Sum->Ranges).ties(Sum->Ranges.back().Index, Chosen->Rows.Index);
+        }))
+      Least *= TriangleFactor;
+    Require(Elements, Least);
+    Require((Work + Columns * Terms * WorkPerLoop) * Passes, MinWork * (HasPanel ? 2 : 1));
     if (!Chosen->Batches.empty())
-      Tests.NotNegative.push_back(Work - MinBatchWork * (HasPanel ? 4 : 1));
+      Require(Work, MinBatchWork * (HasPanel ? 4 : 1));
   }
 if (!Tests.simplify())
     return std::nullopt;
@@ -122,17 +162,18 @@ public:
 
   bool writePlanned(const Statement &S, const Scheme &Chosen);
   void write(const Statement &S, const Scheme &Chosen);
-  void writeVersions(const Statement &S, const Scheme &Usual);
+  void writeVersions(const Statement &S, const Scheme &Usual); void writeBatch(const Statement &S, const Scheme &Usual, ArrayRef<AtomId> Sizes, int64_t Tiny);
 
   KernelContext Context;
 
 private:
   SchemeOptions options() const {
-    return {Target.StackBytes, false, Target.IsCompact};
+    return {Target.StackBytes, std::nullopt, Target.IsCompact};
   }
 
-  const KernelTarget &Target;
-};
+  Statement assume(const Statement &S, ArrayRef<AtomId> Sizes, int64_t Size) const;
+
+ const KernelTarget &Target; };
 
 } // namespace
 
@@ -156,7 +197,7 @@ static bool isFixed(const Range &Over) {
 bool ProductWriter::writePlanned(const Statement &S, const Scheme &Chosen) {
   std::optional<Integer> Work =
       (Chosen.Rows.End * Chosen.Columns.End * countTerms(S)).asConstant();
-  if (!isFixed(Chosen.Rows) || !isFixed(Chosen.Columns) ||
+  if (Chosen.Tiled.Tiles.Packs || !isFixed(Chosen.Rows) || !isFixed(Chosen.Columns) ||
       Work.value_or(Unbounded) >= Environment::MinWorkForHeap)
     return false;
   // Each temporary may be moved to the next cache line.
@@ -182,10 +223,45 @@ void ProductWriter::write(const Statement &S, const Scheme &Chosen) {
   });
 }
 
+Statement ProductWriter::assume(const Statement &S, ArrayRef<AtomId> Sizes, int64_t Size) const {
+  auto With = [&](AtomId Atom) {
+    return is_contained(Sizes, Atom) ? std::optional(Polynomial(Size)) : std::nullopt;
+  };
+  return normalize(substitute(S, With), Target.FusesMultiplyAdd);
+}
+
+/// Tries \p Tiny for all \p Sizes, then the next larger one.
+void ProductWriter::writeBatch(const Statement &S, const Scheme &Usual, ArrayRef<AtomId> Sizes, int64_t Tiny) {
+  IRBuilderBase &Builder = Context.Builder;
+  auto Size = [&](AtomId Atom) { return Context.Emit.polynomial(Polynomial::atom(Atom)); };
+  Carried None;
+  if (Tiny > int64_t(MaxTinySize)) {
+    Value *Work = Builder.getInt64(1);
+    for (AtomId Atom : Sizes)
+      Work = Builder.CreateMul(Work, Size(Atom));
+    bool IsAlongRows = !Usual.isDot() && Usual.Tiled.Tiles.Vectors > 1;
+    return writeBranch(Builder,
+        Builder.CreateICmpULE(Work, Builder.getInt64(IsAlongRows ? MaxScalarWork : MaxScalarDotWork)), None,
+        [&](Carried &) { write(S, *chooseScheme(S, Context.Unit, {0, Direction::None})); },
+        [&](Carried &) { write(S, Usual); });
+  }
+  SmallVector<Value *, 4> Tests;
+  for (AtomId Atom : Sizes)
+    Tests.push_back(Builder.CreateICmpEQ(Size(Atom), Builder.getInt64(Tiny)));
+  writeBranch(Builder, Builder.CreateAnd(Tests), None,
+      [&](Carried &) {
+        Statement Fixed = assume(S, Sizes, Tiny);
+        write(Fixed, *chooseScheme(Fixed, Context.Unit, options()));
+      },
+      [&](Carried &) { writeBatch(S, Usual, Sizes, Tiny + 1); });
+}
+
 /// Adds a version for the thin shapes that \p Usual is slow for.
 void ProductWriter::writeVersions(const Statement &S, const Scheme &Usual) {
   Emitter &Emit = Context.Emit;
   IRBuilderBase &Builder = Context.Builder;
+  if (auto Sizes = findBatchedSizes(S); !Sizes.empty() && !Target.IsCompact)
+    return writeBatch(S, Usual, Sizes, 2);
   Statement Thin = S;
   std::optional<Scheme> Other;
   Value *IsThin = Builder.getFalse();
@@ -198,7 +274,7 @@ void ProductWriter::writeVersions(const Statement &S, const Scheme &Usual) {
                    Usual.Columns.isRectangular() &&
                    !(isFixed(Usual.Rows) && isFixed(Usual.Columns));
   if (MayBeThin && !Usual.Gathered.empty()) {
-    Other = chooseScheme(S, Context.Unit, {0, /*OnlyDots=*/true});
+    Other = chooseScheme(S, Context.Unit, {0, Direction::Terms});
     if (Other && Other->Cycles < 3 * Usual.Cycles)
       IsThin = Builder.CreateAnd(
           Builder.CreateOr(IsBelow(Usual.Columns.End, MinColumnsForPanel),
@@ -209,14 +285,8 @@ void ProductWriter::writeVersions(const Statement &S, const Scheme &Usual) {
   std::optional<AtomId> Size = Usual.Rows.End.asAtom();
   if (MayBeThin && IsThin == Builder.getFalse() && Size &&
       Usual.Columns.End != 1) {
-    Thin = normalize(substitute(S,
-                                [&](AtomId Atom) -> std::optional<Polynomial> {
-                                  if (Atom == Size)
-                                    return Polynomial(1);
-                                  return std::nullopt;
-                                }),
-                     Target.FusesMultiplyAdd);
-    Other = chooseScheme(Thin, Context.Unit, options());
+    Thin = assume(S, *Size, 1);
+Other = chooseScheme(Thin, Context.Unit, options());
     if (Other && !Thin.Ranges.empty())
       IsThin = IsBelow(Usual.Rows.End, 2);
   }
@@ -235,7 +305,7 @@ bool chainfold::writeProduct(const Statement &Given, const KernelTarget &Target,
   VectorUnit Unit = describeUnit(S, *Lane, Target,
                                  Emit.Builder.GetInsertBlock()->getParent());
   std::optional<Scheme> Chosen =
-      chooseScheme(S, Unit, {Target.StackBytes, false, Target.IsCompact});
+      chooseScheme(S, Unit, {Target.StackBytes, std::nullopt, Target.IsCompact});
   if (!Chosen)
     return false;
   ProductWriter(S, *Lane, Unit, Target, Emit).writeVersions(S, *Chosen);

@@ -10,6 +10,7 @@ using namespace chainfold;
 /// What a run-time size is tuned for. Most tiles divide it.
 static constexpr uint64_t AssumedSize = 96;
 static constexpr size_t MaxRanges = 12;
+static constexpr uint64_t MaxPackedVectors = 4, MaxPackedDepth = 6;
 /// A panel pays for this many columns, and if it holds this many terms.
 static constexpr uint64_t MinPanelColumns = 8, MinPanelDepth = 8;
 static constexpr double LoadCycles = 0.5, OperationCycles = 0.5, AddLatency = 4,
@@ -41,8 +42,7 @@ Domain chainfold::findSharedDomain(const TiledStatement &Tiled) {
 
 ExprList chainfold::findSharedOperands(const TiledStatement &Tiled) {
   ExprList Sums = findSums(Tiled.Value), Found;
-  if (Sums.size() != 1 || Sums[0]->Ranges.size() != 1 ||
-      Tiled.Tiles.Vector.Rows == 1 || !alwaysEvaluates(Tiled.Value, Sums[0]))
+  if (Sums.size() != 1 || Sums[0]->Ranges.size() != 1 || Tiled.Tiles.Vector.Rows == 1 || Tiled.Tiles.Packs || !alwaysEvaluates(Tiled.Value, Sums[0]))
     return {};
   AtomId Depth = Sums[0]->Ranges[0].Index;
   Domain Shared = findSharedDomain(Tiled);
@@ -54,7 +54,7 @@ ExprList chainfold::findSharedOperands(const TiledStatement &Tiled) {
 
 namespace {
 
-enum class Direction : uint8_t { Rows, Terms, None };
+
 
 class Chooser {
 public:
@@ -63,7 +63,7 @@ public:
 
   bool allows(const Scheme &Choice, Direction Vectors) const;
   void planTiles(Scheme &Choice, Direction Vectors) const;
-  void planPanel(Scheme &Choice) const;
+  void planPanel(Scheme &Choice) const; bool planPacked(Scheme &Choice) const;
   double estimate(const Scheme &Choice) const;
 
 private:
@@ -160,7 +160,7 @@ void Chooser::planTiles(Scheme &Choice, Direction Vectors) const {
         Tiles.Vector.Columns =
             std::max(Tiles.Vector.Columns,
                      fitLanes(assumeExtent(Sum->Ranges.back()), Unit.Lanes));
-    Tiles.Vectors = Room >= 16 || (Columns == 1U && Room >= 4) ? 4 : 2;
+    Tiles.Vectors = Options.Only == Direction::None ? 1 : Room >= 16 || (Columns == 1U && Room >= 4) ? 4 : 2;
     Room = std::min(Room, 4 * Tiles.Vectors);
   }
 
@@ -207,6 +207,45 @@ void Chooser::planPanel(Scheme &Choice) const {
     return;
   Choice.Gathered = Shared;
   Tiles.Vectors = std::min(Tiles.Vectors, Fitting);
+}
+
+/// A batch of tiny dense matrices is loaded in whole vectors, and shuffled to
+/// match the output's.
+bool Chooser::planPacked(Scheme &Choice) const {
+  uint64_t Rows = assumeExtent(Choice.Rows), Columns = assumeExtent(Choice.Columns);
+  const Expr &Sum = Sums.front();
+  Range Depth = Sum->Ranges.front();
+  bool RunsOn = !fixedExtent(Choice.Columns) || Rows * Columns > MaxPackedVectors * Unit.Lanes;
+  if (!Unit.Permutes || Rows >= Unit.Lanes || Sums.size() > 1 || Sum->Ranges.size() > 1 ||
+      assumeExtent(Depth) > MaxPackedDepth || Sum->Type.IsComplex || S.Value.contains(isChoice) ||
+      !Depth.isRectangular() || !Choice.Rows.isRectangular() || !Choice.Columns.isRectangular() ||
+      (Choice.Batches.empty() && !RunsOn) || !isContiguous(S.Output, Choice.Rows.Index))
+    return false;
+  if (RunsOn)
+    Columns = Unit.Lanes >> countr_zero(Rows);
+  RangeList Tile{Choice.Rows, {Choice.Columns.Index, 0, Columns}, Depth};
+  auto Vectors = double(divideCeil(Rows * Columns, Unit.Lanes));
+  double Operations = Vectors * double(assumeExtent(Depth)), Cycles = Operations * OperationCycles;
+  if (Vectors > MaxPackedVectors)
+    return false;
+  ExprList Loads = findAll(S.Value, Op::Load);
+  Loads.push_back(Expr::load(S.Output));
+  for (const Expr &Load : Loads) {
+    uint64_t Elements = 1;
+    for (const Range &Each : Tile)
+      Elements *= Load->FreeIndices[Each.Index] ? assumeExtent(Each) : 1;
+    auto [First, Last] = boundsOf(Load->Place.Address, Tile);
+    if (Load->Place.Row || Last - First != (Elements - 1) * Load->Type.bytes())
+      return false;
+    auto Sources = double(divideCeil(Elements, Unit.Lanes));
+    Cycles += Sources * LoadCycles;
+    if (Load->FreeIndices[Depth.Index])
+      Cycles += Operations * Unit.ShuffleCycles * std::max(Sources / Vectors, 1.0) *
+                (Unit.HasMaskRegisters || Sources == 1 ? 1 : 3);
+  }
+  Choice.Tiled.Tiles = {{unsigned(Rows), 1}, 1, unsigned(Columns), /*Packs=*/true};
+  Choice.Cycles = (Cycles + 1) / double(Rows * Columns * assumeExtent(Depth));
+  return true;
 }
 
 /// For one vector along \p Along, among others for the next values of \p Next.
@@ -257,7 +296,9 @@ double Chooser::estimateStep(const Scheme &Choice, const Expr &Node,
 double Chooser::estimate(const Scheme &Choice) const {
   const Tiling &Tiles = Choice.Tiled.Tiles;
   unsigned Accumulators = Tiles.Vectors * Tiles.Columns;
-  double Cycles = TileCycles, AllTerms = 0;
+  // Tiles of constant sizes need no tests and no address arithmetic.
+  bool IsFixed = fixedExtent(Choice.Rows) && fixedExtent(Sums.front()->Ranges.back());
+  double Cycles = IsFixed ? 1 : TileCycles, AllTerms = 0;
   for (const Expr &Sum : Sums) {
     double Outer = 1, Loads = 0;
     for (const Range &Each : drop_end(Sum->Ranges))
@@ -312,11 +353,15 @@ std::optional<Scheme> chainfold::chooseScheme(const Statement &S,
   Chooser Choose(S, Unit, Options);
   std::optional<Scheme> Best;
   auto Consider = [&](Scheme Choice, Direction Vectors) {
-    if (!Choose.allows(Choice, Vectors))
+    if (Options.Only.value_or(Vectors) != Vectors || !Choose.allows(Choice, Vectors))
       return;
-    Choose.planTiles(Choice, Vectors);
-    Choice.Cycles = Choose.estimate(Choice);
-    if (!Best || Choice.Cycles < 0.999 * Best->Cycles)
+    if (Vectors != Direction::Elements) {
+      Choose.planTiles(Choice, Vectors);
+      Choice.Cycles = Choose.estimate(Choice);
+    } else if (!Choose.planPacked(Choice)) {
+      return;
+    }
+if (!Best || Choice.Cycles < 0.999 * Best->Cycles)
       Best = std::move(Choice);
   };
   for (const Range &Rows : RowChoices)
@@ -333,12 +378,12 @@ std::optional<Scheme> chainfold::chooseScheme(const Statement &S,
               [&](const Range &Each) {
                 return Each.Index != Rows.Index && Each.Index != Columns.Index;
               });
-      if (!Options.OnlyDots)
-        Consider(Choice, Unit.Lanes > 1 && Rows.extent() != 1
-                             ? Direction::Rows
-                             : Direction::None);
+      bool HasRows = Unit.Lanes > 1 && Rows.extent() != 1;
+      Consider(Choice, HasRows && Options.Only != Direction::None ? Direction::Rows : Direction::None);
       if (Unit.Lanes > 1)
         Consider(Choice, Direction::Terms);
+      if (HasRows)
+        Consider(Choice, Direction::Elements);
     }
-  return Best;
+return Best;
 }

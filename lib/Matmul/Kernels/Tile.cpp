@@ -87,11 +87,24 @@ Interval TileAxis::interval(IRBuilderBase &Builder) const {
                          : Count};
 }
 
+static Pieces packColumns(unsigned Rows, unsigned Columns, unsigned Lanes) {
+  Pieces Vectors;
+  for (unsigned First = 0; First < Rows * Columns; First += Lanes) {
+    unsigned Count = std::min(Lanes, Rows * Columns - First);
+    CellList &Cells = Vectors.emplace_back().Cells;
+    for (unsigned Element : seq(First, First + Count))
+      Cells.push_back({int(Element % Rows), int(Element / Rows)});
+    Cells.resize(bit_ceil(Count));
+  }
+  return Vectors;
+}
+
 Pieces Tile::layOut() const {
   Patch Vector = Of.Tiles.Vector;
   unsigned Total = Axes[RowAxis].Size;
-  unsigned Rows =
-      Vector.Columns == 1 ? fitLanes(Total, Vector.Rows) : Vector.Rows;
+  if (Of.Tiles.Packs)
+    return packColumns(Total, Axes[ColumnAxis].Size, Context.Unit.Lanes);
+  unsigned Rows = Vector.Columns == 1 ? fitLanes(Total, Vector.Rows) : Vector.Rows;
   // A target would fill up half a register with lanes of its own choice.
   if (Context.Spare == Padding::Repeat && Rows == 2 && Vector.Columns == 1 &&
       Of.Output.Type.Bits == 32 && Context.Unit.Lanes >= 4)

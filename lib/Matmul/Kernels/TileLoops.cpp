@@ -9,8 +9,8 @@ using namespace chainfold;
 
 /// Bands of up to this many vectors come in every size.
 static constexpr unsigned MaxExactVectors = 4;
-/// Each column with a run-time stride takes an address register.
-static constexpr unsigned MaxColumns = 8, MaxColumnsOfSeveralVectors = 6;
+/// This many sums keep the multipliers busy.
+static constexpr unsigned BusySums = 8;
 
 namespace {
 
@@ -59,39 +59,39 @@ void TileLoops::writeTile(const TileAxis &Rows, const TileAxis &Columns) {
 
 void TileLoops::writeColumns(const TileAxis &Rows, Interval Columns) {
   const Tiling &Tiles = Does.Tiles;
-  unsigned Vectors = divideCeil(Rows.Size, Lanes), Width = Tiles.Columns;
-  bool IsOuterProduct =
-      Tiles.Vector.Columns == 1 && Lanes > 1 && Does.Value.contains(Op::Sum);
-  // A narrower band has registers for more columns.
-  if (IsOuterProduct && Width > 1 && !isa<Constant>(Columns.Count))
-    Width = std::max(
-        Width, std::min(Tiles.Vectors * Width / Vectors,
-                        Vectors > 1 ? MaxColumnsOfSeveralVectors : MaxColumns));
   auto From = [&](Value *Start, unsigned Size) {
-    return TileAxis{Does.Column, createOffset(Builder, Columns.First, Start),
-                    Size};
+    return TileAxis{Does.Column, createOffset(Builder, Columns.First, Start), Size};
   };
+  // One narrow tile serves for every remainder: it repeats the last column. A
+  // band of fewer vectors than most has no other.
+  unsigned Vectors = divideCeil(Rows.Size, Lanes), Narrow = 1;
+  bool IsFixed = isa<Constant>(Columns.Count);
+  bool Repeats = Tiles.Vector.Columns == 1 && Lanes > 1 && Tiles.Columns > 1 &&
+                 !Tiles.Packs && Does.Value.contains(Op::Sum);
+  bool HasWide = IsFixed || !Repeats || isa<Constant>(Rows.First) ||
+                 (Vectors == Tiles.Vectors && (Vectors > 1 || !Rows.End));
+  if (Repeats && HasWide)
+    Narrow = std::min(Tiles.Columns / 2, (unsigned)divideCeil(BusySums, Vectors));
+  else if (Repeats)
+    Narrow = std::min(bit_ceil((unsigned)divideCeil(BusySums, Vectors)),
+                      Tiles.Vectors * Tiles.Columns / Vectors);
+
   Carried None;
-  Value *Done = writeBlocks(Builder, Columns.Count, Width, None,
-                            [&](Value *Start, unsigned Size, Carried &) {
-                              writeTile(Rows, From(Start, Size));
-                            });
-  if (isa<Constant>(Columns.Count) || Width == 1)
+  Value *Done = number(0);
+  if (HasWide)
+    Done = writeBlocks(Builder, Columns.Count, Tiles.Columns, None,
+                       [&](Value *Start, unsigned Size, Carried &) {
+                         writeTile(Rows, From(Start, Size));
+                       });
+  if (IsFixed || Tiles.Columns == 1)
     return;
-  // One more tile serves for every remainder: it repeats the last column.
-  unsigned Rest =
-      IsOuterProduct ? std::min(Width / 2, Vectors > 2 ? 2U : 4U) : 1;
-  writeLoop(
-      Builder, Done, Columns.Count, None,
-      [&](Value *Start, Carried &) {
-        TileAxis Last = From(Start, Rest);
-        if (Rest > 1)
-          Last.End =
-              createMin(Builder, Builder.CreateNSWSub(Columns.Count, Start),
-                        number(Rest));
-        writeTile(Rows, Last);
-      },
-      Rest);
+  auto WriteNarrow = [&](Value *Start, Carried &) {
+    TileAxis Last = From(Start, Narrow);
+    if (Narrow > 1)
+      Last.End = createMin(Builder, Builder.CreateNSWSub(Columns.Count, Start), number(Narrow));
+    writeTile(Rows, Last);
+  };
+  writeLoop(Builder, Done, Columns.Count, None, WriteNarrow, Narrow);
 }
 
 /// In vectors, decreasing to 1.

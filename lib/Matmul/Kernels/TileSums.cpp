@@ -68,6 +68,11 @@ SumWriter::SumWriter(const Tile &At, const Expr &Sum)
   if (Step.contains(Op::Sum))
     return;
   uint64_t Depth = fixedExtent(Innermost).value_or(AssumedDepth * Run);
+  if (At.Of.Tiles.Packs) {
+    Transposed = findUnconditional(Step, Op::Load);
+    StepsPerRead = Depth;
+    return;
+  }
   if (Run == 1 && Layout.front().countCells() > 1)
     for (const Expr &Load : findUnconditional(Step, Op::Load))
       if (Load->FreeIndices[At.Of.Row] &&
@@ -112,7 +117,7 @@ void SumWriter::addStep(const Tile &Inner, TileValues &Values, Pieces &Cells,
 
   for (auto [Part, Partial] : zip(Cells, Sums))
     Part.Vector = Partial;
-  size_t Chunk = Step.contains(Op::Sum)
+  size_t Chunk = Step.contains(Op::Sum) || At.Of.Tiles.Packs
                      ? Cells.size()
                      : Cells.size() / At.Axes[ColumnAxis].Size;
   for (size_t First = 0; First < Cells.size(); First += Chunk)

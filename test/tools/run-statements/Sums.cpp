@@ -46,6 +46,8 @@ private:
   ElementType Type, Stored;
   Permission Permits;
   bool IsPlain = false;
+/// Whether there are many tiny products, most of one size.
+bool IsBatch = false; int64_t TinySize = 0;
   /// The size of the arrays along each index.
   std::vector<Polynomial> Extents;
 };
@@ -81,8 +83,9 @@ Range SumMaker::addRange(int64_t Extent) {
 int64_t SumMaker::pickExtent() {
   if (IsLarge)
     return Random.between(101, 110);
-  int64_t Extent =
-      std::min(Room, Random.between(1, Random.among({3, 9, 20, 40, 90})));
+  if (IsBatch)
+ return Random.oneIn(4) ? Random.between(2, 5) : TinySize;
+ int64_t Extent = std::min(Room, Random.between(1, Random.among({3, 9, 20, 40, 90})));
   Room /= Extent;
   return Extent;
 }
@@ -114,6 +117,8 @@ uint64_t SumMaker::pickBits(ElementType Of) {
 
 Access SumMaker::addArray(SmallVector<AtomId> Indices, ElementType Of) {
   Random.shuffle(Indices);
+  if (IsBatch)
+    std::stable_partition(Indices.begin(), Indices.end(), [](AtomId Index) { return Index != 0; });
   bool HasRows = !IsPlain && Indices.size() > 1 && Random.oneIn(10);
   AtomId RowIndex = HasRows ? Indices.pop_back_val() : 0;
   Polynomial Address, Stride = Of.bytes();
@@ -187,11 +192,11 @@ Expr SumMaker::addSum(const Statement &S, Expr Start) {
   size_t Rank = S.Ranges.size();
   auto AddProduct = [&] {
     SmallVector<AtomId> Shared = Inner;
-    if (Rank > 2)
+    if (Rank > 2 || IsBatch)
       Shared.push_back(S.Ranges[0].Index);
     Expr Left = addFactor(S.Ranges[Rank - 1].Index, Shared);
     Expr Term = Left * addFactor(Rank > 1 ? S.Ranges[Rank - 2].Index : Inner[0],
-                                 Random.oneIn(2) ? Inner : Shared);
+                                 Random.oneIn(IsBatch ? 5 : 2) ? Inner : Shared);
     return Random.oneIn(8) ? Term * read(Inner) : Term;
   };
   Expr Partial = Expr::partial(Type), Term = AddProduct();
@@ -245,11 +250,13 @@ Expr SumMaker::finish(const Statement &S, const Expr &Sum) {
 Trial SumMaker::makeSum() {
   Statement S;
   S.Permits = Permits;
-  int64_t Rank = IsLarge ? 2 : Random.among({1, 2, 2, 2, 2, 3});
+  int64_t Rank = IsLarge ? 2 : Random.among({1, 2, 2, 2, 2, 3, 3});
+  IsPlain = IsBatch = Rank > 1 && !IsLarge && Random.oneIn(Rank == 3 ? 2 : 8);
+  TinySize = Random.between(2, 4);
   SmallVector<AtomId> Indices;
   for (int64_t Left = Rank; Left; --Left) {
     S.Ranges.push_back(
-        addRange(Left == 3 ? Random.between(1, 20) : pickExtent()));
+        addRange(Left == 3 || (IsBatch && Left == Rank) ? Random.between(1, 20) : pickExtent()));
     Indices.push_back(S.Ranges.back().Index);
   }
   if (Rank > 1 && Random.oneIn(5))

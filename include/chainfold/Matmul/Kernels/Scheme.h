@@ -28,10 +28,18 @@ struct Scheme {
   bool isDot() const { return Tiled.Tiles.Vector.Columns > 1; }
 };
 
+/// Along what a vector's lanes run.
+enum class Direction : uint8_t {
+  Rows,
+  Terms,
+  Elements, ///< The output as it lies in memory, through several columns.
+  None
+};
+
 struct SchemeOptions {
   /// For a panel. With too few there is none.
   uint64_t StackBytes = 0;
-  bool OnlyDots = false;
+  std::optional<Direction> Only = std::nullopt;
   bool IsCompact = false;
 };
 
