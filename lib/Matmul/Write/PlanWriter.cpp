@@ -1,6 +1,9 @@
 //===- PlanWriter.cpp - The code of a plan --------------------------------===//
 
 #include "chainfold/Matmul/Write/PlanWriter.h"
+#include "chainfold/Matmul/Analysis/GuardedLoad.h"
+#include "llvm/ADT/MapVector.h"
+#include "llvm/Analysis/ValueTracking.h"
 #include "llvm/Transforms/Utils/BasicBlockUtils.h"
 
 using namespace llvm;
@@ -12,6 +15,7 @@ struct PlanWriter {
   void writeSmall(const Statement &S);
   void writeCall(const CallWriter::Binding &Bound);
   void write(const Program &Does);
+  void writeForStrides(const Program &Does, const SymbolTable &Symbols);
 
   const CallWriter &Calls;
   KernelWriter &Kernels;
@@ -158,13 +162,67 @@ void PlanWriter::write(const Program &Does) {
   }
 }
 
+/// Whether \p V may be the stride of the first dimension in a Fortran
+/// descriptor.
+static bool isFirstStride(Value *V) {
+  constexpr int64_t FirstStrideOffset = 40;
+  if (auto *Frozen = dyn_cast_or_null<FreezeInst>(V))
+    V = Frozen->getOperand(0);
+  auto *Load = dyn_cast_or_null<LoadInst>(V);
+  if (!Load)
+    return false;
+  Value *Field = guardedPointer(*Load);
+  int64_t Offset = 0;
+  GetPointerBaseWithConstantOffset(Field ? Field : Load->getPointerOperand(),
+                                   Offset, Load->getDataLayout());
+  return Offset == FirstStrideOffset;
+}
+
+/// Assumed-shape arrays nearly always have adjacent elements, which only
+/// kernels of their own can load as vectors.
+void PlanWriter::writeForStrides(const Program &Does,
+                                 const SymbolTable &Symbols) {
+  SmallMapVector<AtomId, unsigned, 4> Usual;
+  for (const Statement &S : Does.Statements)
+    for (const Region &Elements : reachedBy(S))
+      for (const Range &Each : Elements.Ranges)
+        if (std::optional<AtomId> Stride =
+                Elements.Place.stride(Each.Index).asAtom();
+            Stride && *Stride < FirstSymbol + Symbols.values().size() &&
+            isFirstStride(Symbols.valueOf(*Stride)))
+          Usual.insert({*Stride, Elements.Place.Type.bytes()});
+  // A symbol that is also a number could not be replaced.
+  for (const Statement &S : Does.Statements)
+    S.Value.contains([&](const Expr &Part) {
+      return Part.is(Op::Symbol) && (Usual.erase(Part->Number), false);
+    });
+  if (Usual.empty())
+    return write(Does);
+  IRBuilderBase &Builder = Emit.Builder;
+  SmallVector<Value *> Tests;
+  for (auto [Stride, Bytes] : Usual)
+    Tests.push_back(Builder.CreateIsNull(
+        Emit.polynomial(Polynomial::atom(Stride) - Bytes)));
+  Program Adjacent = Does;
+  for (Statement &S : Adjacent.Statements)
+    S = substitute(S, [&](AtomId Atom) -> std::optional<Polynomial> {
+      return Usual.contains(Atom) ? std::optional(Polynomial(Usual[Atom]))
+                                  : std::nullopt;
+    });
+  Emit.branch(
+      Builder.CreateFreeze(Builder.CreateAnd(Tests)), [&] { write(Adjacent); },
+      [&] { write(Does); });
+}
+
 SmallVector<CallInst *> chainfold::writePlan(const Plan &Chosen,
+                                             const SymbolTable &Symbols,
                                              const CallWriter &Calls,
                                              KernelWriter &Kernels,
                                              Emitter &Emit) {
   PlanWriter Writer{Calls, Kernels, Emit};
-  Writer.write(Chosen.Whole);
+  Writer.writeForStrides(Chosen.Whole, Symbols);
   Writer.Fixed = indicesOf(Chosen.Slices);
-  Emit.loops(Chosen.Slices, [&] { Writer.write(Chosen.Sliced); });
+  Emit.loops(Chosen.Slices,
+             [&] { Writer.writeForStrides(Chosen.Sliced, Symbols); });
   return Writer.Throwing;
 }

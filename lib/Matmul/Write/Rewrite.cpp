@@ -246,7 +246,7 @@ void FunctionRewriter::write(const Progress &Chain, const PlacedPlan &Chosen) {
     Emit.bind(Atom, Builder.CreateLoad(Variable->getAllocatedType(), Variable));
   Value *Saved = bindWorkspace(Chain, Chosen, Emit);
   SmallVector<CallInst *> Throwing =
-      writePlan(Chosen, Chain.Of.Calls, Kernels, Emit);
+      writePlan(Chosen, Symbols, Chain.Of.Calls, Kernels, Emit);
   if (Saved)
     Builder.CreateStackRestore(Saved);
   auto *Model = dyn_cast<InvokeInst>(&Chain.Of.Of.last());

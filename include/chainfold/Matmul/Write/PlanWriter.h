@@ -9,10 +9,9 @@ namespace chainfold {
 
 /// Writes \p Chosen, whose atoms \p Emit knows, as kernels and library calls.
 /// Returns the calls that may throw.
-llvm::SmallVector<llvm::CallInst *> writePlan(const Plan &Chosen,
-                                              const CallWriter &Calls,
-                                              KernelWriter &Kernels,
-                                              Emitter &Emit);
+llvm::SmallVector<llvm::CallInst *>
+writePlan(const Plan &Chosen, const SymbolTable &Symbols,
+          const CallWriter &Calls, KernelWriter &Kernels, Emitter &Emit);
 
 } // namespace chainfold
 
