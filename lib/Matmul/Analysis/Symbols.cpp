@@ -74,6 +74,39 @@ Polynomial SymbolTable::fit(Polynomial P, unsigned Bits,
   return P;
 }
 
+/// Fortran's extents are clamped to zero, zeroed if another one is, and passed
+/// through 32 bits. Returns the product of sizes that \p V is otherwise.
+std::optional<Polynomial> SymbolTable::readExtent(Value *V, Conditions &Holds,
+                                                  unsigned Depth) {
+  Value *A = nullptr, *B = nullptr;
+  const APInt *Shift = nullptr;
+  auto IsEmpty = m_SpecificICmp(CmpInst::ICMP_EQ, m_Value(), m_Zero());
+  auto Raised = m_Shl(m_Value(A), m_SpecificInt(32));
+  Conditions Needed;
+  Polynomial P = Polynomial::tooLarge();
+  if (match(V, m_SMax(m_Value(A), m_Zero()))) {
+    P = read(A, &Needed, Depth + 1);
+    Needed.NotNegative.push_back(P);
+  } else if (match(V, m_Select(m_CombineOr(IsEmpty, m_c_Or(IsEmpty, m_Value())),
+                               m_Zero(), m_Value(A)))) {
+    P = read(A, &Needed, Depth + 1);
+    Needed.Zero.push_back(P - Polynomial::atom(atomOf(V)));
+  } else if (V->getType()->isIntegerTy(64) &&
+             match(V, m_AShr(m_CombineOr(Raised, m_c_Mul(Raised, m_Value(B))),
+                             m_APInt(Shift))) &&
+             Shift->ule(32) && Shift->uge(16)) {
+    P = read(A, nullptr, Depth + 1);
+    if (isa<MulOperator>(cast<User>(V)->getOperand(0)))
+      P = P * read(B, nullptr, Depth + 1);
+    P = fit(P, 32, Needed) * powerOfTwo(32 - Shift->getZExtValue());
+  }
+  if (P.size() != 1 || P.terms().front().Coefficient < 0 ||
+      P.terms().front().Atoms.size() > MaxDegree)
+    return std::nullopt;
+  Holds.append(Needed);
+  return P;
+}
+
 /// Without \p Holds, the result is right modulo the width of \p V.
 Polynomial SymbolTable::read(Value *V, Conditions *Holds, unsigned Depth) {
   V = Facts.forward(V);
@@ -86,6 +119,9 @@ Polynomial SymbolTable::read(Value *V, Conditions *Holds, unsigned Depth) {
   Value *A = nullptr, *B = nullptr;
   if (Depth == MaxDepth || Bits < 32)
     return Polynomial::atom(atomOf(V));
+  if (std::optional<Polynomial> Extent =
+          Holds ? readExtent(V, *Holds, Depth) : std::nullopt)
+    return *Extent;
 
   Conditions Needed;
   Polynomial P = Polynomial::tooLarge();

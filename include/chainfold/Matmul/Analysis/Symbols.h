@@ -58,6 +58,8 @@ public:
 private:
   AtomId atomOf(llvm::Value *V);
   Polynomial read(llvm::Value *V, Conditions *Holds, unsigned Depth);
+  std::optional<Polynomial> readExtent(llvm::Value *V, Conditions &Holds,
+                                       unsigned Depth);
   Polynomial fit(Polynomial P, unsigned Bits, Conditions &Holds) const;
   Polynomial read(const llvm::SCEV *S, llvm::Instruction &Since, Region &Into,
                   Conditions &Holds, unsigned Depth);
