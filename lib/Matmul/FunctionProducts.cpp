@@ -6,6 +6,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "chainfold/Matmul/FunctionProducts.h"
+#include "chainfold/Matmul/Link/Iterations.h"
 #include "chainfold/Matmul/Read/Calls.h"
 #include "chainfold/Matmul/Read/PlainSteps.h"
 #include "chainfold/Matmul/Write/Report.h"
@@ -50,6 +51,9 @@ private:
                               Polynomial &WrittenCost);
   void offerGain(const Chain &Found, const CallWriter &Writer);
   Error tryChain(Chain Found, ChainFinder &Finder, Surroundings &Around);
+  void tryWholeLoop(const Chain &Body, Surroundings &Around);
+  void skipRepeats(const BoundStep &Step, Surroundings &Around);
+  std::optional<Conditions> whenKernelsPay(ArrayRef<Statement> Statements);
   void rewriteAlone(const BoundStep &Step, Surroundings &Around);
   void miss(const Instruction &At, const Twine &Why);
 
@@ -195,6 +199,7 @@ std::vector<Plan> StepRewriter::planChain(const Chain &Found,
       WrittenCost += Step->IsPlain ? countOf(S.Ranges).divide(CostUnit).first *
                                          Weights.Element
                                    : costOf(S, Weights);
+  WrittenCost = WrittenCost * Found.Runs;
   auto CanWrite = [&](const Plan &Candidate) {
     return !losesLibrary(Candidate, Writer);
   };
@@ -319,26 +324,94 @@ Error StepRewriter::tryChain(Chain Found, ChainFinder &Finder,
   return Error::success();
 }
 
+/// The loop stays as the fallback, and its steps get their own rewrites.
+void StepRewriter::tryWholeLoop(const Chain &Body, Surroundings &Around) {
+  if (Options.PrintTo || Body.Linked.Statements.empty() ||
+      any_of(Body.Steps, [](const BoundStep *Step) { return Step->IsFixed; }))
+    return;
+  std::optional<Chain> Whole = liftOverLoop(Body, Around);
+  if (!Whole)
+    return;
+  Rewrite New{std::move(*Whole),
+              CallWriter(Body.Steps, Calls, Allows.mayReplaceLibraries())};
+  Polynomial WrittenCost;
+  std::vector<Plan> Plans = planChain(New.Of, New.Calls, WrittenCost);
+  if (Plans.empty() || !New.Calls.isStandard())
+    return;
+  auto Statements =
+      concat<Statement>(Plans[0].Whole.Statements, Plans[0].Sliced.Statements);
+  std::optional<Conditions> Pays =
+      New.Calls.empty() ? whenKernelsPay(to_vector<0>(Statements))
+                        : Conditions();
+  if (!Pays)
+    return;
+  New.Pays = *Pays;
+  New.Pays.NotNegative.push_back(New.Of.Runs - 2);
+  New.CostToBeat =
+      WrittenCost.asConstant() ? std::nullopt : std::optional(WrittenCost);
+  std::string Text =
+      Said.areWanted(F) ? print(New.Of.Linked.Statements.back(), Symbols) : "";
+  if (errorToBool(placeRewrite(New, std::move(Plans), Around, Allows)) ||
+      !mayRewriteChain())
+    return;
+  Said.emit(Remarks::Gain, "LoopAsProduct", Body.last(),
+            "computed all iterations at once, as " + Text, AM);
+  Reported.insert(Body.Steps.begin(), Body.Steps.end());
+  Rewrites.push_back(std::move(New));
+}
+
+void StepRewriter::skipRepeats(const BoundStep &Step, Surroundings &Around) {
+  std::optional<Chain> Repeats = findRepeats(Step, Around);
+  if (!Repeats || none_of(Step.first().Does.Statements, hasProduct))
+    return;
+  Rewrite New{std::move(*Repeats), CallWriter({}, Calls, false)};
+  New.Pays.NotNegative = {costOf(Step.first().Does.Statements, {}) -
+                          CostUnit * MinTestedCost};
+  New.KeepsWritten = true;
+  if (errorToBool(placeRewrite(New, {Plan()}, Around, Allows)) ||
+      !mayRewriteChain())
+    return;
+  Said.emit(Remarks::Gain, "ComputedOnce", *Step.At,
+            "computed " + describeStep(Step, Symbols, "; ", false) +
+                " only in the first iteration",
+            AM);
+  Rewrites.push_back(std::move(New));
+}
+
+/// That of the heaviest statement that can gain.
+std::optional<Conditions>
+StepRewriter::whenKernelsPay(ArrayRef<Statement> Statements) {
+  std::optional<Conditions> Pays;
+  double Heaviest = 0;
+  for (const Statement &S : Statements)
+    if (double Cost = Sample()(costOf(S, {})); Cost > Heaviest)
+      if (std::optional<Conditions> Faster = Kernels.whenFaster(S, F)) {
+        Pays = Faster;
+        Heaviest = Cost;
+      }
+  if (Pays)
+    erase_if(Pays->NotNegative,
+             [](const Polynomial &P) { return indicesOf(P).any(); });
+  return Pays;
+}
+
 void StepRewriter::rewriteAlone(const BoundStep &Step, Surroundings &Around) {
   const auto *Routine = Calls.find(Step.At);
   for (const Version &Each : Step.Does.Versions) {
     Rewrite New{{{&Step}, {}, Each.Holds, {}, {}, {}, nullptr},
                 CallWriter(&Step, Calls, Allows.mayReplaceLibraries())};
     std::optional<Conditions> Pays;
-    double Heaviest = 0;
-    for (const Statement &S : Each.Does.Statements) {
-      std::optional<Conditions> Faster = Kernels.whenFaster(S, F);
-      if (Step.Does.From == Origin::Library && !isDisabled(Feature::Kernels) &&
-          S.Value.contains(Op::Sum))
-        Faster = Routine == Calls.end()
-                     ? Conditions()
-                     : Conditions{{New.Calls.smallnessOf(S)}, {}, {}, {}, {}};
-      else if (Routine != Calls.end())
-        Faster.reset();
-      if (double Cost = Sample()(costOf(S, {})); Faster && Cost > Heaviest) {
-        Pays = Faster;
-        Heaviest = Cost;
-      }
+    const Statement &Main = Each.Does.Statements.front();
+    if (Routine != Calls.end()) {
+      if (Main.Value.contains(Op::Sum) &&
+          Main.Ranges.size() + Each.Does.Temporaries.size() <= 2)
+        Pays = Conditions{{New.Calls.smallnessOf(Main)}, {}, {}, {}, {}};
+    } else if (Step.Does.From == Origin::Library &&
+               !isDisabled(Feature::Kernels) &&
+               any_of(Each.Does.Statements, hasProduct)) {
+      Pays = Conditions();
+    } else {
+      Pays = whenKernelsPay(Each.Does.Statements);
     }
     if (!Pays || !Symbols.fold(New.Pays = *Pays))
       continue;
@@ -404,6 +477,8 @@ bool StepRewriter::run() {
          ++Tries) {
       Chain Found = Finder.find(Last, Excluded);
       const BoundStep *First = Found.Steps.front();
+      if (!Tries)
+        tryWholeLoop(Found, Around);
       Error Why = any_of(make_pointee_range(Found.Steps), IsRead)
                       ? tryChain(std::move(Found), Finder, Around)
                       : Error::success();
@@ -419,9 +494,12 @@ bool StepRewriter::run() {
     miss(*Step->At, Why);
   if (Options.PrintTo)
     return false;
-  for (const BoundStep &Step : make_filter_range(Steps, IsRead))
+  for (const BoundStep &Step : make_filter_range(Steps, IsRead)) {
+    if (!Step.IsFixed && !Finder.isTaken(Step))
+      skipRepeats(Step, Around);
     if (!Step.IsFixed && !Replaced.contains(&Step))
       rewriteAlone(Step, Around);
+  }
   if (!Rewrites.empty())
     carryOut(Rewrites, Around, Kernels);
   return !Rewrites.empty();

@@ -69,7 +69,10 @@ const Temporary *MemoryFacts::temporaryAt(const Value *Pointer) {
 /// Whether all pointers to the object are known, and \p Other is none of them.
 bool MemoryFacts::isPrivateFrom(const Value *Pointer, const Value *Other) {
   const Temporary *Temp = temporaryAt(Pointer);
-  return Temp && !Temp->Escape && !objectsOf(Other, TLI).contains(Temp->Object);
+  return Temp && !Temp->Escape &&
+         none_of(objectsOf(Other, TLI), [&](Value *Object) {
+           return Object == Temp->Object || Temp->Pointers.contains(Object);
+         });
 }
 
 /// In a loop, a phi or a variable may carry a pointer across its allocation.

@@ -449,6 +449,36 @@ Polynomial SymbolTable::read(const SCEV *S, Instruction &Since, Region &Into,
                                  : Start + Stride * Polynomial::atom(Index);
 }
 
+std::optional<Region> SymbolTable::along(AtomId Atom, const Loop &Around,
+                                         Instruction &Entry,
+                                         Conditions &Holds) {
+  ScalarEvolution &SE = Facts.evolution();
+  Value *V = valueOf(Atom);
+  const auto *Steps = SE.isSCEVable(V->getType())
+                          ? dyn_cast<SCEVAddRecExpr>(SE.getSCEV(V))
+                          : nullptr;
+  auto IsElsewhere = [&](const SCEV *Part) {
+    const auto *Other = dyn_cast<SCEVAddRecExpr>(Part);
+    return Other && !Other->getLoop()->contains(&Around);
+  };
+  if (!Steps || Steps->getLoop() != &Around ||
+      SCEVExprContains(Steps, IsElsewhere))
+    return std::nullopt;
+  Region Values;
+  Polynomial Moving = read(Steps, Entry, Values, Holds, 0);
+  Values.Place.Address = Moving;
+  if (isFull() || Values.Ranges.size() != 1 || Moving.isTooLarge() ||
+      Values.Ranges[0].End.isTooLarge())
+    return std::nullopt;
+  if (V->getType()->isIntegerTy()) {
+    auto [Least, Greatest] = boundsOf(Moving, Values.Ranges);
+    append_range(Holds.NotNegative, stridingSymbols(Values));
+    for (const Polynomial &Bound : {Least, Greatest})
+      fit(Bound, V->getType()->getIntegerBitWidth(), Holds);
+  }
+  return Values;
+}
+
 std::optional<Region> SymbolTable::reachOf(Instruction &I, bool Writes,
                                            Instruction &Since,
                                            Conditions &Holds) {

@@ -1,6 +1,7 @@
 //===- Temporary.cpp - A buffer and all its uses --------------------------===//
 
 #include "chainfold/Matmul/Analysis/Temporary.h"
+#include "chainfold/Matmul/Analysis/DescribedCalls.h"
 #include "llvm/Analysis/AliasAnalysis.h"
 #include "llvm/Analysis/MemoryBuiltins.h"
 #include "llvm/Analysis/ValueTracking.h"
@@ -105,6 +106,7 @@ public:
 
 private:
   bool followCall(CallBase &Call, Use &U);
+  bool followHolder(StoreInst &Store);
   bool onlySizesFrees(Value *Number) const;
   bool isOwn(Value *Pointer) const {
     return soleObject(Pointer, TLI) == Found.Object;
@@ -200,6 +202,46 @@ bool UseFollower::isOnlyFreed(User &Mixed) const {
   });
 }
 
+/// An object such as a std::vector stays in memory while a nest is given its
+/// fields. The address is safe there if it is loaded only to be freed.
+bool UseFollower::followHolder(StoreInst &Store) {
+  const DataLayout &DL = Store.getDataLayout();
+  int64_t Field = 0;
+  auto *Holder = dyn_cast<AllocaInst>(
+      GetPointerBaseWithConstantOffset(Store.getPointerOperand(), Field, DL));
+  if (!Holder || !Store.isSimple() || !isa<CallBase>(Found.Object))
+    return false;
+  Found.IsHeld = true;
+  SmallVector<Value *> Addresses = {Holder};
+  while (!Addresses.empty())
+    for (Use &U : Addresses.pop_back_val()->uses()) {
+      auto *I = cast<Instruction>(U.getUser());
+      auto *Call = dyn_cast<CallBase>(I);
+      auto *Load = dyn_cast<LoadInst>(I);
+      int64_t Offset = 0;
+      if (auto *Part = dyn_cast<GetElementPtrInst>(I);
+          Part && Part->hasAllConstantIndices()) {
+        Addresses.push_back(I);
+      } else if (Call && isDescribedCall(*Call) && Call->doesNotThrow() &&
+                 Call->doesNotCapture(U.getOperandNo())) {
+        Found.Accesses.insert(I);
+      } else if (Load && !Load->getType()->isScalableTy()) {
+        GetPointerBaseWithConstantOffset(Load->getPointerOperand(), Offset, DL);
+        if (Offset >= Field + DL.getPointerSize() ||
+            Offset + int64_t(DL.getTypeStoreSize(Load->getType())) <= Field)
+          continue;
+        if (!Load->getType()->isPointerTy() || !isOnlyFreed(*Load))
+          return false;
+        Found.Pointers.insert(Load);
+      } else if (!I->isLifetimeStartOrEnd() && !isa<MemSetInst>(I) &&
+                 !(isa<StoreInst>(I) &&
+                   U.getOperandNo() == StoreInst::getPointerOperandIndex())) {
+        return false;
+      }
+    }
+  return true;
+}
+
 bool UseFollower::follow(Use &U) {
   User *By = U.getUser();
   if (isa<GEPOperator, PHINode, SelectInst>(By)) {
@@ -213,8 +255,10 @@ bool UseFollower::follow(Use &U) {
   if (auto *Call = dyn_cast<CallBase>(I))
     return followCall(*Call, U);
   if (auto *Store = dyn_cast<StoreInst>(I)) {
+    if (U.getOperandNo() != StoreInst::getPointerOperandIndex())
+      return followHolder(*Store);
     (Store->isSimple() ? Found.Fills : Found.Accesses).insert(I);
-    return U.getOperandNo() == StoreInst::getPointerOperandIndex();
+    return true;
   }
   if (isa<ICmpInst>(I)) {
     Value *Other = I->getOperand(1 - U.getOperandNo());
@@ -277,7 +321,7 @@ std::optional<Temporary> Temporary::find(Value *Object, const DominatorTree &DT,
   // A pointer that is live across the allocation leads to an older buffer,
   // which may still be freed.
   auto IsDropped = [&](Instruction *I) {
-    return isa<PHINode>(I) && Follower.isOnlyFreed(*I) &&
+    return isa<PHINode, LoadInst>(I) && Follower.isOnlyFreed(*I) &&
            none_of(I->users(), IsaPred<PHINode, SelectInst>);
   };
   for (Value *Pointer : Found.Pointers) {

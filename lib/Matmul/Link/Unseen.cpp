@@ -254,7 +254,7 @@ Error chainfold::proveUnseen(
              !Call->onlyWritesMemory(Argument.getOperandNo());
     };
     if ((IsMember && !Repeats) || !Proof.mayFollow(Reader) ||
-        (Call && none_of(Call->args(), IsRead)))
+        (Call && !Temp.IsHeld && none_of(Call->args(), IsRead)))
       continue;
     // The sizes of a step on another path than the last could not be tested.
     if (!IsMember && !mayPrecede(Reader, &Into.last(), Facts.DT) &&

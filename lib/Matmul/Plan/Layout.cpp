@@ -22,7 +22,9 @@ void chainfold::protectInputs(Graph &G, const Graph &Written) {
   for (Statement &S : std::exchange(G.Statements, {})) {
     auto IsSafe = [&](const Region &Read) {
       if (Read.Place.Buffer != S.Output.Buffer || isInPlace(Read, S) ||
- (S.Value.is(Op::Load) && !S.Ranges.empty() && !S.Ranges.back().isRectangular() && is_contained(G.Mirrors, S.Output)))
+          (S.Value.is(Op::Load) && !S.Ranges.empty() &&
+           !S.Ranges.back().isRectangular() &&
+           is_contained(G.Mirrors, S.Output)))
         return true;
       return any_of(Written.Statements, [&](const Statement &Old) {
         return Old.Output == S.Output && Old.Ranges == S.Ranges &&
@@ -200,31 +202,67 @@ static Polynomial totalBytes(const Shapes &Of) {
   return Total;
 }
 
+/// Makes the outermost summed index of the last statement its first, to be
+/// sliced at once. Returns what must then be written before the slices.
+static std::optional<Statement> openSum(std::vector<Statement> &Statements) {
+  Statement &Last = Statements.back();
+  auto Conflicts = [&](const Statement &S) {
+    Statement Rest{S.Ranges, {}, &S == &Last ? S.Value[1] : S.Value};
+    return (&S != &Last && !isTensor(S.Output.Buffer)) ||
+           any_of(readBy(Rest), [&](const Region &Read) {
+             return Read.Place.Buffer == Last.Output.Buffer;
+           });
+  };
+  if (!Last.Value.is(Op::Sum) || Last.Value->Ranges.size() < 2 ||
+      !Last.Value->Ranges.front().isRectangular() ||
+      any_of(Statements, Conflicts) ||
+      Last.Value[0].contains(
+          [](const Expr &Part) { return isTensor(Part->Place.Buffer); }))
+    return std::nullopt;
+  Statement Start{Last.Ranges, Last.Output, Last.Value[0], Last.Permits};
+  Last.Ranges.insert(Last.Ranges.begin(), Last.Value->Ranges.front());
+  Last.Value = Expr::sum(ArrayRef(Last.Value->Ranges).drop_front(),
+                         Expr::load(Last.Output), Last.Value[1]);
+  return Start;
+}
+
 /// Slices over the indices of the result that no operand of a product is reused
 /// along, or that leave products which are still whole matrices.
 static void findSlices(Schedule &Into, Shapes &Of, const Sample &Sizes) {
   std::vector<Statement> Sliced = Into.Whole.Statements, Whole;
   while (!Sliced.back().Ranges.empty() && Into.Slices.size() < 3) {
     Polynomial Bytes = totalBytes(Of);
-    Range Over = Sliced.back().Ranges.front();
     if (Bytes.asConstant() ? *Bytes.asConstant() <= MaxFusedBytes
                            : Sizes(Bytes) <= MaxCachedBytes)
       break;
-    Shapes Smaller = Of;
-    std::vector<Statement> Inner = Sliced, Outer = Whole;
-    AtomId Name = FirstSymbol - 1 - Into.Slices.size();
-    if (!slice(Inner, Outer, Over, Name, Smaller))
+    auto Try = [&](bool OpensSum) {
+      Shapes Smaller = Of;
+      std::vector<Statement> Inner = Sliced, Outer = Whole;
+      std::optional<Statement> Start = OpensSum ? openSum(Inner) : std::nullopt;
+      Range Over = Inner.back().Ranges.front();
+      AtomId Name = FirstSymbol - 1 - Into.Slices.size();
+      if (OpensSum != Start.has_value() || !Over.isRectangular() ||
+          !slice(Inner, Outer, Over, Name, Smaller))
+        return false;
+      double Cost = Sizes(costOf(Inner, {})) / CostUnit,
+             Count = Sizes.extentOf(Over.Index, Over);
+      double Before = Sizes(costOf(Sliced, {})) / CostUnit;
+      bool IsMatrix = Inner.back().Ranges.size() >= 2;
+      if (Cost < MinSliceCost || Cost * Count > Before * (IsMatrix ? 2 : 1.2))
+        return false;
+      if (Start && Start->Value != Expr::load(Start->Output))
+        Outer.push_back(*Start);
+      Into.Slices.push_back({Name, Over.Begin, Over.End});
+      Sliced = std::move(Inner);
+      Whole = std::move(Outer);
+      Of = std::move(Smaller);
+      return true;
+    };
+    if (!Try(false)) {
+      if (Into.Slices.empty())
+        Try(true);
       break;
-    double Cost = Sizes(costOf(Inner, {})) / CostUnit,
-           Count = Sizes.extentOf(Over.Index, Over);
-    double Before = Sizes(costOf(Sliced, {})) / CostUnit;
-    bool IsMatrix = Inner.back().Ranges.size() >= 2;
-    if (Cost < MinSliceCost || Cost * Count > Before * (IsMatrix ? 2 : 1.2))
-      break;
-    Into.Slices.push_back({Name, Over.Begin, Over.End});
-    Sliced = std::move(Inner);
-    Whole = std::move(Outer);
-    Of = std::move(Smaller);
+    }
   }
   if (Into.Slices.empty())
     return;

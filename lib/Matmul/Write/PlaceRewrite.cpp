@@ -39,7 +39,8 @@ Placer::Placer(Rewrite &New, Surroundings &Around, const Environment &Allows)
     : New(New), Of(New.Of), Around(Around), Facts(Around.Facts), Allows(Allows),
       First(&Of.last()) {
   for (const BoundStep *Step : Of.Steps)
-    First = Facts.DT.findNearestCommonDominator(First, Step->At);
+    if (!Of.replacesLoop())
+      First = Facts.DT.findNearestCommonDominator(First, Step->At);
 }
 
 /// The allocation, unless it is free or has to stay.
@@ -138,6 +139,8 @@ Error Placer::placeWorkspace() {
     Work +=
         costOf(Step->first().Does.Statements, CostWeights::multiplications());
   }
+  if (Of.replacesLoop())
+    Work = costOf(Of.Linked.Statements, CostWeights::multiplications());
   // An input that lives longer keeps its part of the frame from later
   // variables.
   uint64_t Extended = 0;
@@ -244,7 +247,8 @@ Error Placer::preview(Instruction *Point) {
       });
   New.Sizes = Planner.take();
   for (const BoundStep *Step : drop_end(Of.Steps))
-    if (!Facts.DT.dominates(Step->At->getParent(), Last.getParent()) &&
+    if (!Of.replacesLoop() &&
+        !Facts.DT.dominates(Step->At->getParent(), Last.getParent()) &&
         !(IsKnown = IsKnown && Planner.requireRunning(*Step->At, Last)) &&
         !Planner.obstacle())
       return refuse("the product", Step->At,
@@ -317,7 +321,8 @@ Error Placer::run(std::vector<Plan> Plans) {
   append_range(Of.Holds.Zero, New.Pays.Zero);
   if (!Around.Symbols.fold(Of.Holds) || !Around.Symbols.fold(New.Pays))
     return refuse("the result overwrites an input of an earlier step");
-  findUnneeded();
+  if (!Of.replacesLoop())
+    findUnneeded();
   if (Error Why = placeWorkspace())
     return Why;
   auto IsPossible = [&](Instruction *Point) {

@@ -224,6 +224,11 @@ std::string chainfold::describeStep(const BoundStep &Step,
   return join(Texts, Separator);
 }
 
+std::string chainfold::print(const Statement &S, const SymbolTable &Symbols) {
+  Namer Names(Symbols);
+  return print(S, [&](AtomId Atom) { return Names(Atom); });
+}
+
 static raw_ostream &printHeading(raw_ostream &OS, StringRef Kind,
                                  const Instruction &At) {
   OS << Kind << " in function '" << At.getFunction()->getName() << "'";

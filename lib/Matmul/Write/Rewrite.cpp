@@ -52,9 +52,10 @@ struct HeldFree {
 
 struct Progress {
   const Rewrite &Of;
+  Instruction *Point;
   /// An i32 that counts the plans from one, and whether it is not zero.
   Value *Choice = nullptr, *Replaces = nullptr;
-  AllocaInst *Heap = nullptr;
+  AllocaInst *Heap = nullptr, *HasRun = nullptr;
   SmallVector<AllocaInst *> Carried = {};
   /// The blocks that run only with the written order.
   SmallPtrSet<BasicBlock *, 8> Fallback = {};
@@ -78,6 +79,9 @@ private:
   Value *bindWorkspace(const Progress &Chain, const PlacedPlan &Chosen,
                        Emitter &Emit);
   void write(const Progress &Chain, const PlacedPlan &Chosen);
+  void enterLoop(Progress &Chain);
+  BasicBlock *writePlans(Progress &Chain, BasicBlock *After);
+  void replaceLoop(Progress &Chain);
   void replaceLast(Progress &Chain);
   void skipOthers(Progress &Chain);
   HeldFree holdBack(CallInst &Free, Value *Replaces);
@@ -90,6 +94,8 @@ private:
   IRBuilder<> Builder;
   Skipper Skips;
   SmallVector<AllocaInst *> Variables;
+  /// By their headers, the blocks from which loops are entered.
+  DenseMap<BasicBlock *, BasicBlock *> Entries;
 };
 } // namespace
 
@@ -164,13 +170,17 @@ void FunctionRewriter::allocate(Progress &Chain, Value *Choice,
 /// The cheapest ways out come first: tiny sizes, then no gain, then the tests.
 void FunctionRewriter::decide(Progress &Chain) {
   const Rewrite &Of = Chain.Of;
-  BasicBlock *Before = Of.Point->getParent(),
-             *Done = Before->splitBasicBlock(Of.Point, "chain.decided");
+  BasicBlock *Before = Chain.Point->getParent(),
+             *Done = Before->splitBasicBlock(Chain.Point, "chain.decided");
   AllocaInst *Chosen = addVariable(Builder.getInt32Ty(), "chain.choice");
-  Before->getTerminator()->setDebugLoc(Of.Of.last().getDebugLoc());
+  Before->getTerminator()->setDebugLoc(Of.Of.Steps.back()->At->getDebugLoc());
   Builder.SetInsertPoint(Before->getTerminator());
   Builder.CreateStore(Builder.getInt32(0), Chosen);
   TestWriter Tests(Builder, Done, Symbols, Kernels);
+  if (Chain.HasRun) {
+    Tests.require(Builder.CreateLoad(Builder.getInt1Ty(), Chain.HasRun));
+    Builder.CreateStore(Builder.getTrue(), Chain.HasRun);
+  }
   Tests.write(Of.Sizes);
   for (const Polynomial &Margin : Of.Pays.NotNegative)
     Tests.require(Builder.CreateIsNotNeg(Tests.estimate(Margin)));
@@ -186,7 +196,7 @@ void FunctionRewriter::decide(Progress &Chain) {
     Chain.Carried.push_back(addVariable(Early->getType(), "chain.early"));
     Builder.CreateStore(Early, Chain.Carried.back());
   }
-  Builder.SetInsertPoint(Of.Point);
+  Builder.SetInsertPoint(Chain.Point);
   Chain.Start = Builder.CreateLoad(Builder.getInt32Ty(), Chosen);
   Chain.Choice = Done->getSinglePredecessor() ? Choice : Chain.Start;
   Chain.Replaces = Builder.CreateIsNotNull(Chain.Choice);
@@ -249,7 +259,7 @@ void FunctionRewriter::write(const Progress &Chain, const PlacedPlan &Chosen) {
       writePlan(Chosen, Symbols, Chain.Of.Calls, Kernels, Emit);
   if (Saved)
     Builder.CreateStackRestore(Saved);
-  auto *Model = dyn_cast<InvokeInst>(&Chain.Of.Of.last());
+  auto *Model = dyn_cast<InvokeInst>(Chain.Of.Of.Steps.back()->At);
   for (CallInst *Call :
        ArrayRef(Throwing).take_front(Model ? Throwing.size() : 0)) {
     BasicBlock *From = Call->getParent(), *Pad = Model->getUnwindDest();
@@ -271,28 +281,19 @@ static Value *resultOf(const BoundStep &Step) {
              : Constant::getNullValue(Ty);
 }
 
-void FunctionRewriter::replaceLast(Progress &Chain) {
-  const BoundStep &Last = *Chain.Of.Of.Steps.back();
-  BasicBlock *Own = Skips.skipIf(Chain.Replaces, *Last.At, resultOf(Last));
-  Chain.Fallback.insert(Own);
-  BasicBlock *Before = Own->getSinglePredecessor(),
-             *After = Before->getTerminator()->getSuccessor(0);
+/// Returns the block that chooses among them. They all go on to \p After.
+BasicBlock *FunctionRewriter::writePlans(Progress &Chain, BasicBlock *After) {
   auto AddBlock = [&](const Twine &Name) {
-    return BasicBlock::Create(F.getContext(), Name, &F, Own);
+    return BasicBlock::Create(F.getContext(), Name, &F, After);
+  };
+  auto Leave = [&](BasicBlock *From, BasicBlock *To) {
+    Instruction *End = BranchInst::Create(To, From);
+    End->setDebugLoc(Chain.Of.Of.Steps.back()->At->getDebugLoc());
+    return End;
   };
   BasicBlock *Start = AddBlock("chain.reordered"),
              *Finish = AddBlock("chain.done");
-  Before->getTerminator()->setSuccessor(0, Start);
-  After->replacePhiUsesWith(Before, Finish);
-  Builder.SetInsertPoint(Finish);
-  Builder.SetCurrentDebugLocation(Last.At->getDebugLoc());
-  if (Last.At->getType()->isFloatingPointTy() && !Last.At->use_empty())
-    Skips.latestResult()->setIncomingValueForBlock(
-        Finish, Builder.CreateLoad(
-                    Last.At->getType(),
-                    Symbols.valueOf(
-                        Last.first().Does.Statements.back().Output.Buffer)));
-  Chain.Finish = Builder.CreateBr(After);
+  Chain.Finish = Leave(Finish, After);
   SwitchInst *Switch = nullptr;
   for (auto [Position, Each] : enumerate(Chain.Of.Plans)) {
     BasicBlock *Block = AddBlock("chain.plan");
@@ -300,11 +301,54 @@ void FunctionRewriter::replaceLast(Progress &Chain) {
       Switch->addCase(Builder.getInt32(Position + 1), Block);
     else
       Switch = SwitchInst::Create(Chain.Choice, Block, 0, Start);
-    Instruction *End = BranchInst::Create(Finish, Block);
-    End->setDebugLoc(Last.At->getDebugLoc());
-    Builder.SetInsertPoint(End);
+    Builder.SetInsertPoint(Leave(Block, Finish));
     write(Chain, Each);
   }
+  return Start;
+}
+
+/// Gives the chain a block of its own on the way into its loop.
+void FunctionRewriter::enterLoop(Progress &Chain) {
+  const auto &[Entry, Header, Exit, RunsOnce, Results] = *Chain.Of.Of.Over;
+  BasicBlock *&Latest = Entries.try_emplace(Header, Entry).first->second;
+  Latest = SplitBlockPredecessors(Header, Latest, ".entry");
+  if (!RunsOnce) {
+    Chain.Point = Latest->getTerminator();
+    return;
+  }
+  Chain.HasRun = addVariable(Builder.getInt1Ty(), "chain.ran");
+  IRBuilder<>(Latest->getTerminator())
+      .CreateStore(Builder.getFalse(), Chain.HasRun);
+}
+
+void FunctionRewriter::replaceLoop(Progress &Chain) {
+  BasicBlock *Before = Chain.Point->getParent(), *Exit = Chain.Of.Of.Over->Exit;
+  BasicBlock *Written = Before->splitBasicBlock(Chain.Point, "chain.written");
+  Chain.Fallback.insert(Written);
+  ReplaceInstWithInst(
+      Before->getTerminator(),
+      BranchInst::Create(writePlans(Chain, Exit), Written, Chain.Replaces));
+  for (auto [Phi, Left] : zip(Exit->phis(), Chain.Of.Of.Over->Results))
+    Phi.addIncoming(Left, Chain.Finish->getParent());
+}
+
+void FunctionRewriter::replaceLast(Progress &Chain) {
+  const BoundStep &Last = *Chain.Of.Of.Steps.back();
+  BasicBlock *Own = Skips.skipIf(Chain.Replaces, *Last.At, resultOf(Last));
+  Chain.Fallback.insert(Own);
+  BasicBlock *Before = Own->getSinglePredecessor(),
+             *After = Before->getTerminator()->getSuccessor(0);
+  Before->getTerminator()->setSuccessor(0, writePlans(Chain, After));
+  BasicBlock *Finish = Chain.Finish->getParent();
+  After->replacePhiUsesWith(Before, Finish);
+  if (Last.At->getType()->isFloatingPointTy() && !Last.At->use_empty())
+    Skips.latestResult()->setIncomingValueForBlock(
+        Finish,
+        IRBuilder<>(Chain.Finish)
+            .CreateLoad(
+                Last.At->getType(),
+                Symbols.valueOf(
+                    Last.first().Does.Statements.back().Output.Buffer)));
 }
 
 void FunctionRewriter::skipOthers(Progress &Chain) {
@@ -379,13 +423,21 @@ void FunctionRewriter::run(ArrayRef<Rewrite> Rewrites) {
   gatherFrameVariables(F);
   SmallVector<Progress, 2> Chains;
   for (const Rewrite &Each : Rewrites)
-    Chains.push_back({Each});
+    Chains.push_back({Each, Each.Point});
+  for (Progress &Chain : Chains)
+    if (Chain.Of.Of.Over)
+      enterLoop(Chain);
   auto IsEarly = [](const Progress &Chain) {
-    return Chain.Of.Point != &Chain.Of.Of.last();
+    return Chain.Point != Chain.Of.Of.Steps.back()->At;
   };
-  for (Progress &Chain : make_filter_range(Chains, IsEarly))
+  for (Progress &Chain : make_filter_range(Chains, IsEarly)) {
     decide(Chain);
+    if (Chain.Of.Of.replacesLoop())
+      replaceLoop(Chain);
+  }
   for (Progress &Chain : Chains) {
+    if (Chain.Of.Of.replacesLoop())
+      continue;
     if (!IsEarly(Chain))
       decide(Chain);
     replaceLast(Chain);

@@ -55,6 +55,11 @@ public:
   std::optional<Region> reachOf(llvm::Instruction &I, bool Writes,
                                 llvm::Instruction &Since, Conditions &Holds);
 
+  /// The value of \p Atom in each iteration of \p Around, which \p Entry
+  /// enters, as an address over one range. That of a pointer has a Buffer.
+  std::optional<Region> along(AtomId Atom, const llvm::Loop &Around,
+                              llvm::Instruction &Entry, Conditions &Holds);
+
 private:
   AtomId atomOf(llvm::Value *V);
   Polynomial read(llvm::Value *V, Conditions *Holds, unsigned Depth);

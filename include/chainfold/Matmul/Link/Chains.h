@@ -31,7 +31,22 @@ struct Chain {
   /// The first step whose result is put off although others will see it.
   llvm::Instruction *FirstVisible = nullptr;
 
-  llvm::Instruction &last() const { return *Steps.back()->At; }
+  /// If set, the chain stands for all iterations of this loop, or with RunsOnce
+  /// for all but the first.
+  struct Iterations {
+    llvm::BasicBlock *Entry, *Header, *Exit;
+    bool RunsOnce;
+    /// What the loop gives the phis of Exit.
+    llvm::SmallVector<llvm::Value *, 0> Results;
+  };
+  std::optional<Iterations> Over = {};
+  /// How many runs of its steps the graph computes.
+  Polynomial Runs = 1;
+
+  bool replacesLoop() const { return Over && !Over->RunsOnce; }
+  llvm::Instruction &last() const {
+    return replacesLoop() ? *Over->Entry->getTerminator() : *Steps.back()->At;
+  }
 };
 
 /// Which step sees the writes of which.

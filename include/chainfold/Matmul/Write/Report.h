@@ -16,6 +16,7 @@ bool savesMultiplications(const Graph &Written, llvm::ArrayRef<Plan> Plans);
 std::string describeOffer(const Program &Does,
                           llvm::ArrayRef<llvm::Value *> Symbols);
 
+std::string print(const Statement &S, const SymbolTable &Symbols);
 /// The statements of \p Step in index notation, with \p Separator between them.
 std::string describeStep(const BoundStep &Step, const SymbolTable &Symbols,
                          llvm::StringRef Separator, bool ShowRanges);

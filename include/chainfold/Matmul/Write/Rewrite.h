@@ -54,8 +54,8 @@ struct Rewrite {
   bool KeepsWritten = false;
 
   bool hasTests() const {
-    return !Pays.empty() || !Of.Holds.empty() || !Tests.empty() || CostToBeat ||
-           Plans.size() > 1 || HeapMargin || Spare.Pointer;
+    return Of.Over || !Pays.empty() || !Of.Holds.empty() || !Tests.empty() ||
+           CostToBeat || Plans.size() > 1 || HeapMargin || Spare.Pointer;
   }
 };
 
