@@ -299,7 +299,11 @@ Error StepRewriter::tryChain(Chain Found, ChainFinder &Finder,
   if (!mayRewriteChain())
     return Error::success();
   if (IsReordered)
-    Said.emit(Remarks::Gain, "StepsReordered", Of.last(), "computed " + Gain,
+    Said.emit(Remarks::Gain, "StepsReordered", Of.last(),
+              "computed " + Gain +
+                  (New.CostToBeat && New.Plans.size() == 1
+                       ? ", where that is less"
+                       : ""),
               AM);
   else if (Said.areWanted(F))
     Said.emit(Remarks::Gain, "StepsFused", Of.last(),

@@ -199,21 +199,25 @@ Statement chainfold::normalize(const Statement &S) {
   return New;
 }
 
-std::optional<RangeList> chainfold::project(ArrayRef<Range> Ranges, IndexSet Indices) {
+std::optional<RangeList> chainfold::project(ArrayRef<Range> Ranges,
+                                            IndexSet Indices) {
   RangeList Kept;
   for (const Range &Each : Ranges) {
     IndexSet Outer = indicesOf(Each.Begin) | indicesOf(Each.End);
     if (!Indices[Each.Index]) {
-      if ((Outer & Indices).any() && boundsOf(Each.extent(), Ranges).first.asConstant().value_or(0) < 1)
+      if ((Outer & Indices).any() &&
+          boundsOf(Each.extent(), Ranges).first.asConstant().value_or(0) < 1)
         return std::nullopt;
     } else if ((Outer & ~Indices).none()) {
       Kept.push_back(Each);
     } else {
       // An index that moves by one with another passes all values between.
       auto IsUnit = [](const Term &Part) {
-        return none_of(Part.Atoms, isIndex) || (Part.Atoms.size() == 1 && magnitude(Part.Coefficient) == 1);
+        return none_of(Part.Atoms, isIndex) ||
+               (Part.Atoms.size() == 1 && magnitude(Part.Coefficient) == 1);
       };
-      if (Outer.count() > 1 || !all_of(Each.Begin.terms(), IsUnit) || !all_of(Each.End.terms(), IsUnit))
+      if (Outer.count() > 1 || !all_of(Each.Begin.terms(), IsUnit) ||
+          !all_of(Each.End.terms(), IsUnit))
         return std::nullopt;
       auto [Least, Greatest] = boundsOf(Polynomial::atom(Each.Index), Ranges);
       Kept.push_back({Each.Index, Least, Greatest + 1});
@@ -224,14 +228,23 @@ std::optional<RangeList> chainfold::project(ArrayRef<Range> Ranges, IndexSet Ind
 
 Permission chainfold::permissionOf(const Statement &S) {
   bool Rounds = S.Value.contains([](const Expr &Part) {
-    return is_contained({Op::Add, Op::Subtract, Op::Multiply, Op::MultiplyAdd, Op::Divide, Op::Opaque}, Part->Kind) &&
-           (Part->Type.IsFloat || (!Part->Operands.empty() && Part[0]->Type.IsFloat));
+    return is_contained({Op::Add, Op::Subtract, Op::Multiply, Op::MultiplyAdd,
+                         Op::Divide, Op::Opaque},
+                        Part->Kind) &&
+           (Part->Type.IsFloat ||
+            (!Part->Operands.empty() && Part[0]->Type.IsFloat));
   });
   return Rounds ? S.Permits : Permission{true, true, true, true, true};
 }
 
 bool chainfold::isPlausible(Conditions Tests) {
-  return Tests.simplify() && all_of(Tests.NotNegative, [](const Polynomial &P) {
+  // A sum of sizes is not zero.
+  auto MayBeZero = [](const Polynomial &P) {
+    return any_of(P.terms(),
+                  [](const Term &Each) { return Each.Coefficient < 0; });
+  };
+  return Tests.simplify() && all_of(Tests.Zero, MayBeZero) &&
+         all_of(Tests.NotNegative, [](const Polynomial &P) {
            return any_of(ArrayRef<Integer>{2, 100}, [&](Integer Size) {
              return P.substitute([&](AtomId) {
                        return Polynomial(Size);

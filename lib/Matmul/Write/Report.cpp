@@ -225,7 +225,7 @@ std::string chainfold::describeStep(const BoundStep &Step,
 }
 
 std::string chainfold::print(const Statement &S, const SymbolTable &Symbols) {
-  Namer Names(Symbols);
+  Namer Names(Symbols.values());
   return print(S, [&](AtomId Atom) { return Names(Atom); });
 }
 

@@ -8,8 +8,7 @@
 namespace chainfold {
 
 /// If \p Body is all that its loop does, and reuses an operand, the chain for
-/// all iterations at once: a loop of gemv is a gemm. \p Count receives their
-/// number.
+/// all iterations at once: a loop of gemv is a gemm.
 std::optional<Chain> liftOverLoop(const Chain &Body, Surroundings &Around);
 
 /// If \p Step computes the same in each iteration of its loop, and its result
