@@ -385,7 +385,7 @@ bool IndexFacts::prove(const Polynomial &Goal, bool UseLimits) {
     return false;
   // Most goals say that a sum of coordinates stays below an extent.
   Polynomial AtWorst = -boundFromAbove(-Goal);
-  if (rangeOf(AtWorst).Low >= 0 ||
+  if (rangeOf(AtWorst).Low >= 0 || proveByWholes(Goal) ||
       (UseLimits && AtWorst != Goal && Search{*this, true}.prove(AtWorst)) ||
       Search{*this, UseLimits}.prove(Goal))
     return true;

@@ -23,6 +23,10 @@ bool chainfold::isDivision(const Value *V) {
   return I && I->isIntDivRem();
 }
 
+bool chainfold::isRemainder(const Value *V) {
+  return match(V, m_IRem(m_Value(), m_Value()));
+}
+
 bool chainfold::isSignedDivision(const Value *V) {
   return match(V, m_SDiv(m_Value(), m_Value())) ||
          match(V, m_SRem(m_Value(), m_Value()));

@@ -9,14 +9,14 @@
 #include "llvm/ADT/PostOrderIterator.h"
 #include "llvm/Analysis/AssumptionCache.h"
 #include "llvm/Analysis/LoopInfo.h"
-#include "llvm/Analysis/OptimizationRemarkEmitter.h"
 #include "llvm/IR/Dominators.h"
 
 using namespace llvm;
 using namespace chainfold;
 
 static bool simplifyFunction(Function &F, FunctionAnalysisManager &AM,
-                             PipelineSlot Slot, FailedRoots *Failed) {
+                             PipelineSlot Slot, FailedRoots *Failed,
+                             Remarks &Said) {
   IndexOptions Options;
   Options.IsThorough = Slot.At == Stage::Explicit;
   Environment Surroundings(F, AM, Slot);
@@ -24,8 +24,10 @@ static bool simplifyFunction(Function &F, FunctionAnalysisManager &AM,
   Options.SavesSize = Surroundings.savesSize();
   Options.ReportsMisses =
       Options.IsThorough || Slot.At == Stage::VectorizerStart;
+  // Until the end, a row's address may yet be shared.
+  Options.JoinsAddresses = Options.ReportsMisses;
 
-  IndexRoots Roots(Options.IsThorough);
+  IndexRoots Roots(Options.IsThorough, Options.JoinsAddresses);
   for (auto Block = F.begin(); Block != F.end() && Roots.empty(); ++Block)
     Roots.scan(*Block);
   if (Roots.empty())
@@ -38,9 +40,15 @@ static bool simplifyFunction(Function &F, FunctionAnalysisManager &AM,
   Options.Failed = Options.SavesSize == Slot.SizeLevel ? Failed : nullptr;
   if (Failed && F.hasName())
     Options.WastedSteps = &Failed->WastedSteps[F.getName()];
+  auto Report = [&](Remarks::Kind Of, StringRef Name, const Instruction &At,
+                    const Twine &Message) {
+    Said.emit(Of, Name, At, Message, AM);
+  };
+  if (Said.areWanted(F))
+    Options.Report = Report;
   ReversePostOrderTraversal<Function *> Order(&F);
   return simplifyIndices(to_vector(Order), Analyses,
-                         AM.getResult<OptimizationRemarkEmitterAnalysis>(F),
+
                          Options);
 }
 
@@ -48,7 +56,7 @@ PreservedAnalyses IndexPass::run(Function &F, FunctionAnalysisManager &AM) {
   bool IsFirst =
       Slot.At == Stage::Explicit || Slot.At == Stage::EarlySimplification;
   bool Changed = IsFirst && exposeDivisions(F);
-  Changed |= simplifyFunction(F, AM, Slot, Failed.get());
+  Changed |= simplifyFunction(F, AM, Slot, Failed.get(), Said);
   bool IsLast = Slot.At == Stage::Explicit || Slot.At == Stage::VectorizerStart;
   if (IsLast && !Environment(F, AM, Slot).savesSize())
     Changed |= thawSubscripts(F, AM);

@@ -1,5 +1,6 @@
 //===- IndexPlanner.cpp - Plans for integers, addresses and comparisons ---===//
 
+#include "chainfold/Index/IndexRoots.h"
 #include "chainfold/Index/PlanBuilder.h"
 #include "llvm/IR/GetElementPtrTypeIterator.h"
 #include "llvm/IR/Module.h"
@@ -95,7 +96,8 @@ Address Planner::readAddress(GetElementPtrInst &Last, unsigned Width) {
     if (followsDigit(Context.Expression, *Links.back()))
       Wanted = Links.size();
   }
-  Links.truncate(Wanted);
+  Wanted = std::max<size_t>(Wanted, countLinksOnOneVariable(Last));
+  Links.truncate(std::min(Wanted, Links.size()));
 
   const DataLayout &DL = Last.getDataLayout();
   Address Chain{Links.back()->getPointerOperand(), 0, 0};

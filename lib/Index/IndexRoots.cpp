@@ -150,10 +150,6 @@ static bool rejoins(const Instruction &I, Roles::Role Part) {
   return false;
 }
 
-static bool isRemainder(const Value *V) {
-  return match(V, m_IRem(m_Value(), m_Value()));
-}
-
 /// Matches (x/a + 2)/b, x%60/4 % 3 and (x + n) % n.
 static bool nestsDivisions(const Instruction &Digit, const User &Dividend) {
   const Value *Inner = Dividend.getOperand(0);
@@ -313,6 +309,20 @@ static bool comparesDigitWithExtent(const Instruction &Compare) {
   });
 }
 
+/// Matches x/200 <= x/2, and a sum of digits against the index itself.
+static bool comparesOwnDigits(const Instruction &Compare) {
+  if (any_of(Compare.operands(), IsaPred<Constant>))
+    return false;
+  Roles Left(Compare.getOperand(0)), Right(Compare.getOperand(1));
+  auto IsWholeOf = [&](unsigned Side, const Roles &Parts) {
+    return Parts.Played.lookup(Compare.getOperand(Side)) & Roles::Dividend;
+  };
+  if (takesDigit(Compare.getOperand(0)) && takesDigit(Compare.getOperand(1)))
+    return Left.shares(Right, Roles::Dividend, Roles::Dividend);
+  return !cast<ICmpInst>(Compare).isEquality() &&
+         (IsWholeOf(0, Right) || IsWholeOf(1, Left));
+}
+
 /// Whether products of one factor meet, with something to cancel.
 static bool cancelsProducts(const Instruction &I) {
   auto HasSum = [](const Value *V) {
@@ -357,7 +367,8 @@ static bool isRoot(const Instruction &I, bool IsThorough) {
            (Roles(I.getOperand(0)).HasDivision && dividesItsStride(I));
   if (isa<ICmpInst>(I))
     return widthOf(I.getOperand(0)) > 1 &&
-           (IsThorough || cancelsProducts(I) || comparesDigitWithExtent(I));
+           (IsThorough || cancelsProducts(I) || comparesDigitWithExtent(I) ||
+            comparesOwnDigits(I));
   if (hasIndexType(&I) && widthOf(&I) == 1)
     return count_if(I.operands(), comparesDivisions) == 2;
   if (!isSum(&I) && !isa<SelectInst, GetElementPtrInst>(I) &&
@@ -369,6 +380,41 @@ static bool isRoot(const Instruction &I, bool IsThorough) {
     return false;
   return rejoinsDigits(I) || (isSum(&I) && cancelsProducts(I)) ||
          subtractsScaledSum(I);
+}
+
+/// The value that \p Subscript is a constant multiple of, plus a constant.
+static const Value *findVariable(const Value *Subscript) {
+  for (unsigned Seen = 0; Seen < 3; ++Seen) {
+    Subscript = skipCasts(Subscript);
+    if (!isSum(Subscript) && !isa<MulOperator, ShlOperator>(Subscript))
+      break;
+    const auto *Operation = cast<User>(Subscript);
+    if (none_of(Operation->operands(), IsaPred<Constant>))
+      break;
+    Subscript = Operation->getOperand(isa<Constant>(Operation->getOperand(0)));
+  }
+  return Subscript;
+}
+
+unsigned chainfold::countLinksOnOneVariable(const GetElementPtrInst &Last) {
+  constexpr unsigned MaxLinks = 4;
+  SmallVector<const Value *, 4> Variables;
+  unsigned Found = 0;
+  const GetElementPtrInst *Link = &Last;
+  for (unsigned Links = 1; Links <= MaxLinks; ++Links) {
+    for (const Value *Subscript : Link->indices()) {
+      if (isa<Constant>(Subscript))
+        continue;
+      const Value *Variable = findVariable(Subscript);
+      if (is_contained(Variables, Variable))
+        Found = Links;
+      Variables.push_back(Variable);
+    }
+    Link = dyn_cast<GetElementPtrInst>(Link->getPointerOperand());
+    if (!Link || !Link->hasOneUse() || Variables.empty())
+      break;
+  }
+  return Found;
 }
 
 void IndexRoots::follow(Instruction &Seed) {
@@ -385,7 +431,12 @@ void IndexRoots::follow(Instruction &Seed) {
 }
 
 void IndexRoots::scan(BasicBlock &Block) {
-  for (Instruction &I : Block)
+  for (Instruction &I : Block) {
     if (IsThorough ? isSum(&I) || takesDigit(&I) : isSeed(I))
       follow(I);
+    if (auto *Address = dyn_cast<GetElementPtrInst>(&I);
+        Address && JoinsAddresses && countLinksOnOneVariable(*Address) > 1 &&
+        isIndexOperation(Address))
+      Roots.insert(&I);
+  }
 }

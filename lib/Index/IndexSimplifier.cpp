@@ -4,8 +4,6 @@
 #include "chainfold/Index/IndexRoots.h"
 #include "chainfold/Support/Compat.h"
 #include "chainfold/Support/Environment.h"
-#include "llvm/Analysis/OptimizationRemarkEmitter.h"
-#include "llvm/IR/DebugInfoMetadata.h"
 #include "llvm/IR/IntrinsicInst.h"
 #include "llvm/Support/DebugCounter.h"
 #include "llvm/Transforms/Utils/Local.h"
@@ -86,8 +84,8 @@ std::optional<IndexPlan> chainfold::findBestPlan(IndexContext &Context,
 }
 
 SmallVector<Instruction *> chainfold::findRoots(ArrayRef<BasicBlock *> Blocks,
-                                                bool IsThorough) {
-  IndexRoots Roots(IsThorough);
+                                                const IndexOptions &Options) {
+  IndexRoots Roots(Options.IsThorough, Options.JoinsAddresses);
   for (BasicBlock *Block : Blocks)
     Roots.scan(*Block);
   SmallVector<Instruction *> Ordered;
@@ -101,9 +99,8 @@ SmallVector<Instruction *> chainfold::findRoots(ArrayRef<BasicBlock *> Blocks,
 namespace {
 class Simplifier {
 public:
-  Simplifier(IndexAnalyses &Analyses, OptimizationRemarkEmitter &Remarks,
-             const IndexOptions &Options)
-      : Analyses(Analyses), Remarks(Remarks), Options(Options) {}
+  Simplifier(IndexAnalyses &Analyses, const IndexOptions &Options)
+      : Analyses(Analyses), Options(Options) {}
   bool run(ArrayRef<BasicBlock *> Blocks);
 
 private:
@@ -114,36 +111,26 @@ private:
   void report(const IndexPlan &Plan, IndexContext &Context);
   void explainMiss(IndexContext &Context);
   void explain(Instruction &Root);
-  bool isNewPlace(const Instruction &Root);
   void reportLimit(Instruction &Root, StringRef Message);
 
   IndexAnalyses &Analyses;
-  OptimizationRemarkEmitter &Remarks;
   const IndexOptions &Options;
   WorkBudget Total{0};
   SmallVector<WeakVH> Worklist;
-  /// The lines of the source that have had a remark.
-  DenseSet<std::pair<const DIFile *, unsigned>> Reported;
 };
 } // namespace
-
-bool Simplifier::isNewPlace(const Instruction &Root) {
-  const DebugLoc &Place = Root.getDebugLoc();
-  return !Place || Reported.insert({Place->getFile(), Place.getLine()}).second;
-}
 
 /// Only a division that goes is more than an analysis remark.
 void Simplifier::report(const IndexPlan &Plan, IndexContext &Context) {
   Instruction &Root = Context.Root;
   int Divisions = estimateGain(Plan, Context).Divisions;
-  if (Divisions > 0 && isNewPlace(Root))
-    Remarks.emit(OptimizationRemark(DEBUG_TYPE, "Simplified", &Root)
-                 << "simplified an index, which no longer needs "
-                 << ore::NV("Divisions", Divisions)
-                 << (Divisions == 1 ? " division" : " divisions"));
+  if (Divisions > 0)
+    Options.Report(Remarks::Gain, "Simplified", Root,
+                   "simplified an index, which no longer needs " +
+                       Twine(Divisions) +
+                       (Divisions == 1 ? " division" : " divisions"));
   else
-    Remarks.emit(OptimizationRemarkAnalysis(DEBUG_TYPE, "Simplified", &Root)
-                 << "simplified an index");
+    Options.Report(Remarks::Detail, "Simplified", Root, "simplified an index");
   // What is left of a division may no longer show that it nearly cancelled.
   if (isDivision(&Root) && any_of(Plan.Steps, divides))
     explainMiss(Context);
@@ -155,10 +142,9 @@ void Simplifier::explainMiss(IndexContext &Context) {
   IndexContext Fresh(Context.Root, IndexContext::RootIsNotPoison, Analyses,
                      Budget);
   std::string Facts = findMissingFacts(Fresh);
-  if (!Facts.empty() && isNewPlace(Context.Root))
-    Remarks.emit(OptimizationRemarkMissed(DEBUG_TYPE, "Unproved", &Context.Root)
-                 << "a division stays: removing it needs "
-                 << ore::NV("Fact", Facts));
+  if (!Facts.empty())
+    Options.Report(Remarks::Missed, "Unproved", Context.Root,
+                   "a division stays: removing it needs " + Facts);
 }
 
 bool Simplifier::rewrite(const IndexPlan &Plan, IndexContext &Context) {
@@ -167,7 +153,7 @@ bool Simplifier::rewrite(const IndexPlan &Plan, IndexContext &Context) {
   if (!ToFreeze || !counterAllows(RewriteCounter))
     return false;
   Instruction &Root = Context.Root;
-  if (Remarks.allowExtraAnalysis(DEBUG_TYPE))
+  if (Options.Report)
     report(Plan, Context);
   Total.spend(-StepsPerRewrite);
   Value *Replacement = writePlan(Plan, Context);
@@ -265,10 +251,8 @@ bool Simplifier::runRound(ArrayRef<Instruction *> Roots) {
 }
 
 void Simplifier::reportLimit(Instruction &Root, StringRef Message) {
-  if (Options.ReportsMisses)
-    Remarks.emit([&] {
-      return OptimizationRemarkAnalysis(DEBUG_TYPE, "Limit", &Root) << Message;
-    });
+  if (Options.ReportsMisses && Options.Report)
+    Options.Report(Remarks::Detail, "Limit", Root, Message);
 }
 
 void Simplifier::explain(Instruction &Root) {
@@ -285,7 +269,7 @@ void Simplifier::explain(Instruction &Root) {
 
 bool Simplifier::run(ArrayRef<BasicBlock *> Blocks) {
   bool Changed = false;
-  SmallVector<Instruction *> Roots = findRoots(Blocks, Options.IsThorough);
+  SmallVector<Instruction *> Roots = findRoots(Blocks, Options);
   size_t Size = 0;
   for (const BasicBlock *Block : Blocks)
     Size += Block->size();
@@ -297,11 +281,11 @@ bool Simplifier::run(ArrayRef<BasicBlock *> Blocks) {
   Total = WorkBudget(Allowed);
   for (unsigned Round = 0; Round < MaxRounds && runRound(Roots); ++Round) {
     Changed = true;
-    Roots = findRoots(Blocks, Options.IsThorough);
+    Roots = findRoots(Blocks, Options);
   }
   if (Options.WastedSteps)
     *Options.WastedSteps += Allowed - Total.left();
-  if (Options.ReportsMisses && Remarks.allowExtraAnalysis(DEBUG_TYPE))
+  if (Options.ReportsMisses && Options.Report)
     for (Instruction *Root : Roots)
       if (!Total.isSpent())
         explain(*Root);
@@ -310,7 +294,6 @@ bool Simplifier::run(ArrayRef<BasicBlock *> Blocks) {
 
 bool chainfold::simplifyIndices(ArrayRef<BasicBlock *> Blocks,
                                 IndexAnalyses &Analyses,
-                                OptimizationRemarkEmitter &Remarks,
                                 const IndexOptions &Options) {
-  return Simplifier(Analyses, Remarks, Options).run(Blocks);
+  return Simplifier(Analyses, Options).run(Blocks);
 }

@@ -163,7 +163,7 @@ bool chainfold::wouldSimplify(Instruction &Root, ArrayRef<Precondition> Facts,
 
 LoopPreconditions chainfold::findPreconditions(Loop &L,
                                                IndexAnalyses &Analyses) {
-  SmallVector<Instruction *> Roots = findRoots(L.getBlocks(), false);
+  SmallVector<Instruction *> Roots = findRoots(L.getBlocks(), {});
   LoopPreconditions Result;
   // Half is for finding the facts, and half for trying them.
   WorkBudget Finding(getStepsInVain(Roots.size()) / 2), Trying = Finding;

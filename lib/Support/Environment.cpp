@@ -101,6 +101,14 @@ bool Environment::mayComputeIn(Type *Ty) const {
              TargetTransformInfo::TCC_Expensive;
 }
 
+bool Environment::hasWideProduct() const {
+  Triple Target = tripleOf(F);
+  return Target.getArch() == Triple::UnknownArch ||
+         (Target.isArch64Bit() &&
+          (Target.isX86() || Target.isAArch64() || Target.isPPC() ||
+           (Target.isRISCV() && isHosted())));
+}
+
 bool Environment::mayCallKernels() const {
   // A call in a catch block would need a funclet bundle.
   if (F.hasPersonalityFn() &&

@@ -112,6 +112,7 @@ bool InvariantLoads::wouldBeInvariant(Instruction &I,
 }
 
 void InvariantLoads::assume() {
+  WasCounted = SE.hasLoopInvariantBackedgeTakenCount(&L);
   IRBuilder<> Builder(L.getLoopPreheader()->getTerminator());
   for (auto &[Original, Copy] : Invariant) {
     if (auto *Phi = dyn_cast<PHINode>(Original)) {

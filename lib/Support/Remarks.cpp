@@ -18,13 +18,17 @@ static bool isInSystemHeader(const DILocation *Place) {
          StringRef(Path).contains("/usr/local/include/");
 }
 
+static const DILocation *leaveSystemHeaders(const DILocation *Place) {
+  while (Place && Place->getInlinedAt() &&
+         (!Place->getLine() || isInSystemHeader(Place)))
+    Place = Place->getInlinedAt();
+  return Place;
+}
+
 DiagnosticLocation chainfold::findUserPlace(const Instruction &I) {
   const Instruction *Next = &I;
   for (unsigned Count = 0; Next && Count < MaxNeighbours; ++Count) {
-    const DILocation *Place = Next->getDebugLoc();
-    while (Place && Place->getInlinedAt() &&
-           (!Place->getLine() || isInSystemHeader(Place)))
-      Place = Place->getInlinedAt();
+    const DILocation *Place = leaveSystemHeaders(Next->getDebugLoc());
     if (Place && Place->getLine())
       return DebugLoc(Place);
     Next = Next->getNextNode();
@@ -34,10 +38,21 @@ DiagnosticLocation chainfold::findUserPlace(const Instruction &I) {
 
 void Remarks::emit(Kind Of, StringRef Name, const Instruction &At,
                    const Twine &Message, FunctionAnalysisManager &AM) {
-  auto &F = const_cast<Function &>(*At.getFunction());
-  if (!areWanted(F))
-    return;
-  DiagnosticLocation Place = findUserPlace(At);
+  if (areWanted(*At.getFunction()))
+    emitAt(Of, Name, findUserPlace(At), *At.getParent(), Message, AM);
+}
+
+void Remarks::emit(Kind Of, StringRef Name, const DebugLoc &At, Function &F,
+                   const Twine &Message, FunctionAnalysisManager &AM) {
+  if (areWanted(F))
+    emitAt(Of, Name, DebugLoc(leaveSystemHeaders(At)), F.getEntryBlock(),
+           Message, AM);
+}
+
+void Remarks::emitAt(Kind Of, StringRef Name, DiagnosticLocation Place,
+                     const BasicBlock &Block, const Twine &Message,
+                     FunctionAnalysisManager &AM) {
+  auto &F = const_cast<Function &>(*Block.getParent());
   std::string Line =
       Place.isValid() ? Place.getAbsolutePath() + ":" + utostr(Place.getLine())
                       : F.getName().str();
@@ -47,9 +62,9 @@ void Remarks::emit(Kind Of, StringRef Name, const Instruction &At,
   auto &ORE = AM.getResult<OptimizationRemarkEmitterAnalysis>(F);
   auto Emit = [&](auto Remark) { ORE.emit(Remark << Message.str()); };
   if (Of == Gain)
-    Emit(OptimizationRemark(PassName, Name, Place, At.getParent()));
+    Emit(OptimizationRemark(PassName, Name, Place, &Block));
   else if (Of == Missed)
-    Emit(OptimizationRemarkMissed(PassName, Name, Place, At.getParent()));
+    Emit(OptimizationRemarkMissed(PassName, Name, Place, &Block));
   else
-    Emit(OptimizationRemarkAnalysis(PassName, Name, Place, At.getParent()));
+    Emit(OptimizationRemarkAnalysis(PassName, Name, Place, &Block));
 }

@@ -117,7 +117,8 @@ Value *DigitWriter::CounterCarrier::selectOnCarry(const DigitPair &Pair,
 
 void DigitWriter::CounterCarrier::write() {
   LoopCopy Copy(Writer, ".counted");
-  setEffort(*Copy.Latch->getTerminator(), Effort::Compact);
+  setEffort(*Copy.Latch->getTerminator(),
+            Plan.Pairs.empty() ? Effort::Hot : Effort::Compact);
   Builder.SetInsertPoint(Copy.Header, Copy.Header->begin());
   for (auto &[Atom, C] : Counters) {
     C.Phi = Builder.CreatePHI(Plan.WorkTy, 2, "digit");
@@ -140,7 +141,7 @@ void DigitWriter::CounterCarrier::write() {
                            Next);
     C.Phi->addIncoming(Next, Copy.Latch);
   }
-  if (!Plan.LastIteration || Plan.Loads)
+  if (!Plan.LastIteration || Plan.mayRunOn())
     handOver(Copy);
 }
 

@@ -3,11 +3,13 @@
 #include "chainfold/Unflatten/Cleanup.h"
 #include "chainfold/Index/IndexPass.h"
 #include "chainfold/Support/Compat.h"
-#include "chainfold/Support/Environment.h"
 #include "chainfold/Unflatten/LoopPlan.h"
+#include "chainfold/Unflatten/Rewriter.h"
 #include "llvm/Analysis/ScalarEvolutionExpressions.h"
 #include "llvm/Analysis/TargetTransformInfo.h"
+#include "llvm/Analysis/ValueTracking.h"
 #include "llvm/IR/Dominators.h"
+#include "llvm/IR/PatternMatch.h"
 #include "llvm/Transforms/InstCombine/InstCombine.h"
 #include "llvm/Transforms/Scalar/ADCE.h"
 #include "llvm/Transforms/Scalar/DeadStoreElimination.h"
@@ -19,12 +21,14 @@
 #include "llvm/Transforms/Scalar/LoopPassManager.h"
 #include "llvm/Transforms/Scalar/LoopRotation.h"
 #include "llvm/Transforms/Scalar/LoopUnrollPass.h"
+#include "llvm/Transforms/Scalar/SROA.h"
 #include "llvm/Transforms/Scalar/SimpleLoopUnswitch.h"
 #include "llvm/Transforms/Scalar/SimplifyCFG.h"
 #include "llvm/Transforms/Utils/LoopUtils.h"
 #include "llvm/Transforms/Utils/Mem2Reg.h"
 
 using namespace llvm;
+using namespace llvm::PatternMatch;
 
 namespace chainfold {
 
@@ -194,9 +198,9 @@ namespace {
 /// Runs a pass on the nests that hold some kind of copy, and not on the
 /// function's other loops, which it could only grow.
 template <typename PassT> struct OnCopies : PassInfoMixin<OnCopies<PassT>> {
-  using LoopTest = bool (*)(const Loop *);
+  using LoopTest = std::function<bool(const Loop *)>;
   OnCopies(PassT Pass, LoopTest IsWanted)
-      : Pass(std::move(Pass)), IsWanted(IsWanted) {}
+      : Pass(std::move(Pass)), IsWanted(std::move(IsWanted)) {}
   PreservedAnalyses run(Loop &L, LoopAnalysisManager &AM,
                         LoopStandardAnalysisResults &Results,
                         LPMUpdater &Updater) {
@@ -209,31 +213,95 @@ template <typename PassT> struct OnCopies : PassInfoMixin<OnCopies<PassT>> {
 };
 } // namespace
 
-static bool isWarmCopy(const Loop *L) {
-  return getEffort(*L).value_or(Effort::Cold) != Effort::Cold;
+/// Unswitches copies for as long as the function's budget pays for it.
+static auto unswitchCopies(CopyPolicy &Policy) {
+  return OnCopies(
+      SimpleLoopUnswitchPass(/*NonTrivial=*/true), [&Policy](const Loop *L) {
+        Effort Level = getEffort(*L).value_or(Effort::Cold);
+        bool HasChoice = anyInstruction(*L, [&](const Instruction &I) {
+          return (isa<SwitchInst>(I) && L->isLoopInvariant(I.getOperand(0))) ||
+                 any_of(I.operands(), [&](const Value *V) {
+                   return V->getType()->isIntegerTy(1) && !isa<Constant>(V) &&
+                          L->isLoopInvariant(V);
+                 });
+        });
+        unsigned Size =
+            estimateFinalSize(countInstructions(*L), Effort::Compact);
+        return Level != Effort::Cold && HasChoice &&
+               Size <= Policy.getShare(2) && Policy.spend(Size);
+      });
+}
+
+/// An operand that is broadcast has (n == 1 ? 0 : digit) * stride. Choosing the
+/// stride instead saves a copy of the loop for each such test.
+static void chooseStrides(Function &F, FunctionAnalysisManager &AM) {
+  for (Loop *L : AM.getResult<LoopAnalysis>(F).getLoopsInPreorder()) {
+    if (getEffort(*L) != Effort::Hot || !L->getLoopPreheader())
+      continue;
+    IRBuilder<> Before(L->getLoopPreheader()->getTerminator());
+    for (BasicBlock *Block : L->blocks())
+      for (Instruction &I : *Block) {
+        Value *Test, *Digit, *Stride;
+        Instruction *Choice;
+        auto OrZero = [&](auto Other) {
+          return m_CombineAnd(
+              m_Instruction(Choice),
+              m_CombineOr(m_Select(m_Value(Test), m_Zero(), Other),
+                          m_Select(m_Value(Test), Other, m_Zero())));
+        };
+        if (!I.getType()->isIntegerTy() ||
+            !(match(&I, m_c_Mul(OrZero(m_Value(Digit)), m_Value(Stride))) ||
+              match(&I, OrZero(m_Mul(m_Value(Digit), m_Value(Stride))))))
+          continue;
+        if (&I == Choice && L->isLoopInvariant(Digit))
+          std::swap(Digit, Stride);
+        if (!L->isLoopInvariant(Test) || !L->isLoopInvariant(Stride) ||
+            L->isLoopInvariant(Digit))
+          continue;
+        Value *Zero = Constant::getNullValue(I.getType());
+        Value *Chosen = match(Choice->getOperand(1), m_Zero())
+                            ? Before.CreateSelect(Test, Zero, Stride)
+                            : Before.CreateSelect(Test, Stride, Zero);
+        IRBuilder<> Builder(&I);
+        if (!isGuaranteedNotToBePoison(Digit))
+          Digit = Builder.CreateFreeze(Digit);
+        I.replaceAllUsesWith(Builder.CreateMul(Digit, Chosen));
+      }
+  }
+  AM.invalidate(F, PreservedAnalyses::allInSet<CFGAnalyses>());
 }
 
 static bool isWholeRun(const Loop *L) {
   return getBooleanLoopAttribute(L, WholeRunAttribute);
 }
 
-static void addHoisting(FunctionPassManager &Passes) {
+static void addHoisting(FunctionPassManager &Passes, CopyPolicy &Policy) {
   LoopPassManager Hoisting;
   Hoisting.addPass(LICMPass(LICMOptions()));
-  Hoisting.addPass(
-      OnCopies(SimpleLoopUnswitchPass(/*NonTrivial=*/true), isWarmCopy));
+  Hoisting.addPass(unswitchCopies(Policy));
   Passes.addPass(createFunctionToLoopPassAdaptor(std::move(Hoisting),
                                                  /*UseMemorySSA=*/true));
   Passes.addPass(SimplifyCFGPass());
 }
 
-void unrollRanks(Function &F, FunctionAnalysisManager &AM) {
+void unrollRanks(Rewriter &R) {
+  Function &F = R.F;
+  FunctionAnalysisManager &AM = R.AM;
+  FunctionPassManager Unrolling;
+  Unrolling.addPass(InstCombinePass());
+  Unrolling.addPass(SimplifyCFGPass());
+  Unrolling.addPass(createFunctionToLoopPassAdaptor(LoopFullUnrollPass(3)));
+  Unrolling.addPass(SROAPass(SROAOptions::PreserveCFG));
+  Unrolling.addPass(SimplifyCFGPass());
+  Unrolling.addPass(createFunctionToLoopPassAdaptor(LICMPass(LICMOptions()),
+                                                    /*UseMemorySSA=*/true));
+  Unrolling.run(F, AM);
+  chooseStrides(F, AM);
+
   FunctionPassManager Passes;
   Passes.addPass(InstCombinePass());
-  Passes.addPass(SimplifyCFGPass());
-  Passes.addPass(createFunctionToLoopPassAdaptor(LoopFullUnrollPass(3)));
   // A test for rank 0, such as begin == end, may still guard the extents.
-  addHoisting(Passes);
+  addHoisting(Passes, R.Policy);
   Passes.addPass(InstCombinePass());
   Passes.addPass(EarlyCSEPass(/*UseMemorySSA=*/true));
   Passes.addPass(DSEPass());
@@ -244,17 +312,19 @@ void unrollRanks(Function &F, FunctionAnalysisManager &AM) {
   Passes.run(F, AM);
 }
 
-void foldStrides(Function &F, FunctionAnalysisManager &AM) {
+void foldGuesses(Function &F, FunctionAnalysisManager &AM) {
   FunctionPassManager Passes;
   Passes.addPass(InstCombinePass());
   Passes.run(F, AM);
   normalizeLoops(F, AM);
 }
 
-void cleanUpNests(Function &F, FunctionAnalysisManager &AM) {
+void cleanUpNests(Rewriter &R) {
+  Function &F = R.F;
+  FunctionAnalysisManager &AM = R.AM;
   LoopPassManager Inductions;
   // An idiom is a call of memset or memcpy.
-  if (Environment(F, AM).isHosted())
+  if (R.Policy.Surroundings.isHosted())
     Inductions.addPass(OnCopies(LoopIdiomRecognizePass(), isWholeRun));
   Inductions.addPass(IndVarSimplifyPass());
   Inductions.addPass(LoopDeletionPass());
@@ -264,7 +334,7 @@ void cleanUpNests(Function &F, FunctionAnalysisManager &AM) {
   Passes.addPass(PromotePass());
   Passes.addPass(EarlyCSEPass());
   Passes.addPass(InstCombinePass());
-  addHoisting(Passes);
+  addHoisting(Passes, R.Policy);
   Passes.addPass(InstCombinePass());
   Passes.addPass(createFunctionToLoopPassAdaptor(std::move(Inductions)));
   Passes.addPass(SimplifyCFGPass());

@@ -113,13 +113,12 @@ static bool cannotBeCopied(const Instruction &I) {
 StringRef CopyPolicy::findCopyObstacle(const Loop &L) {
   if (!L.getLoopLatch())
     return "it has several back edges";
-  unsigned Size = countInstructions(L);
-  if (Size > MaxLoopSize)
+  if (countInstructions(L) > MaxLoopSize)
     return "it has too many instructions";
   if (anyInstruction(L, cannotBeCopied))
     return "it holds an instruction that cannot be copied";
   // The tests before a copy multiply and divide in 64 bits.
   if (!Surroundings.mayComputeIn(Type::getInt64Ty(F.getContext())))
     return "its tests would need a library that the target may lack";
-  return Size > Left ? StringRef(BudgetSpent) : findGrowthObstacle(L);
+  return Left ? findGrowthObstacle(L) : StringRef(BudgetSpent);
 }

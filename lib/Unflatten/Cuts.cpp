@@ -8,7 +8,9 @@
 //   x <u y    (x - y < 0) xor (x < 0), given y >= 0
 //   x == y    (x - y < 0) xor (x - y - 1 < 0)
 //
-// So it is a constant in each piece, as in a concatenation or a padded row.
+// So it is a constant in each piece, as in a concatenation or a padded row. A
+// minimum, maximum or magnitude is such a comparison too. Where it passes the
+// moving operand on, further tests are read through it, as in a clamp.
 //
 //===----------------------------------------------------------------------===//
 
@@ -16,6 +18,7 @@
 #include "chainfold/Unflatten/LoopPlan.h"
 #include "llvm/ADT/SetVector.h"
 #include "llvm/IR/Dominators.h"
+#include "llvm/IR/IntrinsicInst.h"
 #include "llvm/IR/PatternMatch.h"
 
 using namespace llvm;
@@ -25,7 +28,14 @@ namespace chainfold {
 
 /// Each doubles the copies of the loop's body.
 constexpr unsigned MaxCuts = 2;
-constexpr unsigned MaxCutStep = 64;
+constexpr unsigned MaxCutStep = 64, MaxBoundDepth = 3;
+/// A piece this short is not worth vectors.
+constexpr unsigned MaxShortPiece = 4;
+
+static bool isChoice(const Instruction &I) {
+  return I.getType()->isIntegerTy() &&
+         (isa<MinMaxIntrinsic>(I) || match(&I, m_Intrinsic<Intrinsic::abs>()));
+}
 
 /// Whether \p Test chooses an address or, \p WithBranches, a path that stays in
 /// the loop. A choice between two values vectorises well as it is.
@@ -45,7 +55,8 @@ static bool steersAccesses(const Instruction &Test, const LoopPlan &Plan,
         return false;
       Steers |=
           (WithBranches && I->isTerminator()) || I->getType()->isPointerTy();
-      if (isa<BinaryOperator, CastInst, SelectInst, FreezeInst>(I) &&
+      if ((isa<BinaryOperator, CastInst, SelectInst, FreezeInst>(I) ||
+           isChoice(*I)) &&
           I->getType()->isIntegerTy())
         Reached.insert(I);
     }
@@ -111,8 +122,23 @@ void LoopPlan::addSign(Polynomial P, CutTest &Test) {
   }
 }
 
-/// Also sees the extent in n - 1.
-std::optional<Polynomial> LoopPlan::readBound(Value *V) {
+/// Also sees the extent in n - 1, and through the choices that have been read.
+std::optional<Polynomial> LoopPlan::readBound(Value *V, CutTest &Test,
+                                              unsigned Depth) {
+  if (!L.isLoopInvariant(V) &&
+      !Index.readings().contains(cast<Instruction>(V))) {
+    Test.ReadsInside = true;
+    for (const CutTest &Earlier : CutTests)
+      if (Earlier.Compare == V && Earlier.Inside)
+        return Earlier.InsideForm;
+    if (Depth == MaxBoundDepth || !isa<AddOperator, SubOperator>(V))
+      return std::nullopt;
+    auto Left = readBound(cast<User>(V)->getOperand(0), Test, Depth + 1);
+    auto Right = readBound(cast<User>(V)->getOperand(1), Test, Depth + 1);
+    if (!Left || !Right)
+      return std::nullopt;
+    return isa<AddOperator>(V) ? *Left + *Right : *Left - *Right;
+  }
   Value *Extent;
   if (!match(V, m_Add(m_Value(Extent), m_AllOnes())) || !L.isLoopInvariant(V))
     return Index.readPlainOperand(V);
@@ -123,23 +149,32 @@ std::optional<Polynomial> LoopPlan::readBound(Value *V) {
 }
 
 /// Adds to \p Ranges what makes the reading exact.
-void LoopPlan::readTest(ICmpInst &Compare,
+void LoopPlan::readTest(Instruction &Compare,
                         SmallVectorImpl<RangeCheck> &Ranges) {
-  std::optional<Polynomial> X = readBound(Compare.getOperand(0));
-  std::optional<Polynomial> Y = readBound(Compare.getOperand(1));
+  CutTest Test{&Compare};
+  CmpInst::Predicate Predicate = CmpInst::ICMP_SGE;
+  std::optional<Polynomial> X = readBound(Compare.getOperand(0), Test), Y = 0;
+  if (isa<ICmpInst, MinMaxIntrinsic>(Compare)) {
+    Y = readBound(Compare.getOperand(1), Test);
+    Predicate = isa<ICmpInst>(Compare)
+                    ? cast<ICmpInst>(Compare).getPredicate()
+                    : cast<MinMaxIntrinsic>(Compare).getPredicate();
+  }
   if (!X || !Y || !Index.isLinear(*X) || !Index.isLinear(*Y) ||
       !Index.isLinear(*X - *Y) || !isTakenOut(*X) || !isTakenOut(*Y))
     return;
-  CmpInst::Predicate Predicate = Compare.getPredicate();
+  if (isChoice(Compare))
+    Test.Inside = getStepInRun(*X) != 0;
   if (getStepInRun(*X) == 0) {
     std::swap(X, Y);
-    Predicate = Compare.getSwappedPredicate();
+    Predicate = CmpInst::getSwappedPredicate(Predicate);
   }
   unsigned Width = Compare.getOperand(0)->getType()->getIntegerBitWidth();
   if (Width < 32 || getStepInRun(*X).value_or(0) == 0 || getStepInRun(*Y) != 0)
     return;
 
-  CutTest Test{&Compare};
+  Test.InsideForm = *X;
+  bool IsUnsigned = CmpInst::isUnsigned(Predicate);
   if (ICmpInst::isGT(Predicate) || ICmpInst::isGE(Predicate) ||
       Predicate == ICmpInst::ICMP_NE) {
     Predicate = CmpInst::getInversePredicate(Predicate);
@@ -151,14 +186,14 @@ void LoopPlan::readTest(ICmpInst &Compare,
     addSign(*X - *Y - 1, Test);
   int64_t Low = minIntN(Width), High = maxIntN(Width);
   bool IsHuge = Y->asConstant().value_or(0) < 0;
-  if (Compare.isUnsigned()) {
+  if (IsUnsigned) {
     addSign(*X, Test);
     Test.IsNegated ^= IsHuge;
   }
   // With this room, each of the three can be negated.
   Ranges.push_back({*X, Low + 1, High - 1});
   Ranges.push_back({*X - *Y, Low + 2, High - 1});
-  Ranges.push_back({*Y, Compare.isUnsigned() && !IsHuge ? 0 : Low, High});
+  Ranges.push_back({*Y, IsUnsigned && !IsHuge ? 0 : Low, High});
   CutTests.push_back(Test);
 }
 
@@ -172,6 +207,32 @@ Integer LoopPlan::boundPiece(unsigned Negative) const {
   return Most;
 }
 
+bool LoopPlan::isBorder(unsigned Negative) const {
+  return any_of(CutTests, [&](const CutTest &Test) {
+    return Test.Inside && Test.holds(Negative) != *Test.Inside;
+  });
+}
+
+Effort LoopPlan::getPieceEffort(unsigned Negative) const {
+  return isBorder(Negative) || boundPiece(Negative) <= MaxShortPiece
+             ? Effort::Cold
+             : RunEffort;
+}
+
+/// Returns whether that takes few enough cuts.
+bool LoopPlan::readTests(bool WithBranches, bool WithChoices,
+                         SmallVectorImpl<RangeCheck> &Ranges) {
+  dropCuts();
+  Ranges.clear();
+  for (BasicBlock *Block : L.blocks())
+    for (Instruction &I : *Block)
+      if ((isa<ICmpInst>(I) ||
+           (WithChoices && isChoice(I) && !isReplaced(&I))) &&
+          steersAccesses(I, *this, WithBranches))
+        readTest(I, Ranges);
+  return Cuts.size() <= MaxCuts;
+}
+
 void LoopPlan::dropCuts() {
   Cuts.clear();
   CutTests.clear();
@@ -182,11 +243,8 @@ void LoopPlan::chooseCuts(const DominatorTree &DT,
                           const TargetTransformInfo &TTI) {
   bool WithBranches = !masksWell(*this, DT, TTI);
   SmallVector<RangeCheck> Ranges;
-  for (BasicBlock *Block : L.blocks())
-    for (Instruction &I : *Block)
-      if (auto *Compare = dyn_cast<ICmpInst>(&I);
-          Compare && steersAccesses(I, *this, WithBranches))
-        readTest(*Compare, Ranges);
+  if (!readTests(WithBranches, /*WithChoices=*/true, Ranges))
+    readTests(WithBranches, /*WithChoices=*/false, Ranges);
   SmallVector<Instruction *> Needed;
   for (const CutTest &Test : CutTests)
     Needed.push_back(Test.Compare);

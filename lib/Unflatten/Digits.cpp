@@ -168,7 +168,7 @@ Polynomial Digits::getAtom(Value *Invariant) {
   return Polynomial::atom(Known->second);
 }
 
-/// The address in a pointer that moves by a constant, as in p - begin.
+/// The address in a pointer that moves by an invariant, as in p - begin.
 std::optional<Polynomial> Digits::readAddress(Value *Pointer) {
   auto *Phi = dyn_cast<PHINode>(Pointer);
   if (!Phi || Phi->getParent() != L->getHeader() ||
@@ -178,11 +178,20 @@ std::optional<Polynomial> Digits::readAddress(Value *Pointer) {
   auto *Next = dyn_cast<GEPOperator>(Phi->getIncomingValue(Back));
   const DataLayout &DL = Phi->getDataLayout();
   APInt Step(DL.getIndexTypeSizeInBits(Phi->getType()), 0);
-  if (!Next || Next->getPointerOperand() != Phi ||
-      !Next->accumulateConstantOffset(DL, Step))
+  if (!Next || Next->getPointerOperand() != Phi)
+    return std::nullopt;
+  Polynomial Bytes;
+  if (Next->accumulateConstantOffset(DL, Step))
+    Bytes = Step.getSExtValue();
+  else if (Value *Amount = Next->getOperand(1);
+           Next->getSourceElementType()->isIntegerTy(8) &&
+           L->isLoopInvariant(Amount) &&
+           Amount->getType()->isIntegerTy(Step.getBitWidth()))
+    Bytes = readInvariant(Amount, 0);
+  else
     return std::nullopt;
   return getAtom(Phi->getIncomingValue(1 - Back)) +
-         Polynomial::atom(Iteration) * Step.getSExtValue();
+         Polynomial::atom(Iteration) * Bytes;
 }
 
 std::optional<Polynomial>

@@ -62,3 +62,9 @@ SmallVector<Loop *> chainfold::findDividingLoops(Function &F, LoopInfo &LI) {
   std::reverse(Found.begin(), Found.end());
   return Found;
 }
+
+SmallVector<BasicBlock *> chainfold::findDividingHeaders(Function &F,
+                                                         LoopInfo &LI) {
+  return to_vector(map_range(findDividingLoops(F, LI),
+                             [](Loop *L) { return L->getHeader(); }));
+}

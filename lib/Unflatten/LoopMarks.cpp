@@ -2,6 +2,7 @@
 
 #include "chainfold/Unflatten/LoopMarks.h"
 #include "llvm/IR/Constants.h"
+#include "llvm/Transforms/Utils/LoopUtils.h"
 
 using namespace llvm;
 
@@ -55,6 +56,13 @@ void setEffort(Instruction &Latch, Effort Level) {
 void setEffort(Loop &L, Effort Level) {
   if (BasicBlock *Latch = L.getLoopLatch())
     setEffort(*Latch->getTerminator(), Level);
+}
+
+void retire(Loop &L) {
+  for (Loop *Fallback : L.getLoopsInPreorder()) {
+    addStringMetadataToLoop(Fallback, DoneAttribute, 1);
+    setEffort(*Fallback, Effort::Cold);
+  }
 }
 
 void dropVectorRequest(Instruction &Latch) {

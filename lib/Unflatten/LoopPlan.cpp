@@ -69,7 +69,7 @@ LoopPlan::LoopPlan(Loop &L, FunctionAnalysisManager &AM,
   else if (Loads && !readStores())
     Obstacle = "a store may change an extent, and its range is unknown";
   else
-    chooseCopies(DT, SE, AM.getResult<TargetIRAnalysis>(F));
+    chooseCopies(AM);
   if (hasCopies())
     chooseMinTrips();
   if (hasCopies() && MostTrips && MostTrips < MinTrips) {
@@ -86,6 +86,17 @@ LoopPlan::LoopPlan(Loop &L, FunctionAnalysisManager &AM,
       countInstructions(L) <= MaxWholeRunSize)
     chooseCuts(DT, AM.getResult<TargetIRAnalysis>(F));
 }
+
+LoopPlan::LoopPlan(Loop &L, FunctionAnalysisManager &AM,
+                   const InvariantLoads &Hoisted)
+    : L(L), Index(L, AM.getResult<LoopAnalysis>(*L.getHeader()->getParent())),
+      Loads(&Hoisted) {
+  findLastIteration(
+      AM.getResult<ScalarEvolutionAnalysis>(*L.getHeader()->getParent()));
+  CarriesCounters = LastIteration && readStores();
+}
+
+bool LoopPlan::mayRunOn() const { return Loads && Loads->mayEndLoop(); }
 
 void LoopPlan::findLastIteration(ScalarEvolution &SE) {
   const SCEV *Last = SE.getBackedgeTakenCount(&L);
@@ -243,19 +254,25 @@ bool LoopPlan::mayBeProbe(const DigitPair &Pair) const {
   });
 }
 
-/// Whether the vectoriser would take the loop, as far as is easy to tell.
-bool LoopPlan::mayVectorise(DominatorTree &DT, ScalarEvolution &SE) const {
+bool LoopPlan::runsMayVectorise(FunctionAnalysisManager &AM) const {
   Integer Run = *getRunLength(*getPairsDrivenBy(Digits::Iteration).back());
-  bool CanReduce = Run < MaxUnrolledRun || Run >= MinCostlyRun;
+  return mayVectorise(L, AM, Run < MaxUnrolledRun || Run >= MinCostlyRun);
+}
+
+bool mayVectorise(Loop &L, FunctionAnalysisManager &AM, bool WithReductions) {
+  Function &F = *L.getHeader()->getParent();
+  ScalarEvolution &SE = AM.getResult<ScalarEvolutionAnalysis>(F);
+  DominatorTree &DT = AM.getResult<DominatorTreeAnalysis>(F);
   for (PHINode &Phi : L.getHeader()->phis()) {
     if (SE.isSCEVable(Phi.getType()) && isa<SCEVAddRecExpr>(SE.getSCEV(&Phi)))
       continue;
     // Without a preheader, this is decided once the loop has been given one.
     RecurrenceDescriptor Reduction;
-    if (!CanReduce || (L.getLoopPreheader() &&
-                       (!RecurrenceDescriptor::isReductionPHI(
-                            &Phi, &L, Reduction, nullptr, nullptr, &DT, &SE) ||
-                        Reduction.hasExactFPMath())))
+    if (!WithReductions ||
+        (L.getLoopPreheader() &&
+         (!RecurrenceDescriptor::isReductionPHI(&Phi, &L, Reduction, nullptr,
+                                                nullptr, &DT, &SE) ||
+          Reduction.hasExactFPMath())))
       return false;
   }
   return !anyInstruction(L, [](const Instruction &I) {
@@ -393,8 +410,9 @@ bool LoopPlan::countsVectors(const TargetTransformInfo &TTI) const {
   });
 }
 
-void LoopPlan::chooseCopies(DominatorTree &DT, ScalarEvolution &SE,
-                            const TargetTransformInfo &TTI) {
+void LoopPlan::chooseCopies(FunctionAnalysisManager &AM) {
+  Function &F = *L.getHeader()->getParent();
+  ScalarEvolution &SE = AM.getResult<ScalarEvolutionAnalysis>(F);
   if (LastIteration && any_of(Pairs, hasUnknownExtent) && !usesDigits()) {
     // Only the corrections go, and the divisions die with them.
     erase_if(Replaced, [&](auto &Each) { return mentionsDigit(Each.Form); });
@@ -404,13 +422,13 @@ void LoopPlan::chooseCopies(DominatorTree &DT, ScalarEvolution &SE,
   }
   Obstacle = findSplitObstacle(SE);
   if (none_of(Pairs, hasUnknownExtent)) {
-    if (!Obstacle.empty() || !scattersAccesses() || !mayVectorise(DT, SE))
+    if (!Obstacle.empty() || !scattersAccesses() || !runsMayVectorise(AM))
       Obstacle = "its extents are constant, and runs would not vectorise more";
     SplitsRuns = Obstacle.empty();
     return;
   }
-  if (Obstacle.empty() && countsVectors(TTI) && !scattersAccesses() &&
-      mayVectorise(DT, SE)) {
+  if (Obstacle.empty() && countsVectors(AM.getResult<TargetIRAnalysis>(F)) &&
+      !scattersAccesses() && runsMayVectorise(AM)) {
     Obstacle = "once vectorised, it only counts";
     return;
   }
@@ -418,7 +436,8 @@ void LoopPlan::chooseCopies(DominatorTree &DT, ScalarEvolution &SE,
   if (SplitsRuns &&
       none_of(getPairsDrivenBy(Digits::Iteration), hasUnknownExtent))
     return;
-  StringRef Reason = findCounterObstacle(SE, DT);
+  StringRef Reason =
+      findCounterObstacle(SE, AM.getResult<DominatorTreeAnalysis>(F));
   CarriesCounters = Reason.empty();
   if (!hasCopies())
     Obstacle = Reason;

@@ -2,21 +2,10 @@
 
 #include "chainfold/Unflatten/LoopRemarks.h"
 #include "chainfold/Unflatten/DividingLoops.h"
-#include "llvm/Analysis/OptimizationRemarkEmitter.h"
 #include "llvm/IR/DebugInfoMetadata.h"
 
 using namespace llvm;
 using namespace chainfold;
-
-#define DEBUG_TYPE "chainfold-unflatten"
-
-template <typename RemarkT>
-static void emit(Function &F, FunctionAnalysisManager &AM, StringRef Name,
-                 const DebugLoc &Start, const Twine &Text) {
-  AM.getResult<OptimizationRemarkEmitterAnalysis>(F).emit([&] {
-    return RemarkT(DEBUG_TYPE, Name, Start, &F.getEntryBlock()) << Text.str();
-  });
-}
 
 LoopRemarks::Place &LoopRemarks::findPlace(const Loop &L) {
   DebugLoc Start = L.getStartLoc();
@@ -29,11 +18,14 @@ LoopRemarks::Place &LoopRemarks::findPlace(const Loop &L) {
 
 void LoopRemarks::report(const Loop &L, StringRef Name, const Twine &Text) {
   Place &At = findPlace(L);
-  if (At.HasChanged)
-    emit<OptimizationRemarkAnalysis>(F, AM, Name, At.Start, Text);
-  else
-    emit<OptimizationRemark>(F, AM, Name, At.Start, Text);
+  Out.emit(At.HasChanged ? Remarks::Detail : Remarks::Gain, Name, At.Start, F,
+           Text, AM);
   At.HasChanged = true;
+}
+
+void LoopRemarks::report(const Instruction &I, StringRef Name,
+                         const Twine &Text) {
+  Out.emit(Remarks::Gain, Name, I, Text, AM);
 }
 
 void LoopRemarks::noteMiss(const Loop &L, StringRef Reason) {
@@ -48,10 +40,8 @@ void LoopRemarks::finish() {
   for (const Place &At : make_second_range(Places)) {
     if (At.Miss.empty())
       continue;
-    std::string Text = ("loop keeps its divisions: " + At.Miss).str();
-    if (At.Matters && !At.HasChanged)
-      emit<OptimizationRemarkMissed>(F, AM, "NotUnflattened", At.Start, Text);
-    else
-      emit<OptimizationRemarkAnalysis>(F, AM, "NotUnflattened", At.Start, Text);
+    Out.emit(At.Matters && !At.HasChanged ? Remarks::Missed : Remarks::Detail,
+             "NotUnflattened", At.Start, F,
+             "loop keeps its divisions: " + At.Miss, AM);
   }
 }

@@ -35,7 +35,10 @@ const DigitPair *LoopPlan::findNextDigit(const DigitPair &Pair) const {
 }
 
 bool LoopPlan::carriesDigitsOf(const DigitPair &Pair) const {
-  if (getDriver(Pair.Remainder) == Digits::Iteration)
+  // Whole runs are best counted, so that their addresses step evenly. A loop
+  // that goes on from an earlier one, as with out[f++], has too few of them.
+  bool GoesOn = !L.isOutermost() && !Pair.Dividend.Offset.asConstant();
+  if (getDriver(Pair.Remainder) == Digits::Iteration && !GoesOn)
     return !findNextDigit(Pair);
   for (const DigitPair *Digit = &Pair; Digit; Digit = findNextDigit(*Digit))
     if (getStep(Digit->Quotient) != 1 ||
@@ -90,9 +93,8 @@ unsigned LoopPlan::estimateGrowth() const {
     Size += SizeOfLevel * (std::min<size_t>(Pairs.size(), 2) + Cuts.size()) +
             SizeOfCounter * Pairs.size() / 2;
     for (unsigned Piece = 0; Piece < 1U << Cuts.size(); ++Piece)
-      if (Integer Most = boundPiece(Piece); Most > 0)
-        Size += estimateFinalSize(Body, Most > MaxShortPiece ? RunEffort
-                                                             : Effort::Cold);
+      if (boundPiece(Piece) > 0)
+        Size += estimateFinalSize(Body, getPieceEffort(Piece));
   }
   if (CopiesWholeRuns)
     Size += estimateFinalSize(Body, Effort::Compact);

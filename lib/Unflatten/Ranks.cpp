@@ -5,27 +5,33 @@
 //       offset += rest % extent[d] * stride[d];
 //
 // In a copy where the rank is a constant the inner loop unrolls, and leaves the
-// digits of a flat loop. If it divides by strides instead of extents, the last
-// is usually 1, which would make each iteration a run. That gets a copy too.
+// digits of a flat loop. The other inner loops, as over the operands of a
+// broadcast, are guessed to have the same rank. An array of coordinates that
+// passes between them then dissolves.
 //
 //===----------------------------------------------------------------------===//
 
-#include "chainfold/Unflatten/Ranks.h"
-#include "chainfold/Support/LoopVersions.h"
+#include "chainfold/Support/InvariantLoads.h"
+#include "chainfold/Unflatten/Cleanup.h"
+#include "chainfold/Unflatten/DividingLoops.h"
+#include "chainfold/Unflatten/Guesses.h"
 #include "chainfold/Unflatten/LoopPlan.h"
+#include "chainfold/Unflatten/Rewriter.h"
 #include "llvm/Analysis/AliasAnalysis.h"
 #include "llvm/Analysis/LazyValueInfo.h"
 #include "llvm/Analysis/ScalarEvolutionExpressions.h"
 #include "llvm/Analysis/ValueTracking.h"
 #include "llvm/IR/IntrinsicInst.h"
-#include "llvm/IR/PatternMatch.h"
 #include "llvm/Transforms/Utils/LoopUtils.h"
 
 using namespace llvm;
-using namespace llvm::PatternMatch;
 
 namespace chainfold {
 
+/// The ranks that get a copy start at 1.
+constexpr unsigned MaxCopiedRank = 5;
+/// Loops of one function that are copied for each rank, and their size.
+constexpr unsigned MaxRankLoops = 4, MaxRankLoopSize = 150;
 constexpr unsigned MaxDividendSize = 16;
 /// Instructions between the rank and a use of it.
 constexpr unsigned MaxDistance = 4;
@@ -49,13 +55,8 @@ static bool followsCounter(Value *Dividend, const Loop &Outer,
   return false;
 }
 
-static LoadInst *findLoad(Value *Divisor) {
-  if (isa<CastInst, FreezeInst>(Divisor))
-    Divisor = cast<User>(Divisor)->getOperand(0);
-  return dyn_cast<LoadInst>(Divisor);
-}
-
-/// Whether \p Divisor comes from an array that \p Outer does not change.
+/// Whether \p Divisor comes from an array that \p Outer does not change,
+/// unless by a store that can be tested for.
 static bool isStoredExtent(Value *Divisor, const Loop &Outer, AAResults &AA) {
   LoadInst *Load = findLoad(Divisor);
   if (!Load || !Load->isSimple() || !Outer.contains(Load))
@@ -63,7 +64,8 @@ static bool isStoredExtent(Value *Divisor, const Loop &Outer, AAResults &AA) {
   auto Extents = MemoryLocation::getBeforeOrAfter(Load->getPointerOperand(),
                                                   Load->getAAMetadata());
   return !anyInstruction(Outer, [&](const Instruction &I) {
-    return I.mayWriteToMemory() && isModSet(AA.getModRefInfo(&I, Extents));
+    return I.mayWriteToMemory() && !isa<StoreInst>(I) &&
+           isModSet(AA.getModRefInfo(&I, Extents));
   });
 }
 
@@ -81,8 +83,14 @@ static Value *findSource(Value *V) {
   return V;
 }
 
-/// The one value behind the start and the bound of \p Inner.
-static Value *findTripSource(const Loop &Inner, const Loop &Outer) {
+/// The one value behind the start and the bound of \p Inner, if a constant
+/// there would let it be unrolled completely.
+static Value *findTripSource(const Loop &Inner) {
+  if (!Inner.isInnermost() || !Inner.getLoopLatch() ||
+      Inner.getExitingBlock() != Inner.getLoopLatch() ||
+      (hasUnrollTransformation(&Inner) & TM_Disable) ||
+      getOptionalIntLoopAttribute(&Inner, "llvm.loop.unroll.count"))
+    return nullptr;
   ICmpInst *Test = Inner.getLatchCmpInst();
   if (!Test)
     return nullptr;
@@ -94,7 +102,7 @@ static Value *findTripSource(const Loop &Inner, const Loop &Outer) {
       continue;
     if (auto *Phi = dyn_cast<PHINode>(V); Phi && Inner.contains(Phi))
       Seen.insert(Phi->value_op_begin(), Phi->value_op_end());
-    else if (!Outer.isLoopInvariant(V) || (Found && Found != V))
+    else if (!Inner.isLoopInvariant(V) || (Found && Found != V))
       return nullptr;
     else
       Found = V;
@@ -105,107 +113,88 @@ static Value *findTripSource(const Loop &Inner, const Loop &Outer) {
              : nullptr;
 }
 
-Value *findRank(Loop &Inner, FunctionAnalysisManager &AM) {
+/// If each trip of \p Inner takes a digit off the counter of the loop around
+/// it, the value that sets the number of trips. Else null.
+static Value *findRank(Rewriter &R, Loop &Inner) {
   Loop *Outer = Inner.getParentLoop();
-  if (!Outer || !Inner.isInnermost() || !Inner.getLoopLatch() ||
-      Inner.getExitingBlock() != Inner.getLoopLatch())
-    return nullptr;
-  // The copies gain nothing unless the loop may be unrolled completely.
-  if ((hasUnrollTransformation(&Inner) & TM_Disable) ||
-      getOptionalIntLoopAttribute(&Inner, "llvm.loop.unroll.count"))
-    return nullptr;
-  Value *Rank = findTripSource(Inner, *Outer);
-  Function &F = *Inner.getHeader()->getParent();
+  Value *Rank = Outer ? findTripSource(Inner) : nullptr;
   auto TakesDigit = [&](const Instruction &I) {
     return I.isIntDivRem() &&
-           isStoredExtent(I.getOperand(1), *Outer,
-                          AM.getResult<AAManager>(F)) &&
+           isStoredExtent(I.getOperand(1), *Outer, R.get<AAManager>()) &&
            followsCounter(I.getOperand(0), *Outer,
-                          AM.getResult<ScalarEvolutionAnalysis>(F));
+                          R.get<ScalarEvolutionAnalysis>());
   };
   return Rank && anyInstruction(Inner, TakesDigit) ? Rank : nullptr;
 }
 
-Value *findLastStride(const Loop &L) {
-  Value *Last = nullptr, *LastTable = nullptr;
-  int64_t LastOffset = 0;
-  SmallDenseMap<Value *, unsigned> Entries;
-  for (BasicBlock *Block : L.blocks())
-    for (Instruction &I : *Block) {
-      // A quotient is divided again by an extent, not by a stride.
-      auto Quotient = m_IDiv(m_Value(), m_Value());
-      if (!match(&I, Quotient) || match(I.getOperand(0), Quotient))
-        continue;
-      Value *Stride = I.getOperand(1);
-      LoadInst *Load = findLoad(Stride);
-      if (!Load || !L.isLoopInvariant(Stride) || !isDivisionLike(I))
-        continue;
-      int64_t Offset;
-      Value *Table = GetPointerBaseWithConstantOffset(
-          Load->getPointerOperand(), Offset, I.getDataLayout());
-      ++Entries[Table];
-      // Nothing needs a remainder by 1.
-      if (count_if(Stride->users(),
-                   [&](User *U) { return L.contains(cast<Instruction>(U)); }) ==
-              1 &&
-          (Table != LastTable || Offset > LastOffset))
-        std::tie(Last, LastTable, LastOffset) =
-            std::tuple(Stride, Table, Offset);
-    }
-  return Entries.lookup(LastTable) > 1 ? Last : nullptr;
+/// A flat loop whose digits an inner loop takes, and the rank; or two nulls.
+static std::pair<Loop *, Value *> findLoopOverRank(Rewriter &R) {
+  for (Loop *Inner : findDividingLoops(R.F, R.get<LoopAnalysis>()))
+    if (Value *Rank = findRank(R, *Inner))
+      if (Loop *L = Inner->getParentLoop();
+          !getBooleanLoopAttribute(L, RankAttribute) &&
+          countInstructions(*L) <= MaxRankLoopSize && R.mayCopy(*L) &&
+          (L->isLoopInvariant(Rank) ||
+           findReloads(R, *L, [&](Value *V) { return V == Rank; })))
+        return {L, Rank};
+  return {};
 }
 
-/// \p V, from before the loop, computed anew with a constant for the rank.
-static Value *substitute(Value *V, DenseMap<Value *, Value *> &Known,
-                         IRBuilder<> &Builder, unsigned Distance = 0) {
-  if (Value *Earlier = Known.lookup(V))
-    return Earlier;
-  if (Distance > MaxDistance ||
-      !isa<BinaryOperator, CastInst, ICmpInst, SelectInst, GetElementPtrInst,
-           MinMaxIntrinsic>(V))
-    return V;
-  auto *I = cast<Instruction>(V);
-  if (I->isIntDivRem())
-    return V;
-  SmallVector<Value *> Operands;
-  for (Value *Operand : I->operands())
-    Operands.push_back(substitute(Operand, Known, Builder, Distance + 1));
-  if (equal(Operands, I->operand_values()))
-    return V;
-  Instruction *Copy = Builder.Insert(I->clone());
-  for (auto [Use, Operand] : zip(Copy->operands(), Operands))
-    Use.set(Operand);
-  return Known[V] = Copy;
+/// \p Rank, and the ranks of the inner loops that read a local array.
+static SmallSetVector<Value *, 4> findRanks(const Loop &L, Value *Rank) {
+  auto ReadsLocal = [](const Instruction &I) {
+    return isa<LoadInst>(I) &&
+           isa<AllocaInst>(getUnderlyingObject(I.getOperand(0)));
+  };
+  SmallSetVector<Value *, 4> Ranks;
+  Ranks.insert(Rank);
+  for (const Loop *Inner : L)
+    if (Value *Other = findTripSource(*Inner);
+        Other && L.isLoopInvariant(Other) && anyInstruction(*Inner, ReadsLocal))
+      Ranks.insert(Other);
+  return Ranks;
 }
 
-unsigned copyForValues(Loop &L, Value &V, unsigned Most,
-                       FunctionAnalysisManager &AM) {
-  ConstantRange Possible =
-      AM.getResult<LazyValueAnalysis>(*L.getHeader()->getParent())
-          .getConstantRange(&V, L.getLoopPreheader()->getTerminator(),
-                            /*UndefAllowed=*/false);
-  LoopVersions Versions(L);
-  IRBuilder<> &Builder = Versions.Builder;
-  SwitchInst *Choice =
-      Builder.CreateSwitch(Builder.CreateFreeze(&V), Versions.Fallback);
-  for (unsigned Number = 1; Number <= Most; ++Number) {
-    auto *Case = ConstantInt::get(cast<IntegerType>(V.getType()), Number);
-    if (!Possible.contains(Case->getValue()))
+static void copyForRanks(Rewriter &R, Loop &L, Value *Rank) {
+  ConstantRange Possible = R.get<LazyValueAnalysis>().getConstantRange(
+      Rank, L.getLoopPreheader()->getTerminator(), /*UndefAllowed=*/false);
+  SmallVector<Guess> Guesses;
+  for (unsigned Number = 1; Number <= MaxCopiedRank; ++Number) {
+    if (!Possible.contains(APInt(Possible.getBitWidth(), Number)))
       continue;
-    Builder.SetInsertPoint(Versions.addBlock("rank"));
-    Choice->addCase(Case, Builder.GetInsertBlock());
-    LoopCopy Copy(Versions, ".rank");
-    setEffort(*Copy.Latch->getTerminator(), Effort::Hot);
-    Builder.SetInsertPoint(Copy.Preheader->getTerminator());
-    DenseMap<Value *, Value *> Known = {{&V, Case}};
-    for (BasicBlock *Block : L.blocks())
-      for (Instruction &I : *Block)
-        for (Use &Operand : I.operands())
-          if (isa<Instruction, Argument>(Operand) && L.isLoopInvariant(Operand))
-            Copy.of(&I)->setOperand(Operand.getOperandNo(),
-                                    substitute(Operand, Known, Builder));
+    Guesses.emplace_back();
+    for (Value *Each : findRanks(L, Rank))
+      Guesses.back().push_back({Each, Number});
   }
-  return Choice->getNumCases();
+  R.Log.report(L, "Ranks",
+               "copied the loop for each rank up to " + Twine(MaxCopiedRank) +
+                   ", so that its divisions can go");
+  copyForGuesses(L, Guesses);
+  retire(L);
+}
+
+bool fixRanks(Rewriter &R) {
+  if (!findLoopOverRank(R).first)
+    return false;
+  for (unsigned Copied = 0; Copied < MaxRankLoops;) {
+    normalizeLoops(R.F, R.AM);
+    auto [L, Rank] = findLoopOverRank(R);
+    if (!L || !R.isNormal(*L))
+      break;
+    if (!L->isLoopInvariant(Rank) &&
+        hoistReloads(R, *L, [Rank = Rank](Value *V) { return V == Rank; })) {
+      foldGuesses(R.F, R.AM);
+      continue;
+    }
+    ++Copied;
+    addStringMetadataToLoop(L, RankAttribute, 1);
+    if (L->isLoopInvariant(Rank) &&
+        R.payFor(countInstructions(*L) * MaxCopiedRank))
+      copyForRanks(R, *L, Rank);
+    R.forgetAnalyses();
+  }
+  unrollRanks(R);
+  return true;
 }
 
 } // namespace chainfold

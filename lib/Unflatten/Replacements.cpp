@@ -166,7 +166,7 @@ bool LoopPlan::addChecks(SmallVector<Instruction *> Needed) {
       continue;
     // Tests of signs have no reading, but what they test has.
     if (isa<BinaryOperator, CastInst, CmpInst, SelectInst, FreezeInst,
-            MinMaxIntrinsic>(I))
+            IntrinsicInst>(I))
       for (Value *Operand : I->operands())
         if (auto *Definition = dyn_cast<Instruction>(Operand))
           Needed.push_back(Definition);

@@ -17,6 +17,7 @@
 
 #include "chainfold/Unflatten/DigitWriter.h"
 #include "chainfold/Unflatten/LoopMarks.h"
+#include "llvm/IR/IntrinsicInst.h"
 #include "llvm/IR/PatternMatch.h"
 #include "llvm/Support/SaveAndRestore.h"
 
@@ -63,6 +64,7 @@ private:
   Value *getRunLength(const Level &At);
   void startNextRun(const Level &At);
   void writeEqualRuns(const Level &At, Value *Runs, Value *Length);
+  Value *writeLikeRuns(const Level &At);
   Value *writeOneRun(const Level &At);
   Value *writeWholeRunsOrOne(const Level &At, Value *RunsLeft);
   void advance(AtomId Driver, Value *Steps);
@@ -208,8 +210,8 @@ void DigitWriter::RunSplitter::split(ArrayRef<const DigitPair *> Pairs,
   divide(Pair);
 
   // Runs are only counted if something needs their number.
-  bool Carries = &Pair != Plan.WholeRuns && Plan.carriesDigitsOf(Pair);
-  if (Carries) {
+  bool IsWhole = &Pair == Plan.WholeRuns;
+  if (!(IsWhole && Plan.CopiesWholeRuns) && Plan.carriesDigitsOf(Pair)) {
     for (const DigitPair *Above = &Pair;
          (Above = Plan.findNextDigit(*Above));) {
       divide(*Above);
@@ -217,7 +219,7 @@ void DigitWriter::RunSplitter::split(ArrayRef<const DigitPair *> Pairs,
     }
     return repeat(Count, [&](Value *Left) {
       Builder.CreateStore(Left, At.Left);
-      return writeOneRun(At);
+      return IsWhole ? writeLikeRuns(At) : writeOneRun(At);
     });
   }
   Value *Distance = Builder.CreateMul(Builder.CreateSub(Count, One), At.Stride);
@@ -226,7 +228,7 @@ void DigitWriter::RunSplitter::split(ArrayRef<const DigitPair *> Pairs,
       One);
   split(Plan.getPairsDrivenBy(Pair.Quotient), Runs, [&](Value *Some) {
     repeat(Some, [&](Value *RunsLeft) {
-      if (&Pair == Plan.WholeRuns)
+      if (IsWhole)
         return writeWholeRunsOrOne(At, RunsLeft);
       writeOneRun(At);
       return One;
@@ -296,6 +298,7 @@ void DigitWriter::RunSplitter::writeEqualRuns(const Level &At, Value *Runs,
     AtomId Atom = Each.Form.atoms().front();
     Type *Ty = Each.Old->getType();
     if (Plan.getDriver(Atom) == At.Pair.Quotient &&
+        !CarriedPairs.contains(Plan.Index.findPair(Atom)) &&
         !Narrow.contains({Atom, Ty}))
       Narrow[{Atom, Ty}] = addVariable(loadAtom(Atom, Ty));
   }
@@ -315,6 +318,22 @@ void DigitWriter::RunSplitter::writeEqualRuns(const Level &At, Value *Runs,
   Narrow.clear();
   startNextRun(At);
   add(At.Left, Builder.CreateNeg(Builder.CreateMul(Runs, Length)));
+}
+
+/// Writes the next run and all that are like it, and returns their iterations.
+/// A loop that spans a run or two divides nothing for that.
+Value *DigitWriter::RunSplitter::writeLikeRuns(const Level &At) {
+  Value *Length = getRunLength(At), *Left = load(At.Left);
+  AllocaInst *Runs = addVariable(One);
+  Value *AtStart = Builder.CreateICmpULT(getProgress(At), At.Stride);
+  Value *Repeats = Builder.CreateICmpUGE(Builder.CreateLShr(Left, 1), Length);
+  BasicBlock *Counted = Writer.addBlock("runs.known");
+  Writer.require(Builder.CreateAnd(AtStart, Repeats), Counted, "runs.whole");
+  Builder.CreateStore(Builder.CreateUDiv(Left, Length), Runs);
+  Builder.CreateBr(Counted);
+  Builder.SetInsertPoint(Counted);
+  writeEqualRuns(At, load(Runs), Length);
+  return Builder.CreateMul(load(Runs), Length);
 }
 
 Value *DigitWriter::RunSplitter::loadAtom(AtomId Atom, Type *Ty) {
@@ -428,18 +447,29 @@ Effort DigitWriter::RunSplitter::chooseEffort(Signs Known) const {
     return Plan.UnrollsWholeRuns ? Effort::Cold : Effort::Compact;
   if (Plan.UnrollsWholeRuns)
     return Effort::Hot;
-  return !Known.Unknown &&
-                 Plan.boundPiece(Known.Negative) <= LoopPlan::MaxShortPiece
-             ? Effort::Cold
-             : Plan.RunEffort;
+  return Known.Unknown ? Plan.RunEffort : Plan.getPieceEffort(Known.Negative);
+}
+
+/// Makes the users of \p Test take the outcome that it has in a piece.
+static void settle(Instruction &Test, bool Holds) {
+  IRBuilder<> Builder(&Test);
+  Value *First = Test.getOperand(0);
+  if (isa<ICmpInst>(Test))
+    Test.replaceAllUsesWith(Builder.getInt1(Holds));
+  else if (Holds)
+    Test.replaceAllUsesWith(First);
+  else
+    Test.replaceAllUsesWith(isa<MinMaxIntrinsic>(Test)
+                                ? Test.getOperand(1)
+                                : Builder.CreateNeg(First));
 }
 
 void DigitWriter::RunSplitter::writeBody(Value *Count, Signs Known) {
   LoopCopy Copy(Writer, ".run");
-  for (auto [Compare, Cuts, IsNegated] : Plan.CutTests)
-    if (!(Cuts & Known.Unknown))
-      Copy.of(Compare)->replaceAllUsesWith(
-          Builder.getInt1(popcount(Cuts & Known.Negative) % 2 != IsNegated));
+  for (const LoopPlan::CutTest &Test : Plan.CutTests)
+    if (!(Test.Signs & Known.Unknown) &&
+        !(Test.ReadsInside && (Known.Unknown || Plan.isBorder(Known.Negative))))
+      settle(*Copy.of(Test.Compare), Test.holds(Known.Negative));
   Builder.SetInsertPoint(Copy.Preheader->getTerminator());
   for (auto [Phi, Variable] : zip(Plan.L.getHeader()->phis(), Carried))
     Copy.of(&Phi)->setIncomingValueForBlock(Copy.Preheader, load(Variable));

@@ -2,7 +2,7 @@
 ; RUN: FileCheck %s < %t
 ; RUN: %opt -passes=chainfold-unflatten -S %t | diff - <(opt -S %t)
 ; RUN: %opt -passes=chainfold-unflatten -data-layout=E-p:32:32-n32 -S %s | FileCheck %s
-; RUN: %opt -passes=chainfold-unflatten -debug-counter=chainfold-unflatten=9 -S %s \
+; RUN: %opt -passes=chainfold-unflatten -debug-counter=chainfold-unflatten=99 -S %s \
 ; RUN:   | FileCheck %s --check-prefix=OFF
 ; OFF-NOT: chainfold.unflattened
 
@@ -10,7 +10,7 @@
 ; in every iteration gets no counters. The 32-bit loop needs no 64-bit division.
 ; CHECK-LABEL: @guarded(
 ; CHECK-NOT: {{div|rem}} i
-; CHECK: flat.long:
+; CHECK: br i1 {{.*}}, label %run.preheader
 ; CHECK-NOT: {{(div|rem) i64|counted}}
 ; CHECK: srem i32 %i,
 define void @guarded(ptr %out, i32 %count, i32 %n, i1 %divides) {
@@ -32,12 +32,11 @@ exit:
 }
 
 ; Each copy has the loop's metadata under an ID of its own. Counters could not
-; be vectorised as it asks.
+; be vectorised as it asks, so short runs get a prepared divisor.
 ; CHECK-LABEL: @metadata(
 ; CHECK-NOT: .counted
 ; CHECK: label %loop.run, !llvm.loop [[SPLIT:![0-9]+]]
-; CHECK: urem i64 %i,
-; CHECK: !llvm.loop [[FALLBACK:![0-9]+]]
+; CHECK: label %loop.prepared{{.*}}, !llvm.loop [[FALLBACK:![0-9]+]]
 define i64 @metadata(ptr %x, i64 %count, i64 %n) {
 entry:
   br label %loop

@@ -38,6 +38,36 @@ KERNEL(guarded) {
       out[i] = x[i % n];
 }
 
+KERNEL(clamp) {
+  // CHECK: [[@LINE+1]]:3: remark: cut runs
+  for (int i = first; i < end; ++i) {
+    int at = i % n - a < 0 ? 0 : i % n - a;
+    out[i] = x[i / n + (at > b ? b : at)];
+  }
+}
+
+KERNEL(reflect) {
+  // CHECK: [[@LINE+1]]:3: remark: cut runs
+  for (int i = end - 1; i >= first; --i) {
+    int at = __builtin_abs(i % n - a);
+    out[i] = x[at >= b ? 2 * b - at : at];
+  }
+}
+
+KERNEL(fold) {
+  // CHECK: [[@LINE+1]]:3: remark: cut runs
+  for (int i = first; i < end; ++i)
+    out[i] = x[b - __builtin_abs(b - __builtin_abs(i % n - a))];
+}
+
+KERNEL(unsigned_clamp) {
+  // CHECK: [[@LINE+1]]:3: remark: cut runs
+  for (int i = first; i < end; ++i) {
+    unsigned at = i % n - a, most = b + 2;
+    out[i] = x[most < at ? most : at];
+  }
+}
+
 KERNEL(choose_values) {
   for (int i = first; i < end; ++i)
     out[i] = x[i] * (i % n < a ? 3 : b);
@@ -50,11 +80,12 @@ KERNEL(floor_modulo) {
 
 int main(void) {
   void (*const kernels[])(const int *, int *, int, int, int, int, int) = {
-      concatenate, pad, interior, guarded, choose_values, floor_modulo};
+      concatenate, pad,  interior,       guarded,       clamp,
+      reflect,     fold, unsigned_clamp, choose_values, floor_modulo};
   int x[8000], out[100] = {0};
   for (int i = 0; i < 8000; ++i)
     x[i] = i;
-  for (int k = 0; k < 6; ++k)
+  for (int k = 0; k < 10; ++k)
     for (int n = 1; n < 24; ++n) {
       unsigned hash = 0;
       for (int a = -2; a < n + 3; ++a)

@@ -39,6 +39,7 @@ SECTIONS = (
     Section("Fortran for any x86-64", "fortran_*", "-O3 -ffast-math", "gfortran", charted=False),
     Section("Commutative trees", "commute_*"),
     Section("Index arithmetic", "index_*"),
+    Section("Other divisions", "divide_*", charted=False),
     Section("Index arithmetic at -O2", "index_*", "-O2 -march=native -ffast-math", charted=False),
     Section("Index arithmetic out of cache", "index_*", f"{NATIVE} -DSCALE=256", charted=False),
 )

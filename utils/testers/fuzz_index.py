@@ -239,6 +239,22 @@ class Generator:
                 top = self.quotient(x, self.op("mul", b, c))
         return self.join(self.join(top, b, middle) if self.chance(0.8) else middle, c, low)
 
+    def part_of_whole(self) -> str:
+        """Joins only some digits, as a distributed layout does, and goes on with that."""
+        x, block, owners = self.value(), self.extent(), self.extent()
+        high, low = self.digits(x, block)
+        kept = self.rng.choice(self.digits(high, owners))
+        if self.chance(0.3):
+            kept = self.quotient(x, self.op("mul", block, owners))
+        flagged, self.flagged = self.flagged, 0
+        part = self.join(kept, block, low)
+        self.flagged = flagged
+        if self.chance(0.5):
+            return self.rng.choice(self.digits(part, block))
+        left = self.rng.choice((part, kept, *self.digits(x, self.extent())))
+        test = self.test(self.rng.choice(PREDICATES), left, self.rng.choice((x, high, low)))
+        return self.emit(f"zext i1 {test} to i{self.width}")
+
     def split_join(self) -> str:
         low, extent = self.value(), self.extent()
         self.bound(low, extent)
@@ -319,6 +335,8 @@ class Generator:
             return self.arithmetic()
         extent = self.extent()
         high, low = (self.cast(d, self.width, 8) for d in self.digits(self.value(), extent))
+        if self.chance(0.25):  # A diagonal.
+            high = low = self.cast(self.value(), self.width, 8)
         element = self.rng.choice(("i8", "i16", "[3 x i8]"))
         step = "getelementptr " + self.rng.choice(("", "inbounds "))
         columns = extent if extent.isdigit() else "2"
@@ -372,12 +390,12 @@ class Generator:
 
     def write(self, name: str) -> str:
         pieces: list[Callable[[], str]] = [
-            self.round_trip, self.split_join, self.transpose_twice, self.rounded, self.other_width,
+            self.round_trip, self.part_of_whole, self.split_join, self.transpose_twice, self.rounded, self.other_width,
             self.arithmetic, self.compared, self.shifted, self.address, self.same_digits,
         ]
         if self.chance(0.1):
             self.open_loop()
-        for piece in self.rng.choices(pieces, (4, 4, 1, 3, 2, 10, 3, 0.5, 1, 0.3),
+        for piece in self.rng.choices(pieces, (4, 2, 4, 1, 3, 2, 10, 3, 0.5, 1, 0.3),
                                       k=self.rng.choice((1, 2, 2, 3, 4))):
             self.values.append(piece())
         kind = f"i{self.width}"

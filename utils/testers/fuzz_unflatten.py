@@ -82,10 +82,12 @@ class LoopWriter:
         """Takes the digits in a loop over the first RANK of the extents."""
         rest, offset = self.define(self.rng.choice(self.values)), self.define("0")
         header = self.rng.choice(("d = RANK; d-- > 0;", "d = 0; d < RANK; ++d"))
-        digit = f"REM({rest}, shape[d])"
-        rest_after = f"DIV({rest}, shape[d])"
+        extent = "held[d & 3]" if self.reloads else "shape[d]"
+        digit, rest_after = f"REM({rest}, {extent})", f"DIV({rest}, {extent})"
         if self.rng.random() < 0.4:  # The table holds strides.
             digit, rest_after = rest_after, digit
+        if self.rng.random() < 0.4:  # An operand may be broadcast.
+            digit = f"MUL(shape[d] == 1 ? 0 : {digit}, e2)"
         loop = [
             f"for ({self.rng.choice(('int', 'size_t'))} {header}) {{",
             f"  {offset} = ADD(MUL({offset}, e1), {digit});",
@@ -104,12 +106,37 @@ class LoopWriter:
         test = f"{cast}{x} {rng.choice(('<', '<=', '>', '>=', '==', '!='))} {cast}{y}"
         self.lines.append(f"if ({test}) ACCESS({self.values[-1]} ^ 85);")
 
+    def add_border(self) -> None:
+        """Clamps or reflects a coordinate, and reads there."""
+        rng = self.rng
+        x = f"SUB({self.values[-1]}, {rng.choice(('0', '2', 'e3'))})"
+        for _ in range(rng.randint(1, 2)):
+            y = rng.choice(("0", "5", "e2", f"SUB({rng.choice(self.extents)}, 1)"))
+            x = self.define(x)
+            forms = f"{x} < {y} ? {y} : {x}", f"{x} > {y} ? {y} : {x}", f"{x} < 0 ? SUB(0, {x}) : {x}"
+            x = rng.choice((*forms, f"{x} >= {y} ? SUB({y}, {x}) : {x}"))
+        self.lines.append(f"sum += FAR({self.define(x)});")
+
+    def add_data(self) -> None:
+        """Divides values of any size, or moves a position around a ring."""
+        rng, d = self.rng, self.extent()
+        if rng.random() < 0.5:
+            data = self.define(f"DATA(trips) >> {rng.choice(('0', '0', '33', '(trips & 63)'))}")
+            self.define(f"{rng.choice(('DIV', 'REM'))}({data}, {d})")
+        else:
+            self.define(f"REM(SUB(ADD(head, {d}), e3), {d})")
+            self.lines.append(f"head = REM(ADD(head, {rng.choice(('1', '1', '3', 'step'))}), {d});")
+
     def body(self) -> list[str]:
         rng = self.rng
         if rng.random() < 0.1:
             self.add_rank_loop()
+        if rng.random() < 0.25:
+            self.add_data()
         for _ in range(rng.randint(len(self.values) == 1, 4)):
             self.add_digits()
+        if self.extents and rng.random() < 0.2:
+            self.add_border()
         for _ in range(rng.choice((0, 0, 1, 1, 2)) if self.extents else 0):
             self.add_test()
         if self.reloads:
@@ -157,7 +184,7 @@ class LoopWriter:
   INPUTS({self.type});
   {f"HOLD_EXTENTS({self.type});" if self.reloads else ""}
   uint64_t sum = 0, last = 0, trips = 0;
-  {self.type} i, shape[] = {{e0, e1, e2, e3, e1, e0}};
+  {self.type} i, head = begin, shape[] = {{e0, e1, e2, e3, e1, e0}};
   const int RANK = (unsigned)step % 7;
   for ({header}, ++trips) {{
     LIMIT(trips);
@@ -203,7 +230,7 @@ def main() -> None:
             flags = ("-O2", "-O3 -march=native", "-O1 -g")[number % 3].split()
             tally += check_batch(tools, batch, flags, folder)
     print(f"{len(seeds)} loops agreed on {tally['inputs']} inputs")
-    kinds = "Split", "Counters", "Versioned", "Ranks", "Cut", "Reloads"
+    kinds = "Split", "Counters", "Versioned", "Ranks", "Cut", "Reloads", "Reciprocal", "Position"
     print(", ".join(f"{name} {tally[name]}" for name in kinds))
     sys.exit(0 if tally["inputs"] else "no input was defined")
 

@@ -100,6 +100,8 @@ private:
   struct Search;
 
   bool prove(const Polynomial &Goal, bool UseLimits);
+  bool proveByWholes(const Polynomial &Goal);
+  std::optional<Polynomial> raiseDigits(const Polynomial &P, AtomId Quotient);
   Interval rangeOf(const Term &T);
   Interval rangeOf(AtomId Id);
   void deriveDivision(AtomId Id);

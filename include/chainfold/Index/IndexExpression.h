@@ -19,6 +19,7 @@ bool isIndexOperation(const llvm::Value *V);
 llvm::iterator_range<const llvm::Use *> indexOperands(const llvm::Value *V);
 /// Whether \p V is a udiv, sdiv, urem or srem.
 bool isDivision(const llvm::Value *V);
+bool isRemainder(const llvm::Value *V);
 bool isSignedDivision(const llvm::Value *V);
 /// Whether \p V divides, be it by a shift or a mask.
 bool takesDigit(const llvm::Value *V);

@@ -5,6 +5,7 @@
 
 #include "chainfold/Index/FailedRoots.h"
 #include "chainfold/Support/Pipeline.h"
+#include "chainfold/Support/Remarks.h"
 #include "llvm/IR/PassManager.h"
 
 namespace chainfold {
@@ -26,6 +27,7 @@ public:
 private:
   PipelineSlot Slot;
   std::shared_ptr<FailedRoots> Failed;
+  Remarks Said{"chainfold-index"};
 };
 
 } // namespace chainfold

@@ -4,9 +4,13 @@
 #define CHAINFOLD_INDEX_INDEXROOTS_H
 
 #include "llvm/ADT/SmallPtrSet.h"
-#include "llvm/IR/BasicBlock.h"
+#include "llvm/IR/Instructions.h"
 
 namespace chainfold {
+
+/// How many addresses, from \p Last up, it takes to join those that step by one
+/// variable, as in m[i][i]. Zero if none do.
+unsigned countLinksOnOneVariable(const llvm::GetElementPtrInst &Last);
 
 /// Picks the instructions that are worth reading into the index form, from the
 /// shape of the code alone: a division of something put together, and a place
@@ -14,8 +18,9 @@ namespace chainfold {
 class IndexRoots {
 public:
   /// With \p IsThorough, also picks what LLVM's own passes would have
-  /// simplified.
-  explicit IndexRoots(bool IsThorough) : IsThorough(IsThorough) {}
+  /// simplified. With \p JoinsAddresses, also those of a diagonal.
+  IndexRoots(bool IsThorough, bool JoinsAddresses)
+      : IsThorough(IsThorough), JoinsAddresses(JoinsAddresses) {}
 
   /// Finds the roots that depend on what \p Block divides.
   void scan(llvm::BasicBlock &Block);
@@ -25,7 +30,7 @@ public:
 private:
   void follow(llvm::Instruction &Seed);
 
-  bool IsThorough;
+  bool IsThorough, JoinsAddresses;
   llvm::SmallPtrSet<const llvm::Instruction *, 16> Reached, Roots;
 };
 

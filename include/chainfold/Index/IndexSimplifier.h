@@ -4,10 +4,7 @@
 #define CHAINFOLD_INDEX_INDEXSIMPLIFIER_H
 
 #include "chainfold/Index/IndexPlan.h"
-
-namespace llvm {
-class OptimizationRemarkEmitter;
-} // namespace llvm
+#include "chainfold/Support/Remarks.h"
 
 namespace chainfold {
 
@@ -21,9 +18,14 @@ constexpr int64_t getStepsInVain(size_t Instructions) {
 }
 
 struct IndexOptions {
-  bool IsThorough = false; ///< See IndexRoots.
+  /// See IndexRoots.
+  bool IsThorough = false, JoinsAddresses = false;
   bool SavesSize = false;
   bool ReportsMisses = false;
+  /// Null if nobody wants remarks.
+  llvm::function_ref<void(Remarks::Kind, llvm::StringRef Name,
+                          const llvm::Instruction &, const llvm::Twine &)>
+      Report;
   /// If set, says in which types a new multiplication or division is allowed.
   const Environment *Surroundings = nullptr;
   /// What earlier runs have wasted on the function; this run adds its own.
@@ -40,13 +42,12 @@ std::optional<IndexPlan> findBestPlan(IndexContext &Context,
 /// post-order, and returns whether anything changed. Blocks and branches stay
 /// as they are; instructions that die are erased, outside \p Blocks too.
 bool simplifyIndices(llvm::ArrayRef<llvm::BasicBlock *> Blocks,
-                     IndexAnalyses &Analyses,
-                     llvm::OptimizationRemarkEmitter &Remarks,
-                     const IndexOptions &Options = {});
+                     IndexAnalyses &Analyses, const IndexOptions &Options = {});
 
 /// The roots in \p Blocks, in order.
 llvm::SmallVector<llvm::Instruction *>
-findRoots(llvm::ArrayRef<llvm::BasicBlock *> Blocks, bool IsThorough);
+findRoots(llvm::ArrayRef<llvm::BasicBlock *> Blocks,
+          const IndexOptions &Options);
 
 /// The facts that would have simplified the root of \p Context, if some would.
 std::string findMissingFacts(IndexContext &Context);

@@ -63,6 +63,8 @@ public:
   /// Whether new code may multiply, with or without a test for overflow, or
   /// divide in \p Ty, which the source need not have done. That may be a call.
   bool mayComputeIn(llvm::Type *Ty) const;
+  /// Whether the high half of a 64-bit product takes one instruction or two.
+  bool hasWideProduct() const;
   /// Whether the function's work may move into functions of the plugin's.
   bool mayCallKernels() const;
   /// Whether code may be chosen by the CPU that it finds at run time.

@@ -17,7 +17,7 @@ class ScalarEvolution;
 
 namespace chainfold {
 
-/// What would be invariant in an innermost loop if none of its stores hit one
+/// What would be invariant in a loop if none of its stores hit one
 /// of its loads, and the test that none does.
 class InvariantLoads {
 public:
@@ -45,6 +45,8 @@ public:
   /// Copies the instructions to the preheader, and has the loop use the copies,
   /// so that analyses see the loop as it will be.
   void assume();
+  /// Whether the loop had no trip count before assume().
+  bool mayEndLoop() const { return !WasCounted; }
   /// Whether the assumption holds, given a span for each of stores(). Only
   /// between assume() and restore().
   llvm::Value *emitTest(llvm::ArrayRef<Span> Spans,
@@ -63,6 +65,7 @@ private:
   llvm::DominatorTree &DT;
   llvm::ScalarEvolution &SE;
   llvm::AAResults &AA;
+  bool WasCounted = false;
   llvm::SmallVector<llvm::Instruction *> Writers;
   llvm::MapVector<llvm::Instruction *, llvm::Instruction *> Invariant;
   llvm::SmallVector<std::pair<llvm::LoadInst *, llvm::StoreInst *>> Conflicts;

@@ -29,8 +29,16 @@ public:
   }
   void emit(Kind Of, llvm::StringRef Name, const llvm::Instruction &At,
             const llvm::Twine &Message, llvm::FunctionAnalysisManager &AM);
+  /// The same for a place that has no instruction, such as a loop's start.
+  void emit(Kind Of, llvm::StringRef Name, const llvm::DebugLoc &At,
+            llvm::Function &F, const llvm::Twine &Message,
+            llvm::FunctionAnalysisManager &AM);
 
 private:
+  void emitAt(Kind Of, llvm::StringRef Name, llvm::DiagnosticLocation Place,
+              const llvm::BasicBlock &Block, const llvm::Twine &Message,
+              llvm::FunctionAnalysisManager &AM);
+
   const char *PassName;
   llvm::StringSet<> Given;
 };

@@ -7,19 +7,22 @@
 
 namespace chainfold {
 
+class Rewriter;
+
 /// Gives the loops of \p F simplified, rotated and LCSSA form.
 void normalizeLoops(llvm::Function &F, llvm::FunctionAnalysisManager &AM);
 
 /// Unrolls the loops over a rank that has become a constant, and runs the
 /// passes that would have followed had it always been one.
-void unrollRanks(llvm::Function &F, llvm::FunctionAnalysisManager &AM);
+void unrollRanks(Rewriter &R);
 
-/// Folds the divisions by a stride that has become 1, and normalises the loops.
-void foldStrides(llvm::Function &F, llvm::FunctionAnalysisManager &AM);
+/// Folds what has become a constant or is no longer used, and normalises the
+/// loops.
+void foldGuesses(llvm::Function &F, llvm::FunctionAnalysisManager &AM);
 
 /// Runs the passes that a hand-written nest has been through by the time that
 /// the vectoriser sees it.
-void cleanUpNests(llvm::Function &F, llvm::FunctionAnalysisManager &AM);
+void cleanUpNests(Rewriter &R);
 
 } // namespace chainfold
 

@@ -20,6 +20,9 @@ const llvm::Instruction *findDivision(const llvm::Loop &L);
 /// loops, only a real division is worth taking out.
 llvm::SmallVector<llvm::Loop *> findDividingLoops(llvm::Function &F,
                                                   llvm::LoopInfo &LI);
+/// Unlike the loops, their headers outlive the analyses.
+llvm::SmallVector<llvm::BasicBlock *> findDividingHeaders(llvm::Function &F,
+                                                          llvm::LoopInfo &LI);
 
 } // namespace chainfold
 

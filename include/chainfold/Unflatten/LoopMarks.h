@@ -23,6 +23,8 @@ enum class Effort {
 /// loop may no longer meet, since each would end in a warning.
 void setEffort(llvm::Instruction &Latch, Effort Level);
 void setEffort(llvm::Loop &L, Effort Level);
+/// Leaves \p L and its inner loops for the cases that no copy serves.
+void retire(llvm::Loop &L);
 /// Withdraws a pragma that demands vectors, from a loop that may be too short.
 void dropVectorRequest(llvm::Instruction &Latch);
 /// Nothing, unless \p L is a copy or has one.

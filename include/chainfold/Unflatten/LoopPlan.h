@@ -8,7 +8,6 @@
 
 namespace llvm {
 class DominatorTree;
-class ICmpInst;
 class SCEV;
 class ScalarEvolution;
 class TargetTransformInfo;
@@ -21,6 +20,10 @@ class InvariantLoads;
 unsigned countInstructions(const llvm::Loop &L);
 bool anyInstruction(const llvm::Loop &L,
                     llvm::function_ref<bool(const llvm::Instruction &)> Test);
+
+/// Whether the vectoriser would take \p L, as far as is easy to tell.
+bool mayVectorise(llvm::Loop &L, llvm::FunctionAnalysisManager &AM,
+                  bool WithReductions = true);
 
 /// Values in a loop's preheader. All are null if its trip count is unknown.
 struct TripCount {
@@ -36,6 +39,9 @@ public:
   /// \p Loads, if given, are assumed to be invariant, which the copies test.
   LoopPlan(llvm::Loop &L, llvm::FunctionAnalysisManager &AM,
            const InvariantLoads *Loads);
+  /// A plan that takes nothing out but \p Hoisted.
+  LoopPlan(llvm::Loop &L, llvm::FunctionAnalysisManager &AM,
+           const InvariantLoads &Hoisted);
   LoopPlan(const LoopPlan &) = delete;
   LoopPlan &operator=(const LoopPlan &) = delete;
 
@@ -78,12 +84,23 @@ public:
   bool UnrollsWholeRuns = false;
   /// Each grows along a run, which is cut where it stops being negative.
   llvm::SmallVector<Polynomial, 0> Cuts;
-  /// A comparison that holds if an odd number of some cuts are negative.
+  /// A comparison that holds if an odd number of some cuts are negative. That
+  /// of a minimum, maximum or magnitude holds if it gives its first operand.
   struct CutTest {
-    llvm::ICmpInst *Compare;
+    llvm::Instruction *Compare;
     /// Has a bit for each of those cuts.
     unsigned Signs = 0;
     bool IsNegated = false;
+    /// For those three, the outcome that gives the operand which moves, and the
+    /// form of that. The pieces with the other outcome are borders.
+    std::optional<bool> Inside = std::nullopt;
+    Polynomial InsideForm = 0;
+    /// Whether this test is only known outside the borders.
+    bool ReadsInside = false;
+
+    bool holds(unsigned Negative) const {
+      return llvm::popcount(Signs & Negative) % 2 != IsNegated;
+    }
   };
   llvm::SmallVector<CutTest, 0> CutTests;
   /// What only the cuts need. A limit of INT_MAX or SIZE_MAX fails these.
@@ -97,7 +114,8 @@ public:
   /// Whether the split copy leaves the last iteration to the fallback. A trip
   /// count may rest on the loop being finite, which it need not be with Loads
   /// fixed: it can run on until a store changes one.
-  bool leavesLastIteration() const { return exitsEarly() || Loads; }
+  bool leavesLastIteration() const { return exitsEarly() || mayRunOn(); }
+  bool mayRunOn() const;
   bool hasCopies() const { return SplitsRuns || CarriesCounters; }
   /// The instructions that the copies add, once LLVM has vectorised them.
   unsigned estimateGrowth() const;
@@ -122,7 +140,8 @@ public:
   /// At least the iterations of the piece in which the cuts with a bit in
   /// \p Negative are negative, and the others are not.
   Integer boundPiece(unsigned Negative) const;
-  static constexpr unsigned MaxShortPiece = 4;
+  bool isBorder(unsigned Negative) const;
+  Effort getPieceEffort(unsigned Negative) const;
   /// Whether the checks keep \p Atom in the signed range of \p Ty.
   bool fitsSigned(AtomId Atom, const llvm::Type *Ty) const;
   bool isReplaced(const llvm::Instruction *I) const;
@@ -132,8 +151,7 @@ public:
 private:
   // Which pairs go, and which copies are made.
   void choosePairs(llvm::ScalarEvolution &SE, bool ForRuns);
-  void chooseCopies(llvm::DominatorTree &DT, llvm::ScalarEvolution &SE,
-                    const llvm::TargetTransformInfo &TTI);
+  void chooseCopies(llvm::FunctionAnalysisManager &AM);
   void chooseWholeRuns();
   void chooseMinTrips();
   bool needsVectors() const;
@@ -144,7 +162,7 @@ private:
   std::optional<Integer> getRunLength(const DigitPair &Pair) const;
   bool hasEqualRuns(const DigitPair &Pair) const;
   bool mayBeProbe(const DigitPair &Pair) const;
-  bool mayVectorise(llvm::DominatorTree &DT, llvm::ScalarEvolution &SE) const;
+  bool runsMayVectorise(llvm::FunctionAnalysisManager &AM) const;
   bool countsVectors(const llvm::TargetTransformInfo &TTI) const;
   bool scattersAccesses() const;
 
@@ -152,9 +170,12 @@ private:
   void chooseCuts(const llvm::DominatorTree &DT,
                   const llvm::TargetTransformInfo &TTI);
   void dropCuts();
-  void readTest(llvm::ICmpInst &Compare,
+  bool readTests(bool WithBranches, bool WithChoices,
+                 llvm::SmallVectorImpl<RangeCheck> &Ranges);
+  void readTest(llvm::Instruction &Compare,
                 llvm::SmallVectorImpl<RangeCheck> &Ranges);
-  std::optional<Polynomial> readBound(llvm::Value *V);
+  std::optional<Polynomial> readBound(llvm::Value *V, CutTest &Test,
+                                      unsigned Depth = 0);
   void addSign(Polynomial P, CutTest &Test);
   bool isNeverNegative(const Polynomial &P) const;
 

@@ -3,6 +3,7 @@
 #ifndef CHAINFOLD_UNFLATTEN_LOOPREMARKS_H
 #define CHAINFOLD_UNFLATTEN_LOOPREMARKS_H
 
+#include "chainfold/Support/Remarks.h"
 #include "llvm/ADT/MapVector.h"
 #include "llvm/Analysis/LoopInfo.h"
 #include "llvm/IR/PassManager.h"
@@ -13,10 +14,19 @@ namespace chainfold {
 /// The first is its remark, and the others are analysis remarks.
 class LoopRemarks {
 public:
-  LoopRemarks(llvm::Function &F, llvm::FunctionAnalysisManager &AM)
-      : F(F), AM(AM) {}
+  LoopRemarks(llvm::Function &F, llvm::FunctionAnalysisManager &AM,
+              Remarks &Out)
+      : F(F), AM(AM), Out(Out) {}
 
   void report(const llvm::Loop &L, llvm::StringRef Name,
+              const llvm::Twine &Text);
+  /// Always an analysis remark.
+  void explain(const llvm::Loop &L, llvm::StringRef Name,
+               const llvm::Twine &Text) {
+    Out.emit(Remarks::Detail, Name, L.getStartLoc(), F, Text, AM);
+  }
+  /// For a division that may be in no loop.
+  void report(const llvm::Instruction &I, llvm::StringRef Name,
               const llvm::Twine &Text);
   /// Notes why \p L keeps its divisions, if there is a \p Reason.
   void noteMiss(const llvm::Loop &L, llvm::StringRef Reason);
@@ -35,6 +45,7 @@ private:
 
   llvm::Function &F;
   llvm::FunctionAnalysisManager &AM;
+  Remarks &Out;
   /// By file, line and column, or else by the loop's header.
   llvm::MapVector<std::tuple<const void *, unsigned, unsigned>, Place> Places;
 };

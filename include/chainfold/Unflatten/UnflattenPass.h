@@ -4,6 +4,7 @@
 #define CHAINFOLD_UNFLATTEN_UNFLATTENPASS_H
 
 #include "chainfold/Support/Pipeline.h"
+#include "chainfold/Support/Remarks.h"
 #include "llvm/IR/PassManager.h"
 
 namespace chainfold {
@@ -19,6 +20,7 @@ public:
 
 private:
   PipelineSlot Slot;
+  Remarks Said{"chainfold-unflatten"};
 };
 
 } // namespace chainfold

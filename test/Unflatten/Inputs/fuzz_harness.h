@@ -11,7 +11,7 @@ typedef struct {
   int64_t Begin, End, Step, Extents[4];
 } Input;
 typedef uint64_t Loop(const Input *In, uint64_t *restrict Trace);
-enum { MaxTrips = 2000, TraceSize = 16 * MaxTrips, TableSize = 512 };
+enum { MaxTrips = 1000, TraceSize = 40 * MaxTrips, TableSize = 512 };
 enum { ScratchSize = 1 << 14 };
 extern uint32_t Table[TableSize];
 // Takes any 32-bit subscript. It holds zeros, except near where types wrap.
@@ -20,6 +20,7 @@ extern uint8_t *Far;
 extern uint64_t Scratch[ScratchSize];
 
 #define ACCESS(X) (*Trace++ = (X))
+#define DATA(X) ((X) * 0x9E3779B97F4A7C15u * (uint64_t)In->End + In->Begin)
 #define INPUTS(T)                                                              \
   T begin = In->Begin, end = In->End, step = In->Step, e0 = In->Extents[0],    \
     e1 = In->Extents[1], e2 = In->Extents[2], e3 = In->Extents[3]
