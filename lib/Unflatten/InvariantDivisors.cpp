@@ -1,8 +1,9 @@
 //===- InvariantDivisors.cpp - Data divided by an invariant ---------------===//
 //
 // The divisor is prepared before the outermost loop in which it is invariant.
-// That takes as long as a few divisions. Only if the loop is small, holds no
-// other and may be short does it get a copy for the short case.
+// Up to half a word that takes as long as a division or two, so only a small
+// loop that is in no other gets a copy for the short case. Above, it takes as
+// long as several, and each loop must pay for it by itself.
 //
 //===----------------------------------------------------------------------===//
 
@@ -67,6 +68,7 @@ public:
 private:
   Loop &findScope(Value *Divisor) const;
   const SCEV *findLastIteration(const Loop &Counted) const;
+  bool sharesCost(const Instruction &Division) const;
   bool paysOff(const Instruction &Division) const;
   unsigned getMinTrips() const;
   bool needsGuard() const;
@@ -111,9 +113,17 @@ const SCEV *DivisorWriter::findLastIteration(const Loop &Counted) const {
   return isa<SCEVCouldNotCompute>(Last) ? nullptr : Last;
 }
 
+/// Whether the loops around this one count towards paying for \p Division.
+bool DivisorWriter::sharesCost(const Instruction &Division) const {
+  return &findScope(Division.getOperand(1)) != &L &&
+         (!isWide(&Division) || getBooleanLoopAttribute(&L, WholeRunAttribute));
+}
+
 /// A loop that ends by its data, such as a probe, is taken to be short.
 bool DivisorWriter::paysOff(const Instruction &Division) const {
-  const Loop *End = findScope(Division.getOperand(1)).getParentLoop();
+  const Loop *End =
+      (sharesCost(Division) ? findScope(Division.getOperand(1)) : L)
+          .getParentLoop();
   unsigned Trips = 1;
   for (const Loop *Each = &L; Each != End; Each = Each->getParentLoop()) {
     if (!findLastIteration(*Each))
@@ -131,9 +141,8 @@ unsigned DivisorWriter::getMinTrips() const {
 bool DivisorWriter::needsGuard() const {
   // A copy with counters has passed a test of its length.
   if (countInstructions(L) >= MinUnguardedSize ||
-      getEffort(L) == Effort::Compact || all_of(Divisions, [&](Instruction *I) {
-        return &findScope(I->getOperand(1)) != &L;
-      }))
+      getEffort(L) == Effort::Compact ||
+      all_of(Divisions, [&](Instruction *I) { return sharesCost(*I); }))
     return false;
   return SE.getUnsignedRangeMin(SE.applyLoopGuards(findLastIteration(L), &L))
       .ult(getMinTrips() - 1);
@@ -188,6 +197,8 @@ bool DivisorWriter::write() {
               .getRegisterBitWidth(TargetTransformInfo::RGK_FixedWidthVector)
               .getFixedValue() >= MinBitsForHalves;
 
+  if (BasicBlock *Latch = L.getLoopLatch())
+    addLoopAttribute(*Latch->getTerminator(), PreparedAttribute);
   BasicBlock *Guarded = nullptr;
   if (Guards) {
     Value *Last = Expander.expandCodeFor(findLastIteration(L), nullptr,

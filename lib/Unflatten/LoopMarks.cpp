@@ -1,6 +1,7 @@
 //===- LoopMarks.cpp - What LLVM may spend on a loop ----------------------===//
 
 #include "chainfold/Unflatten/LoopMarks.h"
+#include "chainfold/Unflatten/DividingLoops.h"
 #include "llvm/IR/Constants.h"
 #include "llvm/Transforms/Utils/LoopUtils.h"
 
@@ -61,7 +62,8 @@ void setEffort(Loop &L, Effort Level) {
 void retire(Loop &L) {
   for (Loop *Fallback : L.getLoopsInPreorder()) {
     addStringMetadataToLoop(Fallback, DoneAttribute, 1);
-    setEffort(*Fallback, Effort::Cold);
+    if (Fallback == &L || findDivision(*Fallback))
+      setEffort(*Fallback, Effort::Cold);
   }
 }
 

@@ -76,7 +76,7 @@ LoopPlan::LoopPlan(Loop &L, FunctionAnalysisManager &AM,
     Obstacle = "it has too few iterations";
     SplitsRuns = CarriesCounters = false;
   }
-  if (none_of(Pairs, hasUnknownExtent) ? SplitsRuns : needsVectors())
+  if (none_of(Pairs, hasUnknownExtent) ? SplitsRuns : needsVectors(AM))
     FallbackEffort = Effort::Hot;
   if (SplitsRuns)
     chooseWholeRuns();
@@ -363,8 +363,10 @@ void LoopPlan::chooseWholeRuns() {
                      hasUnrollTransformation(&L) == TM_Unspecified;
 }
 
-StringRef LoopPlan::findCounterObstacle(ScalarEvolution &SE,
-                                        const DominatorTree &DT) const {
+StringRef LoopPlan::findCounterObstacle(FunctionAnalysisManager &AM) const {
+  Function &F = *L.getHeader()->getParent();
+  ScalarEvolution &SE = AM.getResult<ScalarEvolutionAnalysis>(F);
+  DominatorTree &DT = AM.getResult<DominatorTreeAnalysis>(F);
   // A lone remainder, as of a ring of rows, is little beside an inner loop.
   if (!L.isInnermost() && none_of(Pairs, [&](const DigitPair *Pair) {
         return any_of(Replaced, [&](const Replacement &Each) {
@@ -379,7 +381,7 @@ StringRef LoopPlan::findCounterObstacle(ScalarEvolution &SE,
                DT.dominates(I->getParent(), L.getLoopLatch());
       }))
     return "it cannot be split and divides only in some iterations";
-  if (needsVectors())
+  if (needsVectors(AM))
     return "it cannot be split and must be vectorised";
   if (!SE.hasLoopInvariantBackedgeTakenCount(&L) &&
       any_of(Pairs, [&](auto *Pair) { return mayBeProbe(*Pair); }))
@@ -436,8 +438,7 @@ void LoopPlan::chooseCopies(FunctionAnalysisManager &AM) {
   if (SplitsRuns &&
       none_of(getPairsDrivenBy(Digits::Iteration), hasUnknownExtent))
     return;
-  StringRef Reason =
-      findCounterObstacle(SE, AM.getResult<DominatorTreeAnalysis>(F));
+  StringRef Reason = findCounterObstacle(AM);
   CarriesCounters = Reason.empty();
   if (!hasCopies())
     Obstacle = Reason;

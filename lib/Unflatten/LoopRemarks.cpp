@@ -2,6 +2,7 @@
 
 #include "chainfold/Unflatten/LoopRemarks.h"
 #include "chainfold/Unflatten/DividingLoops.h"
+#include "chainfold/Unflatten/Guesses.h"
 #include "llvm/IR/DebugInfoMetadata.h"
 
 using namespace llvm;
@@ -33,7 +34,9 @@ void LoopRemarks::noteMiss(const Loop &L, StringRef Reason) {
     return;
   Place &At = findPlace(L);
   At.Miss = Reason;
-  At.Matters |= findDivision(L) != nullptr;
+  const Instruction *Division = L.isInnermost() ? findDivision(L) : nullptr;
+  At.Matters |= Division && (L.isLoopInvariant(Division->getOperand(1)) ||
+                             findLoad(Division->getOperand(1)));
 }
 
 void LoopRemarks::finish() {

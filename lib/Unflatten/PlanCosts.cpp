@@ -12,7 +12,7 @@ namespace chainfold {
 /// all extents are constant, and if the only one is a mask.
 constexpr unsigned MinSteppedTrips = 24, MinConstantTrips = 32;
 constexpr unsigned MinMaskTrips = 64;
-/// This many floating-point operations take as long as a division.
+/// This many operations on data take as long as a division.
 constexpr unsigned OperationsPerDivision = 12;
 /// The instructions that one extent adds to each kind of copy, and to the
 /// tests.
@@ -62,28 +62,22 @@ void LoopPlan::chooseMinTrips() {
 
 /// Whether vectors around its divisions may be worth more to the loop than
 /// losing those is.
-bool LoopPlan::needsVectors() const {
+bool LoopPlan::needsVectors(FunctionAnalysisManager &AM) const {
   if (hasVectorizeTransformation(&L) == TM_ForcedByUser)
     return true;
   unsigned Operations = 0;
-  for (const BasicBlock *Block : L.blocks())
-    for (const Instruction &I : *Block) {
-      if (!I.getType()->isFloatingPointTy())
-        continue;
-      // Sums in order are not vectorised.
-      if (isa<PHINode>(I) && Block == L.getHeader() &&
-          none_of(I.users(), [](const User *U) {
-            return isa<FPMathOperator>(U) &&
-                   cast<FPMathOperator>(U)->hasAllowReassoc();
-          }))
-        return false;
-      bool IsSlow = isa<CallInst>(I) ? cast<CallInst>(I).arg_size() == 1
-                                     : I.getOpcode() == Instruction::FDiv;
-      if (isa<BinaryOperator, CallInst>(I))
+  for (BasicBlock *Block : L.blocks())
+    for (Instruction &I : *Block) {
+      bool IsSlow = I.getOpcode() == Instruction::FDiv ||
+                    (isa<CallInst>(I) &&
+                     cast<CallInst>(I).getIntrinsicID() == Intrinsic::sqrt);
+      if (isa<BinaryOperator, CallInst>(I) && !Index.readings().contains(&I))
         Operations += IsSlow ? OperationsPerDivision / 2 : 1;
     }
   return L.isInnermost() && !exitsEarly() &&
-         Operations > OperationsPerDivision * std::max<size_t>(Pairs.size(), 1);
+         Operations >
+             OperationsPerDivision * std::max<size_t>(Pairs.size(), 1) &&
+         mayVectorise(L, AM);
 }
 
 unsigned LoopPlan::estimateGrowth() const {

@@ -138,16 +138,28 @@ bool PositionFinder::wrapsPosition(Instruction &Remainder,
 }
 
 static void guard(Instruction &Remainder) {
+  // If every iteration steps by one, the wraps are foreseen, and may divide.
+  Value *Old;
+  bool Steps =
+      match(skipCasts(Remainder.getOperand(0)), m_Add(m_Value(Old), m_One()));
+  auto *Phi = Steps ? dyn_cast<PHINode>(skipCasts(Old)) : nullptr;
+  bool IsRegular =
+      Phi && Phi->getParent() == Remainder.getParent() &&
+      is_contained(map_range(Phi->incoming_values(), skipCasts), &Remainder);
   IRBuilder<> Builder(&Remainder);
   for (Use &Operand : Remainder.operands())
     if (!isGuaranteedNotToBeUndefOrPoison(Operand))
       Operand.set(Builder.CreateFreeze(Operand));
   Value *X = Remainder.getOperand(0), *Extent = Remainder.getOperand(1);
-  // A step of one rarely wraps, and a branch keeps it out of the next step.
-  bool Steps = match(skipCasts(X), m_Add(m_Value(), m_One()));
-  Value *Guess = Steps ? X
-                       : Builder.CreateBinaryIntrinsic(
-                             Intrinsic::umin, X, Builder.CreateSub(X, Extent));
+  Value *Guess;
+  if (IsRegular)
+    Guess = X;
+  else if (Steps)
+    Guess = Builder.CreateSelect(Builder.CreateICmpEQ(X, Extent),
+                                 Constant::getNullValue(X->getType()), X);
+  else
+    Guess = Builder.CreateBinaryIntrinsic(Intrinsic::umin, X,
+                                          Builder.CreateSub(X, Extent));
   Value *Bound = Extent;
   if (isSignedDivision(&Remainder)) {
     // Below a quarter of the range, no negative x can pass.
@@ -188,13 +200,14 @@ bool chainfold::wrapPositions(Rewriter &R) {
       continue;
     StringRef Text =
         "wrapped a position by a comparison, in place of a division";
-    if (L)
+    if (L && L->isInnermost())
       R.Log.report(*L, "Position", Text);
     else
       R.Log.report(I, "Position", Text);
     Found.push_back(&I);
   }
-  for (Instruction *Remainder : Found)
+  // From the last, so that each is still in its old block.
+  for (Instruction *Remainder : reverse(Found))
     guard(*Remainder);
   if (!Found.empty())
     R.forgetAnalyses();

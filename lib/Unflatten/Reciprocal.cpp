@@ -10,6 +10,10 @@
 //===----------------------------------------------------------------------===//
 
 #include "chainfold/Unflatten/Reciprocal.h"
+#include "chainfold/Unflatten/LoopMarks.h"
+#include "llvm/Analysis/ValueTracking.h"
+#include "llvm/Analysis/VectorUtils.h"
+#include "llvm/Support/KnownBits.h"
 
 using namespace llvm;
 using namespace chainfold;
@@ -126,4 +130,50 @@ Value *Reciprocal::divide(Value *Dividend, bool InHalves,
   Value *Quotient =
       B.CreateSub(Floor, B.CreateAShr(Dividend, bitsOf(Dividend) - 1));
   return B.CreateSub(B.CreateXor(Quotient, Adjustment), Adjustment);
+}
+
+static bool narrowMultiplier(Use &Factor) {
+  auto *Product = cast<Instruction>(Factor.getUser());
+  auto *Splat = dyn_cast<Instruction>(Factor);
+  if (!Splat || Splat->getParent() == Product->getParent())
+    return false;
+  IRBuilder<> Inside(Product);
+  if (isa<SExtInst, ZExtInst>(Splat)) {
+    Factor.set(Inside.Insert(Splat->clone()));
+    return true;
+  }
+  Value *Scalar = getSplatValue(Splat);
+  if (!Scalar || bitsOf(Scalar) != 64)
+    return false;
+  Value *Other = Product->getOperand(1 - Factor.getOperandNo());
+  const DataLayout &Layout = Product->getDataLayout();
+  bool IsSigned = isa<SExtInst>(Other);
+  if (IsSigned ? ComputeMaxSignificantBits(Scalar, Layout) > 32
+               : computeKnownBits(Scalar, Layout).countMaxActiveBits() > 32)
+    return false;
+  if (!isa<SExtInst, ZExtInst>(Other)) {
+    Factor.set(Inside.CreateAnd(Splat, UINT32_MAX));
+    return true;
+  }
+  IRBuilder<> Before(Splat);
+  Value *Narrow = Before.CreateVectorSplat(
+      cast<VectorType>(Splat->getType())->getElementCount(),
+      Before.CreateTrunc(Scalar, Before.getInt32Ty()));
+  Factor.set(Inside.CreateIntCast(Narrow, Splat->getType(), IsSigned));
+  return true;
+}
+
+bool chainfold::narrowMultipliers(Function &F) {
+  bool Changed = false;
+  for (BasicBlock &Block : F) {
+    MDNode *Attributes =
+        Block.getTerminator()->getMetadata(LLVMContext::MD_loop);
+    if (!Attributes || !findOptionMDForLoopID(Attributes, PreparedAttribute))
+      continue;
+    for (Instruction &I : Block)
+      if (I.getOpcode() == Instruction::Mul && I.getType()->isVectorTy())
+        for (Use &Factor : I.operands())
+          Changed |= narrowMultiplier(Factor);
+  }
+  return Changed;
 }

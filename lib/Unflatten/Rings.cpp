@@ -117,13 +117,15 @@ BasicBlock *DigitWriter::writeRing(const TripCount &Count) {
   return Long;
 }
 
-void outline(Loop &L, DominatorTree &DT) {
+void outline(Loop &L, DominatorTree &DT, AttributeSet Attributes) {
   CodeExtractorAnalysisCache Cache(*L.getHeader()->getParent());
   Function *Outlined =
       CodeExtractor(L.getBlocks(), &DT).extractCodeRegion(Cache);
   if (!Outlined)
     return;
-  Outlined->removeFnAttr(Attribute::AlwaysInline);
+  LLVMContext &Context = Outlined->getContext();
+  Outlined->setAttributes(AttributeList::get(Context, Attributes, {}, {}));
+  Outlined->setDoesNotThrow();
   Outlined->addFnAttr(Attribute::NoInline);
   Outlined->addFnAttr(OutlinedAttribute);
 }

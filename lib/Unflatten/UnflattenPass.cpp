@@ -8,6 +8,7 @@
 #include "chainfold/Unflatten/DigitWriter.h"
 #include "chainfold/Unflatten/DividingLoops.h"
 #include "chainfold/Unflatten/Guesses.h"
+#include "chainfold/Unflatten/Reciprocal.h"
 #include "chainfold/Unflatten/Rewriter.h"
 #include "chainfold/Unflatten/Rings.h"
 #include "chainfold/Unflatten/SharedStrides.h"
@@ -135,11 +136,13 @@ Decision Unflattener::decide(Loop &L, const InvariantLoads *Loads) {
     return {nullptr, Plan->Obstacle};
   if (!isDivisionLike(*Division))
     return {nullptr, "it divides vectors, or more than 64 bits"};
-  return {nullptr,
-          L.isLoopInvariant(Division->getOperand(1))
-              ? "a dividend is not a non-negative loop counter, or a digit of "
-                "one, plus an invariant"
-              : "a divisor is computed or reloaded in each iteration"};
+  if (!L.isLoopInvariant(Division->getOperand(1)))
+    return {nullptr, "a divisor is computed or reloaded in each iteration"};
+  StringRef Obstacle = Policy.findGrowthObstacle(L);
+  return {nullptr, Obstacle.empty() ? "a dividend is not a non-negative loop "
+                                      "counter or a digit of one, and "
+                                      "preparing the divisor would not pay"
+                                    : Obstacle};
 }
 
 void Unflattener::report(const LoopPlan &Plan) {
@@ -171,11 +174,14 @@ void Unflattener::write(LoopPlan &Plan) {
   TripCount Count = Plan.writeTripCount(get<ScalarEvolutionAnalysis>());
   if (isOutlined(F))
     Plan.FallbackEffort = Effort::Cold;
-  if (isRingInLeaf(Plan) && Policy.Surroundings.mayCallKernels()) {
+  // Elsewhere a call graph may be in use, which knows no new function.
+  if (Slot.At == Stage::VectorizerStart && isRingInLeaf(Plan) &&
+      Policy.Surroundings.mayCallKernels()) {
     BasicBlock *Header = DigitWriter(Plan).writeRing(Count);
     addStringMetadataToLoop(&L, DoneAttribute, 1);
     forgetAnalyses();
-    return outline(getLoop(Header), get<DominatorTreeAnalysis>());
+    return outline(getLoop(Header), get<DominatorTreeAnalysis>(),
+                   Policy.Surroundings.inheritedAttributes());
   }
   report(Plan);
   addStringMetadataToLoop(&L, DoneAttribute, 1);
@@ -278,9 +284,12 @@ bool Unflattener::run(bool Divides, bool StepsBytes) {
 }
 
 PreservedAnalyses UnflattenPass::run(Function &F, FunctionAnalysisManager &AM) {
-  if (Slot.At == Stage::OptimizerLast)
-    return shareStrides(F, AM) ? PreservedAnalyses::allInSet<CFGAnalyses>()
-                               : PreservedAnalyses::all();
+  if (Slot.At == Stage::OptimizerLast) {
+    bool Changed = shareStrides(F, AM);
+    Changed |= narrowMultipliers(F);
+    return Changed ? PreservedAnalyses::allInSet<CFGAnalyses>()
+                   : PreservedAnalyses::all();
+  }
   bool Divides = false, StepsBytes = false;
   for (Instruction &I : instructions(F)) {
     Divides = Divides || mayDivideInduction(I);

@@ -11,6 +11,8 @@ namespace chainfold {
 constexpr const char *DoneAttribute = "chainfold.unflattened";
 /// In the metadata of a loop over one whole run.
 constexpr const char *WholeRunAttribute = "chainfold.whole.run";
+/// In the metadata of a loop that multiplies by a prepared divisor.
+constexpr const char *PreparedAttribute = "chainfold.prepared";
 
 /// How much code the vectoriser and the unroller may make of a loop.
 enum class Effort {
@@ -23,7 +25,8 @@ enum class Effort {
 /// loop may no longer meet, since each would end in a warning.
 void setEffort(llvm::Instruction &Latch, Effort Level);
 void setEffort(llvm::Loop &L, Effort Level);
-/// Leaves \p L and its inner loops for the cases that no copy serves.
+/// Leaves \p L for the cases that no copy serves. It is then cold, and so are
+/// its inner loops that divide.
 void retire(llvm::Loop &L);
 /// Withdraws a pragma that demands vectors, from a loop that may be too short.
 void dropVectorRequest(llvm::Instruction &Latch);

@@ -154,11 +154,10 @@ private:
   void chooseCopies(llvm::FunctionAnalysisManager &AM);
   void chooseWholeRuns();
   void chooseMinTrips();
-  bool needsVectors() const;
+  bool needsVectors(llvm::FunctionAnalysisManager &AM) const;
   void findLastIteration(llvm::ScalarEvolution &SE);
   llvm::StringRef findSplitObstacle(llvm::ScalarEvolution &SE) const;
-  llvm::StringRef findCounterObstacle(llvm::ScalarEvolution &SE,
-                                      const llvm::DominatorTree &DT) const;
+  llvm::StringRef findCounterObstacle(llvm::FunctionAnalysisManager &AM) const;
   std::optional<Integer> getRunLength(const DigitPair &Pair) const;
   bool hasEqualRuns(const DigitPair &Pair) const;
   bool mayBeProbe(const DigitPair &Pair) const;

@@ -38,7 +38,7 @@ private:
     llvm::DebugLoc Start;
     bool HasChanged = false;
     llvm::StringRef Miss;
-    /// Whether the loop has a division that is expensive.
+    /// Whether the loop is innermost, and divides by what may be an extent.
     bool Matters = false;
   };
   Place &findPlace(const llvm::Loop &L);

@@ -10,6 +10,11 @@ namespace chainfold {
 /// Whether the target has integers twice as wide as \p Ty.
 bool hasDoubleWidth(const llvm::Type *Ty, const llvm::DataLayout &Layout);
 
+/// The back end looks at one block at a time. In loops that have been
+/// vectorised, shows it again that a multiplier has only half of a lane's bits.
+/// Returns whether anything changed.
+bool narrowMultipliers(llvm::Function &F);
+
 /// A divisor, prepared so that dividing by it is a multiplication and shifts.
 /// Nothing here traps. Dividing by zero gives an arbitrary value.
 class Reciprocal {

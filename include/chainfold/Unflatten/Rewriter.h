@@ -15,7 +15,7 @@ class Rewriter {
 public:
   Rewriter(llvm::Function &F, llvm::FunctionAnalysisManager &AM,
            PipelineSlot Slot, Remarks &Said)
-      : F(F), AM(AM), Policy(F, AM, Slot), Log(F, AM, Said) {}
+      : F(F), AM(AM), Slot(Slot), Policy(F, AM, Slot), Log(F, AM, Said) {}
 
   template <typename AnalysisT> typename AnalysisT::Result &get() {
     return AM.getResult<AnalysisT>(F);
@@ -35,6 +35,7 @@ public:
 
   llvm::Function &F;
   llvm::FunctionAnalysisManager &AM;
+  PipelineSlot Slot;
   CopyPolicy Policy;
   LoopRemarks Log;
 };

@@ -12,7 +12,8 @@ namespace chainfold {
 bool isRingInLeaf(const LoopPlan &Plan);
 /// Moves \p L into a function of its own, which follows the loop's function in
 /// the module and so is yet to be optimised. Updates no analysis.
-void outline(llvm::Loop &L, llvm::DominatorTree &DT);
+void outline(llvm::Loop &L, llvm::DominatorTree &DT,
+             llvm::AttributeSet Attributes);
 bool isOutlined(const llvm::Function &F);
 
 } // namespace chainfold
