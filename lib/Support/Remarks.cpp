@@ -56,6 +56,9 @@ void Remarks::emitAt(Kind Of, StringRef Name, DiagnosticLocation Place,
   std::string Line =
       Place.isValid() ? Place.getAbsolutePath() + ":" + utostr(Place.getLine())
                       : F.getName().str();
+  // A record is for tools, which ask about each instance of a template.
+  if (F.getContext().getLLVMRemarkStreamer())
+    Line += F.getName();
   if (!Given.insert((Twine(int(Of)) + Name + ":" + Line).str()).second)
     return;
 

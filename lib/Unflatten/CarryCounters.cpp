@@ -117,8 +117,8 @@ Value *DigitWriter::CounterCarrier::selectOnCarry(const DigitPair &Pair,
 
 void DigitWriter::CounterCarrier::write() {
   LoopCopy Copy(Writer, ".counted");
-  setEffort(*Copy.Latch->getTerminator(),
-            Plan.Pairs.empty() ? Effort::Hot : Effort::Compact);
+  setEffort(*Copy.Latch->getTerminator(), Plan.RunEffort);
+  addLoopAttribute(*Copy.Latch->getTerminator(), CountedAttribute);
   Builder.SetInsertPoint(Copy.Header, Copy.Header->begin());
   for (auto &[Atom, C] : Counters) {
     C.Phi = Builder.CreatePHI(Plan.WorkTy, 2, "digit");

@@ -271,8 +271,8 @@ static void chooseStrides(Function &F, FunctionAnalysisManager &AM) {
   AM.invalidate(F, PreservedAnalyses::allInSet<CFGAnalyses>());
 }
 
-static bool isWholeRun(const Loop *L) {
-  return getBooleanLoopAttribute(L, WholeRunAttribute);
+static bool isWarmCopy(const Loop *L) {
+  return getEffort(*L).value_or(Effort::Cold) != Effort::Cold;
 }
 
 static void addHoisting(FunctionPassManager &Passes, CopyPolicy &Policy) {
@@ -325,7 +325,7 @@ void cleanUpNests(Rewriter &R) {
   LoopPassManager Inductions;
   // An idiom is a call of memset or memcpy.
   if (R.Policy.Surroundings.isHosted())
-    Inductions.addPass(OnCopies(LoopIdiomRecognizePass(), isWholeRun));
+    Inductions.addPass(OnCopies(LoopIdiomRecognizePass(), isWarmCopy));
   Inductions.addPass(IndVarSimplifyPass());
   Inductions.addPass(LoopDeletionPass());
   Inductions.addPass(LoopFullUnrollPass(2, /*OnlyWhenForced=*/true));

@@ -97,6 +97,20 @@ DivisorWriter::DivisorWriter(Rewriter &R, Loop &L)
       if (dividesData(I, L) && L.isLoopInvariant(I.getOperand(1)) &&
           Frequencies.getBlockFreq(Block).getFrequency() >= Rare && paysOff(I))
         Divisions.push_back(&I);
+  if (Divisions.empty() || !L.getLoopLatch())
+    return;
+  // In i / 64 % n, the vectoriser divides once for all lanes, or only counts.
+  Digits Index(L, R.get<LoopAnalysis>());
+  erase_if(Divisions, [&](Instruction *I) {
+    std::optional<Polynomial> Dividend =
+        Index.readPlainOperand(I->getOperand(0));
+    return Dividend &&
+           all_of(Index.getMovingAtoms(*Dividend), [&](AtomId Atom) {
+             const DigitPair *Pair = Index.findPair(Atom);
+             return Pair && Pair->Quotient == Atom &&
+                    Pair->Divisor.asConstant();
+           });
+  });
 }
 
 /// The outermost loop in which \p Divisor does not change.
@@ -141,7 +155,8 @@ unsigned DivisorWriter::getMinTrips() const {
 bool DivisorWriter::needsGuard() const {
   // A copy with counters has passed a test of its length.
   if (countInstructions(L) >= MinUnguardedSize ||
-      getEffort(L) == Effort::Compact ||
+      (getBooleanLoopAttribute(&L, CountedAttribute) &&
+       none_of(Divisions, isWide)) ||
       all_of(Divisions, [&](Instruction *I) { return sharesCost(*I); }))
     return false;
   return SE.getUnsignedRangeMin(SE.applyLoopGuards(findLastIteration(L), &L))

@@ -92,8 +92,10 @@ unsigned LoopPlan::estimateGrowth() const {
   }
   if (CopiesWholeRuns)
     Size += estimateFinalSize(Body, Effort::Compact);
+  // Counters are unrolled, but not vectorised.
   if (CarriesCounters)
-    Size += SizeOfCounter * Pairs.size() + Body;
+    Size += (SizeOfCounter * Pairs.size() + Body) *
+            (RunEffort == Effort::Hot ? 2 : 1);
   return Size;
 }
 

@@ -74,6 +74,12 @@ PositionFinder::PositionFinder(Function &F, const LoopInfo &LI) : LI(LI) {
       Stores.push_back(Store);
 }
 
+/// The elements of an array are data, and their loop may be vectorised.
+static bool walksArray(const LoadInst &Load, const LoopInfo &LI) {
+  const Loop *L = LI.getLoopFor(Load.getParent());
+  return L && L->isInnermost() && !L->isLoopInvariant(Load.getPointerOperand());
+}
+
 /// Whether \p V is a variable that gets remainders by \p Extent.
 bool PositionFinder::isPosition(Value *V, Value *Extent) const {
   auto Wraps = [&](Value *Candidate) {
@@ -85,7 +91,7 @@ bool PositionFinder::isPosition(Value *V, Value *Extent) const {
   for (size_t Next = 0; Next < Sources.size() && Next < MaxCycleSize; ++Next) {
     Value *Source = Sources[Next];
     if (auto *Load = dyn_cast<LoadInst>(Source);
-        Load && any_of(Stores, [&](StoreInst *Store) {
+        Load && !walksArray(*Load, LI) && any_of(Stores, [&](StoreInst *Store) {
           return lookAlike(Store->getPointerOperand(),
                            Load->getPointerOperand()) &&
                  Wraps(skipCasts(Store->getValueOperand()));

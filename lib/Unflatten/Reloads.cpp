@@ -49,8 +49,9 @@ bool hoistReloads(Rewriter &R, Loop &L, function_ref<bool(Value *)> IsWanted) {
            R.Log.report(L, "Reloads",
                         "loaded extents once, behind a test that no store "
                         "overlaps them");
-           DigitWriter(Plan).write(
-               Plan.writeTripCount(R.get<ScalarEvolutionAnalysis>()));
+           TripCount Count =
+               Plan.writeTripCount(R.get<ScalarEvolutionAnalysis>());
+           DigitWriter(Plan).write(Count);
            retire(L);
            return true;
          });

@@ -1,5 +1,6 @@
 // Guesses that hold and guesses that fail give the results of a stock build.
-// RUN: %clang -O2 -Rpass=chainfold-unflatten -Rpass-analysis=chainfold-unflatten %s -o %t 2>&1 \
+// RUN: %clang -O2 -fverify-intermediate-code -Rpass=chainfold-unflatten \
+// RUN:   -Rpass-analysis=chainfold-unflatten %s -o %t 2>&1 \
 // RUN:   | FileCheck %s --implicit-check-not="for strides"
 // RUN: clang -O0 %s -o %t.stock
 // RUN: %t > %t.out
@@ -43,6 +44,16 @@ KERNEL(reloaded) {
     out[i] = (x[i] + 9000) / *by | 1;
 }
 
+// It may hit the bound too.
+KERNEL(bounded) {
+  int *shape = out + 5 * b;
+  shape[0] = n, shape[1] = 200 + a;
+  // CHECK: [[@LINE+2]]:3: remark: loaded extents once
+  // CHECK: [[@LINE+1]]:3: remark: prepared the divisor
+  for (int i = 0; i < shape[0]; ++i)
+    out[i] = (x[i] + 200) / shape[1] % 64 | 1;
+}
+
 // Outside a loop, with a position that may start beyond the ring.
 __attribute__((noinline)) void push(int *ring) {
   // CHECK: [[@LINE+1]]:{{.*}} remark: wrapped a position
@@ -57,11 +68,11 @@ KERNEL(queue) {
 
 int main(void) {
   void (*const kernels[])(int *, const int *, long, long, long) = {
-      stepped, fields, broadcast, reloaded, queue};
+      stepped, fields, broadcast, reloaded, bounded, queue};
   int x[400], out[400];
   for (int i = 0; i < 400; ++i)
     x[i] = i * i % 101;
-  for (int k = 0; k < 5; ++k)
+  for (int k = 0; k < 6; ++k)
     for (long n = 0; n < 70; n += 3) {
       unsigned hash = 0;
       for (long a = 0; a <= 16; a += 4)

@@ -28,7 +28,7 @@ class LoopWriter:
         self.rng = rng
         self.type = rng.choice(TYPES)
         self.constant_share = rng.choice((0, 0, 0.3, 1))
-        self.reloads = rng.random() < 0.2
+        self.reloads = rng.random() < 0.3
         self.extents: list[str] = []
         self.values = ["i"]
         self.bounded: list[str] = []
@@ -81,7 +81,7 @@ class LoopWriter:
     def add_rank_loop(self) -> None:
         """Takes the digits in a loop over the first RANK of the extents."""
         rest, offset = self.define(self.rng.choice(self.values)), self.define("0")
-        header = self.rng.choice(("d = RANK; d-- > 0;", "d = 0; d < RANK; ++d"))
+        header = self.rng.choice(("d = RANK; d-- > 0;", "d = 0; d < (RANK); ++d"))
         extent = "held[d & 3]" if self.reloads else "shape[d]"
         digit, rest_after = f"REM({rest}, {extent})", f"DIV({rest}, {extent})"
         if self.rng.random() < 0.4:  # The table holds strides.
@@ -113,8 +113,9 @@ class LoopWriter:
         for _ in range(rng.randint(1, 2)):
             y = rng.choice(("0", "5", "e2", f"SUB({rng.choice(self.extents)}, 1)"))
             x = self.define(x)
-            forms = f"{x} < {y} ? {y} : {x}", f"{x} > {y} ? {y} : {x}", f"{x} < 0 ? SUB(0, {x}) : {x}"
-            x = rng.choice((*forms, f"{x} >= {y} ? SUB({y}, {x}) : {x}"))
+            clamps = f"{x} < {y} ? {y}", f"{x} > {y} ? {y}"
+            mirrors = f"{x} < 0 ? SUB(0, {x})", f"{x} >= {y} ? SUB({y}, {x})"
+            x = f"{rng.choice(clamps + mirrors)} : {x}"
         self.lines.append(f"sum += FAR({self.define(x)});")
 
     def add_data(self) -> None:
@@ -133,14 +134,14 @@ class LoopWriter:
             self.add_rank_loop()
         if rng.random() < 0.25:
             self.add_data()
-        for _ in range(rng.randint(len(self.values) == 1, 4)):
+        for _ in range(max(rng.randint(-2, 4), len(self.values) == 1)):
             self.add_digits()
         if self.extents and rng.random() < 0.2:
             self.add_border()
         for _ in range(rng.choice((0, 0, 1, 1, 2)) if self.extents else 0):
             self.add_test()
         if self.reloads:
-            self.lines.append(f"POKE({rng.choice(self.values)});")
+            self.lines.append(f"POKE({rng.choice(('i', rng.choice(self.values)))});")
             if rng.random() < 0.3:
                 self.add_digits()
         used = [v for v in self.values if rng.random() < 0.8] or self.values
@@ -175,6 +176,7 @@ class LoopWriter:
                 f"i = {start}; i != end; i = ADD(i, 1)",
                 f"i = 0; i < MUL(MUL(e0, e1), e2); i = ADD(i, {step})",
                 f"i = 0; i < MUL({self.extent()}, {self.extent()}); i = ADD(i, 1)",
+                f"i = {start}; i < {self.extent()}; i = ADD(i, 1)",
                 f"i = end; i > {start}; i = SUB(i, {step})",
                 f"i = {start}; TABLE(trips & 255) != 9; i = ADD(i, {step})",
             )
@@ -185,7 +187,9 @@ class LoopWriter:
   {f"HOLD_EXTENTS({self.type});" if self.reloads else ""}
   uint64_t sum = 0, last = 0, trips = 0;
   {self.type} i, head = begin, shape[] = {{e0, e1, e2, e3, e1, e0}};
-  const int RANK = (unsigned)step % 7;
+  const int ranks = (unsigned)step % 7;
+#undef RANK
+#define RANK {rng.choice(("ranks", "(unsigned)held[0] % 7")) if self.reloads else "ranks"}
   for ({header}, ++trips) {{
     LIMIT(trips);
     {body}

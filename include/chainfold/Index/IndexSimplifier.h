@@ -11,10 +11,10 @@ namespace chainfold {
 class Environment;
 
 /// The steps of algebra that one instruction may take.
-constexpr int64_t MaxStepsPerRoot = 20000;
+constexpr int64_t MaxStepsPerRoot = 40000;
 /// The steps that may lead to nothing in code of \p Instructions.
 constexpr int64_t getStepsInVain(size_t Instructions) {
-  return 3 * MaxStepsPerRoot + 150 * int64_t(Instructions);
+  return 4 * MaxStepsPerRoot + 300 * int64_t(Instructions);
 }
 
 struct IndexOptions {

@@ -11,6 +11,8 @@ namespace chainfold {
 constexpr const char *DoneAttribute = "chainfold.unflattened";
 /// In the metadata of a loop over one whole run.
 constexpr const char *WholeRunAttribute = "chainfold.whole.run";
+/// In the metadata of a copy with counters.
+constexpr const char *CountedAttribute = "chainfold.counted";
 /// In the metadata of a loop that multiplies by a prepared divisor.
 constexpr const char *PreparedAttribute = "chainfold.prepared";
 
