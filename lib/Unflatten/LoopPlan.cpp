@@ -354,7 +354,8 @@ void LoopPlan::chooseWholeRuns() {
   }
   const DigitPair *Finest = Inner.back();
   std::optional<Integer> Run = getRunLength(*Finest);
-  if (!hasEqualRuns(*Finest) || Run.value_or(0) > MaxCopiedRun)
+  if (!hasEqualRuns(*Finest) || (!Run && goesOn(*Finest)) ||
+      Run.value_or(0) > MaxCopiedRun)
     return;
   WholeRuns = Finest;
   CopiesWholeRuns = Run.has_value();

@@ -34,11 +34,15 @@ const DigitPair *LoopPlan::findNextDigit(const DigitPair &Pair) const {
   return Above.empty() ? nullptr : Above.front();
 }
 
+/// Whether the loop goes on from where an earlier one stopped, as with
+/// out[f++]. It then has few whole runs, and starts often.
+bool LoopPlan::goesOn(const DigitPair &Pair) const {
+  return !L.isOutermost() && !Pair.Dividend.Offset.asConstant();
+}
+
 bool LoopPlan::carriesDigitsOf(const DigitPair &Pair) const {
-  // Whole runs are best counted, so that their addresses step evenly. A loop
-  // that goes on from an earlier one, as with out[f++], has too few of them.
-  bool GoesOn = !L.isOutermost() && !Pair.Dividend.Offset.asConstant();
-  if (getDriver(Pair.Remainder) == Digits::Iteration && !GoesOn)
+  // Whole runs are best counted, so that their addresses step evenly.
+  if (getDriver(Pair.Remainder) == Digits::Iteration && !goesOn(Pair))
     return !findNextDigit(Pair);
   for (const DigitPair *Digit = &Pair; Digit; Digit = findNextDigit(*Digit))
     if (getStep(Digit->Quotient) != 1 ||

@@ -1,7 +1,7 @@
 // A small function calls the split copy of a ring, and only for a long loop
 // that wraps.
 // RUN: %clang -O2 -S -emit-llvm %s -o - | FileCheck %s
-// RUN: %clang -O2 -g %s -o %t && %t
+// RUN: %clang -O2 -g -fverify-intermediate-code %s -o %t && %t
 
 // CHECK-LABEL: define {{.*}} @put(
 // CHECK: call {{.*}} @put.extracted(

@@ -390,8 +390,9 @@ class Generator:
 
     def write(self, name: str) -> str:
         pieces: list[Callable[[], str]] = [
-            self.round_trip, self.part_of_whole, self.split_join, self.transpose_twice, self.rounded, self.other_width,
-            self.arithmetic, self.compared, self.shifted, self.address, self.same_digits,
+            self.round_trip, self.part_of_whole, self.split_join, self.transpose_twice,
+            self.rounded, self.other_width, self.arithmetic, self.compared, self.shifted,
+            self.address, self.same_digits,
         ]
         if self.chance(0.1):
             self.open_loop()

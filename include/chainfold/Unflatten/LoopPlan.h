@@ -160,6 +160,7 @@ private:
   llvm::StringRef findCounterObstacle(llvm::FunctionAnalysisManager &AM) const;
   std::optional<Integer> getRunLength(const DigitPair &Pair) const;
   bool hasEqualRuns(const DigitPair &Pair) const;
+  bool goesOn(const DigitPair &Pair) const;
   bool mayBeProbe(const DigitPair &Pair) const;
   bool runsMayVectorise(llvm::FunctionAnalysisManager &AM) const;
   bool countsVectors(const llvm::TargetTransformInfo &TTI) const;
