@@ -88,8 +88,11 @@ unsigned LoopPlan::estimateGrowth() const {
   unsigned Body = countInstructions(L) - Replaced.size();
   unsigned Size = SizeOfCheck * (Checks.size() + CutChecks.size());
   if (SplitsRuns) {
-    Size += SizeOfLevel * (std::min<size_t>(Pairs.size(), 2) + Cuts.size()) +
-            SizeOfCounter * Pairs.size() / 2;
+    // Above the first quotient, digits are mostly counters.
+    size_t Levels =
+        std::min(Pairs.size(), getPairsDrivenBy(Digits::Iteration).size() + 1);
+    Size +=
+        SizeOfLevel * (Levels + Cuts.size()) + SizeOfCounter * Pairs.size() / 2;
     for (unsigned Piece = 0; Piece < 1U << Cuts.size(); ++Piece)
       if (boundPiece(Piece) > 0)
         Size += estimateFinalSize(Body, getPieceEffort(Piece));

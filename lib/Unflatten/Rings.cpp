@@ -95,8 +95,9 @@ BasicBlock *DigitWriter::writeRing(const TripCount &Count) {
       MDBuilder(Test->getContext()).createBranchWeights(4, 1));
 
   LoopCopy Straight(*this, ".straight");
+  // With an effort, it could become a call of memcpy, which is slower when
+  // short.
   addLoopAttribute(*Straight.Latch->getTerminator(), DoneAttribute);
-  setEffort(*Straight.Latch->getTerminator(), Effort::Hot);
   Builder.SetInsertPoint(Straight.Header, Straight.Header->begin());
   PHINode *Place = Builder.CreatePHI(Plan.WorkTy, 2, "digit");
   Place->addIncoming(First, Straight.Preheader);

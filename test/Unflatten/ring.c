@@ -4,10 +4,12 @@
 // RUN: %clang -O2 -g -fverify-intermediate-code %s -o %t && %t
 
 // CHECK-LABEL: define {{.*}} @put(
+// CHECK-NOT: memcpy
 // CHECK: call {{.*}} @put.extracted(
+// CHECK-NOT: memcpy
 // CHECK: define internal {{.*}} @put.extracted(
-__attribute__((noinline)) void put(short *ring, unsigned head, const short *in,
-                                   int n) {
+__attribute__((noinline)) void put(short *restrict ring, unsigned head,
+                                   const short *in, int n) {
   for (int i = 0; i < n; ++i)
     ring[(head + i) & 511] = in[i];
 }

@@ -13,6 +13,8 @@ namespace chainfold {
 class CopyPolicy {
 public:
   static constexpr unsigned MaxLoopSize = 500;
+  /// Above this, a loop keeps only its plainest copy.
+  static constexpr unsigned MaxShare = 1500;
 
   CopyPolicy(llvm::Function &F, llvm::FunctionAnalysisManager &AM,
              PipelineSlot Slot);
@@ -25,7 +27,9 @@ public:
   uint32_t findProfiledTrips(const llvm::Loop &L);
 
   /// What one loop may take, if that many are yet to come.
-  unsigned getShare(size_t Loops) const { return Left / Loops; }
+  unsigned getShare(size_t Loops) const {
+    return std::min<size_t>(Left / Loops, MaxShare);
+  }
   /// Takes \p Size from the budget, if it holds that much.
   bool spend(unsigned Size);
 
