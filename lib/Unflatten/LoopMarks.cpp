@@ -1,7 +1,9 @@
 //===- LoopMarks.cpp - What LLVM may spend on a loop ----------------------===//
 
 #include "chainfold/Unflatten/LoopMarks.h"
+#include "chainfold/Unflatten/DividingLoops.h"
 #include "llvm/IR/Constants.h"
+#include "llvm/Transforms/Utils/LoopUtils.h"
 
 using namespace llvm;
 
@@ -55,6 +57,14 @@ void setEffort(Instruction &Latch, Effort Level) {
 void setEffort(Loop &L, Effort Level) {
   if (BasicBlock *Latch = L.getLoopLatch())
     setEffort(*Latch->getTerminator(), Level);
+}
+
+void retire(Loop &L) {
+  for (Loop *Fallback : L.getLoopsInPreorder()) {
+    addStringMetadataToLoop(Fallback, DoneAttribute, 1);
+    if (Fallback == &L || findDivision(*Fallback))
+      setEffort(*Fallback, Effort::Cold);
+  }
 }
 
 void dropVectorRequest(Instruction &Latch) {

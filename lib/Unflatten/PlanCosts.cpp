@@ -12,7 +12,7 @@ namespace chainfold {
 /// all extents are constant, and if the only one is a mask.
 constexpr unsigned MinSteppedTrips = 24, MinConstantTrips = 32;
 constexpr unsigned MinMaskTrips = 64;
-/// This many floating-point operations take as long as a division.
+/// This many operations on data take as long as a division.
 constexpr unsigned OperationsPerDivision = 12;
 /// The instructions that one extent adds to each kind of copy, and to the
 /// tests.
@@ -34,8 +34,15 @@ const DigitPair *LoopPlan::findNextDigit(const DigitPair &Pair) const {
   return Above.empty() ? nullptr : Above.front();
 }
 
+/// Whether the loop goes on from where an earlier one stopped, as with
+/// out[f++]. It then has few whole runs, and starts often.
+bool LoopPlan::goesOn(const DigitPair &Pair) const {
+  return !L.isOutermost() && !Pair.Dividend.Offset.asConstant();
+}
+
 bool LoopPlan::carriesDigitsOf(const DigitPair &Pair) const {
-  if (getDriver(Pair.Remainder) == Digits::Iteration)
+  // Whole runs are best counted, so that their addresses step evenly.
+  if (getDriver(Pair.Remainder) == Digits::Iteration && !goesOn(Pair))
     return !findNextDigit(Pair);
   for (const DigitPair *Digit = &Pair; Digit; Digit = findNextDigit(*Digit))
     if (getStep(Digit->Quotient) != 1 ||
@@ -59,45 +66,43 @@ void LoopPlan::chooseMinTrips() {
 
 /// Whether vectors around its divisions may be worth more to the loop than
 /// losing those is.
-bool LoopPlan::needsVectors() const {
+bool LoopPlan::needsVectors(FunctionAnalysisManager &AM) const {
   if (hasVectorizeTransformation(&L) == TM_ForcedByUser)
     return true;
   unsigned Operations = 0;
-  for (const BasicBlock *Block : L.blocks())
-    for (const Instruction &I : *Block) {
-      if (!I.getType()->isFloatingPointTy())
-        continue;
-      // Sums in order are not vectorised.
-      if (isa<PHINode>(I) && Block == L.getHeader() &&
-          none_of(I.users(), [](const User *U) {
-            return isa<FPMathOperator>(U) &&
-                   cast<FPMathOperator>(U)->hasAllowReassoc();
-          }))
-        return false;
-      bool IsSlow = isa<CallInst>(I) ? cast<CallInst>(I).arg_size() == 1
-                                     : I.getOpcode() == Instruction::FDiv;
-      if (isa<BinaryOperator, CallInst>(I))
+  for (BasicBlock *Block : L.blocks())
+    for (Instruction &I : *Block) {
+      bool IsSlow = I.getOpcode() == Instruction::FDiv ||
+                    (isa<CallInst>(I) &&
+                     cast<CallInst>(I).getIntrinsicID() == Intrinsic::sqrt);
+      if (isa<BinaryOperator, CallInst>(I) && !Index.readings().contains(&I))
         Operations += IsSlow ? OperationsPerDivision / 2 : 1;
     }
   return L.isInnermost() && !exitsEarly() &&
-         Operations > OperationsPerDivision * std::max<size_t>(Pairs.size(), 1);
+         Operations >
+             OperationsPerDivision * std::max<size_t>(Pairs.size(), 1) &&
+         mayVectorise(L, AM);
 }
 
 unsigned LoopPlan::estimateGrowth() const {
   unsigned Body = countInstructions(L) - Replaced.size();
   unsigned Size = SizeOfCheck * (Checks.size() + CutChecks.size());
   if (SplitsRuns) {
-    Size += SizeOfLevel * (std::min<size_t>(Pairs.size(), 2) + Cuts.size()) +
-            SizeOfCounter * Pairs.size() / 2;
+    // Above the first quotient, digits are mostly counters.
+    size_t Levels =
+        std::min(Pairs.size(), getPairsDrivenBy(Digits::Iteration).size() + 1);
+    Size +=
+        SizeOfLevel * (Levels + Cuts.size()) + SizeOfCounter * Pairs.size() / 2;
     for (unsigned Piece = 0; Piece < 1U << Cuts.size(); ++Piece)
-      if (Integer Most = boundPiece(Piece); Most > 0)
-        Size += estimateFinalSize(Body, Most > MaxShortPiece ? RunEffort
-                                                             : Effort::Cold);
+      if (boundPiece(Piece) > 0)
+        Size += estimateFinalSize(Body, getPieceEffort(Piece));
   }
   if (CopiesWholeRuns)
     Size += estimateFinalSize(Body, Effort::Compact);
+  // Counters are unrolled, but not vectorised.
   if (CarriesCounters)
-    Size += SizeOfCounter * Pairs.size() + Body;
+    Size += (SizeOfCounter * Pairs.size() + Body) *
+            (RunEffort == Effort::Hot ? 2 : 1);
   return Size;
 }
 

@@ -95,8 +95,9 @@ BasicBlock *DigitWriter::writeRing(const TripCount &Count) {
       MDBuilder(Test->getContext()).createBranchWeights(4, 1));
 
   LoopCopy Straight(*this, ".straight");
+  // With an effort, it could become a call of memcpy, which is slower when
+  // short.
   addLoopAttribute(*Straight.Latch->getTerminator(), DoneAttribute);
-  setEffort(*Straight.Latch->getTerminator(), Effort::Hot);
   Builder.SetInsertPoint(Straight.Header, Straight.Header->begin());
   PHINode *Place = Builder.CreatePHI(Plan.WorkTy, 2, "digit");
   Place->addIncoming(First, Straight.Preheader);
@@ -117,13 +118,15 @@ BasicBlock *DigitWriter::writeRing(const TripCount &Count) {
   return Long;
 }
 
-void outline(Loop &L, DominatorTree &DT) {
+void outline(Loop &L, DominatorTree &DT, AttributeSet Attributes) {
   CodeExtractorAnalysisCache Cache(*L.getHeader()->getParent());
   Function *Outlined =
       CodeExtractor(L.getBlocks(), &DT).extractCodeRegion(Cache);
   if (!Outlined)
     return;
-  Outlined->removeFnAttr(Attribute::AlwaysInline);
+  LLVMContext &Context = Outlined->getContext();
+  Outlined->setAttributes(AttributeList::get(Context, Attributes, {}, {}));
+  Outlined->setDoesNotThrow();
   Outlined->addFnAttr(Attribute::NoInline);
   Outlined->addFnAttr(OutlinedAttribute);
 }

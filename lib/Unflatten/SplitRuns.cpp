@@ -11,99 +11,17 @@
 //
 // That gives two loops with an induction variable each, q and r. Either is
 // split again by the divisions of its variable, so the extents need not be
-// related. State lives in allocas until mem2reg runs.
+// related. High digits are counters instead, which takes less code. State
+// lives in allocas until mem2reg runs.
 //
 //===----------------------------------------------------------------------===//
 
-#include "chainfold/Unflatten/DigitWriter.h"
-#include "chainfold/Unflatten/LoopMarks.h"
-#include "llvm/IR/PatternMatch.h"
+#include "chainfold/Unflatten/RunSplitter.h"
 #include "llvm/Support/SaveAndRestore.h"
 
 using namespace llvm;
-using namespace llvm::PatternMatch;
 
 namespace chainfold {
-
-class DigitWriter::RunSplitter {
-public:
-  explicit RunSplitter(DigitWriter &Writer)
-      : Writer(Writer), Plan(Writer.Plan), Builder(Writer.Builder) {}
-
-  Value *testRunLengths();
-  void write();
-
-private:
-  /// Writes a loop of the given number of iterations, which is positive.
-  using LoopWriter = function_ref<void(Value *)>;
-
-  /// The splitting of one loop by one pair.
-  struct Level {
-    const DigitPair &Pair;
-    /// What the remainder changes by, and the magnitude of that.
-    int64_t Step;
-    Value *Stride;
-    /// The divisor, and the largest remainder.
-    Value *Extent, *Top;
-    /// The iterations that are yet to run.
-    AllocaInst *Left;
-    LoopWriter WriteRest;
-  };
-
-  /// A bit for each cut.
-  struct Signs {
-    unsigned Negative = 0, Unknown = 0;
-  };
-
-  void split(ArrayRef<const DigitPair *> Pairs, Value *Count, LoopWriter Inner);
-  void divide(const DigitPair &Pair);
-  void repeat(Value *Count, function_ref<Value *(Value *)> Body);
-  Value *getProgress(const Level &At);
-  void rewind(const Level &At);
-  Value *getRunLength(const Level &At);
-  void startNextRun(const Level &At);
-  void writeEqualRuns(const Level &At, Value *Runs, Value *Length);
-  Value *writeOneRun(const Level &At);
-  Value *writeWholeRunsOrOne(const Level &At, Value *RunsLeft);
-  void advance(AtomId Driver, Value *Steps);
-  void closeExits(const LoopCopy &Copy);
-  void writePieces(Value *Count, unsigned Cut, Signs Known);
-  Effort chooseEffort(Signs Known) const;
-  void writeBody(Value *Count, Signs Known);
-  void writeRunEnd(const LoopCopy &Copy, Value *Count);
-  Value *addInduction(const LoopCopy &Copy, Value *Start, int64_t Step,
-                      bool StaysPositive);
-
-  AllocaInst *addVariable(Value *Initial);
-  Value *load(AllocaInst *Variable) {
-    return Builder.CreateLoad(Variable->getAllocatedType(), Variable);
-  }
-  Value *loadAtom(AtomId Atom, Type *Ty);
-  Value *evaluateNow(const Polynomial &P) {
-    return Writer.evaluate(
-        P, Plan.WorkTy, [&](AtomId Atom, Type *) { return load(Atoms[Atom]); });
-  }
-  Value *add(AllocaInst *Variable, Value *Amount) {
-    Value *Sum = Builder.CreateAdd(load(Variable), Amount);
-    Builder.CreateStore(Sum, Variable);
-    return Sum;
-  }
-
-  DigitWriter &Writer;
-  const LoopPlan &Plan;
-  IRBuilder<> &Builder;
-  Value *One = Writer.constant(1);
-  DenseMap<AtomId, AllocaInst *> Atoms;
-  /// Those that have no loop of their own, and wrap as counters do.
-  SmallPtrSet<const DigitPair *, 4> CarriedPairs;
-  bool InRuns = false, InWholeRuns = false;
-  /// Digits in their users' types, while a loop over whole runs is written.
-  MapVector<std::pair<AtomId, Type *>, AllocaInst *> Narrow;
-  /// What each phi of the loop's header starts the next run with.
-  SmallVector<AllocaInst *> Carried;
-  /// What each phi of the loop's exit would get after the latest run.
-  SmallVector<AllocaInst *> Results;
-};
 
 /// Also makes sure that a step changes no quotient by more than one.
 Value *DigitWriter::RunSplitter::testRunLengths() {
@@ -208,8 +126,8 @@ void DigitWriter::RunSplitter::split(ArrayRef<const DigitPair *> Pairs,
   divide(Pair);
 
   // Runs are only counted if something needs their number.
-  bool Carries = &Pair != Plan.WholeRuns && Plan.carriesDigitsOf(Pair);
-  if (Carries) {
+  bool IsWhole = &Pair == Plan.WholeRuns;
+  if (!(IsWhole && Plan.CopiesWholeRuns) && Plan.carriesDigitsOf(Pair)) {
     for (const DigitPair *Above = &Pair;
          (Above = Plan.findNextDigit(*Above));) {
       divide(*Above);
@@ -217,7 +135,7 @@ void DigitWriter::RunSplitter::split(ArrayRef<const DigitPair *> Pairs,
     }
     return repeat(Count, [&](Value *Left) {
       Builder.CreateStore(Left, At.Left);
-      return writeOneRun(At);
+      return IsWhole ? writeLikeRuns(At) : writeOneRun(At);
     });
   }
   Value *Distance = Builder.CreateMul(Builder.CreateSub(Count, One), At.Stride);
@@ -226,7 +144,7 @@ void DigitWriter::RunSplitter::split(ArrayRef<const DigitPair *> Pairs,
       One);
   split(Plan.getPairsDrivenBy(Pair.Quotient), Runs, [&](Value *Some) {
     repeat(Some, [&](Value *RunsLeft) {
-      if (&Pair == Plan.WholeRuns)
+      if (IsWhole)
         return writeWholeRunsOrOne(At, RunsLeft);
       writeOneRun(At);
       return One;
@@ -296,6 +214,7 @@ void DigitWriter::RunSplitter::writeEqualRuns(const Level &At, Value *Runs,
     AtomId Atom = Each.Form.atoms().front();
     Type *Ty = Each.Old->getType();
     if (Plan.getDriver(Atom) == At.Pair.Quotient &&
+        !CarriedPairs.contains(Plan.Index.findPair(Atom)) &&
         !Narrow.contains({Atom, Ty}))
       Narrow[{Atom, Ty}] = addVariable(loadAtom(Atom, Ty));
   }
@@ -315,6 +234,22 @@ void DigitWriter::RunSplitter::writeEqualRuns(const Level &At, Value *Runs,
   Narrow.clear();
   startNextRun(At);
   add(At.Left, Builder.CreateNeg(Builder.CreateMul(Runs, Length)));
+}
+
+/// Writes the next run and all that are like it, and returns their iterations.
+/// A loop that spans a run or two divides nothing for that.
+Value *DigitWriter::RunSplitter::writeLikeRuns(const Level &At) {
+  Value *Length = getRunLength(At), *Left = load(At.Left);
+  AllocaInst *Runs = addVariable(One);
+  Value *AtStart = Builder.CreateICmpULT(getProgress(At), At.Stride);
+  Value *Repeats = Builder.CreateICmpUGE(Builder.CreateLShr(Left, 1), Length);
+  BasicBlock *Counted = Writer.addBlock("runs.known");
+  Writer.require(Builder.CreateAnd(AtStart, Repeats), Counted, "runs.whole");
+  Builder.CreateStore(Builder.CreateUDiv(Left, Length), Runs);
+  Builder.CreateBr(Counted);
+  Builder.SetInsertPoint(Counted);
+  writeEqualRuns(At, load(Runs), Length);
+  return Builder.CreateMul(load(Runs), Length);
 }
 
 Value *DigitWriter::RunSplitter::loadAtom(AtomId Atom, Type *Ty) {
@@ -356,165 +291,6 @@ Value *DigitWriter::RunSplitter::writeWholeRunsOrOne(const Level &At,
   Builder.CreateBr(Done);
   Builder.SetInsertPoint(Done);
   return load(Written);
-}
-
-Value *DigitWriter::RunSplitter::addInduction(const LoopCopy &Copy,
-                                              Value *Start, int64_t Step,
-                                              bool StaysPositive) {
-  IRBuilder<> Plain(Copy.Header, Copy.Header->begin());
-  PHINode *Phi = Plain.CreatePHI(Start->getType(), 2, "digit");
-  Plain.SetInsertPoint(Copy.Latch->getTerminator());
-  Value *Amount =
-      Plain.CreateSExtOrTrunc(Writer.constant(Step), Phi->getType());
-  Phi->addIncoming(Start, Copy.Preheader);
-  Phi->addIncoming(Plain.CreateAdd(Phi, Amount, "digit.next",
-                                   StaysPositive && Step > 0, StaysPositive),
-                   Copy.Latch);
-  return Phi;
-}
-
-/// No exit is taken before the last iteration.
-void DigitWriter::RunSplitter::closeExits(const LoopCopy &Copy) {
-  SmallVector<Loop::Edge> Exits;
-  Plan.L.getExitEdges(Exits);
-  for (auto [From, To] : Exits) {
-    auto *Branch = cast<BranchInst>(Copy.of(From)->getTerminator());
-    for (PHINode &Phi : To->phis())
-      Phi.removeIncomingValue(Copy.of(From));
-    if (From == Plan.L.getLoopLatch())
-      continue;
-    IRBuilder<>(Branch).CreateBr(
-        Branch->getSuccessor(Branch->getSuccessor(0) == To));
-    Branch->eraseFromParent();
-  }
-}
-
-/// Writes a run as the pieces that the cuts from number \p Cut on leave of it.
-void DigitWriter::RunSplitter::writePieces(Value *Count, unsigned Cut,
-                                           Signs Known) {
-  if (Cut == Plan.Cuts.size()) {
-    if (Known.Unknown || Plan.boundPiece(Known.Negative) > 0)
-      writeBody(Count, Known);
-    return;
-  }
-  const Polynomial &Sign = Plan.Cuts[Cut];
-  unsigned Bit = 1U << Cut;
-  // Partial runs are few, unless this is a block that ends in "if (i < n)".
-  if (Plan.WholeRuns && !InWholeRuns && !Sign.mentions(Digits::Iteration))
-    return writePieces(Count, Cut + 1, {Known.Negative, Known.Unknown | Bit});
-
-  auto WritePiece = [&](Value *Length, unsigned Negative) {
-    BasicBlock *End = Writer.addBlock("piece.end");
-    Writer.require(Builder.CreateIsNotNull(Length), End, "piece");
-    writePieces(Length, Cut + 1, {Negative, Known.Unknown});
-    Builder.CreateBr(End);
-    Builder.SetInsertPoint(End);
-  };
-  int64_t Step = *Plan.getStepInRun(Sign);
-  Value *Below = Builder.CreateBinaryIntrinsic(
-      Intrinsic::smax, evaluateNow(-Sign), Writer.constant(0));
-  Value *Steps =
-      Builder.CreateUDiv(Builder.CreateAdd(Below, Writer.constant(Step - 1)),
-                         Writer.constant(Step));
-  Value *Before = Builder.CreateBinaryIntrinsic(Intrinsic::umin, Steps, Count);
-  WritePiece(Before, Known.Negative | Bit);
-  advance(Digits::Iteration, Before);
-  WritePiece(Builder.CreateSub(Count, Before), Known.Negative);
-  advance(Digits::Iteration, Builder.CreateNeg(Before));
-}
-
-Effort DigitWriter::RunSplitter::chooseEffort(Signs Known) const {
-  if (Plan.CopiesWholeRuns && !InWholeRuns)
-    return Plan.UnrollsWholeRuns ? Effort::Cold : Effort::Compact;
-  if (Plan.UnrollsWholeRuns)
-    return Effort::Hot;
-  return !Known.Unknown &&
-                 Plan.boundPiece(Known.Negative) <= LoopPlan::MaxShortPiece
-             ? Effort::Cold
-             : Plan.RunEffort;
-}
-
-void DigitWriter::RunSplitter::writeBody(Value *Count, Signs Known) {
-  LoopCopy Copy(Writer, ".run");
-  for (auto [Compare, Cuts, IsNegated] : Plan.CutTests)
-    if (!(Cuts & Known.Unknown))
-      Copy.of(Compare)->replaceAllUsesWith(
-          Builder.getInt1(popcount(Cuts & Known.Negative) % 2 != IsNegated));
-  Builder.SetInsertPoint(Copy.Preheader->getTerminator());
-  for (auto [Phi, Variable] : zip(Plan.L.getHeader()->phis(), Carried))
-    Copy.of(&Phi)->setIncomingValueForBlock(Copy.Preheader, load(Variable));
-
-  DenseMap<std::pair<AtomId, Type *>, Value *> Written;
-  Writer.replaceDivisions(Copy, [&](AtomId Atom, Type *Ty) {
-    Value *&V = Written[{Atom, Ty}];
-    if (V)
-      return V;
-    IRBuilderBase::InsertPointGuard Restore(Builder);
-    Builder.SetInsertPoint(Copy.Preheader->getTerminator());
-    V = loadAtom(Atom, Ty);
-    if (Plan.getDriver(Atom) == Digits::Iteration)
-      V = addInduction(Copy, V, Plan.getStep(Atom), Plan.fitsSigned(Atom, Ty));
-    return V;
-  });
-
-  Value *Done = addInduction(Copy, Writer.constant(0), 1, true);
-  if (Plan.leavesLastIteration())
-    closeExits(Copy);
-  Instruction *Old = Copy.Latch->getTerminator();
-  BasicBlock *End = Writer.addBlock("run.end");
-  Builder.SetInsertPoint(Old);
-  Instruction *Branch = Builder.CreateCondBr(
-      Builder.CreateICmpEQ(Builder.CreateNUWAdd(Done, One), Count), End,
-      Copy.Header);
-  Branch->copyMetadata(*Old, LLVMContext::MD_loop);
-  Old->eraseFromParent();
-  setEffort(*Branch, chooseEffort(Known));
-  if (Plan.CopiesWholeRuns && !InWholeRuns)
-    dropVectorRequest(*Branch);
-  if (InWholeRuns)
-    addLoopAttribute(*Branch, Plan.UnrollsWholeRuns ? "llvm.loop.unroll.full"
-                                                    : WholeRunAttribute);
-  Builder.SetInsertPoint(End);
-  writeRunEnd(Copy, Count);
-}
-
-/// The value of \p Phi after \p Count iterations from \p Start, if it is an
-/// induction variable. One that is read from the loop instead would cost the
-/// loop its vector epilogue.
-static Value *skipIterations(const Loop &L, PHINode &Phi, Value *Start,
-                             Value *Count, IRBuilder<> &Builder) {
-  Value *Next = Phi.getIncomingValueForBlock(L.getLoopLatch());
-  Value *Step;
-  auto GetDistance = [&] {
-    return Builder.CreateMul(Builder.CreateZExtOrTrunc(Count, Step->getType()),
-                             Step);
-  };
-  if (Phi.getType()->isIntegerTy() &&
-      match(Next, m_c_Add(m_Specific(&Phi), m_Value(Step))) &&
-      L.isLoopInvariant(Step))
-    return Builder.CreateAdd(Start, GetDistance());
-  auto *Address = dyn_cast<GetElementPtrInst>(Next);
-  if (!Address || Address->getPointerOperand() != &Phi ||
-      Address->getNumIndices() != 1)
-    return nullptr;
-  Step = Address->getOperand(1);
-  if (!L.isLoopInvariant(Step) || Step->getType()->isVectorTy() ||
-      Step->getType() != Phi.getDataLayout().getIndexType(Phi.getType()))
-    return nullptr;
-  return Builder.CreateGEP(Address->getSourceElementType(), Start,
-                           GetDistance());
-}
-
-void DigitWriter::RunSplitter::writeRunEnd(const LoopCopy &Copy, Value *Count) {
-  for (auto [Phi, Variable] : zip(Plan.L.getHeader()->phis(), Carried)) {
-    Value *Next = skipIterations(Plan.L, Phi, load(Variable), Count, Builder);
-    Builder.CreateStore(
-        Next ? Next : Copy.of(&Phi)->getIncomingValueForBlock(Copy.Latch),
-        Variable);
-  }
-  if (!Plan.leavesLastIteration())
-    for (auto [Phi, Variable] : zip(Plan.L.getExitBlock()->phis(), Results))
-      Builder.CreateStore(Phi.removeIncomingValue(Copy.Latch), Variable);
 }
 
 void DigitWriter::splitIntoRuns(BasicBlock *Otherwise) {

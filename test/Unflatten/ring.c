@@ -1,13 +1,15 @@
 // A small function calls the split copy of a ring, and only for a long loop
 // that wraps.
 // RUN: %clang -O2 -S -emit-llvm %s -o - | FileCheck %s
-// RUN: %clang -O2 -g %s -o %t && %t
+// RUN: %clang -O2 -g -fverify-intermediate-code %s -o %t && %t
 
 // CHECK-LABEL: define {{.*}} @put(
+// CHECK-NOT: memcpy
 // CHECK: call {{.*}} @put.extracted(
+// CHECK-NOT: memcpy
 // CHECK: define internal {{.*}} @put.extracted(
-__attribute__((noinline)) void put(short *ring, unsigned head, const short *in,
-                                   int n) {
+__attribute__((noinline)) void put(short *restrict ring, unsigned head,
+                                   const short *in, int n) {
   for (int i = 0; i < n; ++i)
     ring[(head + i) & 511] = in[i];
 }
