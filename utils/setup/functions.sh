@@ -56,8 +56,8 @@ build_plugin() {
 # install_test_packages MAJOR
 install_test_packages() {
   install_missing "llvm-$1-tools" "lld-$1" "libclang-rt-$1-dev" libgtest-dev libopenblas-dev \
-    libblas-dev libglm-dev libcglm-dev qemu-user csmith libcsmith-dev ccache graphviz \
-    pkg-config meson git file dpkg-dev
+    libblas-dev libglm-dev libcglm-dev libeigen3-dev qemu-user csmith libcsmith-dev ccache \
+    graphviz pkg-config meson git file dpkg-dev
   if [ "$1" = 22 ]; then
     install_missing flang-22 mlir-22-tools libomp-22-dev
   fi

@@ -9,6 +9,12 @@ using namespace chainfold::eigen;
 
 /// In multiplications.
 static constexpr uint64_t MinWork = 128;
+/// In multiplications. Below the first, run-time tests cost more than a lone
+/// kernel gains. From the last on, a BLAS or several threads may be faster.
+static constexpr int64_t MinTestedWork = 64, MinDiagonalWork = 1024,
+                         MinDelegatedWork = int64_t(64) * 64 * 64;
+/// Eigen has routines of its own for these, which win on larger sizes.
+static constexpr int64_t MaxTriangleRows = 32, MaxSymmetricRows = 8;
 
 static uint64_t elementsOf(const Shape &Size) {
   return uint64_t(Size.Rows.Most) * uint64_t(Size.Columns.Most);
@@ -27,7 +33,7 @@ static void addTemporaries(const Node &Part, bool IsDirect, Footprint &Needs) {
     else
       Needs.UsesHeap = true;
   };
-  if (isEager(Part) && !IsDirect)
+  if ((isEager(Part) && !IsDirect) || Part.Kind == Form::Evaluated)
     Add(Part);
   // An outer product keeps its factor on the stack, and a diagonal is lazy.
   if (Part.Kind == Form::DiagonalOf ||
@@ -62,4 +68,73 @@ bool eigen::isTiny(const Assignment &Does) {
     Work = SaturatingMultiplyAdd<uint64_t>(elementsOf(Part), Inner.Most, Work);
     return Work >= MinWork;
   });
+}
+
+static bool isProduct(const Node &Part) { return Part.Kind == Form::Product; }
+
+static bool isVector(const Node &Part) {
+  return Part.Rows.Most == 1 || Part.Columns.Most == 1;
+}
+
+/// One product with run-time sizes, which Eigen computes with no allocation.
+static bool isLoneAndDirect(const Assignment &Does) {
+  unsigned Products = 0;
+  bool IsFixed = true;
+  Does.Source.contains([&](const Node &Part) {
+    Products += isProduct(Part);
+    IsFixed &= Part.isFixed();
+    return false;
+  });
+  return Products == 1 && !IsFixed && !footprintOf(Does).UsesHeap;
+}
+
+bool eigen::pays(ArrayRef<Site> Group) {
+  const Assignment &Does = Group.back().does();
+  return Group.size() > 1 || !isLoneAndDirect(Does) ||
+         Does.Source.contains([](const Node &Part) {
+           return isProduct(Part) && !isVector(Part) &&
+                  Part.Operands[0].Columns.Most != 1;
+         });
+}
+
+/// Whether the written order multiplies two matrices and the best does not.
+static bool isChainToVector(ArrayRef<Site> Group) {
+  auto Has = [&](function_ref<bool(const Node &)> Test) {
+    return any_of(
+        Group, [&](const Site &At) { return At.does().Source.contains(Test); });
+  };
+  auto IsConstant = [](const Node &Part) {
+    return Part.Kind == Form::Constant;
+  };
+  auto NeedsMatrix = [&](const Node &Part) {
+    if (Part.Kind == Form::Times || Part.Kind == Form::Over)
+      return !isVector(Part) && none_of(Part.Operands, IsConstant);
+    return is_contained({Form::Block, Form::DiagonalOf}, Part.Kind) ||
+           (is_contained({Form::Triangular, Form::SelfAdjoint}, Part.Kind) &&
+            Part.Operands[0].Kind != Form::Stored);
+  };
+  return isVector(Group.back().does().Source) && !Has(NeedsMatrix) &&
+         Has([](const Node &Part) {
+           return isEager(Part) && !isVector(Part) &&
+                  Part.Operands[0].Columns.Most != 1;
+         });
+}
+
+Limits eigen::limitsOf(ArrayRef<Site> Group) {
+  Limits Found;
+  if (isChainToVector(Group))
+    return Found;
+  for (const Site &At : Group) {
+    const Node &Source = At.does().Source;
+    if (At.Known->Below.Delegates)
+      Found.MostWork = MinDelegatedWork - 1;
+    if (Source.contains(Form::Triangular))
+      Found.MostTriangleRows = MaxTriangleRows;
+    if (Source.contains(Form::SelfAdjoint))
+      Found.MostSymmetricRows = MaxSymmetricRows;
+    if (Group.size() == 1 && isLoneAndDirect(At.does()))
+      Found.LeastWork =
+          Source.contains(Form::DiagonalOf) ? MinDiagonalWork : MinTestedWork;
+  }
+  return Found;
 }

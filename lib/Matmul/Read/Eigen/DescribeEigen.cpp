@@ -148,7 +148,15 @@ bool Prospector::judge(Function &F, Prospect &Result) {
     Result.Unpermitted = &F;
     return false;
   }
-  Result.Own = Assigner{std::move(Does), Permits, Found};
+  Assigner Known{std::move(Does), Permits, Found};
+  Site Alone{nullptr, &F, &Known};
+  // The fallback would evaluate the operand a second time.
+  if (Known.Does.Source.contains(Form::Evaluated) &&
+      (isDisabled(Feature::Heap) || isDisabled(Feature::Kernels) ||
+       !pays(Alone) || limitsOf(Alone).hasAny()))
+    Result.Obstacle = "it has an operand that Eigen must evaluate";
+  else
+    Result.Own = std::move(Known);
   return true;
 }
 
@@ -187,14 +195,20 @@ static void explain(Function &F, Prospector &Prospects, Prospector &Free,
     const Prospect &Found = Prospects.of(*Call->getCalledFunction());
     if (Found.Unpermitted)
       Unpermitted.insert(Call);
-    else if (!Found.Obstacle.empty() && !Found.isWorthFollowing())
+    else if (!Found.Obstacle.empty() && Found.isWorthFollowing())
+      Said.emit(Remarks::Detail, "EigenInParts", *Call,
+                "Eigen's expression is read in parts: " + Found.Obstacle, AM);
+    else if (!Found.Obstacle.empty())
       Said.emit(Remarks::Missed, "EigenKept", *Call,
                 "Eigen's expression stays as written: " + Found.Obstacle, AM);
   }
   if (Unpermitted.empty())
     return;
-  auto Offer = [&](CallBase &Call, const std::string &Gain) {
-    Said.emit(Remarks::Missed, "EigenNotPermitted", Call,
+  auto Offer = [&](ArrayRef<Site> Group) {
+    if (!pays(Group))
+      return;
+    std::string Gain = appraiseGroup(Group, Around, Appraise);
+    Said.emit(Remarks::Missed, "EigenNotPermitted", *Group.back().Call,
               "could compute " +
                   (Gain.empty() ? "Eigen's product with a kernel" : Gain) +
                   "; permit it with -chainfold-reorder or CHAINFOLD_REORDER",
@@ -205,14 +219,12 @@ static void explain(Function &F, Prospector &Prospects, Prospector &Free,
     Unpermitted.remove(At.Call);
     Group.push_back(At);
     if (!At.IsDeferred)
-      Offer(*At.Call,
-            appraiseGroup(std::exchange(Group, {}), Around, Appraise));
+      Offer(std::exchange(Group, {}));
   }
   for (CallBase *Call : Unpermitted) {
     Function *Callee = Prospects.of(*Call->getCalledFunction()).Unpermitted;
     if (const std::optional<Assigner> &Known = Free.of(*Callee).Own)
-      Offer(*Call,
-            appraiseGroup(Site{Call, Callee, &*Known}, Around, Appraise));
+      Offer(Site{Call, Callee, &*Known});
   }
 }
 
@@ -255,6 +267,8 @@ bool Describer::isIntact(ArrayRef<Site> Group) {
 }
 
 void Describer::describe(ArrayRef<Site> Group) {
+  if (!pays(Group))
+    return;
   for (CallBase *Evaluation : describeGroup(Group, Around, AM)) {
     SmallVector<Site, 1> Inner;
     descend(*Evaluation, nullptr, Inner);

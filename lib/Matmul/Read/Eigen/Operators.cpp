@@ -6,9 +6,10 @@ using namespace llvm;
 using namespace chainfold;
 using namespace chainfold::eigen;
 
-/// From this many multiplications on, a BLAS or several threads may be faster
-/// than a kernel.
-static constexpr int64_t MinDelegatedWork = 64 * 64 * 64;
+void Translator::requireAtMost(const Polynomial &Size, int64_t Limit) {
+  if (Limit)
+    Translated.Holds.NotNegative.push_back(Polynomial(Limit) - Size);
+}
 
 Translator::View Translator::combine(const Node &Part, View Left, View Right) {
   Op Kind = Part.Kind == Form::Sum          ? Op::Add
@@ -42,10 +43,9 @@ Translator::View Translator::multiply(const Node &Part, View Left, View Right) {
   }
   Left = store(Left, Part.Element);
   Right = store(Right, Part.Element);
-  if (Present->Known->Below.Delegates && !ChainEndsInVector)
-    Translated.Holds.NotNegative.push_back(Polynomial(MinDelegatedWork - 1) -
-                                           Left.rows() * Inner *
-                                               Right.columns());
+  Polynomial Work = Left.rows() * Inner * Right.columns();
+  requireAtMost(Work, Pays.MostWork);
+  requireAtMost(-Work, -Pays.LeastWork);
   Product.At = [=, Index = FirstSumIndex + Sums++, Element = Part.Element](
                    const Polynomial &I, const Polynomial &J) {
     RangeList Ranges;
@@ -148,6 +148,9 @@ Translator::View Translator::select(const Node &Part, View Whole,
     agree(Whole.Rows, Whole.Columns);
     [[fallthrough]];
   case Form::Triangular:
+    requireAtMost(Whole.rows(), Part.Kind == Form::Triangular
+                                    ? Pays.MostTriangleRows
+                                    : Pays.MostSymmetricRows);
     Result.At = [At, &Part](const Polynomial &I, const Polynomial &J) {
       return triangleAt(Part, I, J, At(I, J), At(J, I));
     };

@@ -125,38 +125,14 @@ static void postpone(const Site &At, const Environment &Around,
   Function &Body = createFor(At, Around);
   IRBuilder<> Builder(&Body.getEntryBlock());
   if (At.does().Resize)
-    Translator(Builder, false).resizeTarget(At, parametersOf(Body));
+    Translator(Builder, {}).resizeTarget(At, parametersOf(Body));
   Builder.CreateRetVoid();
   splice(Body, *At.Call, objectsOf(At), AM);
 }
 
-/// Whether there is a chain, and its result is a row or a column.
-static bool isChainToVector(ArrayRef<Site> Group) {
-  const Assignment &Last = Group.back().does();
-  auto IsProduct = [](const Node &Part) { return Part.Kind == Form::Product; };
-  auto IsChain = [&](const Node &Part) {
-    return IsProduct(Part) && any_of(Part.Operands, [&](const Node &Factor) {
-             return Factor.contains(IsProduct);
-           });
-  };
-  auto NeedsMatrix = [](const Node &Part) {
-    return Part.Kind == Form::Block || Part.Kind == Form::DiagonalOf ||
-           Part.Kind == Form::Triangular || Part.Kind == Form::SelfAdjoint ||
-           (Part.Kind == Form::Times && Part.Rows.Most != 1 &&
-            Part.Columns.Most != 1 &&
-            none_of(Part.Operands,
-                    [](const Node &Of) { return Of.Kind == Form::Constant; }));
-  };
-  return (Last.Source.Rows.Most == 1 || Last.Source.Columns.Most == 1) &&
-         (Group.size() > 1 || Last.Source.contains(IsChain)) &&
-         none_of(Group, [&](const Site &At) {
-           return At.does().Source.contains(NeedsMatrix);
-         });
-}
-
 static Translator translate(ArrayRef<Site> Group, ArrayRef<Value *> Objects,
                             IRBuilderBase &Builder) {
-  Translator Translated(Builder, isChainToVector(Group));
+  Translator Translated(Builder, limitsOf(Group));
   for (const Site &At : Group) {
     Translated.add(At, Objects);
     Objects = Objects.drop_front(At.does().objectCount());

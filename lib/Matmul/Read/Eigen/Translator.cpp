@@ -1,7 +1,6 @@
 //===- Translator.cpp - Eigen's assignments as statements -----------------===//
 
 #include "chainfold/Matmul/Read/Eigen/Translator.h"
-#include "chainfold/Matmul/Read/Eigen/Costs.h"
 
 using namespace llvm;
 using namespace chainfold;

@@ -3,7 +3,7 @@
 #ifndef CHAINFOLD_MATMUL_READ_EIGEN_COSTS_H
 #define CHAINFOLD_MATMUL_READ_EIGEN_COSTS_H
 
-#include "chainfold/Matmul/Read/Eigen/Expression.h"
+#include "chainfold/Matmul/Read/Eigen/Site.h"
 
 namespace chainfold::eigen {
 
@@ -16,6 +16,21 @@ Footprint footprintOf(const Assignment &Does);
 
 /// Whether Eigen's inline code for it is as good as a kernel, in any order.
 bool isTiny(const Assignment &Does);
+/// Whether kernels are faster for some sizes.
+bool pays(llvm::ArrayRef<Site> Group);
+
+/// The sizes for which kernels are no slower than Eigen. Zero is no limit.
+struct Limits {
+  /// In multiplications, of each product.
+  int64_t LeastWork = 0, MostWork = 0;
+  /// Of a triangular or self-adjoint factor.
+  int64_t MostTriangleRows = 0, MostSymmetricRows = 0;
+
+  bool hasAny() const {
+    return LeastWork || MostWork || MostTriangleRows || MostSymmetricRows;
+  }
+};
+Limits limitsOf(llvm::ArrayRef<Site> Group);
 
 } // namespace chainfold::eigen
 

@@ -4,7 +4,7 @@
 #define CHAINFOLD_MATMUL_READ_EIGEN_TRANSLATOR_H
 
 #include "chainfold/Matmul/Model/Description.h"
-#include "chainfold/Matmul/Read/Eigen/Site.h"
+#include "chainfold/Matmul/Read/Eigen/Costs.h"
 #include "llvm/IR/IRBuilder.h"
 
 namespace chainfold::eigen {
@@ -13,9 +13,8 @@ namespace chainfold::eigen {
 /// emits the calls of Eigen's members that give its symbols their values.
 class Translator {
 public:
-  /// If \p ChainEndsInVector, the best order has no large product of matrices.
-  Translator(llvm::IRBuilderBase &Builder, bool ChainEndsInVector)
-      : Builder(Builder), ChainEndsInVector(ChainEndsInVector) {}
+  Translator(llvm::IRBuilderBase &Builder, const Limits &Pays)
+      : Builder(Builder), Pays(Pays) {}
 
   /// \p Objects are the target and the source, or the target and two factors.
   void add(const Site &At, llvm::ArrayRef<llvm::Value *> Objects);
@@ -80,6 +79,8 @@ private:
                         bool IsRowMajor);
   View store(const View &Value, ElementType Element);
   void assign(const Storage &Target, const View::Elements &Value);
+  /// A limit of zero is none.
+  void requireAtMost(const Polynomial &Size, int64_t Limit);
   void resize(const Site &At, llvm::Value *Object, const View &Source);
 
   llvm::Value *get(llvm::Function *Getter, llvm::Value *Object);
@@ -94,7 +95,7 @@ private:
                                   const std::optional<Polynomial> &B);
 
   llvm::IRBuilderBase &Builder;
-  bool ChainEndsInVector;
+  Limits Pays;
   const Site *Present = nullptr;
   Description Does;
   Version Translated;

@@ -1,0 +1,102 @@
+// Each way to write a chain is reordered, and gives the written values.
+//
+// REQUIRES: eigen
+// RUN: %clangxx -O1 -I%eigen -mllvm -chainfold-reorder -Rpass=chainfold-matmul \
+// RUN:   -fno-caret-diagnostics %s -o %t 2>&1 | \
+// RUN:   FileCheck %s --implicit-check-not=Eigen/src
+// RUN: %t
+
+#include <Eigen/Core>
+#include <cstdio>
+#include <cstdlib>
+
+using Eigen::MatrixXd;
+using Eigen::VectorXd;
+#define CASE __attribute__((noinline)) static
+
+struct Operands {
+  MatrixXd A, B;
+  VectorXd X;
+};
+
+CASE void assigns(const Operands &In, VectorXd &Y) {
+  // CHECK-DAG: :[[#@LINE+1]]:{{.*}} computed (A*B)*C as A*(B*C)
+  Y = In.A * In.B * In.X;
+}
+
+CASE void throughName(const Operands &In, VectorXd &Y) {
+  MatrixXd Product = In.A * In.B;
+  // CHECK-DAG: :[[#@LINE+1]]:{{.*}} computed (A*B)*C as A*(B*C)
+  Y = Product * In.X;
+}
+
+CASE void throughAuto(const Operands &In, VectorXd &Y) {
+  auto Product = In.A * In.B;
+  // CHECK-DAG: :[[#@LINE+1]]:{{.*}} computed (A*B)*C as A*(B*C)
+  Y = Product * In.X;
+}
+
+CASE void inPlace(const Operands &In, VectorXd &Y) {
+  Y = In.X;
+  // CHECK-DAG: :[[#@LINE+1]]:{{.*}} computed (A*B)*C as A*(B*C)
+  Y = In.A * In.B * Y;
+}
+
+// Eigen evaluates the operand, whose stores must not look dead.
+CASE void evaluated(const Operands &In, VectorXd &Y) {
+  // CHECK-DAG: :[[#@LINE+1]]:{{.*}} computed (A*B)*C as A*(B*C)
+  Y = In.A.cwiseAbs() * In.B * In.X;
+}
+
+// The operand changes after the first product has read it.
+CASE void changedOperand(const Operands &In, VectorXd &Y) {
+  MatrixXd Copy = In.A;
+  MatrixXd Product = Copy * In.B;
+  Copy.setZero();
+  Y = Product * In.X;
+}
+
+// The temporary has the elements of another matrix, which are still in view.
+CASE void movedElements(const Operands &In, VectorXd &Y) {
+  MatrixXd Other = In.A;
+  const double *Elements = Other.data();
+  MatrixXd Product(std::move(Other));
+  Product.noalias() = In.A * In.B;
+  Y = Product * In.X;
+  Y[0] += Elements[0] - In.A.row(0).dot(In.B.col(0));
+}
+
+CASE void wrongSize(const Operands &In, VectorXd &Y) {
+  // CHECK-DAG: :[[#@LINE+1]]:{{.*}} computed {{.*}}A + B*(C*D)
+  Y += In.A * In.B * In.X;
+}
+
+// RUN: not --crash %t wrong 2>&1 | FileCheck %s --check-prefix=ASSERTS
+// ASSERTS: Assertion {{.*}}dst.rows() == src.rows()
+int main(int Count, char **) {
+  for (int Size : {1, 2, 7, 40}) {
+    Operands In{MatrixXd(Size, Size), MatrixXd(Size, Size), VectorXd(Size)};
+    for (int I = 0; I < Size * Size; ++I) {
+      In.A(I) = I % 5;
+      In.B(I) = I % 7 - 3;
+      In.X(I % Size) = I % 3 + 1;
+    }
+    VectorXd Wanted = VectorXd::Zero(Size);
+    for (int I = 0; I < Size * Size * Size; ++I) {
+      int Row = I % Size, Inner = I / Size % Size, Column = I / Size / Size;
+      Wanted(Row) += In.A(Row, Inner) * In.B(Inner, Column) * In.X(Column);
+    }
+    for (auto *Case : {assigns, throughName, throughAuto, inPlace, evaluated,
+                       changedOperand, movedElements})
+      for (int OldSize : {0, Size, Size + 1}) {
+        VectorXd Y = VectorXd::Ones(OldSize);
+        Case(In, Y);
+        if (Y.size() != Size || Y != Wanted)
+          return std::printf("wrong for size %d\n", Size);
+      }
+    VectorXd Y = VectorXd::Zero(Size + Count - 1);
+    wrongSize(In, Y);
+    if (Y != Wanted)
+      return 1;
+  }
+}

@@ -1,0 +1,17 @@
+// With fixed sizes and operands that are known to be apart, nothing of Eigen's
+// general product remains.
+//
+// REQUIRES: eigen
+// RUN: %clangxx -O2 -ffast-math -w -I%eigen -S -emit-llvm %s -o - | \
+// RUN:   FileCheck %s --implicit-check-not=gebp_kernel --implicit-check-not=malloc
+
+#include <Eigen/Core>
+
+struct Filter {
+  Eigen::Matrix<double, 12, 12> P, F, Q;
+  void predict();
+};
+
+// CHECK-LABEL: define {{.*}}predict
+// CHECK: call {{.*}}@chainfold.kernel
+void Filter::predict() { P = F * P * F.transpose() + Q; }
