@@ -122,8 +122,8 @@ void by_columns(int m, int n, const float *a, const float *x, float *y) {
 }
 
 void batched(int count, int n, float *a, float *b, float *c) {
+  // CHECK-DAG: :[[#@LINE+1]]:3: remark: loop nest is a matrix product
   for (int item = 0; item < count; item++)
-    // CHECK-DAG: :[[#@LINE+1]]:5: remark: loop nest is a matrix product
     for (int i = 0; i < n; i++)
       for (int l = 0; l < n; l++)
         for (int j = 0; j < n; j++)

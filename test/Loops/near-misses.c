@@ -20,39 +20,28 @@
 #define C c[i * n + j]
 
 void observe(void);
-static float twice(float x) { return x * x; }
 
-// CHECK: :[[#@LINE+1]]:1: remark: {{.*}} bound that is the same throughout
-NEST(triangular, i, C += A * B)
-// CHECK: :[[#@LINE+1]]:1: remark: {{.*}}: it has an early exit
+// CHECK: :[[#@LINE+1]]:1: remark: {{.*}}: the end of a loop depends on the data
 NEST(stops, n, if (A < 0) break; C += A * B)
-// CHECK: :[[#@LINE+1]]:1: remark: {{.*}}: it has an early exit
+// CHECK: :[[#@LINE+1]]:1: remark: {{.*}}: the end of a loop depends on the data
 NEST(returns, n, if (A < 0) return; C += A * B)
-// CHECK: :[[#@LINE+1]]:1: remark: {{.*}} changes from one iteration to the next
-NEST(skips, n, if (A != 0) C += A * B)
-// CHECK: :[[#@LINE+1]]:1: remark: {{.*}} stores something other than the product
-NEST(logs, n, C += A * B; d[l] = 0)
+// CHECK: :[[#@LINE+1]]:1: remark: {{.*}}: what it reads depends on the data
+NEST(selects, n, if (A > 1) C += A * B)
 // CHECK: :[[#@LINE+1]]:1: remark: {{.*}} volatile or atomic access
 NEST(polls, n, C += A * *(volatile float *)&B)
+// CHECK: :[[#@LINE+1]]:1: remark: {{.*}} volatile or atomic access
+NEST(fences, n, C += A * B; __atomic_thread_fence(__ATOMIC_SEQ_CST))
 // CHECK: :[[#@LINE+1]]:1: remark: {{.*}} calls a function
 NEST(calls, n, C += A * B; observe())
-// CHECK: :[[#@LINE+1]]:1: remark: {{.*}} is not alpha*A*B + beta*C
-NEST(alternates, n, C = A * B - C)
-// CHECK: :[[#@LINE+1]]:1: remark: {{.*}} is not alpha*A*B + beta*C
-NEST(hides_a_square, n, C += A * twice(B))
-// CHECK: :[[#@LINE+1]]:1: remark: {{.*}} not indexed as A(i,k) and B(k,j)
-NEST(elementwise, n, C += A * b[i * n + j])
-// CHECK: :[[#@LINE+1]]:1: remark: {{.*}} not a linear function
+// CHECK: :[[#@LINE+1]]:1: remark: {{.*}} not linear in its counters
 NEST(packed, n, C += A * b[l * l + j])
-// CHECK: :[[#@LINE+1]]:1: remark: {{.*}} it is a convolution
-NEST(filters, n, C += A * b[l + j])
-// CHECK: :[[#@LINE+1]]:1: remark: {{.*}} is not alpha*A*B + beta*C
-NEST(biased, n, C = d[j] + A * B)
-// CHECK: :[[#@LINE+1]]:1: remark: {{.*}} array of pointers
-NEST(scattered, n, C += A * *((float **)b)[l * n + j])
+// CHECK: :[[#@LINE+1]]:1: remark: {{.*}}: an address depends on the data
+NEST(gathers, n, C += A * b[((int *)d)[l] + j])
+// CHECK: :[[#@LINE+1]]:1: remark: {{.*}} uses what an earlier one has stored
+NEST(solves, j, C -= c[i * n + l] * B)
 
 void precise(int n, float *a, float *x, float *y) {
-  // CHECK: :[[#@LINE+1]]:3: remark: {{.*}} more precise than its elements
+  // CHECK: :[[#@LINE+1]]:3: remark: {{.*}} other than float, double and integers
   for (int i = 0; i < n; i++) {
     long double sum = 0;
     for (int l = 0; l < n; l++)

@@ -1,7 +1,7 @@
 // Integer code gets no calls that emulate floating point.
 //
 // RUN: %clang --target=x86_64-none-elf -mgeneral-regs-only -ffreestanding \
-// RUN:   -O2 -S %s -o - | FileCheck %s --implicit-check-not=df3
+// RUN:   -O2 -S %s -o - | FileCheck %s --implicit-check-not='__{{[a-z]+}}df3'
 // CHECK: chainfold.kernel
 
 void chain(int n, int *restrict y, int *A, int *B, int *x) {

@@ -22,8 +22,7 @@
 // RUN: llvm-objcopy -O binary -j .text %t.g.o %t.g.text
 // RUN: cmp %t.text %t.g.text
 
-__attribute__((noinline)) void multiply(int m, int k, int n, const float *a,
-                                        const float *b, float *c) {
+void multiply(int m, int k, int n, const float *a, const float *b, float *c) {
   for (int i = 0; i < m; i++)
     for (int j = 0; j < n; j++) {
       c[i * n + j] = 0;

@@ -209,5 +209,9 @@ Conditions Assumptions::conditions() const {
   erase_if(Needed.NotNegative, [&](const Polynomial &P) {
     return !boundsOneSymbol(P) && least(P, Narrowed) >= 0;
   });
+  // A test at run time has 64 bits, and fails if they overflow.
+  for (Polynomial &P : Needed.NotNegative)
+    if (P.constantTerm() > powerOfTwo(62))
+      P += powerOfTwo(62) - P.constantTerm();
   return Needed;
 }

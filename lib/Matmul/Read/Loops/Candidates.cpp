@@ -12,6 +12,7 @@ static constexpr Integer MaxUnrolled = 4, MaxUnrolledWork = 64;
 /// A window of 3x3 is a stencil.
 static constexpr Integer MaxStencil = 9;
 static constexpr ptrdiff_t MaxPasses = 2;
+static constexpr uint64_t MaxStructBytes = 256;
 
 static bool mayBeElement(const Value *V, unsigned Depth = 0) {
   if (isa<LoadInst, CallBase, ExtractValueInst>(V))
@@ -74,6 +75,37 @@ bool chainfold::mayMoveElement(const Instruction &I) {
          mayBeElement(Store->getValueOperand(), 1);
 }
 
+bool chainfold::isLongCopy(const Instruction &I) {
+  const auto *Copy = dyn_cast<MemTransferInst>(&I);
+  const auto *Length =
+      Copy ? dyn_cast<ConstantInt>(Copy->getLength()) : nullptr;
+  return Copy && (!Length || Length->uge(MaxStructBytes));
+}
+
+Signs chainfold::findSigns(const Function &F) {
+  Signs Has;
+  unsigned Joins = 0;
+  bool Divides = false, Copies = false;
+  for (const BasicBlock &Block : F) {
+    Joins += isa<PHINode>(Block.front());
+    for (const Instruction &I : Block) {
+      Has.MultipliesAndAdds = Has.MultipliesAndAdds || isMultiplyAdd(I);
+      Divides |= I.isIntDivRem();
+      Copies |= isLongCopy(I);
+      if (Has.MayStage || !Joins || !mayMoveElement(I))
+        continue;
+      Has.MovesElements = true;
+      Has.MayStage = any_of(ownersOf(I), [](const Value *Owner) {
+        return mayBeTemporary(Owner) && !isa<PHINode>(Owner);
+      });
+    }
+  }
+  Has.MayStage |= Has.MovesElements && Copies;
+  Has.MayHaveNest = Joins && (Has.MultipliesAndAdds ||
+                              (Has.MovesElements && (Joins > 1 || Divides)));
+  return Has;
+}
+
 unsigned chainfold::heightOf(const Loop &L) {
   unsigned Deepest = 0;
   for (const Loop *Inner : L.getLoopsInPreorder())
@@ -104,6 +136,16 @@ static std::optional<AtomId> fastestIndex(const Region &Elements) {
   return Fastest;
 }
 
+static bool swapsDimensions(const Statement &S, const Access &Read) {
+  for (const Range &First : S.Ranges)
+    for (const Range &Second : S.Ranges)
+      if (isLargerStride(S.Output.stride(First.Index),
+                         S.Output.stride(Second.Index)) &&
+          isLargerStride(Read.stride(Second.Index), Read.stride(First.Index)))
+        return true;
+  return false;
+}
+
 static bool multipliesArrays(const Expr &Value) {
   auto Varies = [](const Expr &Factor) {
     return Factor->FreeIndices.any() && !Factor->UsesPartial;
@@ -129,11 +171,13 @@ static Gain gainOf(const Statement &S) {
   }
   if (!multipliesArrays(S.Value) || productDepth(S) < 2) {
     std::optional<AtomId> Written = fastestIndex(writtenBy(S));
-    bool Permutes = Written && any_of(Reads, [&](const Region &Read) {
-                      std::optional<AtomId> Fastest = fastestIndex(Read);
-                      return Fastest && Fastest != Written &&
-                             Read.Place.indices() == S.Output.indices();
-                    });
+    bool Permutes =
+        Written && any_of(Reads, [&](const Region &Read) {
+          std::optional<AtomId> Fastest = fastestIndex(Read);
+          return Fastest && Read.Place.indices() == S.Output.indices() &&
+                 (Fastest != Written ||
+                  (S.Value.is(Op::Load) && swapsDimensions(S, Read.Place)));
+        });
     if (Permutes && Work > MaxUnrolledWork)
       return Gain::Permutation;
     // A table of a formula merges with nothing.
@@ -193,6 +237,16 @@ const Value *chainfold::ownerOf(const Value *Pointer) {
     Owner = getUnderlyingObject(Holder);
   }
   return Owner;
+}
+
+SmallVector<const Value *, 8> chainfold::ownersOf(const Instruction &I) {
+  SmallVector<const Value *, 8> Owners;
+  for (const Value *Operand : I.operands())
+    if (Operand->getType()->isPointerTy() && !isa<Function>(Operand))
+      Owners.push_back(ownerOf(Operand));
+  if (I.getType()->isPointerTy())
+    Owners.push_back(ownerOf(&I));
+  return Owners;
 }
 
 bool chainfold::mayBeTemporary(const Value *Owner) {

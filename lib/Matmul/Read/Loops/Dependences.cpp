@@ -16,7 +16,7 @@ static bool isNegative(const Polynomial &P) {
   return !P.terms().empty() && P.terms().front().Coefficient < 0;
 }
 
-static bool isLarger(const Polynomial &A, const Polynomial &B) {
+bool chainfold::isLargerStride(const Polynomial &A, const Polynomial &B) {
   auto Size = [](const Polynomial &Stride) {
     std::pair<size_t, Integer> Largest;
     for (const Term &Each : Stride.terms())
@@ -70,7 +70,8 @@ bool chainfold::mayMeet(const Region &First, const Region &Second,
   // They share a byte if -FirstBytes < Distance < SecondBytes.
   Integer FirstBytes = First.Place.Type.bytes(),
           SecondBytes = Other.Type.bytes();
-  Polynomial Distance = First.Place.Address - Other.Address;
+  Polynomial Mine = First.Place.Address, Theirs = Other.Address,
+             Distance = Mine - Theirs;
   auto IsRefuted = [&] {
     std::vector<Polynomial> Meeting = Rows;
     Meeting.push_back(Distance + FirstBytes - 1);
@@ -90,10 +91,14 @@ bool chainfold::mayMeet(const Region &First, const Region &Second,
     if (!Stride.isZero() && !is_contained(Strides, Stride))
       Strides.push_back(Stride);
   }
-  stable_sort(Strides, isLarger);
+  stable_sort(Strides, isLargerStride);
   size_t Before = Assumed.Holds.NotNegative.size();
   for (const Polynomial &Stride : Strides) {
-    auto [Quotient, Rest] = split(Distance, Stride, /*ToNearest=*/true);
+    // An index that both share may stand in different subscripts.
+    auto [MyRow, MyRest] = split(Mine, Stride, /*ToNearest=*/true);
+    auto [TheirRow, TheirRest] = split(Theirs, Stride, /*ToNearest=*/true);
+    auto [Carry, Rest] = split(MyRest - TheirRest, Stride, /*ToNearest=*/true);
+    Polynomial Quotient = MyRow - TheirRow + Carry;
     size_t Kept = Assumed.Holds.NotNegative.size();
     if (Quotient.isZero() ||
         !Assumed.guess(Stride - std::max(FirstBytes, SecondBytes), All) ||
@@ -104,6 +109,8 @@ bool chainfold::mayMeet(const Region &First, const Region &Second,
     }
     Rows.insert(Rows.end(), {Quotient, -Quotient});
     Distance = Rest;
+    Theirs = TheirRest;
+    Mine = Theirs + Rest;
     if (IsRefuted())
       return false;
   }
@@ -129,7 +136,7 @@ chainfold::locate(const Region &Inner, const Statement &Writer,
   };
   auto Order = to_vector(seq<unsigned>(Writer.Ranges.size()));
   stable_sort(Order, [&](unsigned A, unsigned B) {
-    return isLarger(StrideAt(A), StrideAt(B));
+    return isLargerStride(StrideAt(A), StrideAt(B));
   });
 
   std::vector<Polynomial> Found(Order.size());

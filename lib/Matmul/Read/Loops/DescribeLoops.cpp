@@ -63,7 +63,8 @@ private:
   bool describeIn(Function &F, const Search &Wanted, bool IsTrial);
   bool describe(Function &F, Search Wanted);
   void describeProducts(Function &F);
-  void describeLinks(Module &M);
+  bool stagesElements(Function &F, const SmallPtrSetImpl<Function *> &Movers);
+  void describeLinks(Module &M, const SmallPtrSetImpl<Function *> &Staging);
   void describeHelper(Function &Helper, unsigned CallDepth);
 
   FunctionAnalysisManager &AM;
@@ -259,7 +260,9 @@ bool LoopReader::describeIn(Function &F, const Search &Wanted, bool IsTrial) {
 
 /// Only a function that turns out to have a nest to describe may change.
 bool LoopReader::describe(Function &F, Search Wanted) {
-  if (F.size() < 2 || isDescribed(F) || !around(F).mayCallKernels())
+  // Eigen's expressions are read whole, and its own loops are tuned.
+  if (F.size() < 2 || isDescribed(F) || !eigen::nameInEigen(F).empty() ||
+      !around(F).mayCallKernels())
     return false;
   if (reveal(F, Wanted, /*IsTrial=*/true)) {
     {
@@ -325,8 +328,40 @@ void LoopReader::describeHelper(Function &Helper, unsigned CallDepth) {
     describeHelper(*Call->getCalledFunction(), CallDepth + 1);
 }
 
-/// Describes the nests that share a temporary with a step, or fill its result.
-void LoopReader::describeLinks(Module &M) {
+/// Whether two loops, block copies or calls of \p Movers use one temporary.
+bool LoopReader::stagesElements(Function &F,
+                                const SmallPtrSetImpl<Function *> &Movers) {
+  DenseMap<const Value *, const void *> FirstUser;
+
+  bool IsShared = false;
+  auto Note = [&](Instruction &I, const void *Site) {
+    for (const Value *Owner : ownersOf(I))
+      if (mayBeTemporary(Owner) && !isa<PHINode>(Owner))
+        IsShared |= FirstUser.try_emplace(Owner, Site).first->second != Site;
+  };
+  // All block copies count as one, since LLVM joins those itself.
+  for (CallBase *Call : findCalls(F, [](CallBase &) { return true; }))
+    if (isLongCopy(*Call))
+      Note(*Call, &F);
+    else if (Movers.contains(Call->getCalledFunction()) &&
+             around(F).maySeeThrough(*Call))
+      Note(*Call, Call);
+  if (IsShared || !Movers.contains(&F))
+    return IsShared;
+  for (const Loop *L : AM.getResult<LoopAnalysis>(F))
+    if (Traits Has = traitsOf(*L); Has.MovesElements && !Has.IsOpaque)
+      for (BasicBlock *Block : L->blocks())
+        for (Instruction &I : *Block)
+          if (isa<LoadInst, StoreInst>(I) &&
+              !isa<AllocaInst>(getLoadStorePointerOperand(&I)))
+            Note(I, L);
+  return IsShared;
+}
+
+/// Describes the nests that share a temporary with a step, or fill its result,
+/// and those of the functions in \p Staging that use one.
+void LoopReader::describeLinks(Module &M,
+                               const SmallPtrSetImpl<Function *> &Staging) {
   // A step is a described call, or that of a helper which has one.
   SmallSetVector<Function *, 8> Steps, Hosts;
   for (Function &F : M)
@@ -342,28 +377,20 @@ void LoopReader::describeLinks(Module &M) {
           Steps.insert(Caller);
 
   for (Function *F : to_vector(make_pointer_range(M))) {
-    if (!Hosts.contains(F))
+    if (!Hosts.contains(F) && !Staging.contains(F))
       continue;
     SmallPtrSet<const Value *, 8> Shared;
     SmallVector<CallBase *> Others;
-    auto OwnersOf = [](CallBase &Call) {
-      SmallVector<const Value *, 8> Owners;
-      SmallVector<Value *> Passed(Call.args());
-      Passed.push_back(&Call);
-      for (Value *V : Passed)
-        if (V->getType()->isPointerTy())
-          Owners.push_back(ownerOf(V));
-      return Owners;
-    };
+
     for (CallBase *Call : findCalls(*F, [](CallBase &) { return true; })) {
       if (Steps.contains(Call->getCalledFunction()))
-        set_union(Shared, OwnersOf(*Call));
+        set_union(Shared, ownersOf(*Call));
       else if (around(*F).maySeeThrough(*Call))
         Others.push_back(Call);
     }
     SmallSetVector<Function *, 8> Callees;
     for (CallBase *Call : Others)
-      if (any_of(OwnersOf(*Call), mayBeTemporary))
+      if (any_of(ownersOf(*Call), mayBeTemporary))
         Callees.insert(Call->getCalledFunction());
     auto Links = [&](Gain Kind, const NestReading &Reading) {
       auto OwnerOf = [&](const Access &Place) -> const Value * {
@@ -405,29 +432,25 @@ void LoopReader::describeLinks(Module &M) {
   }
 }
 
-/// Whether \p F may have a nest of interest. This is all that most code costs.
-static bool mayHaveNest(Function &F, SmallVectorImpl<Function *> &Multiplying) {
-  unsigned Joins = 0;
-  bool Multiplies = false, Moves = false, Divides = false;
-  for (BasicBlock &Block : F) {
-    Joins += isa<PHINode>(Block.front());
-    for (Instruction &I : Block) {
-      Multiplies = Multiplies || isMultiplyAdd(I);
-      Moves = Moves || (Joins && mayMoveElement(I));
-      Divides |= I.isIntDivRem();
-    }
-  }
-  if (Multiplies)
-    Multiplying.push_back(&F);
-  return Joins && (Multiplies || (Moves && (Joins > 1 || Divides)));
-}
-
 bool LoopReader::run(Module &M) {
-  SmallPtrSet<Function *, 16> Candidates, Seen;
+  SmallPtrSet<Function *, 16> Candidates, Seen, Movers, Staging;
   SmallVector<Function *> Multiplying;
-  for (Function &F : M)
-    if (mayHaveNest(F, Multiplying))
+  for (Function &F : M) {
+    Signs Has = findSigns(F);
+    if (Has.MultipliesAndAdds)
+      Multiplying.push_back(&F);
+    if (Has.MayHaveNest)
       Candidates.insert(&F);
+    if (Has.MayStage)
+      Staging.insert(&F);
+    if (!Has.MovesElements)
+      continue;
+    Movers.insert(&F);
+    if (F.getInstructionCount() <= MaxHelperSize)
+      for (CallBase *Call : callsOf(F))
+        if (any_of(ownersOf(*Call), mayBeTemporary))
+          Staging.insert(Call->getCaller());
+  }
   // The multiplication may be in an operator, or in a dot product.
   for (unsigned CallDepth = 0; CallDepth < MaxCallDepth; ++CallDepth)
     for (Function *F : std::exchange(Multiplying, {}))
@@ -436,11 +459,11 @@ bool LoopReader::run(Module &M) {
           Candidates.insert(Call->getCaller());
           Multiplying.push_back(Call->getCaller());
         }
-  // Eigen's expressions are read whole, and its own loops are tuned.
+  Staging.remove_if([&](Function *F) { return !stagesElements(*F, Movers); });
   for (Function *F : to_vector(make_pointer_range(M)))
-    if (Candidates.contains(F) && eigen::nameInEigen(*F).empty())
+    if (Candidates.contains(F))
       describeProducts(*F);
-  describeLinks(M);
+  describeLinks(M, Staging);
   return Changed;
 }
 

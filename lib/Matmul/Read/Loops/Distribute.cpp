@@ -411,7 +411,10 @@ Refusal Distributor::finish(Assignment A, Program &Does) {
   if (A.IsConditional)
     return "it stores only under a condition";
   for (const Polynomial &Need : A.Needs)
-    if (indicesOf(Need).any() || !Assumed.require(Need))
+    if (indicesOf(Need).any()
+            ? !Assumed.proves(Need, A.Ranges) &&
+                  !narrow(A.Ranges, Need, {}, Assumed, /*MayAssume=*/true)
+            : !Assumed.require(Need))
       return "it stores only under a condition";
   A.Needs.clear();
   normalize(A);

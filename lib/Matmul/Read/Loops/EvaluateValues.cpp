@@ -231,6 +231,14 @@ Symbolic Evaluator::computeInteger(Instruction &I) {
     Value *Operand = I.getOperand(0);
     if (Operand->getType()->isIntegerTy(1))
       return {};
+    // A struct that is passed by value packs several members into one integer.
+    if (IsInvariant && isa<TruncInst>(I) &&
+        (isa<Argument, ExtractValueInst, CallBase>(Operand) ||
+         match(Operand, m_c_Or(m_Value(), m_Shl(m_Value(), m_Value()))) ||
+         any_of(Operand->users(), [](const User *U) {
+           return isa<LShrOperator, AShrOperator>(U);
+         })))
+      return {};
     Symbolic Narrow = valueOf(Operand);
     if (Narrow.Kind != Symbolic::Integer)
       return {};

@@ -121,19 +121,21 @@ static bool mergeRanges(Nest &N, Assumptions &Assumed) {
   return false;
 }
 
-/// Makes Test >= 0 a bound of the innermost range that it mentions, if it is at
-/// least as tight as the bound that it replaces.
-static bool narrow(RangeList &Ranges, const Polynomial &Test,
-                   ArrayRef<Range> Around, Assumptions &Assumed) {
+bool chainfold::narrow(RangeList &Ranges, const Polynomial &Test,
+                       ArrayRef<Range> Around, Assumptions &Assumed,
+                       bool MayAssume) {
   for (size_t Depth : reverse(seq(Ranges.size()))) {
     Range New = Ranges[Depth];
     if (!Test.mentions(New.Index))
       continue;
     auto [Stride, Rest] = Test.divide(Polynomial::atom(New.Index));
     RangeList Outside = join(Around, ArrayRef(Ranges).take_front(Depth));
-    if (Stride == 1 && Assumed.proves(-Rest - New.Begin, Outside))
+    auto Holds = [&](const Polynomial &P) {
+      return MayAssume ? Assumed.guess(P, Outside) : Assumed.proves(P, Outside);
+    };
+    if (Stride == 1 && Holds(-Rest - New.Begin))
       New.Begin = -Rest;
-    else if (Stride == -1 && Assumed.proves(New.End - Rest - 1, Outside))
+    else if (Stride == -1 && Holds(New.End - Rest - 1))
       New.End = Rest + 1;
     else
       return false;

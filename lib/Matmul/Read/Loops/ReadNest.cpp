@@ -97,31 +97,75 @@ static Refusal protect(std::vector<Region> Unchanged, Version &Read) {
   return nullptr;
 }
 
-static Refusal readVersion(const NestRegion &Region, bool MayReorder,
-                           NestSymbols &Symbols, std::vector<bool> &Decisions,
-                           Version &Read) {
-  Evaluator Run(Region, Symbols, Decisions, MayReorder);
+static Version substitute(Version Read, Substitution With) {
+  Read.Holds = substitute(Read.Holds, With);
+  for (Statement &S : Read.Does.Statements)
+    S = substitute(S, With);
+  for (Scratch &Own : Read.Does.Temporaries)
+    Own = {*Polynomial::atom(Own.Buffer).substitute(With).asAtom(),
+           Own.Bytes.substitute(With)};
+  return Read;
+}
+
+/// \p General for arrays whose descriptors give adjacent elements, if it has
+/// any.
+static std::optional<Version>
+withUnitStrides(const Version &General,
+                const DenseMap<AtomId, int64_t> &Members) {
+  DenseMap<AtomId, Polynomial> Strides;
+  std::vector<Polynomial> Zero;
+  for (const Statement &S : General.Does.Statements) {
+    std::vector<Region> Reached = readBy(S);
+    Reached.push_back(writtenBy(S));
+    for (const auto &[Place, Ranges, IsPartial] : Reached) {
+      std::optional<AtomId> First;
+      bool HasConstant = false;
+      for (const Range &Each : Ranges) {
+        Polynomial Stride = Place.stride(Each.Index);
+        HasConstant |= Stride.asConstant().value_or(0) != 0;
+        if (AtomId Atom = Stride.asAtom().value_or(0);
+            Members.contains(Atom) &&
+            (!First || Members.at(Atom) < Members.at(*First)))
+          First = Atom;
+      }
+      if (First && !HasConstant && Place.Type.bytes() > 1 &&
+          Strides.try_emplace(*First, Place.Type.bytes()).second)
+        Zero.push_back(Polynomial::atom(*First) - Place.Type.bytes());
+    }
+  }
+  Version Dense = substitute(General, Lookup{Strides});
+  append_range(Dense.Holds.Zero, Zero);
+  return !Zero.empty() && Dense.Holds.simplify() ? std::optional(Dense)
+                                                 : std::nullopt;
+}
+
+static Refusal readVersions(const NestRegion &Region, bool MayReorder,
+                            std::vector<bool> &Decisions,
+                            NestReading &Reading) {
+  Evaluator Run(Region, Reading.Symbols, Decisions, MayReorder);
   if (Refusal Why = Run.run())
     return Why;
+  Version Read;
   Refusal Why = distribute(Run.Tree, Read);
-  Symbols.resize(Run.Tree.NextSymbol - FirstSymbol);
-  if (!Why && Read.Does.Statements.empty())
-    return "it has no effect";
-  return Why ? Why : protect(std::move(Run.Unchanged), Read);
+  Reading.Symbols.resize(Run.Tree.NextSymbol - FirstSymbol);
+  if (!Why)
+    Why = Read.Does.Statements.empty()
+              ? "it has no effect"
+              : protect(std::move(Run.Unchanged), Read);
+  if (Why)
+    return Why;
+  if (std::optional<Version> Dense = withUnitStrides(Read, Run.Tree.Members))
+    Reading.Does.Versions.push_back(std::move(*Dense));
+  Reading.Does.Versions.push_back(std::move(Read));
+  return nullptr;
 }
 
 /// Drops the symbols that the versions do not mention.
 static void compact(NestReading &Reading) {
   std::vector<bool> IsUsed(Reading.Symbols.size());
   auto Rename = [&](Substitution With) {
-    for (Version &Each : Reading.Does.Versions) {
-      Each.Holds = substitute(Each.Holds, With);
-      for (Statement &S : Each.Does.Statements)
-        S = substitute(S, With);
-      for (Scratch &Own : Each.Does.Temporaries)
-        Own = {*Polynomial::atom(Own.Buffer).substitute(With).asAtom(),
-               Own.Bytes.substitute(With)};
-    }
+    for (Version &Each : Reading.Does.Versions)
+      Each = substitute(std::move(Each), With);
   };
   auto Note = [&](AtomId Atom) -> std::optional<Polynomial> {
     if (!isIndex(Atom))
@@ -155,12 +199,8 @@ Refusal chainfold::readNest(const NestRegion &Region, bool MayReorder,
   Refusal First = nullptr;
   std::vector<bool> Decisions;
   for (unsigned Paths = 0; Paths < MaxPaths; ++Paths) {
-    Version Read;
-    if (Refusal Why =
-            readVersion(Region, MayReorder, Reading.Symbols, Decisions, Read))
-      First = First ? First : Why;
-    else
-      Versions.push_back(std::move(Read));
+    Refusal Why = readVersions(Region, MayReorder, Decisions, Reading);
+    First = First ? First : Why;
     while (!Decisions.empty() && !Decisions.back())
       Decisions.pop_back();
     if (Decisions.empty())

@@ -16,6 +16,18 @@ namespace chainfold {
 bool isMultiplyAdd(const llvm::Instruction &I);
 /// Whether \p I stores a number that comes from memory with little change.
 bool mayMoveElement(const llvm::Instruction &I);
+bool isLongCopy(const llvm::Instruction &I);
+
+/// What one look at each instruction shows. This is all that most code costs.
+struct Signs {
+  bool MultipliesAndAdds = false;
+  /// Whether a loop may move elements, and whether to or from a temporary.
+  bool MovesElements = false, MayStage = false;
+  /// Whether it may have a product or a permutation.
+  bool MayHaveNest = false;
+};
+Signs findSigns(const llvm::Function &F);
+
 /// The most levels of loops in \p L, itself included.
 unsigned heightOf(const llvm::Loop &L);
 
@@ -38,6 +50,8 @@ bool takesManyPasses(const Description &Does);
 
 /// The variable, allocation or argument through which \p Pointer is reached.
 const llvm::Value *ownerOf(const llvm::Value *Pointer);
+/// Those of the pointers that \p I takes or returns.
+llvm::SmallVector<const llvm::Value *, 8> ownersOf(const llvm::Instruction &I);
 /// Whether \p Owner may be a temporary of its function.
 bool mayBeTemporary(const llvm::Value *Owner);
 

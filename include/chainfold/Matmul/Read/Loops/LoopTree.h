@@ -87,6 +87,9 @@ void forEachPolynomial(const Expr &Value,
 
 // Dependences.cpp
 
+/// Goes by the degree of the strides, and then by their coefficients.
+bool isLargerStride(const Polynomial &A, const Polynomial &B);
+
 /// The iterations of the loops around two accesses that are compared.
 enum class Iterations : uint8_t {
   Same,
@@ -134,6 +137,12 @@ void forwardValues(Assignments &List, llvm::ArrayRef<Range> Around,
 /// proportion, turns tests into bounds, and rolls up sums that are written out.
 void normalize(Assignment &A, llvm::ArrayRef<Range> Around,
                Assumptions &Assumed, bool MayRoll);
+
+/// Makes Test >= 0 a bound of the innermost range that it mentions, if it is at
+/// least as tight as the bound that it replaces.
+bool narrow(RangeList &Ranges, const Polynomial &Test,
+            llvm::ArrayRef<Range> Around, Assumptions &Assumed,
+            bool MayAssume = false);
 
 /// What to add to the index of \p Over, so that its bounds and \p Uses are
 /// simplest. That puts the indices of a triangle at its rows and columns.
