@@ -11,6 +11,40 @@
 using namespace llvm;
 using namespace chainfold;
 
+static bool isWellFormed(const ExprNode &N) {
+  if (N.Type.IsFloat ? N.Type.Bits != 32 && N.Type.Bits != 64
+                     : N.Type.Bits < 1 || N.Type.Bits > 128)
+    return false;
+  switch (N.Kind) {
+  case Op::Load:
+  case Op::Symbol:
+  case Op::Constant:
+  case Op::Position:
+  case Op::Partial:
+    return N.Operands.empty();
+  case Op::Negate:
+  case Op::Conjugate:
+  case Op::RealPart:
+  case Op::ImaginaryPart:
+  case Op::Convert:
+    return N.Operands.size() == 1;
+  case Op::Add:
+  case Op::Subtract:
+  case Op::Multiply:
+  case Op::Divide:
+  case Op::Complex:
+  case Op::Sum:
+  case Op::IfZero:
+  case Op::IfNotNegative:
+    return N.Operands.size() == 2;
+  case Op::MultiplyAdd:
+    return N.Operands.size() == 3;
+  case Op::Opaque:
+    return true;
+  }
+  return false;
+}
+
 namespace {
 class Archive {
 public:
@@ -93,7 +127,7 @@ private:
       field(N.Place);
     else
       (*this)(N.Number, N.Ranges, N.Name);
-    Failed |= N.Kind == Op::Sum && N.Operands.size() != 2;
+    Failed |= IsReading && !isWellFormed(N);
     if (IsReading && !Failed)
       E = Expr(std::move(N));
   }
