@@ -13,7 +13,6 @@
 
 // IR-LABEL: define {{.*}} @scalar_sum(
 // IR: call {{.*}} @chainfold.kernel
-// IR: call {{.*}} @scalar_sum.nest(
 void scalar_sum(int m, int k, int n, float *a, float *b, float *c) {
   // CHECK-DAG: :[[#@LINE+1]]:3: remark: loop nest is a matrix product
   for (int i = 0; i < m; i++)

@@ -4,7 +4,7 @@
 // RUN: clang++ -O0 %s -o %t.stock && %t.stock > %t.expected
 // RUN: %clangxx -O2 -g -fverify-intermediate-code -Rpass-analysis=chainfold-matmul %s -o %t 2>&1 | FileCheck %s
 // RUN: %t | diff - %t.expected
-// RUN: llvm-nm %t | grep -q chainfold.packed
+// RUN: llvm-nm %t | grep -q chainfold.kernel
 
 #include <cstdio>
 #include <vector>

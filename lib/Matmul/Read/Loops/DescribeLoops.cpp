@@ -198,6 +198,8 @@ bool LoopReader::describeIn(Function &F, const Search &Wanted, bool IsTrial) {
   bool Found = false;
   while (!Pending.empty()) {
     Loop &L = *AM.getResult<LoopAnalysis>(F).getLoopFor(Pending.pop_back_val());
+    if (wasDescribed(L))
+      continue;
     Traits Has = traitsOf(L);
     if (!Wanted.MayGain(L, Has)) {
       Enqueue(reverse(L));
@@ -261,8 +263,8 @@ bool LoopReader::describeIn(Function &F, const Search &Wanted, bool IsTrial) {
 /// Only a function that turns out to have a nest to describe may change.
 bool LoopReader::describe(Function &F, Search Wanted) {
   // Eigen's expressions are read whole, and its own loops are tuned.
-  if (F.size() < 2 || isDescribed(F) || !eigen::nameInEigen(F).empty() ||
-      !around(F).mayCallKernels())
+  if (F.size() < 2 || isDescribed(F) || F.getName().starts_with("chainfold.") ||
+      !eigen::nameInEigen(F).empty() || !around(F).mayCallKernels())
     return false;
   if (reveal(F, Wanted, /*IsTrial=*/true)) {
     {

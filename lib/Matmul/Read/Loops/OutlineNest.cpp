@@ -16,9 +16,16 @@
 #include "llvm/IR/IntrinsicInst.h"
 #include "llvm/Transforms/Utils/BasicBlockUtils.h"
 #include "llvm/Transforms/Utils/CodeExtractor.h"
+#include "llvm/Transforms/Utils/LoopUtils.h"
 
 using namespace llvm;
 using namespace chainfold;
+
+static constexpr const char *ReadMark = "chainfold.read";
+
+bool chainfold::wasDescribed(const Loop &L) {
+  return findOptionMDForLoop(&L, ReadMark);
+}
 
 namespace {
 class Outliner {
@@ -297,6 +304,8 @@ void chainfold::outlineNest(const NestRegion &Region, NestReading Reading,
                             AttributeSet Attributes) {
   bool Ends = all_of(Region.root().getLoopsInPreorder(),
                      [](const Loop *L) { return isMustProgress(L); });
+  for (Loop *L : Region.root().getLoopsInPreorder())
+    addStringMetadataToLoop(L, ReadMark, 1);
   Outliner Mover(Region);
   Mover.hoistInvariants();
   SmallVector<Value *> Symbols = Mover.emitSymbols(Reading.Symbols);

@@ -49,6 +49,9 @@ void outlineNest(const NestRegion &Region, NestReading Reading,
                  const llvm::CodeExtractorAnalysisCache &Cache,
                  llvm::AttributeSet Attributes);
 
+/// Whether \p L is the written code of an earlier run.
+bool wasDescribed(const llvm::Loop &L);
+
 /// The most loops around any multiplication within a sum of \p S, its own
 /// ranges included. Zero if it has none.
 unsigned productDepth(const Statement &S);
