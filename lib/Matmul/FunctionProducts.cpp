@@ -281,7 +281,11 @@ Error StepRewriter::tryChain(Chain Found, ChainFinder &Finder,
     bool HasKernel = any_of(concat<Statement>(Plans[0].Whole.Statements,
                                               Plans[0].Sliced.Statements),
                             IsFaster);
-    if (!WrittenCost.asConstant() || !Of.Holds.empty() || !HasKernel)
+    std::optional<Integer> Gain = (WrittenCost - Plans[0].Cost).asConstant();
+    bool IsSure = Of.Holds.empty()
+                      ? HasKernel || IsReordered
+                      : IsReordered && Gain > CostUnit * MinTestedCost / 4;
+    if (!WrittenCost.asConstant() || !IsSure)
       New.Pays.NotNegative.push_back(
           WrittenCost - CostUnit * (MinTestedCost +
                                     CostWeights().Statement * Of.Steps.size()));

@@ -144,7 +144,10 @@ ChainFinder::connect(const BoundStep &Last,
     }
     if (Facts.temporaryAt(
             Around.pointerOf(writtenBy(Member.Statements.back()))))
-      for_each(Member.Users, Add);
+      for (const BoundStep *User : Member.Users)
+        // Work is not put off into a branch that an option may leave out.
+        if (!Last.IsPlain || Last.At->getParent() == User->At->getParent())
+          Add(User);
     Add(Member.Twin);
   }
   return Found;

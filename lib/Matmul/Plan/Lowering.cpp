@@ -179,6 +179,8 @@ Expr Lowering::tensorFor(const Summand &S, const RangeList &Around,
   if (Expr Known = find(S, *Ranges))
     return Known;
   sortForLayout(*Ranges, S, How.Sizes);
+  if (How.Transposes && Ranges->size() == 2 && Ranges->back().isRectangular())
+    std::swap(Ranges->front(), Ranges->back());
   Expr Element = Into.define(
       *Ranges, spell(S, *Ranges, Type, How.Permits.AssumeFinite), How.Permits);
   Statement Plain = std::move(Into.Statements.back());

@@ -300,9 +300,9 @@ void Planner::search(const Sample &Guess, unsigned Trials) {
     for (const Region &Elements : reachedBy(S))
       Touched +=
           Guess(countOf(Elements.Ranges, Elements.Place.indices())) / CostUnit;
-  Lowering::Settings How{Guess, Rules.Weights,
-                         std::max(Touched * MaxGrowth, AlwaysFits), true,
-                         Permits};
+  Lowering::Settings How{
+      Guess, Rules.Weights, std::max(Touched * MaxGrowth, AlwaysFits),
+      true,  false,         Permits};
   std::optional<Plan> Best;
   double Least = Guess(Rules.WrittenCost) * Margin;
   // Returns the cost, which is infinite if there is no code for it.
@@ -327,12 +327,12 @@ void Planner::search(const Sample &Guess, unsigned Trials) {
     for (auto [Tensor, IsReplaced] : zip(Choices, Replaces))
       if (IsReplaced)
         Inlined.insert(Tensor);
-    for (bool UsesSymmetry : {true, false}) {
+    for (auto [UsesSymmetry, Transposes] :
+         {std::pair(true, false), {false, false}, {false, true}}) {
       How.UsesSymmetry = UsesSymmetry;
-      Trial Tried = lower(Inlined, How);
-      bool IsMirrored = !Tried.Steps.Mirrors.empty();
-      Known->second = Consider(std::move(Tried));
-      if (!IsMirrored || Known->second != HUGE_VAL)
+      How.Transposes = Transposes;
+      Known->second = Consider(lower(Inlined, How));
+      if (Known->second != HUGE_VAL || !Rules.CanWrite)
         break;
     }
     return Known->second;

@@ -51,7 +51,8 @@ std::string Namer::operator()(AtomId Atom) {
     unsigned Round = Used / Letters.size();
     return Letters[Used++ % Letters.size()] + (Round ? utostr(Round) : "");
   };
-  if (V->hasName() && isa<Argument, GlobalValue, AllocaInst>(V) &&
+  if (V->hasName() && !V->getName().starts_with("_") &&
+      isa<Argument, GlobalValue, AllocaInst>(V) &&
       all_of(V->getName(), [](char C) { return isAlnum(C) || C == '_'; }))
     return Name = V->getName().str();
   return Name = V->getType()->isPointerTy()   ? Next("CABDEFGH", Buffers)
@@ -135,9 +136,10 @@ std::string FormulaWriter::write(const Expr &Value, const Graph &G,
                             : Infix(Value[0], " + ", Value[1]);
   }
   case Op::IfZero:
-    return Value.contains(Op::Load)
-               ? Part(Value[Value[1].contains(Op::Load)], Binds)
-               : "I";
+    if (!Value[1].contains(Op::Load))
+      return Value.contains(Op::Load) ? "diag(" + Part(Value[0], 0) + ")" : "I";
+    return std::string(Binds > 0, '(') + Part(Value[1], 0) + " + diag" +
+           std::string(Binds > 0, ')');
   case Op::Opaque:
     return "f(" +
            Part(*std::max_element(
@@ -178,9 +180,14 @@ std::string chainfold::describeGain(const Graph &Written, ArrayRef<Plan> Plans,
   Namer Names(Symbols);
   Polynomial Old = multiplicationsOf(Written),
              New = Plans.front().Multiplications;
-  std::string Text =
-      Formulas.Text + " as " + Formulas.write(Plans.front().Steps);
-  if (!Plans.front().Steps.Mirrors.empty())
+  std::string Text = Formulas.Text,
+              Better = Formulas.write(Plans.front().Steps);
+  bool IsMirrored = !Plans.front().Steps.Mirrors.empty();
+  if (Better != Text)
+    Text += " as " + Better;
+  else if (!IsMirrored)
+    Text += " without what is repeated or never read";
+  if (IsMirrored)
     Text += " on one triangle";
   Text += ": " + Names.count(Old) + " multiplications become ";
   Text += Names.count(New);

@@ -18,7 +18,9 @@ public:
     /// The most elements of a new tensor.
     double MaxElements = HUGE_VAL;
     bool UsesSymmetry = true;
-    Permission Permits;
+    /// Lays new matrices out the other way, as a library may need them.
+    bool Transposes = false;
+    Permission Permits = {};
   };
   Lowering(Graph &Into, const Settings &How) : Into(Into), How(How) {}
 

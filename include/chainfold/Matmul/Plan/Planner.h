@@ -8,7 +8,7 @@
 namespace chainfold {
 
 /// Run-time sizes get at most this many plans.
-constexpr size_t MaxPlans = 6;
+constexpr size_t MaxPlans = 10;
 
 struct Plan : Schedule {
   /// What it relies on, beside the conditions of the written code.
