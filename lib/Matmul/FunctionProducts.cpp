@@ -155,6 +155,12 @@ void StepRewriter::readSteps() {
           Objects.insert(soleObject(Pointer, Facts.TLI));
     Steps.push_back(std::move(*Bound));
   }
+  // What is copied into one of these objects belongs with them.
+  for (Instruction *I : reverse(Order))
+    if (auto *Copy = dyn_cast<MemTransferInst>(I);
+        Copy && Objects.contains(soleObject(Copy->getDest(), Facts.TLI)) &&
+        Facts.temporaryAt(Copy->getSource()))
+      Objects.insert(soleObject(Copy->getSource(), Facts.TLI));
   Objects.erase(nullptr);
   std::vector<BoundStep> All;
   auto Next = Steps.begin();

@@ -13,7 +13,7 @@ using namespace llvm::PatternMatch;
 using namespace chainfold;
 
 /// Of the arithmetic that is taken apart.
-constexpr unsigned MaxDepth = 6, MaxTerms = 6, MaxDegree = 5;
+constexpr unsigned MaxDepth = 12, MaxVisited = 256, MaxTerms = 6, MaxDegree = 7;
 
 bool SymbolTable::isFull() const {
   return FirstSymbol + Values.size() >= FirstPart;
@@ -74,41 +74,9 @@ Polynomial SymbolTable::fit(Polynomial P, unsigned Bits,
   return P;
 }
 
-/// Fortran's extents are clamped to zero, zeroed if another one is, and passed
-/// through 32 bits. Returns the product of sizes that \p V is otherwise.
-std::optional<Polynomial> SymbolTable::readExtent(Value *V, Conditions &Holds,
-                                                  unsigned Depth) {
-  Value *A = nullptr, *B = nullptr;
-  const APInt *Shift = nullptr;
-  auto IsEmpty = m_SpecificICmp(CmpInst::ICMP_EQ, m_Value(), m_Zero());
-  auto Raised = m_Shl(m_Value(A), m_SpecificInt(32));
-  Conditions Needed;
-  Polynomial P = Polynomial::tooLarge();
-  if (match(V, m_SMax(m_Value(A), m_Zero()))) {
-    P = read(A, &Needed, Depth + 1);
-    Needed.NotNegative.push_back(P);
-  } else if (match(V, m_Select(m_CombineOr(IsEmpty, m_c_Or(IsEmpty, m_Value())),
-                               m_Zero(), m_Value(A)))) {
-    P = read(A, &Needed, Depth + 1);
-    Needed.Zero.push_back(P - Polynomial::atom(atomOf(V)));
-  } else if (V->getType()->isIntegerTy(64) &&
-             match(V, m_AShr(m_CombineOr(Raised, m_c_Mul(Raised, m_Value(B))),
-                             m_APInt(Shift))) &&
-             Shift->ule(32) && Shift->uge(16)) {
-    P = read(A, nullptr, Depth + 1);
-    if (isa<MulOperator>(cast<User>(V)->getOperand(0)))
-      P = P * read(B, nullptr, Depth + 1);
-    P = fit(P, 32, Needed) * powerOfTwo(32 - Shift->getZExtValue());
-  }
-  if (P.size() != 1 || P.terms().front().Coefficient < 0 ||
-      P.terms().front().Atoms.size() > MaxDegree)
-    return std::nullopt;
-  Holds.append(Needed);
-  return P;
-}
-
-/// Without \p Holds, the result is right modulo the width of \p V.
-Polynomial SymbolTable::read(Value *V, Conditions *Holds, unsigned Depth) {
+/// Unless \p IsExact, the result is right modulo the width of \p V.
+Polynomial SymbolTable::read(Value *V, Conditions &Holds, bool IsExact,
+                             unsigned Depth) {
   V = Facts.forward(V);
   unsigned Bits = V->getType()->getIntegerBitWidth();
   const APInt *Known = nullptr;
@@ -117,54 +85,68 @@ Polynomial SymbolTable::read(Value *V, Conditions *Holds, unsigned Depth) {
   if (match(V, m_APInt(Known)))
     return toInteger(*Known, true);
   Value *A = nullptr, *B = nullptr;
-  if (Depth == MaxDepth || Bits < 32)
+  Visited = Depth ? Visited + 1 : 0;
+  if (Depth >= MaxDepth || Visited > MaxVisited || Bits < 32)
     return Polynomial::atom(atomOf(V));
-  if (std::optional<Polynomial> Extent =
-          Holds ? readExtent(V, *Holds, Depth) : std::nullopt)
-    return *Extent;
 
   Conditions Needed;
   Polynomial P = Polynomial::tooLarge();
   auto *Wrapping = dyn_cast<OverflowingBinaryOperator>(V);
-  bool IsExact = !Wrapping || Wrapping->hasNoSignedWrap();
+  bool MayWrap = Wrapping && !Wrapping->hasNoSignedWrap();
   auto Operand = [&](Value *Of) {
-    return read(Of, Holds && IsExact ? &Needed : nullptr, Depth + 1);
+    return read(Of, Needed, IsExact && !MayWrap, Depth + 1);
   };
   auto Binary = [&](auto Combine) {
     Polynomial Left = Operand(A);
     return Combine(Left, Operand(B));
   };
-  if (match(V, m_AddLike(m_Value(A), m_Value(B))))
+  if (match(V, m_AddLike(m_Value(A), m_Value(B)))) {
     P = Binary(std::plus<>());
-  else if (match(V, m_Sub(m_Value(A), m_Value(B))) && !isa<PtrToIntInst>(A))
+  } else if (match(V, m_Sub(m_PtrToInt(m_Value(A)), m_PtrToInt(m_Value(B))))) {
+    MayWrap = true;
+    P = distance(B, A, Needed, Depth + 1);
+
+  } else if (match(V, m_Sub(m_Value(A), m_Value(B))) && !isa<PtrToIntInst>(A)) {
     P = Binary(std::minus<>());
-  else if (match(V, m_Mul(m_Value(A), m_Value(B))))
+  } else if (match(V, m_Mul(m_Value(A), m_Value(B)))) {
     P = Binary(std::multiplies<>());
-  else if (match(V, m_Shl(m_Value(A), m_APInt(Known))) && Known->ult(16))
+  } else if (match(V, m_Shl(m_Value(A), m_APInt(Known))) && Known->ule(35) &&
+             Known->ult(Bits - 1)) {
     P = Operand(A) * powerOfTwo(Known->getZExtValue());
-  else if (Holds && match(V, m_ZExtOrSExt(m_Value(A))) &&
-           A->getType()->isIntegerTy(32)) {
-    P = Operand(A);
-    if (isa<ZExtInst>(V))
+  } else if (match(V, m_Shr(m_Value(A), m_APInt(Known))) &&
+             Known->ult(Bits - 1)) {
+    // A count of bytes becomes one of elements, or a narrow number is extended.
+    unsigned Shift = Known->getZExtValue();
+    auto [Quotient, Rest] =
+        read(A, Needed, false, Depth + 1).divide(powerOfTwo(Shift));
+    if (Rest.isZero())
+      P = fit(Quotient, Bits - Shift, Needed);
+    if (isa<LShrOperator>(V))
       Needed.NotNegative.push_back(P);
   } else if (match(V, m_ZExtOrSExt(m_Value(A))) &&
              A->getType()->isIntegerTy(32) &&
-             (isa<SExtInst>(V) || cast<ZExtInst>(V)->hasNonNeg())) {
-    P = read(A, &Needed, Depth + 1);
-    if (!Needed.empty())
-      P = Polynomial::atom(atomOf(Facts.forward(A)));
-    return P;
+             (IsExact || match(V, m_SExtLike(m_Value())))) {
+    P = read(A, Needed, true, Depth + 1);
+    if (IsExact && isa<ZExtInst>(V))
+      Needed.NotNegative.push_back(P);
+  } else if (Value *Usual = usualValue(V, Needed, Depth + 1)) {
+    P = Operand(Usual);
   }
+  // What a join is made of may have been computed in one of its branches.
+  auto IsElsewhere = [&](AtomId Atom) {
+    return isa<Instruction>(V) &&
+           !Facts.DT.dominates(valueOf(Atom), cast<Instruction>(V));
+  };
+  bool Joins = isa<PHINode>(V) || (A && A->getType()->isPointerTy());
   if (P.isTooLarge() || P.size() > MaxTerms ||
+      (Joins && any_of(P.atoms(), IsElsewhere)) ||
       any_of(P.terms(), [](const Term &Each) {
         return Each.Atoms.size() > MaxDegree ||
                magnitude(Each.Coefficient) > powerOfTwo(40);
       }))
     return Polynomial::atom(atomOf(V));
-  if (!Holds)
-    return P;
-  Holds->append(Needed);
-  return IsExact ? P : fit(P, Bits, *Holds);
+  Holds.append(Needed);
+  return IsExact && MayWrap ? fit(P, Bits, Holds) : P;
 }
 
 Expr SymbolTable::scalar(Value *V, ElementType Type) {
@@ -178,12 +160,12 @@ Expr SymbolTable::scalar(Value *V, ElementType Type) {
   return Expr::symbol(atomOf(V), Type);
 }
 
-Access SymbolTable::element(Value *Pointer, ElementType Type,
-                            Conditions &Holds) {
+Access SymbolTable::element(Value *Pointer, ElementType Type, Conditions &Holds,
+                            unsigned Depth) {
   const DataLayout &DL = Facts.F.getDataLayout();
   Polynomial Address;
   Pointer = Facts.forward(Pointer);
-  for (unsigned Depth = 0; Depth < MaxDepth; ++Depth) {
+  for (unsigned Offsets = 0; Offsets < MaxDepth; ++Offsets) {
     auto *Offset = dyn_cast<GEPOperator>(Pointer);
     if (!Offset || Offset->getSourceElementType()->isScalableTy())
       break;
@@ -198,10 +180,9 @@ Access SymbolTable::element(Value *Pointer, ElementType Type,
                 ->getElementOffset(cast<ConstantInt>(Subscript)->getZExtValue())
                 .getFixedValue());
       else
-        Sum +=
-            read(Subscript,
-                 Subscript->getType()->isIntegerTy(64) ? nullptr : &Needed, 0) *
-            Integer(Index.getSequentialElementStride(DL).getFixedValue());
+        Sum += read(Subscript, Needed, !Subscript->getType()->isIntegerTy(64),
+                    Depth) *
+               Integer(Index.getSequentialElementStride(DL).getFixedValue());
     }
     if (Sum.isTooLarge() || Sum.size() > 2 * MaxTerms)
       break;
@@ -385,14 +366,14 @@ Polynomial SymbolTable::read(const SCEV *S, Instruction &Since, Region &Into,
   if (Depth > 2 * MaxDepth)
     return Polynomial::tooLarge();
   if (const auto *Known = dyn_cast<SCEVConstant>(S))
-    return read(Known->getValue(), nullptr, 0);
+    return read(Known->getValue(), Holds, false, 0);
   if (const auto *Leaf = dyn_cast<SCEVUnknown>(S)) {
     auto *I = dyn_cast<Instruction>(Facts.forward(Leaf->getValue()));
     Loop *Around = I ? Facts.loops().getLoopFor(I->getParent()) : nullptr;
     if (Around && !Around->contains(&Since) && !Facts.DT.dominates(I, &Since))
       return Polynomial::tooLarge();
     if (!S->getType()->isPointerTy())
-      return read(Leaf->getValue(), nullptr, 0);
+      return read(Leaf->getValue(), Holds, false, 0);
     Access Start = element(Leaf->getValue(), {}, Holds);
     Into.Place.Buffer = Start.Buffer;
     return Start.Address;

@@ -285,7 +285,7 @@ Error ChainFinder::Proof::putOff(const BoundStep &Step, ArrayRef<bool> IsDead) {
     if (IsVisible && Finder.Points.contains(I))
       return refuse("another chain is decided between the steps");
     const BoundStep *Other = Around.stepAt(I);
-    if (isMember(Other))
+    if (isMember(Other) || match(I, m_Intrinsic<Intrinsic::stacksave>()))
       continue;
     if (Facts.isBarrier(*I) && !(Other && !Other->IsPlain))
       return refuse(describeCulprit(*I), I,

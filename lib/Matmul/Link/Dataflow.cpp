@@ -318,9 +318,20 @@ bool Linker::add(size_t Position) {
                 Source->Value->Place.Address - Source->Written.Place.Address;
             Source = latestWrite(Read, Source->Position);
           }
-          return Source && Source->IsVirtual && !Source->IsBytes &&
-                 !locate(Read, Source->Written) &&
-                 reshape(S, Read, Source->Written, Result.Holds);
+          if (!Source || !Source->IsVirtual || Source->IsBytes)
+            return false;
+          // A split that is sure to fit beats a guess that two strides are
+          // equal.
+          std::optional<Subscripts> Where = locate(Read, Source->Written);
+          Statement Split = S;
+          Conditions Tests;
+          if ((Where && Where->Holds.Zero.empty()) ||
+              !reshape(Split, Read, Source->Written, Tests) ||
+              (Where && !Tests.empty()))
+            return false;
+          S = std::move(Split);
+          Result.Holds.append(Tests);
+          return true;
         }))
       break;
   S.Value = mapLoads(S.Value, S.Ranges, [&](const Region &Read) {

@@ -31,21 +31,6 @@ static bool isSquareRoot(Instruction &I, const TargetLibraryInfo &TLI) {
          (Function == LibFunc_sqrt || Function == LibFunc_sqrtf);
 }
 
-/// The predecessor from which \p Phi brings the most telling pointer: not a
-/// null one, nor the end of a single element. Null if that is not clear.
-static BasicBlock *usualEdge(PHINode &Phi) {
-  auto Rank = [](Value *Pointer) {
-    if (isa<ConstantPointerNull>(getUnderlyingObject(Pointer)))
-      return 0;
-    return 1 + isa<GEPOperator>(Pointer->stripInBoundsConstantOffsets());
-  };
-  auto Ranks = to_vector(map_range(Phi.incoming_values(), Rank));
-  const int *Best = std::max_element(Ranks.begin(), Ranks.end());
-  return Best != Ranks.end() && count(Ranks, *Best) == 1
-             ? Phi.getIncomingBlock(Best - Ranks.begin())
-             : nullptr;
-}
-
 /// Whether this outcome of \p Condition means that an allocation succeeded.
 static bool meansAllocated(Value *Condition, bool IsTrue,
                            const TargetLibraryInfo &TLI) {
@@ -153,7 +138,7 @@ Value *PreviewPlanner::followSteps(PHINode &Phi, unsigned Depth) {
 }
 
 /// `End - Begin` and `End == Begin` are known before their buffer is allocated,
-/// given the path that allocates it. Returns such a value of \p I; else I.
+/// unless it is tiny. Returns such a value of \p I; else I.
 Value *PreviewPlanner::measureBuffer(Instruction &I, unsigned Depth) {
   Value *End = nullptr, *Begin = nullptr;
   auto *Compare = dyn_cast<ICmpInst>(&I);
@@ -166,30 +151,9 @@ Value *PreviewPlanner::measureBuffer(Instruction &I, unsigned Depth) {
                               m_PtrToInt(m_Value(Begin))))) {
     return &I;
   }
-  SmallMapVector<BasicBlock *, BasicBlock *, 2> Edges;
-  for (Value **Pointer : {&End, &Begin}) {
-    for (PHINode *Phi = nullptr; (Phi = dyn_cast<PHINode>(*Pointer)) &&
-                                 !Facts.DT.dominates(Phi, Point);) {
-      BasicBlock *&From = Edges[Phi->getParent()];
-      From = From ? From : usualEdge(*Phi);
-      if (!From || !From->getSingleSuccessor() || canReach(Phi, Phi, Point) ||
-          canReach(&I, Phi, Point))
-        return &I;
-      *Pointer = Phi->getIncomingValueForBlock(From);
-    }
-  }
   Conditions Tests;
-  Access First = Around.Symbols.element(Begin, {}, Tests),
-         Last = Around.Symbols.element(End, {}, Tests);
-  Polynomial Bytes = Last.Address - First.Address;
-  if (First.Buffer != Last.Buffer ||
-      !isHeapAllocation(Around.Symbols.valueOf(First.Buffer), Facts.TLI) ||
-      Bytes.isTooLarge() ||
-      Facts.F.getDataLayout().getPointerTypeSize(End->getType()) != 8 ||
-      !require(Tests, Depth) || !all_of(Edges, [&](auto Edge) {
-        return requireEdge(*Edge.second, cast<PHINode>(Edge.first->front()),
-                           Depth);
-      }))
+  Polynomial Bytes = Around.Symbols.distance(Begin, End, Tests);
+  if (Bytes.isTooLarge() || !require(Tests, Depth))
     return &I;
   IRBuilderBase &Builder = Facts.scratchBefore(&I);
   Value *Total = Builder.getInt64(0);

@@ -258,16 +258,14 @@ bool chainfold::reshape(Statement &Reader, const Region &Read,
                             Others = dimensionsOf(Whole);
   for (const Dimension &Mine : Own)
     for (auto [Rank, Theirs] : drop_begin(enumerate(Others), !Others.empty())) {
-      auto [Step, Odd] = Theirs.Stride.divide(Mine.Stride);
       const Dimension &Next = Others[Rank - 1];
-      if (!Mine.Over.isRectangular() || !Mine.Over.Begin.isZero() ||
-          !Theirs.Over.isRectangular() || !Odd.isZero() || Mine.Sign < 0)
-        continue;
       // How far the index goes before it reaches the next dimension.
-      Polynomial Inner = Step * Theirs.Over.extent();
-      auto [Outer, Rest] = Mine.Over.End.divide(Inner);
-      if (Inner == 1 || Mine.Stride * Inner != Next.Stride)
+      auto [Inner, Odd] = Next.Stride.divide(Mine.Stride);
+      if (!Mine.Over.isRectangular() || !Mine.Over.Begin.isZero() ||
+          !Theirs.Over.isRectangular() || !Odd.isZero() || Inner == 1 ||
+          Theirs.Stride * Theirs.Over.extent() != Next.Stride)
         continue;
+      auto [Outer, Rest] = Mine.Over.End.divide(Inner);
       if (Rest.isZero() && Outer != 1)
         return split(Reader, Mine.Over, Outer, Inner);
       // Only the value of a flat index's extent can show that it takes them

@@ -7,7 +7,7 @@
 using namespace llvm;
 using namespace chainfold;
 
-constexpr unsigned MaxFusedNodes = Expr::MaxNodes / 4;
+constexpr unsigned MaxFusedNodes = Expr::MaxNodes / 4, MaxRecomputedNodes = 7;
 
 /// Whether reading \p Value costs no more than reading a copy of it.
 static bool isFree(const Expr &Value) {
@@ -21,6 +21,16 @@ static bool isFree(const Expr &Value) {
   });
 }
 
+/// Whether an element takes less time to compute again than to store and load.
+static bool isCheap(const Expr &Value) {
+  unsigned Loads = 0;
+  return Value->Size <= MaxRecomputedNodes &&
+         !Value.contains([&](const Expr &Part) {
+           return (Part.is(Op::Load) && ++Loads > 1) || Part->Type.IsComplex ||
+                  is_contained({Op::Sum, Op::Divide, Op::Opaque}, Part->Kind);
+         });
+}
+
 static bool readsBuffer(const Statement &S, AtomId Buffer) {
   return S.Value.contains(
       [&](const Expr &Part) { return Part->Place.Buffer == Buffer; });
@@ -30,7 +40,8 @@ static bool tryToFuse(Graph &G, size_t Position, const Sample &Sizes) {
   const Statement &Producer = G.Statements[Position];
   AtomId Tensor = Producer.Output.Buffer;
   bool HasSum = Producer.Value.contains(Op::Sum),
-       IsFree = isFree(Producer.Value), IsStale = false;
+       IsFree = isFree(Producer.Value), IsStale = false,
+       IsBroadcast = isCheap(Producer.Value);
   Permission Permits = permissionOf(Producer);
   SmallVector<std::pair<size_t, Statement>, 2> Changed;
   double Evaluations = 0;
@@ -43,6 +54,9 @@ static bool tryToFuse(Graph &G, size_t Position, const Sample &Sizes) {
           (HasSum && (S.Value.contains(Op::Sum) ||
                       (Permits.Regroup && !permissionOf(S).Regroup))))
         return false;
+      // A broadcast writes an element each time that it computes one.
+      IsBroadcast &=
+          S.Value->Size <= MaxRecomputedNodes && !S.Value.contains(Op::Sum);
       IndexSupply Fresh(S);
       SmallVector<std::pair<Region, Expr>, 1> Seen;
       bool IsGuarded = false;
@@ -70,7 +84,7 @@ static bool tryToFuse(Graph &G, size_t Position, const Sample &Sizes) {
     }
     IsStale |= readsBuffer(Producer, S.Output.Buffer);
   }
-  if (!IsFree && Evaluations > Sizes(countOf(Producer.Ranges)))
+  if (!IsFree && !IsBroadcast && Evaluations > Sizes(countOf(Producer.Ranges)))
     return false;
   for (auto &[Later, New] : Changed)
     G.Statements[Later] = std::move(New);

@@ -38,11 +38,17 @@ public:
 
   /// The signed value of \p V, where what this adds to \p Holds is true.
   Polynomial integer(llvm::Value *V, Conditions &Holds) {
-    return read(V, &Holds, 0);
+    return read(V, Holds, /*IsExact=*/true, 0);
   }
   Expr scalar(llvm::Value *V, ElementType Type);
   /// The element at \p Pointer.
-  Access element(llvm::Value *Pointer, ElementType Type, Conditions &Holds);
+  Access element(llvm::Value *Pointer, ElementType Type, Conditions &Holds,
+                 unsigned Depth = 0);
+
+  /// The bytes from one pointer to another, modulo their width. Too large if
+  /// unknown.
+  Polynomial distance(llvm::Value *From, llvm::Value *To, Conditions &Holds,
+                      unsigned Depth = 0);
 
   /// Returns nothing if no version can hold.
   std::optional<BoundStep> bind(const Step &Read);
@@ -62,9 +68,16 @@ public:
 
 private:
   AtomId atomOf(llvm::Value *V);
-  Polynomial read(llvm::Value *V, Conditions *Holds, unsigned Depth);
-  std::optional<Polynomial> readExtent(llvm::Value *V, Conditions &Holds,
-                                       unsigned Depth);
+  Polynomial read(llvm::Value *V, Conditions &Holds, bool IsExact,
+                  unsigned Depth);
+  bool assumeAtLeast(llvm::Value *Size, Integer Least, Conditions &Holds,
+                     unsigned Depth);
+  bool assume(llvm::Value *Test, bool Outcome, Conditions &Holds,
+              unsigned Depth);
+  bool isUnusual(llvm::BasicBlock *From, llvm::BasicBlock *Join,
+                 Conditions &Holds, unsigned Depth);
+  llvm::Value *usualValue(llvm::Value *V, Conditions &Holds, unsigned Depth);
+
   Polynomial fit(Polynomial P, unsigned Bits, Conditions &Holds) const;
   Polynomial read(const llvm::SCEV *S, llvm::Instruction &Since, Region &Into,
                   Conditions &Holds, unsigned Depth);
@@ -74,6 +87,8 @@ private:
   std::vector<llvm::Value *> Values;
   std::vector<std::pair<Integer, Integer>> Ranges;
   llvm::DenseMap<llvm::Value *, AtomId> Atoms;
+  /// Of the instructions that the current reading has looked at.
+  unsigned Visited = 0;
 };
 
 } // namespace chainfold
