@@ -1,7 +1,10 @@
 // Each iteration reads the slice that the one before it wrote.
 //
-// RUN: %clang -O2 %s -o %t -fverify-intermediate-code
+// RUN: %clang -O2 %s -o %t -fverify-intermediate-code \
+// RUN:   -Rpass=chainfold-matmul -Rpass-missed=chainfold-matmul 2>&1 | FileCheck %s \
+// RUN:   --implicit-check-not=computed
 // RUN: %t
+// CHECK-COUNT-2: remark: not reordered: the temporary
 
 #include <stdlib.h>
 

@@ -102,6 +102,7 @@ bool UnseenProof::liesApart(const Region &Read, Conditions Tests) {
     auto [Begin, Last] = boundsOf(Elements.Place.Address, Elements.Ranges);
     SmallVector<AtomId, 8> Atoms = Begin.atoms();
     append_range(Atoms, Last.atoms());
+    Atoms.push_back(Elements.Place.Buffer);
     return all_of(Atoms, [&](AtomId Atom) {
       return isLasting(Around.Symbols.valueOf(Atom));
     });
