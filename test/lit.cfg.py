@@ -5,6 +5,7 @@ import shlex
 import shutil
 import subprocess
 import sys
+import sysconfig
 from pathlib import Path
 
 import lit.formats
@@ -46,6 +47,7 @@ config.environment["PATH"] = os.pathsep.join(
 config.environment["OPENBLAS_NUM_THREADS"] = "1"
 config.environment["PYTHONDONTWRITEBYTECODE"] = "1"
 
+libraries = Path("/usr/lib") / sysconfig.get_config_var("MULTIARCH")
 load = f"-fpass-plugin={config.plugin} -fplugin={config.plugin}"
 config.substitutions += [
     ("%opt", f"opt -load-pass-plugin={config.plugin} -verify-analysis-invalidation"),
@@ -59,6 +61,7 @@ config.substitutions += [
     ("%python", sys.executable),
     ("%include", str(root / "include")),
     ("%utils", str(root / "utils")),
+    ("%reference-blas", f"env LD_LIBRARY_PATH={libraries}/blas"),
     ("%toolchain", f"--plugin {config.plugin} --llvm-bin {config.llvm_tools}"),
 ]
 

@@ -2,7 +2,7 @@
 // throws, and with 2 in place of its 1.
 //
 // RUN: %clangxx -O2 -I%include -mllvm -chainfold-reorder-calls %s -c -o %t.o \
-// RUN:   -fverify-intermediate-code
+// RUN:   -mllvm -chainfold-disable=kernels -fverify-intermediate-code
 // RUN: clang++ -O1 -I%include %t.o %S/Inputs/library.cpp -o %t -lblas \
 // RUN:   -Wl,--wrap=malloc,--wrap=free
 // RUN: %t | FileCheck %s
@@ -14,7 +14,7 @@
 // RUN: clang++ -O1 -I%include %t.loops.o %S/Inputs/library.cpp -o %t.loops \
 // RUN:   -lblas -Wl,--wrap=malloc,--wrap=free
 // RUN: diff <(%t | sed 's/: .*,//') <(%t.loops | sed 's/: .*,//')
-// LOOPS-COUNT-3: from copies
+// LOOPS-COUNT-10: computed (A*B)*C as A*(B*C)
 
 #include "Inputs/library.h"
 #include <array>
@@ -314,23 +314,25 @@ static void report(const char *Name, void (*volatile Style)(const Job &)) {
 // clang-format off
 int main() {
   // As written, a chain takes 28800 multiplications. The sums are stock's.
-  REPORT(timed); // CHECK: timed: 1920 multiplications, sums 1712909 and 1712909
-  REPORT(counted); // CHECK: counted: 1920 multiplications, sums 1712909 and 1712909
+  // No work moves across a call that is not known.
+  REPORT(timed); // CHECK: timed: 28800 multiplications, sums 1712909 and 1712909
+  REPORT(counted); // CHECK: counted: 28800 multiplications, sums 1712909 and 1712909
   REPORT(normalised); // CHECK: normalised: 1920 multiplications, sums 1712909 and 3425818
   REPORT(reloaded); // CHECK: reloaded: 1920 multiplications, sums 1712909 and 3425818
   REPORT(unbounded); // CHECK: unbounded: 28800 multiplications, sums 1712909 and 1712909
   REPORT(inputFreed); // CHECK: inputFreed: 1920 multiplications, sums 1712909 and 1712909
   REPORT(inputOutOfScope); // CHECK: inputOutOfScope: 1920 multiplications, sums 1712909 and 1712909
-  REPORT(scaled); // CHECK: scaled: 1920 multiplications, sums 1712909 and 3425818
+  // The new calls are those of CBLAS, which this function also uses.
+  REPORT(scaled); // CHECK: scaled: 0 multiplications, sums 1712909 and 3425818
   REPORT(partlyScaled); // CHECK: partlyScaled: 28800 multiplications, sums 1893507 and 1893507
   REPORT(clearedByRows); // CHECK: clearedByRows: 1920 multiplications, sums 1712909 and 1712909
   REPORT(assigned); // CHECK: assigned: 1920 multiplications, sums 1712909 and 1712909
   REPORT(statusIgnored); // CHECK: statusIgnored: 1920 multiplications, sums 1712909 and 0
   REPORT(nullIgnored); // CHECK: nullIgnored: 1920 multiplications, sums 1712909 and 1712909
   REPORT(inLoop); // CHECK: inLoop: 3360 multiplications, sums 1712909 and 1712909
-  REPORT(resized); // CHECK: resized: 1920 multiplications, sums 1712909 and 1712909
+  REPORT(resized); // CHECK: resized: 28800 multiplications, sums 1712909 and 1712909
   REPORT(overwritten); // CHECK: overwritten: 1920 multiplications, sums 1712909 and 1712909
-  REPORT(caughtUp); // CHECK: caughtUp: 1920 multiplications, sums 1712909 and 855657
+  REPORT(caughtUp); // CHECK: caughtUp: 28800 multiplications, sums 1712909 and 855657
   REPORT(optionalOutput); // CHECK: optionalOutput: 1920 multiplications, sums 1712909 and 1310046
   REPORT(lent); // CHECK: lent: 1920 multiplications, sums 1712909 and 1712909
 }

@@ -28,7 +28,7 @@ bool firstCaught(const double *A, const double *B, const double *C, double *D) {
   } catch (int) {
     return false;
   }
-  multiply(N, N, R, T, C, D); // expected-remark {{exceptions are handled differently}}
+  multiply(N, N, R, T, C, D); // expected-remark {{is under other exception handlers than the last}}
   return true;
 }
 

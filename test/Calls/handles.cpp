@@ -18,5 +18,5 @@ void closed(int *Handle, const double *A, const double *B, double *D) {
   double T[N * N];
   multiplyOn(Handle, N, R, N, A, B, T);
   finish(Handle);
-  multiply(N, N, R, T, A, D); // expected-remark {{may change an input between the steps}}
+  multiply(N, N, R, T, A, D); // expected-remark {{no work moves across it}}
 }

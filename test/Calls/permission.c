@@ -12,12 +12,12 @@
 // RUN: clang -U__clang__ -E -P -DPERMIT=CHAINFOLD_REORDER_CALLS -I%include %s \
 // RUN:   | FileCheck %s --check-prefix=OTHER
 
-// MISSED: could compute (A*B)*C as A*(B*C): 512 multiplications instead of
-// MISSED-SAME: 20480 (40.0x); permit it with -chainfold-reorder-calls
+// MISSED: could compute (A*B)*C as A*(B*C): 20480 multiplications
+// MISSED-SAME: become 512 (40.0x); permit it with -chainfold-reorder
 // DONE: computed (A*B)*C as A*(B*C)
 // PRINT: Chain in function 'apply' at
-// PRINT-NEXT: written: (A*B)*C, cost 60112
-// PRINT-NEXT: best:    A*(B*C), cost 5440
+// PRINT-NEXT: written: (A*B)*C, cost 55936
+// PRINT-NEXT: best:    A*(B*C), cost 3232
 // OTHER: {{^ *}}void apply(
 
 #include <chainfold.h>

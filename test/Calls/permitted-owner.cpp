@@ -2,7 +2,7 @@
 //
 // RUN: %clangxx -O2 -c -I%include %s -o /dev/null -fverify-intermediate-code \
 // RUN:   -Rpass=chainfold-matmul 2>&1 | FileCheck %s
-// CHECK: computed (A*B)*C as A*(B*C)
+// CHECK: computed (A*A)*A as A*(A*A)
 
 #include "Inputs/library.h"
 #include <cstdio>

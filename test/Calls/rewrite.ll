@@ -1,5 +1,5 @@
-; RUN: %opt -chainfold-reorder-calls -passes=chainfold-matmul -S %s -o %t
-; RUN: %opt -chainfold-reorder-calls -passes=chainfold-matmul -S %t | tail -n +2 > %t.again
+; RUN: %opt -chainfold-reorder-calls -chainfold-disable=kernels -passes=chainfold-matmul -S %s -o %t
+; RUN: %opt -chainfold-reorder-calls -chainfold-disable=kernels -passes=chainfold-matmul -S %t | tail -n +2 > %t.again
 ; RUN: tail -n +2 %t | sed 's/ *; preds.*//' > %t.once
 ; RUN: sed 's/ *; preds.*//' %t.again | diff %t.once -
 ; RUN: opt -passes=instcombine,simplifycfg -S %t | FileCheck %s
@@ -15,8 +15,9 @@ declare void @free(ptr allocptr nocapture) nounwind allockind("free") "alloc-fam
 ; Everything is proved, so nothing of the written order is left.
 ; CHECK-LABEL: @proved(
 ; CHECK-NOT: {{malloc|memset|gemm|br }}
-; CHECK: call void @cblas_dgemv(i32 102, i32 111, i32 4, i32 100, double 2.0{{.*}}, ptr %b, i32 4, ptr %x, i32 -2, double 0.0{{.*}}, ptr {{.*}}[[BX:%.+]], i32 1)
-; CHECK-NEXT: call void @cblas_dgemv(i32 102, i32 111, i32 100, i32 4, double 3.0{{.*}}, ptr %a, i32 100, ptr {{.*}}[[BX]], i32 1, double 1.0{{.*}}, ptr %y, i32 1)
+; CHECK: call void @cblas_dgemv(i32 101, i32 112, i32 100, i32 4, double 1.0{{.*}}, ptr %b, i32 4, ptr %x, i32 -2, double 0.0{{.*}}, ptr {{.*}}[[BX:%.+]], i32 1)
+; CHECK-NEXT: call void @cblas_dgemv(i32 101, i32 112, i32 4, i32 100, double 6.0{{.*}}, ptr %a, i32 100, ptr {{.*}}[[BX]], i32 1, double 1.0{{.*}}, ptr %y, i32 1)
+; CHECK-NEXT: call void @llvm.stackrestore
 ; CHECK-NEXT: ret void
 define void @proved(ptr %a, ptr %b, ptr %x, ptr noalias %y) {
   %t = call ptr @malloc(i64 80000)
@@ -27,14 +28,14 @@ define void @proved(ptr %a, ptr %b, ptr %x, ptr noalias %y) {
   ret void
 }
 
-; The frame grows by a fixed amount, and a stack array shrinks to nothing.
+; The new temporary takes a bounded part of the stack, the old one, or the heap.
 ; CHECK-LABEL: @wide_sizes(
-; CHECK: alloca [4096 x i8]
-; CHECK: sitofp i64
 ; CHECK: call {{.*}}@malloc(
-; CHECK: [[COUNT:%.+]] = select i1 %{{.*}}, i64 {{0, i64 %count|%count, i64 0}}
-; CHECK: alloca float, i64 [[COUNT]]
-; CHECK-DAG: call void @cblas_sgemm64_(i32 101, i32 112, i32 111, i64 %d, i64 %d, i64 %n, float 1.0{{.*}}, ptr %k, i64 %d, ptr %v,
+; CHECK-DAG: select i1 %{{.*}}, ptr %t, ptr %chain.heap
+; CHECK-DAG: [[FITS:%.+]] = icmp ult i64 [[BYTES:%.+]], 3585
+; CHECK-DAG: [[TAKEN:%.+]] = select i1 [[FITS]], i64 [[BYTES]], i64 0
+; CHECK-DAG: alloca i8, i64 [[TAKEN]]
+; CHECK-DAG: call void @cblas_sgemm64_(i32 101, i32 112, i32 111, i64 %d, i64 %d, i64 %n, float 1.0{{.*}}, ptr %{{.*}}, i64 %d, ptr %{{.*}}, i64 %d, float 0.0
 ; CHECK-DAG: call void @free(
 define void @wide_sizes(i64 noundef %n, i64 noundef %d, ptr %q, ptr %k, ptr %v, ptr %out) nounwind {
   %count = mul i64 %n, %n
@@ -49,7 +50,7 @@ define void @wide_sizes(i64 noundef %n, i64 noundef %d, ptr %q, ptr %k, ptr %v, 
 ; CHECK-NOT: load
 ; CHECK: br i1
 ; CHECK: load i32, ptr %sizes
-; CHECK: fcmp
+; CHECK: icmp
 define void @guarded_size(ptr %a, ptr %b, ptr %c, ptr noalias %d, ptr %sizes) nounwind {
   %t = alloca [10000 x double]
   call void @cblas_dgemm(i32 102, i32 111, i32 111, i32 100, i32 100, i32 4, double 1.0, ptr %a, i32 100, ptr %b, i32 4, double 0.0, ptr %t, i32 100)

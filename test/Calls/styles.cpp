@@ -67,7 +67,7 @@ void numeric(Input A, Input B, Input C, Matrix &D) {
   through(&T[0], A, B, C, D);
 }
 
-// It has no cleanup of its own to which the new temporary could be added.
+// The new temporary takes the place of this one.
 void stack(Input A, Input B, Input C, Matrix &D) {
   double T[200 * 200];
   through(T, A, B, C, D);
@@ -118,7 +118,7 @@ int main() {
   report("unique", unique); // CHECK: unique: 240000 multiplications, 4864 bytes, 0 leaked, 0 leaked, sum 383859056
   // Whether a valarray's allocation may be left out depends on the C++ library.
   report("numeric", numeric); // CHECK: numeric: 240000 multiplications, {{320000|4864}} bytes, 0 leaked, 0 leaked, sum 383859056
-  report("stack", stack); // CHECK: stack: 240000 multiplications, 4864 bytes, 0 leaked, 0 leaked, sum 383859056
+  report("stack", stack); // CHECK: stack: 240000 multiplications, 0 bytes, 0 leaked, 0 leaked, sum 383859056
   // As written: 27900 multiplications and 7200 bytes.
   report("squares", squares); // CHECK: squares: 1800 multiplications, 0 bytes, 0 leaked, 0 leaked, sum 412043
 }

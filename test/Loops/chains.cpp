@@ -3,7 +3,8 @@
 //
 // RUN: clang++ -O0 %s -o %t.stock && %t.stock > %t.expected
 // RUN: %clangxx -O2 -g -ffast-math -fverify-intermediate-code -Rpass=chainfold-matmul %s -o %t 2>&1 \
-// RUN:   | FileCheck %s --implicit-check-not='remark: computed'
+// RUN:   | grep 'multiplications become' | sort -t: -k2,2n \
+// RUN:   | FileCheck %s --implicit-check-not=remark:
 // RUN: %t | diff - %t.expected
 
 #include <initializer_list>
@@ -35,7 +36,7 @@ KERNEL transposed(In a, In b, In x, double *y, int n) {
   transpose(b, bt, n, R);
   multiply(a, bt, nullptr, t, n, R, n);
   transpose(t, tt, n, n);
-  // CHECK-DAG: cpp:[[@LINE+1]]:{{.*}} remark: computed (A*B)*C as A*(B*C)
+  // CHECK: cpp:[[@LINE+1]]:{{.*}} remark: computed {{.*}}: 3*n^2 multiplications become 4*n
   multiply(tt, x, nullptr, y, n, n, 1);
 }
 
@@ -44,7 +45,7 @@ KERNEL scaledAndBiased(In a, In b, In x, double *y, int n) {
   multiply(a, b, nullptr, t, n, R, n);
   EACH (e, n * n)
     u[e] = t[e] / 4;
-  // CHECK-DAG: cpp:[[@LINE+1]]:{{.*}} remark: computed A*(B*C) as (A*B)*C
+  // CHECK: cpp:[[@LINE+1]]:{{.*}} remark: computed A + B*(C*A) as A + (B*C)*A
   multiply(x, u, b, y, 1, n, n);
 }
 
@@ -53,7 +54,7 @@ KERNEL outerInStatic(In a, In b, In x, double *y, int) {
   EACH (i, N)
     EACH (j, N)
       t[i][j] = a[i] * b[j];
-  // CHECK-DAG: cpp:[[@LINE+1]]:{{.*}} remark: computed (A*B)*C as A*(B*C)
+  // CHECK: cpp:[[@LINE+1]]:{{.*}} remark: computed (A*B)*C as A*(B*C)
   EACH (i, N) {
     double sum = 0;
     EACH (l, N)
@@ -68,7 +69,7 @@ KERNEL small(In a, In b, In x, double *y, int) {
     EACH (j, 4)
       EACH (l, 4)
         t[4 * i + j] += a[4 * i + l] * b[4 * l + j];
-  // CHECK-DAG: cpp:[[@LINE+1]]:{{.*}} remark: computed (A*B)*C as A*(B*C)
+  // CHECK: cpp:[[@LINE+1]]:{{.*}} remark: computed (A*B)*C as A*(B*C)
   EACH (i, 4)
     EACH (l, 4)
       y[i] += t[4 * i + l] * x[l];
@@ -91,14 +92,14 @@ static void byFlag(bool turned, In a, In b, double *c, int m, int k, int n) {
 KERNEL flagged(In a, In b, In x, double *y, int n) {
   double t[N * N];
   byFlag(true, a, b, t, n, R, n);
-  // CHECK-DAG: cpp:[[@LINE+1]]:{{.*}} remark: computed (A*B)*C as A*(B*C)
+  // CHECK: cpp:[[@LINE+1]]:{{.*}} remark: computed (A*B)*C as A*(B*C)
   byFlag(false, t, x, y, n, n, 2);
 }
 
-// A bias on the first product belongs to no chain.
 KERNEL biasedFirst(In a, In b, In x, double *y, int n) {
   double t[N * N];
   multiply(a, b, x, t, n, R, n);
+  // CHECK: cpp:[[@LINE+1]]:{{.*}} remark: computed (A + B*C)*A as A*A + B*(C*A)
   multiply(t, x, nullptr, y, n, n, 1);
 }
 
@@ -125,7 +126,7 @@ KERNEL walked(In a, In b, In x, double *y, int n) {
   std::vector<double> scaled = t;
   for (double &element : scaled)
     element *= 3;
-  // CHECK-DAG: cpp:[[@LINE+1]]:{{.*}} remark: computed (A*B)*C as A*(B*C)
+  // CHECK: cpp:[[@LINE+1]]:{{.*}} remark: computed (A*B)*C as A*(B*C)
   multiply(scaled.data(), x, nullptr, y, n, n, 1);
 }
 

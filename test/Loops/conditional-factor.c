@@ -2,7 +2,7 @@
 //
 // RUN: %clang -O2 -ffast-math -c %s -o /dev/null -fverify-intermediate-code \
 // RUN:   -Rpass=chainfold-matmul 2>&1 | FileCheck %s
-// CHECK: computed (A*B)*C as A*(B*C)
+// CHECK: computed {{.*}}: 2*n*m^2 + m^2 + n*m multiplications become 2*n^2*m + n*m + 1
 
 #include <stdlib.h>
 

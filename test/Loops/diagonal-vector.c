@@ -21,6 +21,6 @@ void low_rank(double *a, double *b, double *d, double *x, double *y, int n) {
   multiply(a, b, t, n, 2, n);
   EACH (i, n)
     t[i * n + i] += d[i];
-  // CHECK: remark: computed (A*B + W)*C as A*(B*C) + W*C where W is diagonal
+  // CHECK: remark: computed {{.*}}: 3*n^2 multiplications become 5*n
   multiply(t, x, y, n, n, 1);
 }

@@ -1,6 +1,10 @@
 // A check after a loop sees the last value of its counter.
 //
-// RUN: %clang -O2 %s -o %t && %t
+// RUN: %clang -O2 %s -o %t -fverify-intermediate-code \
+// RUN:   -Rpass=chainfold-matmul -Rpass-missed=chainfold-matmul 2>&1 | FileCheck %s
+// RUN: %t
+// CHECK: remark: loop nest is left as written
+// CHECK-NOT: remark:
 
 #include <assert.h>
 #include <stdio.h>

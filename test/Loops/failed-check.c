@@ -1,7 +1,11 @@
 // The temporary is read where a later nest fails its bounds check.
 //
-// RUN: %clang -O2 %s -o %t -fverify-intermediate-code
+// RUN: %clang -O2 %s -o %t -fverify-intermediate-code \
+// RUN:   -Rpass=chainfold-matmul -Rpass-missed=chainfold-matmul 2>&1 | FileCheck %s \
+// RUN:   --implicit-check-not=computed
 // RUN: %t
+// CHECK: remark: not reordered: the temporary is read at line
+// CHECK-COUNT-3: remark: wrote a kernel
 
 #include <stdlib.h>
 

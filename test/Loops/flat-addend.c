@@ -1,6 +1,9 @@
 // A flat loop that fills the result from another matrix adds no bias row.
 //
-// RUN: %clang -O2 %s -o %t && %t
+// RUN: %clang -O2 %s -o %t -fverify-intermediate-code \
+// RUN:   -Rpass=chainfold-matmul -Rpass-missed=chainfold-matmul 2>&1 | FileCheck %s
+// RUN: %t
+// CHECK: remark: computed 2 steps as 1, ending with C[i,j] += A[i,k] * B[k,j]
 
 #include <stdio.h>
 __attribute__((noinline)) void gemm(int *C, const int *D, const int *A,

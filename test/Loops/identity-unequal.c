@@ -15,7 +15,7 @@ void update(double *restrict out, double *K, double *H, double *P, int n,
         sum += K[i * k + l] * H[l * n + j];
       t[i * n + j] = (i != j ? 0.0 : 1.0) - sum;
     }
-  // CHECK: remark: computed (A*B + W)*C as A*(B*C) + W*C where W is diagonal
+  // CHECK: remark: computed (I - A*B)*C as C - A*(B*C)
   EACH (i, n)
     EACH (j, n) {
       double sum = 0;

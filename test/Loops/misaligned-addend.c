@@ -1,14 +1,14 @@
-// An addend is not read in place where the copy shifts it out of alignment.
+// An addend is read in place although the copy shifts it out of alignment.
 //
-// RUN: %clang -O2 -ffast-math -fno-discard-value-names -S -emit-llvm %s -o - | FileCheck %s
-// CHECK-LABEL: define {{.*}} @shifted(
-// CHECK-NOT: getelementptr i8, ptr %source, i64 4
-// CHECK: ret void
+// RUN: %clang -O2 -ffast-math -Rpass=chainfold-matmul %s -o %t 2>&1 | FileCheck %s
+// RUN: %t
+// CHECK: computed (A + B*C)*D as A*D + B*(C*D)
 
 #define EACH(i, n) for (int i = 0; i < (n); i++)
 
-void shifted(const double *source, double *restrict a, double *restrict b,
-             double *restrict x, double *restrict y) {
+__attribute__((noinline)) void shifted(const double *source, double *restrict a,
+                                       double *restrict b, double *restrict x,
+                                       double *restrict y) {
   struct {
     int unused, tag;
     double t[24 * 24];
@@ -24,4 +24,17 @@ void shifted(const double *source, double *restrict a, double *restrict b,
       sum += s.t[i * 24 + l] * x[l];
     y[i] = sum;
   }
+}
+
+int main(void) {
+  static double source[24 * 24 + 1], a[48], b[48], x[24], y[24];
+  EACH (e, 24 * 24) {
+    a[e % 48] = b[e % 48] = x[e % 24] = 1;
+    double row = e / 24;
+    __builtin_memcpy((char *)&source[e] + 4, &row, sizeof row);
+  }
+  shifted(source, a, b, x, y);
+  EACH (i, 24)
+    if (y[i] != 24 * (i + 2))
+      return 1;
 }

@@ -1,6 +1,9 @@
 // These helpers are `noinline` because they need to be.
 //
-// RUN: %clang -O2 %s -o %t && %t
+// RUN: %clang -O2 %s -o %t -fverify-intermediate-code \
+// RUN:   -Rpass=chainfold-matmul -Rpass-missed=chainfold-matmul 2>&1 | FileCheck %s
+// RUN: %t
+// CHECK: remark: wrote a kernel for C[i,j] = A[i,k] * B[k,j]
 
 static inline void multiply(int *C, const int *A, const int *B, int n) {
   for (int i = 0; i < n; i++)

@@ -19,16 +19,18 @@
   }
 
 PRODUCT(reals, double, sum)
-// CHECK-DAG: :[[#@LINE+1]]:1: remark: {{.*}} would round differently
 PRODUCT(halved, double, sum * 0.3)
 
 // IR-LABEL: define {{.*}} @real_chain(
-// IR-COUNT-2: call {{.*}} @chainfold.kernel
+// IR-COUNT-3: call {{.*}} @chainfold.kernel
 void real_chain(double *a, double *b, double *x, double *y) {
   double t[20 * 20];
+  // CHECK-DAG: :[[#@LINE+1]]:3: remark: wrote a kernel
   reals(20, 6, 20, a, b, t);
-  // CHECK-DAG: :[[#@LINE+1]]:3: remark: {{.*}}could compute (A*B)*C as A*(B*C){{.*}}-ffast-math
+  // CHECK-DAG: :[[#@LINE+2]]:3: remark: wrote a kernel
+  // CHECK-DAG: :[[#@LINE+1]]:3: remark: {{.*}}could compute (A*B)*C as A*(B*C){{.*}}-chainfold-reorder
   reals(20, 20, 2, t, x, y);
+  // CHECK-DAG: :[[#@LINE+1]]:3: remark: wrote a kernel for C[i,j] = sum(A[i,k] * B[k,j]) * 0.3
   halved(20, 6, 20, a, b, x);
 }
 
@@ -39,6 +41,7 @@ void real_chain(double *a, double *b, double *x, double *y) {
 // IR-LABEL: define {{.*}} @fused(
 // IR-NOT: @chainfold.kernel
 void fused(int n, double *a, double *b, double *c) {
+  // CHECK-DAG: :[[#@LINE+2]]:3: remark: loop nest is left as written
   // FUSED: :[[#@LINE+1]]:3: remark: loop nest is a matrix product
   for (int i = 0; i < n; i++)
     for (int j = 0; j < n; j++)
@@ -50,7 +53,7 @@ PRODUCT(integers, int, sum)
 
 // Integers need no permission, and their new sums may wrap.
 // IR-LABEL: define {{.*}} @integer_chain(
-// IR: define internal {{.*}} @chainfold.kernel
+// IR: define {{.*}} @chainfold.kernel
 // IR-NOT: {{(add|mul) nsw <}}
 void integer_chain(int *a, int *b, int *x, int *y) {
   int t[20 * 20];

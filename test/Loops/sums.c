@@ -3,7 +3,9 @@
 //
 // RUN: clang -O0 %s -o %t.stock -lblas && %t.stock > %t.expected
 // RUN: %clang -O2 -g -ffast-math -I%include -fverify-intermediate-code -Rpass=chainfold-matmul \
-// RUN:   -DPLUGIN %s -o %t -lblas 2>&1 | FileCheck %s --implicit-check-not='remark: computed'
+// RUN:   -DPLUGIN %s -o %t -lblas 2>&1 \
+// RUN:   | grep 'multiplications become' | sort -t: -k2,2n \
+// RUN:   | FileCheck %s --implicit-check-not=remark:
 // RUN: %t | diff - %t.expected
 
 #include <cblas.h>
@@ -44,17 +46,27 @@ KERNEL adapter(double *w, In a, In b, In x, double *y, int n) {
          *u = malloc(sizeof(double) * N * N);
   multiply(a, b, t, n, R, n);
   subtract(w, t, u, n * n);
-  // CHECK-DAG: c:[[@LINE+1]]:{{.*}} remark: computed (A*B + W)*C as A*(B*C) + W*C where that is cheaper
+  // CHECK: c:[[@LINE+1]]:{{.*}} remark: computed (A - B*C)*D as A*D - B*(C*D)
   multiply(u, x, y, n, n, 1);
   free(t);
   free(u);
 }
 
+// Nothing here shows that w may be the identity.
 KERNEL filter(double *w, In a, In b, In x, double *y, int n) {
   double t[N * N];
   multiply(a, b, t, N, R, N);
   subtract(w, t, t, N * N);
-  // CHECK-DAG: c:[[@LINE+1]]:{{.*}} remark: computed (A*B + W)*C as A*(B*C) + W*C where W is the identity
+  multiply(t, x, y, N, N, N);
+}
+
+KERNEL builds_identity(double *w, In a, In b, In x, double *y, int n) {
+  double t[N * N], one[N * N] = {0};
+  EACH (i, N)
+    one[i * N + i] = 1;
+  multiply(a, b, t, N, R, N);
+  subtract(one, t, t, N * N);
+  // CHECK: c:[[@LINE+1]]:{{.*}} remark: computed {{.*}}: 8800 multiplications become 1600
   multiply(t, x, y, N, N, N);
 }
 
@@ -67,7 +79,7 @@ KERNEL mirrored(double *w, In a, In b, In x, double *y, int n) {
   EACH (i, n)
     EACH (j, n)
       u[j * n + i] = 2 * t[i * n + j];
-  // CHECK-DAG: c:[[@LINE+1]]:{{.*}} remark: computed A*(B*C + W) as (A*B)*C + A*W
+  // CHECK: c:[[@LINE+1]]:{{.*}} remark: computed {{.*}}: 7*n^2 multiplications become 3*n^2 + 18*n
   multiply(x, u, y, 3, n, n);
 }
 
@@ -85,6 +97,7 @@ KERNEL adds_itself(double *w, In a, In b, In x, double *y, int n) {
   EACH (i, n)
     EACH (j, n)
       u[i * n + j] = t[i * n + j] + t[j * n + i];
+  // CHECK: c:[[@LINE+1]]:{{.*}} remark: computed {{.*}}: 3*n^2 multiplications become 8*n
   multiply(u, x, y, n, n, 1);
 }
 
@@ -105,8 +118,8 @@ CHAINFOLD_REORDER_CALLS void copied(double *w, In a, In b, In x, double *y,
     return;
   memcpy(t, w, sizeof(double) * n * n);
   gemm(a, b, 2, t, n, R, n);
-  // CHECK-DAG: c:[[@LINE+1]]:{{.*}} remark: computed (A*B + W)*C as A*(B*C) + W*C
-  gemm(t, x, 1, y, n, n, n);
+  // CHECK: c:[[@LINE+1]]:{{.*}} remark: computed {{.*}} multiplications become {{[0-9*]*}}n^2 + {{[0-9]+}}*n
+  gemm(t, x, 1, y, n, n, 1);
 }
 
 CHAINFOLD_REORDER_CALLS void copy_is_stale(double *w, In a, In b, In x,
@@ -117,8 +130,8 @@ CHAINFOLD_REORDER_CALLS void copy_is_stale(double *w, In a, In b, In x,
   memcpy(t, w, sizeof t);
   w[0] += 1;
   gemm(a, b, 1, t, n, R, n);
-  // CHECK-DAG: c:[[@LINE+1]]:{{.*}} remark: computed (A*B + W)*C as A*(B*C) + W*C
-  gemm(t, x, 0, y, n, n, n);
+  // CHECK: c:[[@LINE+1]]:{{.*}} remark: computed {{.*}} multiplications become {{[0-9*]*}}n^2 + {{[0-9]+}}*n
+  gemm(t, x, 0, y, n, n, 1);
 }
 
 KERNEL adds_one(double *w, In a, In b, In x, double *y, int n) {
@@ -128,7 +141,7 @@ KERNEL adds_one(double *w, In a, In b, In x, double *y, int n) {
     t[e] = -t[e];
   EACH (i, N)
     t[i * N + i] += 1;
-  // CHECK-DAG: c:[[@LINE+1]]:{{.*}} remark: computed (A*B + W)*C as A*(B*C) + W*C where W is diagonal
+  // CHECK: c:[[@LINE+1]]:{{.*}} remark: computed {{.*}} as C - A*(B*C): 8800 multiplications become 1600
   multiply(t, x, y, N, N, N);
 }
 
@@ -140,7 +153,7 @@ CHAINFOLD_REORDER_CALLS void ridge(double *w, In a, In b, In x, double *y,
   gemm(a, b, 0, t, n, R, n);
   EACH (i, n - (n > 15))
     t[(long)i * n + i] -= w[i];
-  // CHECK-DAG: c:[[@LINE+1]]:{{.*}} remark: computed A*(B*C + W) as (A*B)*C + A*W where W is diagonal
+  // CHECK: c:[[@LINE+1]]:{{.*}} remark: computed {{.*}}: 8*n^2 + 5*n multiplications become 20*n
   gemm(x, t, 1, y, 5, n, n);
 }
 
@@ -151,7 +164,7 @@ CHAINFOLD_REORDER_CALLS void axpy(double *w, In a, In b, In x, double *y,
     return;
   gemm(a, b, 0, t, n, R, n);
   cblas_daxpy(n * n - (n == 6), 3, w, 1, t, 1);
-  // CHECK-DAG: c:[[@LINE+1]]:{{.*}} remark: computed (A*B + W)*C as A*(B*C) + W*C
+  // CHECK: c:[[@LINE+1]]:{{.*}} remark: computed {{.*}}: 5*n^2 + n multiplications become n^2 + 5*n
   gemm(t, x, 0, y, n, n, 1);
 }
 
@@ -165,7 +178,7 @@ KERNEL inline_in_loop(double *w, In a, In b, In x, double *y, int n) {
         EACH (l, R)
           t[i * N + j] += a[i * R + l] * b[l * N + j + round];
       }
-    // CHECK-DAG: c:[[@LINE+1]]:{{.*}} remark: computed (A*B + W)*C as A*(B*C) + W*C
+    // CHECK: c:[[@LINE+1]]:{{.*}} remark: computed (A + B*C)*D as A*D + B*(C*D)
     EACH (i, N) {
       y[i] = 0;
       EACH (l, N)
@@ -188,7 +201,7 @@ KERNEL on_the_fly(double *w, In a, In b, In x, double *y, int n) {
   EACH (i, n)
     EACH (j, n)
       t[i * n + j] = (i == j ? 1.0 : 0.0) - t[i * n + j];
-  // CHECK-DAG: c:[[@LINE+1]]:{{.*}} remark: computed (A*B + W)*C as A*(B*C) + W*C where W is diagonal
+  // CHECK: c:[[@LINE+1]]:{{.*}} remark: computed (I - A*B)*C as C - A*(B*C)
   multiply(t, x, y, n, n, n);
 }
 
@@ -197,7 +210,7 @@ KERNEL reflects(double *w, In a, In b, In x, double *y, int n) {
   EACH (i, n)
     EACH (j, n)
       t[i * n + j] = (i == j) - 2 * a[i] * a[j];
-  // CHECK-DAG: c:[[@LINE+1]]:{{.*}} remark: computed (A*B + W)*C as A*(B*C) + W*C where W is diagonal
+  // CHECK: c:[[@LINE+1]]:{{.*}} remark: computed {{.*}}: n^3 + 2*n^2 multiplications become 4*n^2
   multiply(t, x, y, n, n, n);
 }
 
@@ -229,9 +242,10 @@ int main(void) {
                                                           reflects,
                                                           identity_comes_last,
                                                           axpy,
-                                                          inline_in_loop};
+                                                          inline_in_loop,
+                                                          builds_identity};
   static double m[5][N * N];
-  EACH (c, 16)
+  EACH (c, 17)
     for (int n = -1; n <= N; n += 7)
       EACH (kind, 4)
         EACH (output, 5) {

@@ -38,13 +38,28 @@ void disturb(void *element, int part_bytes);
 /* A copy on the heap, which never fails. */
 __attribute__((malloc)) void *duplicate(const void *memory, size_t bytes);
 
+typedef const char *Text;
+typedef const int *Size;
+typedef const void *In;
 #define FORTRAN_BLAS(P)                                                        \
-  void P##gemm_(const char *, const char *, const int *, const int *,          \
-                const int *, const void *, const void *, const int *,          \
-                const void *, const int *, const void *, void *, const int *); \
-  void P##gemv_(const char *, const int *, const int *, const void *,          \
-                const void *, const int *, const void *, const int *,          \
-                const void *, void *, const int *);
+  void P##gemm_(Text, Text, Size, Size, Size, In, In, Size, In, Size, In,      \
+                void *, Size);                                                 \
+  void P##gemv_(Text, Size, Size, In, In, Size, In, Size, In, void *, Size);   \
+  void P##symm_(Text, Text, Size, Size, In, In, Size, In, Size, In, void *,    \
+                Size);                                                         \
+  void P##syrk_(Text, Text, Size, Size, In, In, Size, In, void *, Size);       \
+  void P##trmm_(Text, Text, Text, Text, Size, Size, In, In, Size, void *,      \
+                Size);                                                         \
+  void P##trmv_(Text, Text, Text, Size, In, Size, void *, Size);               \
+  void P##axpy_(Size, In, In, Size, void *, Size);                             \
+  void P##copy_(Size, In, Size, void *, Size);                                 \
+  void P##scal_(Size, In, void *, Size);
+#define REAL_FORTRAN_BLAS(P, Type)                                             \
+  void P##ger_(Size, Size, In, In, Size, In, Size, void *, Size);              \
+  void P##symv_(Text, Size, In, In, Size, In, Size, In, void *, Size);         \
+  Type P##dot_(Size, In, Size, In, Size);
+REAL_FORTRAN_BLAS(s, float)
+REAL_FORTRAN_BLAS(d, double)
 FORTRAN_BLAS(s)
 FORTRAN_BLAS(d)
 FORTRAN_BLAS(c)

@@ -1,0 +1,1 @@
+"""The programs of fuzz_calls.py."""
