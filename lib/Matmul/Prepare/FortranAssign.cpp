@@ -234,7 +234,7 @@ static void expand(CallBase &Assign, const Descriptor &To,
 
 bool chainfold::expandAssignments(Function &F, FunctionAnalysisManager &AM) {
   SmallVector<CallBase *> Calls = findCalls(F, [](CallBase &Call) {
-    return Call.getCalledOperand()->getName() == "_FortranAAssign" &&
+    return Call.getCalledOperand()->getName() == AssignName &&
            isa<CallInst>(Call) && Call.arg_size() == 4 && Call.use_empty();
   });
   if (Calls.empty() || Calls.size() > MaxAssignments ||

@@ -20,10 +20,11 @@ static bool isFromFlang(const Module &M) {
          });
 }
 
-static bool makesTemporary(const Instruction &I) {
-  const auto *Call = dyn_cast<CallInst>(&I);
-  return Call && is_contained<StringRef>({"malloc", "_FortranAAssign"},
-                                         Call->getCalledOperand()->getName());
+static bool callsAnyOf(Function &F, ArrayRef<StringRef> Names) {
+  return any_of(instructions(F), [&](Instruction &I) {
+    auto *Call = dyn_cast<CallInst>(&I);
+    return Call && is_contained(Names, Call->getCalledOperand()->getName());
+  });
 }
 
 /// RESHAPE splits a flat index into subscripts, which are then mostly put
@@ -38,13 +39,15 @@ bool chainfold::prepareForReading(Module &M, FunctionAnalysisManager &AM,
     return false;
   bool Changed = false;
   for (Function &F : M) {
-    bool HasTemporary = any_of(instructions(F), makesTemporary);
+    bool HasTemporary = callsAnyOf(F, {"malloc", AssignName});
     bool Reshapes = any_of(instructions(F), takesDigit);
     if ((!HasTemporary && !Reshapes) ||
         !Environment(F, AM, Options.Slot).mayCallKernels())
       continue;
     resolveDescriptors(F, AM);
-    expandAssignments(F, AM);
+    // The reader of these calls first shows where their results are allocated.
+    if (!callsAnyOf(F, {ReshapeName, SpreadName}))
+      expandAssignments(F, AM);
     if (Reshapes && !isDisabled(Feature::Index))
       runPass(IndexPass(Options.Slot), F, AM);
     Changed = true;

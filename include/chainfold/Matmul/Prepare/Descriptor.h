@@ -16,6 +16,11 @@
 
 namespace chainfold {
 
+/// Of the functions in flang's library that the plugin writes out.
+constexpr llvm::StringLiteral AssignName = "_FortranAAssign",
+                              ReshapeName = "_FortranAReshape",
+                              SpreadName = "_FortranASpread";
+
 /// A descriptor in a local variable.
 class Descriptor {
 public:

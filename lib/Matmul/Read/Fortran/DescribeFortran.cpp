@@ -25,8 +25,6 @@
 using namespace llvm;
 using namespace chainfold;
 
-static constexpr StringLiteral ReshapeName = "_FortranAReshape",
-                               SpreadName = "_FortranASpread";
 /// Codes from ISO_Fortran_binding.h.
 enum : uint64_t { Float = 27, Double, FloatComplex = 34, DoubleComplex };
 
