@@ -29,6 +29,11 @@ contains
   subroutine broadcast(a, b, n)
     integer :: n
     ELEMENT :: a(:, :), b(:, :, :)
+    ELEMENT, allocatable :: t(:, :)
+    t = a(size(a, 1):1:-1, :)
+    b(:, 1, :) = b(:, 1, :) + 3 * t
+    t = a
+    b(:, n, :) = b(:, n, :) - t
     b = b + spread(a, 2, n) + 2 * spread(spread(a(:, 1), 2, n), 3, size(a, 2))
   end subroutine
 end module

@@ -75,6 +75,20 @@ std::optional<uint64_t> Descriptor::constant(unsigned Offset) const {
   return Known ? Known->getValue().tryZExtValue() : std::nullopt;
 }
 
+std::optional<ElementType> Descriptor::elementType() const {
+  // Codes from ISO_Fortran_binding.h.
+  enum : uint64_t { Float = 27, Double, FloatComplex = 34, DoubleComplex };
+  uint64_t Bytes = constant(ElementBytesField).value_or(0);
+  uint64_t Code = constant(TypeField).value_or(0);
+  if (!isPowerOf2_64(Bytes) || Bytes > 16)
+    return std::nullopt;
+  if (Code == Float || Code == Double)
+    return ElementType::real(Bytes * 8);
+  if (Code == FloatComplex || Code == DoubleComplex)
+    return ElementType::complex(Bytes * 4);
+  return ElementType::integer(Bytes * 8);
+}
+
 bool Descriptor::isDense(ScalarEvolution &SE) const {
   if (!rank() || !constant(ElementBytesField))
     return false;

@@ -33,10 +33,8 @@ using namespace chainfold;
 /// Each assignment follows paths through the whole function.
 static constexpr unsigned MaxAssignments = 64;
 
-/// Whether \p From describes an array without gaps, with elements like those of
-/// the allocatable \p To.
-static bool isPlainAssignment(const Descriptor &To, const Descriptor &From,
-                              ScalarEvolution &SE) {
+/// Whether \p From describes an array like the allocatable \p To.
+static bool isPlainAssignment(const Descriptor &To, const Descriptor &From) {
   unsigned Rank = To.rank();
   if (!Rank || From.rank() != Rank || !To.usesMalloc())
     return false;
@@ -47,7 +45,7 @@ static bool isPlainAssignment(const Descriptor &To, const Descriptor &From,
   for (unsigned Offset : {Descriptor::ElementBytesField, Descriptor::TypeField})
     if (!To.constant(Offset) || To.constant(Offset) != From.constant(Offset))
       return false;
-  return From.isDense(SE);
+  return true;
 }
 
 static bool calls(CallBase &Call, LibFunc Wanted,
@@ -155,7 +153,7 @@ static CallBase *findFree(const Descriptor &From, CallBase &Assign,
 }
 
 static void expand(CallBase &Assign, const Descriptor &To,
-                   const Descriptor &From, bool MayMove,
+                   const Descriptor &From, bool MayMove, Gatherer Gather,
                    const TargetLibraryInfo &TLI) {
   IRBuilder<> Builder(&Assign);
   unsigned Rank = To.rank();
@@ -207,7 +205,7 @@ static void expand(CallBase &Assign, const Descriptor &To,
   };
   if (MayMove) {
     Free(Old);
-    if (CallBase *Release = findFree(From, Assign, TLI)) {
+    if (CallBase *Release = Gather ? nullptr : findFree(From, Assign, TLI)) {
       Builder.CreateStore(Source, To.Variable);
       Release->eraseFromParent();
       Assign.eraseFromParent();
@@ -221,7 +219,9 @@ static void expand(CallBase &Assign, const Descriptor &To,
       allocateArray(Bytes, "Memory allocation failed", Assign, Builder, TLI);
   Builder.CreateStore(New, To.Variable);
   Builder.SetInsertPoint(&Assign);
-  if (MayMove)
+  if (Gather)
+    Gather(From, New, Builder);
+  else if (MayMove)
     Builder.CreateMemCpy(New, Align(), Source, Align(), Bytes);
   else
     Builder.CreateMemMove(To.load(Builder, Descriptor::BaseField), Align(),
@@ -232,7 +232,8 @@ static void expand(CallBase &Assign, const Descriptor &To,
   Assign.eraseFromParent();
 }
 
-bool chainfold::expandAssignments(Function &F, FunctionAnalysisManager &AM) {
+bool chainfold::expandAssignments(Function &F, FunctionAnalysisManager &AM,
+                                  Gatherer Gather) {
   SmallVector<CallBase *> Calls = findCalls(F, [](CallBase &Call) {
     return Call.getCalledOperand()->getName() == AssignName &&
            isa<CallInst>(Call) && Call.arg_size() == 4 && Call.use_empty();
@@ -242,18 +243,24 @@ bool chainfold::expandAssignments(Function &F, FunctionAnalysisManager &AM) {
     return false;
   // Whether an array may move is decided while its assignments are still calls.
   const TargetLibraryInfo &TLI = AM.getResult<TargetLibraryAnalysis>(F);
-  SmallVector<std::pair<CallBase *, bool>> Plain;
+  SmallVector<std::tuple<CallBase *, bool, Gatherer>> Plain;
   for (CallBase *Assign : Calls) {
     Descriptor To(Assign->getArgOperand(0)), From(Assign->getArgOperand(1));
-    if (isPlainAssignment(To, From, AM.getResult<ScalarEvolutionAnalysis>(F)))
+    if (!isPlainAssignment(To, From))
+      continue;
+    bool IsPrivate = hasNoPointers(To, *Assign, TLI);
+    if (From.isDense(AM.getResult<ScalarEvolutionAnalysis>(F)))
       Plain.emplace_back(
-          Assign, isUntouched(To, *Assign,
-                              AM.getResult<DominatorTreeAnalysis>(F), TLI) ||
-                      hasNoPointers(To, *Assign, TLI));
+          Assign,
+          IsPrivate || isUntouched(To, *Assign,
+                                   AM.getResult<DominatorTreeAnalysis>(F), TLI),
+          nullptr);
+    else if (Gather && IsPrivate && From.elementType())
+      Plain.emplace_back(Assign, true, Gather);
   }
-  for (auto [Assign, MayMove] : Plain)
+  for (auto [Assign, MayMove, Copy] : Plain)
     expand(*Assign, Descriptor(Assign->getArgOperand(0)),
-           Descriptor(Assign->getArgOperand(1)), MayMove, TLI);
+           Descriptor(Assign->getArgOperand(1)), MayMove, Copy, TLI);
   if (!Plain.empty())
     resolveDescriptors(F, AM);
   return !Plain.empty();

@@ -7,6 +7,7 @@
 #ifndef CHAINFOLD_MATMUL_PREPARE_DESCRIPTOR_H
 #define CHAINFOLD_MATMUL_PREPARE_DESCRIPTOR_H
 
+#include "chainfold/Matmul/Model/Statement.h"
 #include "llvm/ADT/SetVector.h"
 #include "llvm/Analysis/ScalarEvolution.h"
 #include "llvm/Analysis/TargetLibraryInfo.h"
@@ -49,6 +50,8 @@ public:
   /// The value that all stores to a field agree on, or null.
   llvm::Value *field(unsigned Offset) const;
   std::optional<uint64_t> constant(unsigned Offset) const;
+  /// Logicals and characters count as integers.
+  std::optional<ElementType> elementType() const;
   /// Whether its elements are sure to follow one another without gaps.
   bool isDense(llvm::ScalarEvolution &SE) const;
   /// Whether it is an allocatable whose memory comes from malloc.

@@ -7,7 +7,8 @@
 //   Reshape(Result, Source, Shape, Pad, Order, File, Line)
 //   Spread(Result, Source, Dimension, Copies, File, Line)
 //
-// Each becomes a call of malloc and a described copy.
+// Each becomes a call of malloc and a described copy, as does the assignment
+// of an array with gaps to a temporary.
 //
 //===----------------------------------------------------------------------===//
 
@@ -20,25 +21,12 @@
 #include "llvm/Analysis/ConstantFolding.h"
 #include "llvm/IR/MDBuilder.h"
 #include "llvm/IR/Module.h"
+#include "llvm/IR/PatternMatch.h"
 #include "llvm/Transforms/Utils/BasicBlockUtils.h"
 
 using namespace llvm;
+using namespace llvm::PatternMatch;
 using namespace chainfold;
-
-/// Codes from ISO_Fortran_binding.h.
-enum : uint64_t { Float = 27, Double, FloatComplex = 34, DoubleComplex };
-
-static std::optional<ElementType> elementOf(const Descriptor &Array) {
-  uint64_t Bytes = Array.constant(Descriptor::ElementBytesField).value_or(0);
-  uint64_t Code = Array.constant(Descriptor::TypeField).value_or(0);
-  if (!isPowerOf2_64(Bytes) || Bytes > 16)
-    return std::nullopt;
-  if (Code == Float || Code == Double)
-    return ElementType::real(Bytes * 8);
-  if (Code == FloatComplex || Code == DoubleComplex)
-    return ElementType::complex(Bytes * 4);
-  return ElementType::integer(Bytes * 8);
-}
 
 /// The type of the \p Count integers that \p List holds without gaps, or null.
 static IntegerType *integersIn(const Descriptor &List, unsigned Count) {
@@ -92,14 +80,28 @@ static void reportIf(Value *Fails, CallBase &Call, IRBuilderBase &Builder) {
   Builder.SetInsertPoint(&Call);
 }
 
+/// Whether \p Stride is that of a section with a negative step.
+static bool goesBackward(Value *Stride) {
+  constexpr unsigned MaxFactors = 4;
+  for (unsigned Depth = 0; Stride && Depth < MaxFactors; ++Depth) {
+    if (match(Stride, m_CombineOr(m_Negative(), m_Neg(m_Value()))) ||
+        match(Stride, m_c_Mul(m_Negative(), m_Value())))
+      return true;
+    if (!match(Stride, m_Mul(m_Value(Stride), m_Value())))
+      break;
+  }
+  return false;
+}
+
 static void readSource(const Descriptor &Source, Rearrangement &Copy,
                        IRBuilderBase &Builder) {
   Copy.Source = Source.load(Builder, Descriptor::BaseField);
-  for (unsigned Each : seq(Source.rank()))
+  for (unsigned Each : seq(Source.rank())) {
+    unsigned Stride = Descriptor::offsetOf(Each, Descriptor::ByteStride);
     Copy.SourceShape.push_back(
         {Source.load(Builder, Descriptor::offsetOf(Each, Descriptor::Extent)),
-         Source.load(Builder,
-                     Descriptor::offsetOf(Each, Descriptor::ByteStride))});
+         Source.load(Builder, Stride), goesBackward(Source.field(Stride))});
+  }
 }
 
 static bool readReshape(CallBase &Call, unsigned Rank, const Descriptor &Source,
@@ -163,9 +165,9 @@ static bool rearranges(CallBase &Call) {
 static void expand(CallBase &Call, bool IsSourceDense,
                    FunctionAnalysisManager &AM) {
   Descriptor Result(Call.getArgOperand(0)), Source(Call.getArgOperand(1));
-  std::optional<ElementType> Type = elementOf(Result);
+  std::optional<ElementType> Type = Result.elementType();
   if (!Result.rank() || !Source.rank() || !Result.usesMalloc() || !Type ||
-      Type != elementOf(Source))
+      Type != Source.elementType())
     return;
   IRBuilder<> Builder(&Call);
   Rearrangement Copy{*Type};
@@ -194,27 +196,48 @@ static void expand(CallBase &Call, bool IsSourceDense,
   Call.eraseFromParent();
 }
 
+static bool expandRearrangements(Function &F, FunctionAnalysisManager &AM) {
+  if (findCalls(F, rearranges).empty())
+    return false;
+  resolveDescriptors(F, AM);
+  SmallVector<std::pair<CallBase *, bool>> Calls;
+  for (CallBase *Call : findCalls(F, rearranges))
+    Calls.emplace_back(Call,
+                       Descriptor(Call->getArgOperand(1))
+                           .isDense(AM.getResult<ScalarEvolutionAnalysis>(F)));
+  for (auto [Call, IsSourceDense] : Calls)
+    expand(*Call, IsSourceDense, AM);
+  resolveDescriptors(F, AM);
+  return true;
+}
+
 bool chainfold::describeFortran(Module &M, FunctionAnalysisManager &AM,
                                 const MatmulOptions &Options) {
-  if (!M.getFunction(ReshapeName) && !M.getFunction(SpreadName))
+  SmallPtrSet<Function *, 8> Callers;
+  for (StringRef Name : {AssignName, ReshapeName, SpreadName})
+    if (Function *Runtime = M.getFunction(Name))
+      for (CallBase *Call : callsOf(*Runtime))
+        Callers.insert(Call->getCaller());
+  if (Callers.empty())
     return false;
+  auto Gather = [&](const Descriptor &From, Value *To, IRBuilderBase &Builder) {
+    Rearrangement Copy{*From.elementType()};
+    readSource(From, Copy, Builder);
+    Copy.Result = To;
+    Copy.KeepsShape = true;
+    Copy.Order = to_vector(seq(From.rank()));
+    for (Rearrangement::Dimension Each : Copy.SourceShape)
+      Copy.Extents.push_back(Each.Extent);
+    writeRearrangement(Copy, Builder, AM);
+  };
   bool Changed = false;
   for (Function *F : to_vector(make_pointer_range(M))) {
     Environment Around(*F, AM, Options.Slot);
-    if (findCalls(*F, rearranges).empty() || !Around.mayCallKernels() ||
+    if (!Callers.contains(F) || !Around.mayCallKernels() ||
         !Around.mayAllocate())
       continue;
-    resolveDescriptors(*F, AM);
-    SmallVector<std::pair<CallBase *, bool>> Calls;
-    for (CallBase *Call : findCalls(*F, rearranges))
-      Calls.emplace_back(
-          Call, Descriptor(Call->getArgOperand(1))
-                    .isDense(AM.getResult<ScalarEvolutionAnalysis>(*F)));
-    for (auto [Call, IsSourceDense] : Calls)
-      expand(*Call, IsSourceDense, AM);
-    resolveDescriptors(*F, AM);
-    expandAssignments(*F, AM);
-    Changed = true;
+    Changed |= expandRearrangements(*F, AM);
+    Changed |= expandAssignments(*F, AM, Gather);
   }
   return Changed;
 }

@@ -15,7 +15,8 @@ static bool isFlat(const Rearrangement &Copy) {
 }
 
 static Version describe(const Rearrangement &Copy,
-                        SmallVectorImpl<Value *> &Symbols) {
+                        SmallVectorImpl<Value *> &Symbols,
+                        IRBuilderBase &Builder) {
   auto SymbolOf = [&](Value *V) -> AtomId {
     if (!is_contained(Symbols, V))
       Symbols.push_back(V);
@@ -35,16 +36,19 @@ static Version describe(const Rearrangement &Copy,
   Access From{SymbolOf(Copy.Source), 0, Copy.Type};
   Stride = Copy.Type.bytes();
   for (auto [Position, Index] : enumerate(Copy.Order)) {
-    if (Copy.KeepsShape && !Copy.IsSourceDense)
-      Stride = Size(Copy.SourceShape[Position].ByteStride);
+    if (Copy.KeepsShape && !Copy.IsSourceDense) {
+      Rearrangement::Dimension Own = Copy.SourceShape[Position];
+      Stride = Own.GoesBackward ? -Size(Builder.CreateNeg(Own.ByteStride))
+                                : Size(Own.ByteStride);
+    }
     From.Address = From.Address + Stride * Polynomial::atom(Index);
     Stride = Stride * Size(Copy.Extents[Index]);
   }
   if (!Copy.KeepsShape && !Copy.IsSourceDense) {
     Stride = Copy.Type.bytes();
-    for (auto [Extent, ByteStride] : Copy.SourceShape) {
-      Does.Holds.Zero.push_back(Size(ByteStride) - Stride);
-      Stride = Stride * Size(Extent);
+    for (Rearrangement::Dimension Each : Copy.SourceShape) {
+      Does.Holds.Zero.push_back(Size(Each.ByteStride) - Stride);
+      Stride = Stride * Size(Each.Extent);
     }
   }
   S.Value = Expr::load(From);
@@ -156,7 +160,7 @@ void chainfold::writeRearrangement(const Rearrangement &Copy,
   writeLoops(Inside, *Loops);
 
   SmallVector<Value *> Symbols;
-  Description Does{{describe(Copy, Symbols)}};
+  Description Does{{describe(Copy, Symbols, Builder)}};
   Does.Allocates = true;
   describeCall(*Builder.CreateCall(Loops, Arguments), Does, Symbols);
 }

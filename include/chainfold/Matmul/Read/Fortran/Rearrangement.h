@@ -14,6 +14,8 @@ namespace chainfold {
 struct Rearrangement {
   struct Dimension {
     llvm::Value *Extent, *ByteStride;
+    /// A guess, which is tested.
+    bool GoesBackward;
   };
 
   ElementType Type;
