@@ -154,9 +154,14 @@ static Refusal readVersions(const NestRegion &Region, bool MayReorder,
               : protect(std::move(Run.Unchanged), Read);
   if (Why)
     return Why;
-  if (std::optional<Version> Dense = withUnitStrides(Read, Run.Tree.Members))
-    Reading.Does.Versions.push_back(std::move(*Dense));
+  // Chains take the first version, and so any strides. Only the second shows
+  // that a copy is a permutation.
+  std::optional<Version> Dense;
+  if (!productDepth(Read))
+    Dense = withUnitStrides(Read, Run.Tree.Members);
   Reading.Does.Versions.push_back(std::move(Read));
+  if (Dense)
+    Reading.Does.Versions.push_back(std::move(*Dense));
   return nullptr;
 }
 
