@@ -86,7 +86,9 @@ Refusal Distributor::summarize(ArrayRef<TreeNode> Nodes, Assignments &List,
       count(Node, Inside);
       List.push_back(Node.Does);
       List.back().Permits = Tree.Permits;
-      List.back().Permits.Regroup |= Tree.MayReorder;
+      List.back().Permits.Regroup =
+          Tree.MayReorder ||
+          (Tree.Permits.Regroup && Tree.Permits.IgnoreZeroSign);
       continue;
     }
     Assignments Body, After;

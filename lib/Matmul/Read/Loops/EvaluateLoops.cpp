@@ -321,7 +321,8 @@ bool Evaluator::runLoop(Edge &At) {
             return !L->contains(User) &&
                    (Region.contains(User) || Region.isAfterExit(U));
           })) {
-        LeavesCounter |= !Region.isData(&I);
+        LeavesCounter |=
+            !Region.isData(&I) || !isa<PHINode>(I) || Block != Header;
         if (TestsLast)
           Last.emplace_back(&I, Region.isData(&I) ? Symbolic() : valueOf(&I));
       }

@@ -192,12 +192,13 @@ Symbolic Evaluator::computeNumber(Instruction &I) {
     Operands.push_back(numberOf(Operand));
   if (Why)
     return {};
-  if (Kind && Kind != Op::Negate && Type->IsFloat)
-    Tree.Permits =
-        Tree.Permits & Permission{I.hasAllowReassoc(), I.hasAllowContract(),
-                                  I.hasNoSignedZeros(),
-                                  I.hasNoNaNs() && I.hasNoInfs(),
-                                  I.hasAllowReciprocal() && I.hasApproxFunc()};
+  if (isa<FPMathOperator>(I) && !Converts && !isa<SelectInst>(I)) {
+    Permission Own{I.hasAllowReassoc(), I.hasAllowContract(),
+                   I.hasNoSignedZeros(), I.hasNoNaNs() && I.hasNoInfs(),
+                   I.hasAllowReciprocal() && I.hasApproxFunc()};
+    Permitted = Permitted.value_or(Own) & Own;
+  }
+  HasFloatingPoint |= Type->IsFloat || Operands[0]->Type.IsFloat;
   Expr Result = Converts
                     ? Expr::convert(Operands[0], *Type,
                                     isa<SExtInst, SIToFPInst, FPToSIInst>(I))

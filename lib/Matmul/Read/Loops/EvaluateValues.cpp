@@ -103,7 +103,9 @@ Polynomial Evaluator::integerFor(Value *V) {
 
 Symbolic Evaluator::symbolFor(Value *V) {
   Type *Ty = V->getType();
-  if (!Ty->isPointerTy() && !elementTypeOf(Ty))
+  if (Ty->isPointerTy()
+          ? Region.isPrivate(getUnderlyingObject(V, /*MaxLookup=*/0))
+          : !elementTypeOf(Ty))
     return {};
   if (Ty->isFloatingPointTy())
     return numbersOf(V);

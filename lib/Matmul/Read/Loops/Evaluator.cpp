@@ -27,9 +27,7 @@ Type *chainfold::partOfPair(Type *Ty) {
 Evaluator::Evaluator(const NestRegion &Region, NestSymbols &Symbols,
                      std::vector<bool> &Decisions, bool MayReorder)
     : Region(Region), DL(Region.root().getHeader()->getDataLayout()),
-      Symbols(Symbols), Decisions(Decisions), MayReorder(MayReorder) {
-  Tree.Permits = {true, true, true, true, true};
-}
+      Symbols(Symbols), Decisions(Decisions), MayReorder(MayReorder) {}
 
 bool Evaluator::fail(Refusal Reason) {
   Why = Why ? Why : Reason;
@@ -372,6 +370,9 @@ Refusal Evaluator::run() {
   Tree.Nodes = std::move(Whole.Nodes);
   Tree.Assumed.Holds.NotZero = std::move(Whole.Scans);
   Tree.NextSymbol = FirstSymbol + Symbols.size();
+  // Integers and plain copies need no permission.
+  Tree.Permits = Permitted.value_or(HasFloatingPoint ? Permission()
+                                                     : Permission::algebra());
   Tree.MayReorder = MayReorder;
   return Why;
 }

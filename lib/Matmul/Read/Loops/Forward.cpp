@@ -132,8 +132,14 @@ bool Forwarder::moveToReaders(size_t From) {
           return rebind(Source.Value, Instance{Source.Ranges, *Found},
                         FirstSpareIndex);
         });
-    if (!Reader.Value || Reader.Value->Size > Expr::MaxNodes)
+    if (!Reader.Value || Reader.Value->Size > Expr::MaxNodes ||
+        (IsCostly && any_of(readBy(Reader), [](const Region &Read) {
+           return Read.Ranges.size() > MaxNestDepth;
+         })))
       return false;
+    if (is_contained(Reader.ReadsLater, Buffer))
+      for (const Region &Read : readBy(Source))
+        Reader.ReadsLater.push_back(Read.Place.Buffer);
     Changed.push_back(renumber(Reader));
   }
   if (!guessDistinct(writtenBy(Source), Around, Assumed))

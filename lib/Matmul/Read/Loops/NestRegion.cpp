@@ -3,6 +3,7 @@
 #include "chainfold/Matmul/Read/Loops/NestRegion.h"
 #include "chainfold/Matmul/Analysis/GuardedLoad.h"
 #include "llvm/Analysis/AliasAnalysis.h"
+#include "llvm/Analysis/CFG.h"
 #include "llvm/Analysis/LoopIterator.h"
 #include "llvm/Analysis/TargetLibraryInfo.h"
 #include "llvm/Analysis/ValueTracking.h"
@@ -162,11 +163,26 @@ bool NestRegion::staysInside(const Value &Object) const {
       const auto *Store = dyn_cast<StoreInst>(I);
       if (!contains(I) || (Store && Store->getValueOperand() == Pointers[Next]))
         return false;
-      if (!isa<LoadInst, CmpInst>(I))
+      if (isa<GetElementPtrInst, PHINode>(I))
         Pointers.insert(I);
+      else if (!isa<LoadInst, CmpInst>(I) && !I->getType()->isVoidTy())
+        return false;
     }
   }
   return true;
+}
+
+/// Whether the nest cannot find in \p Variable what it left there earlier.
+bool NestRegion::startsEmpty(const Value &Variable) const {
+  if (any_of(Variable.users(), [&](const User *U) {
+        return contains(U) &&
+               match(U, m_Intrinsic<Intrinsic::lifetime_start>());
+      }))
+    return true;
+  SmallVector<BasicBlock *> Exits;
+  Root.getExitBlocks(Exits);
+  return Root.isOutermost() && !isPotentiallyReachableFromMany(
+                                   Exits, Root.getHeader(), nullptr, &DT, &LI);
 }
 
 /// Whether \p I only tells the optimiser something.
@@ -193,7 +209,7 @@ Refusal NestRegion::findWrites(SmallVectorImpl<Instruction *> &Writes,
         return "it has a volatile or atomic access";
       for (Value *Operand : I.operands())
         if (isa<AllocaInst>(Operand) && !isPrivate(Operand) &&
-            staysInside(*Operand))
+            staysInside(*Operand) && startsEmpty(*Operand))
           Private.insert(Operand);
       if (isa<StoreInst, MemSetInst, MemCpyInst, MemMoveInst>(I)) {
         Writes.push_back(&I);

@@ -89,9 +89,15 @@ static Nest nestOf(const Expr &Sum, bool MayRegroup) {
           (MayRegroup || !Sum->Type.IsFloat) && onlyAdds(Sum[1])};
 }
 
-/// Merges a range into one whose every stride is its extent times its own.
+/// Drops a range of one index, or merges a range into one whose every stride is
+/// its extent times its own.
 static bool mergeRanges(Nest &N, Assumptions &Assumed) {
   for (size_t Outer : seq(N.Ranges.size())) {
+    if (const Range Only = N.Ranges[Outer]; Only.extent() == 1) {
+      N.Ranges.erase(N.Ranges.begin() + Outer);
+      N.replace(Only.Index, Only.Begin);
+      return true;
+    }
     for (size_t Inner : seq(N.Ranges.size())) {
       if (Inner == Outer || (!N.IsUnordered && Inner != Outer + 1))
         continue;
@@ -173,7 +179,9 @@ static Expr normalizeSum(const Expr &Sum, const RangeList &Around,
                   narrow(N.Ranges, -Test - 1, Around, Assumed) &&
                   (Step = Expr(Step[1]));
   }
-  return Step.is(Op::Partial) ? Start : Expr::sum(N.Ranges, Start, Step);
+  return N.Ranges.empty() || Step.is(Op::Partial)
+             ? replacePartial(Step, Start)
+             : Expr::sum(N.Ranges, Start, Step);
 }
 
 static Expr normalize(const Expr &Value, const RangeList &Around,
@@ -216,9 +224,10 @@ void chainfold::normalize(Assignment &A, ArrayRef<Range> Around,
       return IsBound;
     });
   }
-  RangeList All = join(Around, A.Ranges);
   auto Simplify = [&] {
-    A.Value = ::normalize(A.Value, All, Assumed, A.Permits.Regroup);
+    A.Value = ::normalize(A.Value, join(Around, A.Ranges), Assumed,
+                          A.Permits.Regroup);
+    A = renumber(A);
   };
   // A sum that is rolled up may merge with the one around it, which may then
   // be continued by its tail.
@@ -230,7 +239,6 @@ void chainfold::normalize(Assignment &A, ArrayRef<Range> Around,
     A.Value = Rolled;
     Simplify();
   }
-  A = renumber(A);
 }
 
 Polynomial chainfold::simplestShift(const Range &Over,

@@ -89,7 +89,7 @@ static Refusal protect(std::vector<Region> Unchanged, Version &Read) {
   // A table of rows is apart from what is written through it.
   for (const Statement &S : Read.Does.Statements)
     for (const Statement &Other : Read.Does.Statements)
-      for (const Region &Elements : readBy(Other))
+      for (const Region &Elements : reachedBy(Other))
         if (Elements.Place.Buffer == S.Output.Buffer &&
             Elements.Place.Row.has_value() != S.Output.Row.has_value())
           return "it stores both to a table of rows and through it";
@@ -115,9 +115,7 @@ withUnitStrides(const Version &General,
   DenseMap<AtomId, Polynomial> Strides;
   std::vector<Polynomial> Zero;
   for (const Statement &S : General.Does.Statements) {
-    std::vector<Region> Reached = readBy(S);
-    Reached.push_back(writtenBy(S));
-    for (const auto &[Place, Ranges, IsPartial] : Reached) {
+    for (const auto &[Place, Ranges, IsPartial] : reachedBy(S)) {
       std::optional<AtomId> First;
       bool HasConstant = false;
       for (const Range &Each : Ranges) {

@@ -203,6 +203,9 @@ private:
   llvm::DenseMap<AtomId, Access> Loaded;
   /// The indices of the loops that stand for memset and memcpy.
   IndexSet BlockMoves;
+  /// What the flags of all floating-point operations so far have in common.
+  std::optional<Permission> Permitted;
+  bool HasFloatingPoint = false;
   AtomId NextIndex = 0;
   unsigned Depth = 0, Steps = 0, Forks = 0;
   /// Whether this is an arm of a branch on data, which a kernel would always

@@ -93,6 +93,7 @@ private:
   Refusal findWrites(llvm::SmallVectorImpl<llvm::Instruction *> &Writes,
                      const llvm::TargetLibraryInfo &TLI);
   bool staysInside(const llvm::Value &Object) const;
+  bool startsEmpty(const llvm::Value &Variable) const;
   bool isSpeculatable(const llvm::Instruction &I) const;
   bool isKnownOnEntry(const llvm::Value *V, const llvm::Loop *Innermost,
                       bool InAnyLoop, unsigned Depth = 0) const;
