@@ -37,7 +37,8 @@
 
 enum { N = 37, THREADS = 4 };
 
-__attribute__((noinline)) void multiply(int n, const float *a, const float *b, float *c) {
+__attribute__((noinline)) void multiply(int n, const float *a, const float *b,
+                                        float *c) {
   for (int i = 0; i < n; i++)
     for (int j = 0; j < n; j++) {
       float sum = 0;
@@ -47,7 +48,8 @@ __attribute__((noinline)) void multiply(int n, const float *a, const float *b, f
     }
 }
 
-__attribute__((noinline)) void transpose(int rows, int columns, const float *in, float *out) {
+__attribute__((noinline)) void transpose(int rows, int columns, const float *in,
+                                         float *out) {
   for (int i = 0; i < rows; i++)
     for (int j = 0; j < columns; j++)
       out[j * rows + i] = in[i * columns + j] * 0.3f + 0.7f;

@@ -320,14 +320,11 @@ bool Linker::add(size_t Position) {
           }
           if (!Source || !Source->IsVirtual || Source->IsBytes)
             return false;
-          // A split that is sure to fit beats a guess that two strides are
-          // equal.
-          std::optional<Subscripts> Where = locate(Read, Source->Written);
+          // A split that is sure to fit beats a guess about the sizes.
           Statement Split = S;
           Conditions Tests;
-          if ((Where && Where->Holds.Zero.empty()) ||
-              !reshape(Split, Read, Source->Written, Tests) ||
-              (Where && !Tests.empty()))
+          if (!reshape(Split, Read, Source->Written, Tests) ||
+              (!Tests.empty() && locate(Read, Source->Written)))
             return false;
           S = std::move(Split);
           Result.Holds.append(Tests);

@@ -42,6 +42,25 @@ static std::optional<Conditions> ifPlausible(Conditions Tests, const Region &A,
   return Tests;
 }
 
+/// Like boundsOf, but exact for a stride such as n - 1, whose sign it adds to
+/// \p Holds.
+static std::pair<Polynomial, Polynomial>
+tightBoundsOf(Polynomial P, ArrayRef<Range> Ranges, Conditions &Holds) {
+  Polynomial Least, Greatest;
+  for (const Dimension &Each : dimensionsOf({{0, P, {}}, Ranges})) {
+    if (!Each.Over.isRectangular() ||
+        (!Each.Stride.countSubtracted() && Each.Stride.constantTerm() >= 0))
+      continue;
+    Holds.NotNegative.push_back(Each.Stride);
+    Polynomial Step = Each.Stride * Each.Sign;
+    (Each.Sign > 0 ? Least : Greatest) += Step * Each.Over.Begin;
+    (Each.Sign > 0 ? Greatest : Least) += Step * (Each.Over.End - 1);
+    P += -Step * Polynomial::atom(Each.Over.Index);
+  }
+  auto [Lower, Upper] = boundsOf(P, Ranges);
+  return {Least + Lower, Greatest + Upper};
+}
+
 /// The first byte, and the one after the last.
 static std::pair<Polynomial, Polynomial> bytesOf(const Region &Elements) {
   auto [Begin, Last] = boundsOf(Elements.Place.Address, Elements.Ranges);
@@ -147,9 +166,12 @@ std::optional<Subscripts> chainfold::locate(const Region &Part,
       return std::nullopt;
     };
     for (auto [Each, Value] : zip(Whole.Ranges, Found->Values))
-      for (const Polynomial &Margin : {Value - Each.Begin.substitute(Solved),
-                                       Each.End.substitute(Solved) - 1 - Value})
-        Tests.NotNegative.push_back(boundsOf(Margin, Part.Ranges).first);
+      for (const Polynomial &Margin :
+           {Value - Each.Begin.substitute(Solved),
+            Each.End.substitute(Solved) - 1 - Value}) {
+        Polynomial Least = tightBoundsOf(Margin, Part.Ranges, Tests).first;
+        Tests.NotNegative.push_back(Least);
+      }
     if (std::optional<Conditions> Holds = ifPlausible(Tests, Part, Whole))
       return Subscripts{Found->Values, *Holds};
   }
@@ -176,9 +198,11 @@ std::optional<Conditions> chainfold::whenCovered(const Region &Part,
     return std::nullopt;
   Conditions Tests;
   denseBytes(dimensionsOf(Whole), Whole.Place.Type.bytes(), Tests);
-  auto [Begin, End] = bytesOf(Part);
-  auto [Floor, Ceiling] = bytesOf(Whole);
-  Tests.NotNegative = {Begin - Floor, Ceiling - End};
+  auto [Begin, Last] = tightBoundsOf(Part.Place.Address, Part.Ranges, Tests);
+  auto [Floor, Top] = tightBoundsOf(Whole.Place.Address, Whole.Ranges, Tests);
+  Tests.NotNegative.push_back(Begin - Floor);
+  Tests.NotNegative.push_back(Top + Whole.Place.Type.bytes() - Last -
+                              Part.Place.Type.bytes());
   return ifPlausible(Tests, Part, Whole);
 }
 

@@ -1,5 +1,6 @@
-// Runs the stacks of copies that fuzz_copies.py writes. For each it prints a hash
-// of the result, and the bytes that it allocated and that it wrote to the stack.
+// Runs the stacks of copies that fuzz_copies.py writes. For each it prints a
+// hash of the result, and the bytes that it allocated and that it wrote to the
+// stack.
 
 #include <stdint.h>
 #include <stdio.h>
