@@ -7,12 +7,11 @@
 
 #include "chainfold/Matmul/FunctionProducts.h"
 #include "chainfold/Matmul/Link/Iterations.h"
-#include "chainfold/Matmul/Read/Calls.h"
-#include "chainfold/Matmul/Read/PlainSteps.h"
+#include "chainfold/Matmul/Read/Steps.h"
 #include "chainfold/Matmul/Write/Report.h"
-#include "llvm/ADT/PostOrderIterator.h"
+
 #include "llvm/IR/EHPersonalities.h"
-#include "llvm/IR/InstIterator.h"
+
 #include "llvm/IR/IntrinsicInst.h"
 #include "llvm/Support/CommandLine.h"
 #include "llvm/TargetParser/Triple.h"
@@ -26,7 +25,6 @@ static cl::opt<bool> ReorderCalls(
 
 bool chainfold::isReorderingCalls() { return ReorderCalls; }
 
-constexpr size_t MaxStepsPerFunction = 4096;
 /// Of a chain's first steps that are left out in turn if it cannot be placed.
 constexpr unsigned MaxRetries = 8;
 /// In multiplications. A chain that costs less does not repay its tests.
@@ -45,8 +43,6 @@ public:
   bool run();
 
 private:
-  std::optional<BoundStep> read(CallBase &Call);
-  void readSteps();
   std::vector<Plan> planChain(const Chain &Found, const CallWriter &Writer,
                               Polynomial &WrittenCost);
   void offerGain(const Chain &Found, const CallWriter &Writer);
@@ -78,101 +74,6 @@ void StepRewriter::miss(const Instruction &At, const Twine &Why) {
   if (Options.PrintTo)
     printMiss(*Options.PrintTo, At, ("not reordered: " + Why).str());
   Said.emit(Remarks::Missed, "StepsKept", At, "not reordered: " + Why, AM);
-}
-
-static bool hasProduct(const Statement &S) {
-  return S.Value.contains([](const Expr &Part) {
-    return Part.is(Op::Sum) && (Part[1].contains(Op::Multiply) ||
-                                Part[1].contains(Op::MultiplyAdd));
-  });
-}
-
-/// The permission for products covers them and the sums and scalings of whole
-/// matrices between them. Longer formulas keep their roundings.
-static bool isAlgebra(const Statement &S) {
-  unsigned Additions = 0;
-  bool IsLinear = !S.Value.contains([&](const Expr &Part) {
-    Additions +=
-        Part.is(Op::Add) || Part.is(Op::Subtract) || Part.is(Op::MultiplyAdd);
-    return Part.is(Op::Opaque) || Part.is(Op::Divide);
-  });
-  return hasProduct(S) || (IsLinear && Additions <= 1);
-}
-
-std::optional<BoundStep> StepRewriter::read(CallBase &Call) {
-  if (Call.hasFnAttr(OrderedCallAttribute))
-    return std::nullopt;
-  bool IsPermitted = Allows.mayReorderProducts() ||
-                     Call.getAttributes().hasFnAttr(ReorderAttribute);
-  std::optional<Step> Read = readDescribedCall(Call);
-  const auto *Routine = Calls.find(&Call);
-  if (Routine != Calls.end() && Routine->second.Computes != Formula::Other) {
-    IsPermitted |= MayReorderCalls;
-    if (Error Why = readCall(Call, Routine->second, Facts).moveInto(Read))
-      Said.emit(Calls.size() > 1 ? Remarks::Missed : Remarks::Detail,
-                "StepsKept", Call, "not reordered: " + toString(std::move(Why)),
-                AM);
-  }
-  std::optional<BoundStep> Bound = Read ? Symbols.bind(*Read) : std::nullopt;
-  if (!Bound)
-    return std::nullopt;
-  Bound->IsFixed = Routine != Calls.end() && !IsPermitted;
-  for (Version &Each : Bound->Does.Versions)
-    for (Statement &S : Each.Does.Statements)
-      if (IsPermitted && isAlgebra(S) &&
-          (hasProduct(S) || !S.Value.contains(Op::Sum) ||
-           any_of(Steps, [](const BoundStep &Earlier) {
-             return any_of(Earlier.first().Does.Statements, hasProduct);
-           })))
-        S.Permits = S.Permits | Permission::algebra();
-  return Bound;
-}
-
-void StepRewriter::readSteps() {
-  for (const auto &[Call, Of] : Calls) {
-    auto &Written = *const_cast<CallBase *>(cast<CallBase>(Call));
-    Value *Result = Of.argument(Written, Role::C);
-    Facts.describeCall(Written, ArrayRef(Result).take_front(Result != nullptr),
-                       Of.AcceptsAnything);
-  }
-  SmallVector<Instruction *> Order;
-  for (BasicBlock *Block : ReversePostOrderTraversal(&F))
-    for (Instruction &I : *Block)
-      if (isa<CallBase, StoreInst>(I))
-        Order.push_back(&I);
-  SmallPtrSet<Value *, 8> Objects;
-  for (Instruction *I : Order) {
-    auto *Call = dyn_cast<CallBase>(I);
-    std::optional<BoundStep> Bound =
-        Call && Steps.size() < MaxStepsPerFunction ? read(*Call) : std::nullopt;
-    if (!Bound)
-      continue;
-    for (const Statement &S : Bound->first().Does.Statements)
-      for (const Region &Elements : reachedBy(S))
-        if (Value *Pointer = Symbols.valueOf(Elements.Place.Buffer);
-            Pointer &&
-            (Elements.Place == S.Output || Facts.temporaryAt(Pointer)))
-          Objects.insert(soleObject(Pointer, Facts.TLI));
-    Steps.push_back(std::move(*Bound));
-  }
-  // What is copied into one of these objects belongs with them.
-  for (Instruction *I : reverse(Order))
-    if (auto *Copy = dyn_cast<MemTransferInst>(I);
-        Copy && Objects.contains(soleObject(Copy->getDest(), Facts.TLI)) &&
-        Facts.temporaryAt(Copy->getSource()))
-      Objects.insert(soleObject(Copy->getSource(), Facts.TLI));
-  Objects.erase(nullptr);
-  std::vector<BoundStep> All;
-  auto Next = Steps.begin();
-  for (Instruction *I : Order)
-    if (Next != Steps.end() && Next->At == I)
-      All.push_back(std::move(*Next++));
-    else if (std::optional<BoundStep> Plain =
-                 All.size() < MaxStepsPerFunction
-                     ? readPlainStep(*I, Objects, Symbols, Facts)
-                     : std::nullopt)
-      All.push_back(std::move(*Plain));
-  Steps = std::move(All);
 }
 
 /// Whether a product of matrices, and for a declared function any sum, would be
@@ -466,7 +367,13 @@ static StringRef findObstacle(const Function &F) {
 }
 
 bool StepRewriter::run() {
-  readSteps();
+  Steps = readSteps(Calls, {Allows.mayReorderProducts(), MayReorderCalls},
+                    Symbols, Facts, [&](CallBase &Call, Error Why) {
+                      Said.emit(
+                          Calls.size() > 1 ? Remarks::Missed : Remarks::Detail,
+                          "StepsKept", Call,
+                          "not reordered: " + toString(std::move(Why)), AM);
+                    });
   auto IsRead = [](const BoundStep &Step) { return !Step.IsPlain; };
   if (none_of(Steps, IsRead))
     return false;

@@ -20,27 +20,32 @@ MAY_INCLUDE: dict[str, list[str]] = {
     "Reshape": ["Algebra", "Support"],
     "Index": ["Algebra", "Support"],
     "Unflatten": ["Index"],
-    "Matmul": ["Matmul/Prepare", "Matmul/Read", "Matmul/Link", "Matmul/Write"],
+    "Matmul": [
+        "Matmul/Read/Eigen",
+        "Matmul/Read/Fortran",
+        "Matmul/Read/Loops",
+        "Matmul/Read/Small",
+        "Matmul/Values",
+        "Matmul/Write",
+    ],
     "Matmul/Model": ["Algebra"],
     "Matmul/Plan": ["Matmul/Model"],
     "Matmul/Analysis": ["Matmul/Model", "Support"],
     "Matmul/Prepare": ["Index", "Matmul/Analysis"],
-    "Matmul/Read": ["Matmul/Analysis"],
+    "Matmul/Read": ["Matmul/Prepare"],
+    "Matmul/Read/Eigen": ["Matmul/Read"],
+    "Matmul/Read/Fortran": ["Matmul/Read"],
+    "Matmul/Read/Loops": ["Matmul/Read/Eigen"],
+    "Matmul/Read/Small": ["Matmul/Read"],
     "Matmul/Link": ["Matmul/Analysis"],
     "Matmul/Kernels": ["Matmul/Model", "Support"],
-    "Matmul/Write": ["Matmul/Kernels", "Matmul/Analysis", "Matmul/Plan"],
+    "Matmul/Write": ["Matmul/Kernels", "Matmul/Link", "Matmul/Plan"],
+    "Matmul/Values": ["Matmul/Kernels", "Matmul/Plan", "Matmul/Read"],
 }
-# These folders count as Matmul itself.
-PART_OF_MATMUL = "Kernels Matmul/Loops Matmul/Memory Matmul/Read Matmul/Small Matmul/Write".split()
 
 # These work on plain values, so of LLVM they use only what knows no IR.
 FREE_OF_IR = ["Algebra", "Matmul/Model", "Matmul/Plan"]
 PLAIN_LLVM = ("llvm/ADT/", "llvm/Support/", "llvm/Config/", "llvm/Demangle/")
-
-
-def folder_of(path: str) -> str:
-    folder = os.path.dirname(path)
-    return "Matmul" if folder in PART_OF_MATMUL else folder
 
 
 def reachable_folders() -> dict[str, set[str]]:
@@ -58,7 +63,7 @@ def find_faults(file: Path, folder: str, allowed: set[str]) -> Iterator[str]:
             continue
         header = match[2]
         if header.startswith("chainfold/"):
-            if folder_of(header.removeprefix("chainfold/")) not in allowed:
+            if os.path.dirname(header.removeprefix("chainfold/")) not in allowed:
                 yield f"{file}:{number}: {folder} may not include {header}"
         elif header.startswith("llvm/"):
             if folder in FREE_OF_IR and not header.startswith(PLAIN_LLVM):
@@ -75,7 +80,7 @@ def main() -> None:
     faults: list[str] = []
     for top in (root / "include/chainfold", root / "lib"):
         for file in sorted([*top.rglob("*.h"), *top.rglob("*.cpp")]):
-            folder = folder_of(str(file.relative_to(top)))
+            folder = os.path.dirname(str(file.relative_to(top)))
             if folder in reached:
                 faults += find_faults(file, folder, reached[folder])
             else:

@@ -226,6 +226,13 @@ std::optional<RangeList> chainfold::project(ArrayRef<Range> Ranges,
   return Kept;
 }
 
+bool chainfold::hasProduct(const Statement &S) {
+  return S.Value.contains([](const Expr &Part) {
+    return Part.is(Op::Sum) && (Part[1].contains(Op::Multiply) ||
+                                Part[1].contains(Op::MultiplyAdd));
+  });
+}
+
 Permission chainfold::permissionOf(const Statement &S) {
   bool Rounds = S.Value.contains([](const Expr &Part) {
     return is_contained({Op::Add, Op::Subtract, Op::Multiply, Op::MultiplyAdd,

@@ -12,8 +12,8 @@
 
 namespace chainfold {
 
-/// Above the symbols come names for parts of buffers, then tensors, and last the
-/// marks of dimensions.
+/// Above the symbols come names for parts of buffers, then tensors, and last
+/// the marks of dimensions.
 constexpr AtomId FirstPart = 0xB000, FirstTensor = 0xC000;
 constexpr unsigned MaxRank = 32;
 constexpr bool isTensor(AtomId Buffer) { return Buffer >= FirstTensor; }
@@ -74,7 +74,11 @@ Statement normalize(const Statement &S);
 
 /// \p Ranges less those that \p Indices do not need, as a tensor's. Returns
 /// nothing if they would then reach further: j < i has no instance for i = 0.
-std::optional<RangeList> project(llvm::ArrayRef<Range> Ranges, IndexSet Indices);
+std::optional<RangeList> project(llvm::ArrayRef<Range> Ranges,
+                                 IndexSet Indices);
+
+/// Whether \p S has a sum of products.
+bool hasProduct(const Statement &S);
 
 /// What \p S permits. Without floating-point arithmetic that is everything.
 Permission permissionOf(const Statement &S);
