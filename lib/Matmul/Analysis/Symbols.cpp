@@ -442,8 +442,11 @@ std::optional<Region> SymbolTable::along(AtomId Atom, const Loop &Around,
     const auto *Other = dyn_cast<SCEVAddRecExpr>(Part);
     return Other && !Other->getLoop()->contains(&Around);
   };
+  // A bound on the iterations will not do: the loop may leave early.
   if (!Steps || Steps->getLoop() != &Around ||
-      SCEVExprContains(Steps, IsElsewhere))
+      SCEVExprContains(Steps, IsElsewhere) ||
+      SE.getBackedgeTakenCount(&Around) !=
+          SE.getSymbolicMaxBackedgeTakenCount(&Around))
     return std::nullopt;
   Region Values;
   Polynomial Moving = read(Steps, Entry, Values, Holds, 0);
