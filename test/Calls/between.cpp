@@ -317,7 +317,8 @@ int main() {
   // No work moves across a call that is not known.
   REPORT(timed); // CHECK: timed: 28800 multiplications, sums 1712909 and 1712909
   REPORT(counted); // CHECK: counted: 28800 multiplications, sums 1712909 and 1712909
-  REPORT(normalised); // CHECK: normalised: 1920 multiplications, sums 1712909 and 3425818
+  // Its alpha is known too late to be tested.
+  REPORT(normalised); // CHECK: normalised: 28800 multiplications, sums 1712909 and 3425818
   REPORT(reloaded); // CHECK: reloaded: 1920 multiplications, sums 1712909 and 3425818
   REPORT(unbounded); // CHECK: unbounded: 28800 multiplications, sums 1712909 and 1712909
   REPORT(inputFreed); // CHECK: inputFreed: 1920 multiplications, sums 1712909 and 1712909

@@ -30,7 +30,7 @@ subroutine on_heap(m, k, a, b, c, d)
   allocate(t(m, m))
   t = 0
   call zgemm('No transpose', 'Conjugate', m, m, k, (0d0, 1d0), a, m, b, m, (1d0, 0d0), t, m)
-  ! CHECK: [[@LINE+1]]:{{.*}} computed (A*B)*C as A*(B*C)
+  ! CHECK: [[@LINE+1]]:{{.*}} computed {{.*}}: 2*n^2*m + n^2 multiplications become 2*n*m^2 + n*m
   call zgemm('C', 'N', m, k, m, (1d0, 0d0), t, m, c, m, (0d0, 0d0), d, m)
 end subroutine
 

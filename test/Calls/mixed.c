@@ -62,7 +62,7 @@ KERNEL computedTwice(int M, In A, In B, In X, double *Y) {
   double T[N * N], U[N * N];
   loops(N, N, N, A, B, T);
   loops(N, N, N, A, B, U);
-  // CHECK-DAG: c:[[@LINE+1]]:{{.*}} computed (A*B)*(A*B) as (A*B)*(A*B): 192000 multiplications become 128000
+  // CHECK-DAG: c:[[@LINE+1]]:{{.*}} without what is repeated or never read: 192000 multiplications become 128000
   loops(N, N, N, T, U, Y);
 }
 

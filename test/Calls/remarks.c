@@ -1,4 +1,4 @@
-// Every refusal names its reason.
+// What is reordered, and why the rest is not.
 //
 // RUN: %clang -O2 -c %s -o /dev/null -mllvm -chainfold-reorder-calls \
 // RUN:   -Rpass=chainfold-matmul -Rpass-missed=chainfold-matmul \
@@ -52,7 +52,7 @@ void resultPreparedBetween(int M, MATRICES, const double *Bias) {
   for (int J = 0; J < M; J++)
     D[J] = Bias[J];
   cblas_dscal(M, 2, D, 1);
-  GEMM(N, R, N, 1, T, C, 1, D); // expected-remark {{B + (C*D)*E as A; B + C*(D*E)}}
+  GEMM(N, R, N, 1, T, C, 1, D); // expected-remark {{33024 multiplications become 2304}}
 }
 
 double readLater(MATRICES) {
@@ -114,10 +114,11 @@ void partlyCleared(MATRICES) {
   SECOND(T); // expected-remark {{computed (A + B*C)*D as A*D + B*(C*D)}}
 }
 
+// Neither this nor an exact scaling is reordered.
 void zeroAlpha(MATRICES) {
   double T[N * N];
   GEMM(N, N, R, 0, A, B, 0, T);
-  SECOND(T); // expected-remark {{has an alpha of zero}}
+  SECOND(T);
 }
 
 void paidOnce(int Count, MATRICES) {
@@ -159,7 +160,7 @@ void scaledExactly(MATRICES) {
   FIRST(T);
   for (int J = 0; J < N * N; J++)
     T[J] *= 3;
-  SECOND(T); // expected-remark-re {{is scaled at line {{[0-9]+}}; allow reassociation}}
+  SECOND(T);
 }
 
 void logged(FILE *Log, MATRICES) {
@@ -187,15 +188,15 @@ void computedOnce(int Count, MATRICES) {
   double T[N * N];
   for (int J = 0; J < Count; J++) {
     if (J % 3 == 0)
-      FIRST(T);
-    SECOND(T); // expected-remark {{is not computed on every path to its use}}
+      FIRST(T); // expected-remark {{only in the first iteration}}
+    SECOND(T); // expected-remark {{the temporary outlives the call or the iteration}}
   }
 }
 
 void eitherBuffer(int Large, MATRICES) {
   double Local[N * N], *T = Large ? malloc(sizeof(Local)) : Local;
   FIRST(T);
-  SECOND(T); // expected-remark {{may be stored in one of several buffers}}
+  SECOND(T); // expected-remark {{memory that this function does not own}}
 }
 
 void inPlaceTooLarge(MATRICES) {

@@ -1,6 +1,6 @@
 // A nest and its kernel return to the handler, and not from the interrupt.
 //
-// RUN: %clang --target=armv7a-none-eabi -w -O2 -S %s -o - | FileCheck %s \
+// RUN: %clang --target=armv7a-linux-gnueabihf -w -O2 -S %s -o - | FileCheck %s \
 // RUN:   --implicit-check-not='subs pc'
 
 int a[256], b[256], c[256], d[256], n;

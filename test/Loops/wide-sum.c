@@ -7,8 +7,7 @@
 #define EACH(i, n) for (int i = 0; i < (n); i++)
 enum { N = 37, R = 3 };
 
-__attribute__((noinline)) void multiply(float *a, float *b, float *c, int m,
-                                        int k, int n) {
+static void multiply(float *a, float *b, float *c, int m, int k, int n) {
   EACH (i, m)
     EACH (j, n) {
       double sum = 0;
