@@ -94,6 +94,16 @@ static bool mayBeFromEarlierRun(const Value *Pointer, Instruction &Allocation,
   return false;
 }
 
+bool MemoryFacts::isStartOfLatest(const Value *Pointer) {
+  const Temporary *Temp = temporaryAt(Pointer);
+  if (!Temp || !isObjectStart(Pointer))
+    return false;
+  // An address that is carried to the next allocation counts as escaped.
+  auto *Allocation = dyn_cast<Instruction>(Temp->Object);
+  return !Temp->Escape || !Allocation ||
+         !mayBeFromEarlierRun(Pointer, *Allocation, DT);
+}
+
 /// Whether \p Pointer's object was allocated when \p Other already existed.
 bool MemoryFacts::isNewerThan(const Value *Pointer, const Value *Other,
                               bool FollowsLoads) {

@@ -29,6 +29,11 @@ static bool hasSum(const BoundStep &Step) {
                 [](const Statement &S) { return S.Value.contains(Op::Sum); });
 }
 
+/// The program needs the value of a dot product where the call stands.
+static bool returnsSum(const BoundStep &Step) {
+  return Step.At->getType()->isFloatingPointTy() && !Step.At->use_empty();
+}
+
 void ChainFinder::findSources(const BoundStep &Step,
                               ArrayRef<const BoundStep *> Writers, Read &Of) {
   for (const BoundStep *Writer : reverse(Writers.take_back(MaxSources))) {
@@ -56,7 +61,7 @@ ChainFinder::ChainFinder(Surroundings &Around)
     if (!Pointer || !Pointer->getType()->isPointerTy())
       return std::nullopt;
     auto [Known, IsNew] = ObjectAtoms.try_emplace(Atom, Atom);
-    if (IsNew && Facts.temporaryAt(Pointer) && isObjectStart(Pointer))
+    if (IsNew && Facts.isStartOfLatest(Pointer))
       Known->second =
           FirstAtoms.try_emplace(soleObject(Pointer, Facts.TLI), Atom)
               .first->second;
@@ -117,7 +122,7 @@ ChainFinder::connect(const BoundStep &Last,
   auto Add = [&](const BoundStep *Step) {
     if (Step && Step < &Last && Found.size() < MaxStepsPerChain &&
         !Excluded.contains(Step) && !Taken.contains(Step) &&
-        !readsMemory(Step->first().Holds) &&
+        !readsMemory(Step->first().Holds) && !returnsSum(*Step) &&
         Facts.loops().getLoopFor(Step->At->getParent()) == Home &&
         mayPrecede(Step->At, Last.At, Facts.DT))
       Found.insert(Step);

@@ -70,6 +70,21 @@ static bool holdsOnly(const Loop &Around, ArrayRef<Instruction *> All,
          });
 }
 
+/// Whether \p Body still needs memory that lives for one iteration, such as an
+/// element of its temporary that a plain store has set.
+static bool needsLocalMemory(const Loop &Around, const Chain &Body,
+                             Surroundings &Steps) {
+  return any_of(Body.Linked.Statements, [&](const Statement &S) {
+    return any_of(reachedBy(S), [&](const Region &Each) {
+      Value *Pointer =
+          isTensor(Each.Place.Buffer) ? nullptr : Steps.pointerOf(Each);
+      const Temporary *Temp =
+          Pointer ? Steps.Facts.temporaryAt(Pointer) : nullptr;
+      return Temp && Temp->Birth && Around.contains(Temp->Birth);
+    });
+  });
+}
+
 namespace {
 /// Rewrites what moves with the loop in terms of the index Iteration.
 struct Lifter {
@@ -192,7 +207,7 @@ std::optional<Chain> chainfold::liftOverLoop(const Chain &Body,
   Loop *Over = Facts.loops().getLoopFor(Body.last().getParent());
   std::optional<SmallVector<Instruction *>> All = instructionsOf(Over);
   if (!All || !holdsOnly(*Over, *All, Body, Around) ||
-      !Body.Linked.Parts.empty() ||
+      !Body.Linked.Parts.empty() || needsLocalMemory(*Over, Body, Around) ||
       !isa<BranchInst>(Over->getLoopLatch()->getTerminator()) ||
       count_if(Body.Linked.Statements, [](const Statement &S) {
         return !isTensor(S.Output.Buffer);

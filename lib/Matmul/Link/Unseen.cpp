@@ -47,8 +47,17 @@ bool UnseenProof::mayFollow(Instruction *Reader, Instruction *Unless) {
     return true;
   // A static variable keeps its contents until the function is entered again.
   Instruction *Entry = &Facts.F.getEntryBlock().front();
-  return !Temp.Birth && (Entry == Reader ||
-                         (Entry != Unless && canReach(Entry, Reader, Unless)));
+  auto MayEnterAgain = [&](Instruction *I) {
+    return !Around.stepAt(I) &&
+           (Facts.isBarrier(*I) ||
+            (isa<CallBase>(I) && !isa<IntrinsicInst>(I) &&
+             Facts.mayWrite(*I,
+                            MemoryLocation::getBeforeOrAfter(Temp.Object))));
+  };
+  return !Temp.Birth &&
+         (Entry == Reader ||
+          (Entry != Unless && canReach(Entry, Reader, Unless)) ||
+          (Unless && any_of(between(Unless, Reader), MayEnterAgain)));
 }
 
 /// Whether \p V has one value for as long as the temporary lives, so that one

@@ -17,6 +17,7 @@ public:
 
 private:
   void findUnneeded();
+  bool isUsedAlike(const Temporary &Static) const;
   std::optional<Area> areaOf(const Temporary &Temp);
   void placeTemporaries(PlacedPlan &Each, SmallVectorImpl<Area> &Areas);
   Error placeWorkspace();
@@ -60,11 +61,31 @@ void Placer::findUnneeded() {
   // A handle may share its object with a temporary.
   for (Value *Handle : New.Calls.handles())
     Operands.insert(soleObject(Handle, Facts.TLI));
+  // A copy from another temporary may be rewritten as a part of its chain.
+  auto MayJoinOther = [&](Instruction *Fill) {
+    auto *Copy = dyn_cast<MemTransferInst>(Fill);
+    return Copy && !Skipped.contains(Copy) && Around.stepAt(Copy) &&
+           Facts.temporaryAt(Facts.forward(Copy->getRawSource()));
+  };
   for (const Temporary *Temp : Of.Through)
     if (!Operands.contains(Temp->Object) &&
+        none_of(Temp->Fills, MayJoinOther) &&
         all_of(Temp->Accesses,
                [&](Instruction *I) { return Skipped.contains(I); }))
       Unneeded.push_back(Temp);
+}
+
+/// Whether the steps use \p Static from a fixed place. Otherwise each thread
+/// may have a part of its own.
+bool Placer::isUsedAlike(const Temporary &Static) const {
+  for (const BoundStep *Step : Of.Steps)
+    for (const Statement &S : Step->first().Does.Statements)
+      if (Value *Pointer = Around.pointerOf(writtenBy(S));
+          Pointer && Facts.temporaryAt(Pointer) == &Static &&
+          (!isa<Constant>(Pointer) ||
+           !boundsOf(S.Output.Address, S.Ranges).first.asConstant()))
+        return false;
+  return true;
 }
 
 /// A variable that still lives at the last step.
@@ -72,7 +93,7 @@ std::optional<Area> Placer::areaOf(const Temporary &Temp) {
   const DataLayout &DL = Facts.F.getDataLayout();
   auto *Variable = dyn_cast<AllocaInst>(Temp.Object);
   auto *Static = dyn_cast<GlobalVariable>(Temp.Object);
-  if (Static && !Static->isThreadLocal())
+  if (Static && !Static->isThreadLocal() && isUsedAlike(Temp))
     return Area{
         Static,
         Integer(DL.getTypeAllocSize(Static->getValueType()).getFixedValue())};

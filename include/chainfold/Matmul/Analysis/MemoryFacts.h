@@ -37,6 +37,9 @@ public:
   /// The local object that \p Pointer leads into, if there is one. Its address
   /// may escape.
   const Temporary *temporaryAt(const llvm::Value *Pointer);
+  /// Whether \p Pointer is null or the first address of a local object, and not
+  /// of one that an earlier iteration allocated.
+  bool isStartOfLatest(const llvm::Value *Pointer);
   /// Whether two pointers may lead into one object.
   bool mayOverlap(llvm::Value *A, llvm::Value *B);
   /// Whether \p I may change or release \p Location.
