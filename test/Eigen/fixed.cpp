@@ -15,3 +15,16 @@ struct Filter {
 // CHECK-LABEL: define {{.*}}predict
 // CHECK: call {{.*}}@chainfold.kernel
 void Filter::predict() { P = F * P * F.transpose() + Q; }
+
+// A variable that is too large to copy holds the first product itself.
+struct Layers {
+  Eigen::Matrix<double, 32, 32> A, B, C, D;
+  void apply();
+};
+
+// CHECK-LABEL: define {{.*}}apply
+// CHECK: call {{.*}}@chainfold.kernel
+void Layers::apply() {
+  Eigen::Matrix<double, 32, 32> T = A * B;
+  D.noalias() = T * C;
+}

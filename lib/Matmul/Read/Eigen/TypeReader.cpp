@@ -363,6 +363,10 @@ std::optional<Node> TypeReader::read(const TypeName &Type) {
 /// Uses the constructor that the assignment itself would. Another might have
 /// the wrong shape.
 std::optional<Node> TypeReader::readEvaluated(const TypeName &Type) {
+  // The fallback evaluates it again, so it must have no generator or other
+  // state.
+  if (Type.Text.count("std::") != Type.Text.count("::complex<"))
+    return std::nullopt;
   for (Function *Construct : Below.reachedFrom(Assigns)) {
     if (!nameInEigen(*Construct).starts_with("6MatrixI") ||
         Construct->arg_size() != 2 || !Construct->getParamAlign(0) ||
