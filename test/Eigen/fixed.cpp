@@ -16,7 +16,7 @@ struct Filter {
 // CHECK: call {{.*}}@chainfold.kernel
 void Filter::predict() { P = F * P * F.transpose() + Q; }
 
-// A variable that is too large to copy holds the first product itself.
+// The workspace may take as much of the stack as Eigen's packed factors did.
 struct Layers {
   Eigen::Matrix<double, 32, 32> A, B, C, D;
   void apply();

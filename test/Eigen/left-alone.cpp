@@ -48,7 +48,7 @@ CHAINFOLD_REORDER void unknownElement(const Eigen::Matrix<long double, 7, 7> &A,
 }
 
 // The kernel writes to Eigen's own temporary, so the allocation is still caught.
-CHAINFOLD_REORDER void allocates(const Eigen::MatrixXd &A, Eigen::VectorXd &X) {
+CHAINFOLD_REORDER void allocates(const Eigen::MatrixXd &A, Eigen::MatrixXd &X) {
   // CHECK-DAG: :[[#@LINE+1]]:{{.*}}remark: wrote a kernel
   X = A * X;
 }
@@ -73,7 +73,7 @@ void specialised(const Special &A, Special &C) {
 
 int main() {
   Eigen::MatrixXd A(9, 9);
-  Eigen::VectorXd X(9);
+  Eigen::MatrixXd X(9, 9);
   Eigen::internal::set_is_malloc_allowed(false);
   // HEAP: heap allocation is forbidden
   allocates(A, X);

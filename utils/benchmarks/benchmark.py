@@ -39,6 +39,7 @@ SECTIONS = (
     Section("Copies", "layout_*"),
     Section("With the plugin alone, at -O2", "portable_* loops_*.c", "-O2", charted=False),
     Section("Small matrix classes", "glm_* small_*"),
+    Section("Eigen", "eigen/*"),
     Section("Fortran", "fortran_*", peer="gfortran"),
     Section("Fortran for any x86-64", "fortran_*", "-O3 -ffast-math", "gfortran", charted=False),
     Section("Commutative trees", "commute_*"),

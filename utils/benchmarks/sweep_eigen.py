@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Time random Eigen expressions with sizes from 2 to 64, fixed and dynamic, stock and with the plugin.
+"""Time random Eigen expressions with fixed and dynamic sizes from 2 to 64, beside stock.
 
 Also prints the time that each build takes to compile, and the size of its code.
 """
@@ -59,9 +59,9 @@ def write_case(rng: random.Random, number: int, is_fixed: bool) -> tuple[str, st
         value += f" {rng.choice('+-')} {chain(rng.randint(1, 3))}"
     statement = f"A{rng.choice([' =', ' =', ' +=', '.noalias() ='])} {value}"
     types = [
-        f"Matrix<double, {rows}, {columns}>" if is_fixed else f"{kind}Xd"
+        f"Matrix<double, {rows}, {columns}>" if is_fixed else f"{prefix}Xd"
         for rows, columns in shapes
-        for kind in ["Vector" if columns == 1 else "Matrix"]
+        for prefix in ["Vector" if columns == 1 else "Matrix"]
     ]
     names = [chr(ord("A") + index) for index in range(len(shapes))]
     parameters = ", ".join(f"{type} &{name}" for type, name in zip(types, names))
@@ -69,8 +69,9 @@ def write_case(rng: random.Random, number: int, is_fixed: bool) -> tuple[str, st
         f"auto &{name} = make<{type}>{shape}; " for type, name, shape in zip(types, names, shapes)
     )
     title = " ".join(f"{rows}x{columns}" for rows, columns in shapes[1:])
+    kind = "fixed  " if is_fixed else "dynamic"
     return (
-        f"{'fixed  ' if is_fixed else 'dynamic'} {statement.replace('.transpose()', '^T')}  {title}",
+        f"{kind} {statement.replace('.transpose()', '^T')}  {title}",
         f"__attribute__((noinline)) void step{number}({parameters}) {{ {statement}; }}\n"
         f"void case{number}() {{ {made}measure([&] {{ step{number}({', '.join(names)}); }}); }}\n",
     )

@@ -16,6 +16,9 @@ static constexpr int64_t MinTestedWork = 64, MinDiagonalWork = 1024,
 /// Eigen has routines of its own for these, which win on larger sizes.
 static constexpr int64_t MaxTriangleRows = 32, MaxSymmetricRows = 8;
 
+/// EIGEN_CACHEFRIENDLY_PRODUCT_THRESHOLD.
+static constexpr int64_t MinPackedSize = 8;
+
 static uint64_t elementsOf(const Shape &Size) {
   return uint64_t(Size.Rows.Most) * uint64_t(Size.Columns.Most);
 }
@@ -41,8 +44,17 @@ static void addTemporaries(const Node &Part, bool IsDirect, Footprint &Needs) {
     return;
   bool IsGeneral =
       isEager(Part) && Part.Rows.Most != 1 && Part.Columns.Most != 1;
+  // The general routine packs factors of bounded sizes on the stack.
+  auto IsLarge = [](Extent Size) { return Size.Most >= MinPackedSize; };
+  bool Packs =
+      IsGeneral &&
+      all_of(Part.Operands,
+             [](const Node &Factor) { return Factor.isBounded(); }) &&
+      count_if(ArrayRef{Part.Rows, Part.Columns, Part.Operands[0].Columns},
+               IsLarge) >= 2;
   for (const Node &Operand : Part.Operands) {
-    if (IsGeneral && !Operand.isView() && !Operand.contains(isEager))
+    if (!Operand.contains(isEager) &&
+        (Packs || (IsGeneral && !Operand.isView())))
       Add(Operand);
     addTemporaries(Operand, IsDirect && Part.Kind != Form::Product, Needs);
   }
