@@ -15,7 +15,7 @@ using namespace chainfold::eigen;
 using Contents = PointerFlow::Contents;
 
 /// For one instruction of the user's, with its callees.
-static constexpr unsigned MaxSteps = 4000, MaxDepth = 32;
+static constexpr unsigned MaxSteps = 4000, MaxCallDepth = 32;
 
 static Pointer soleOf(const Contents &Value) {
   return Value.size() == 1 && !Value.begin()->first ? Value.begin()->second
@@ -204,7 +204,7 @@ Contents PointerFlow::evaluateCall(CallBase &Call, Frame &In) {
 
   Function *Callee = Call.getCalledFunction();
   if (!Callee || Callee->isDeclaration() || Callee->isInterposable() ||
-      Callee->isVarArg() || In.Depth == MaxDepth ||
+      Callee->isVarArg() || In.Depth == MaxCallDepth ||
       (!In.Depth && nameInEigen(*Callee).empty()))
     return giveUp();
   Frame Inner{In.Depth + 1, In.IsCertain, In.Constructs};
