@@ -231,9 +231,12 @@ Error StepRewriter::tryChain(Chain Found, ChainFinder &Finder,
                  any_of(New.Plans, [](const PlacedPlan &Each) {
                    return !Each.PooledBytes.asConstant();
                  });
+  size_t OwnSeparations = 0;
   for (const BoundStep *Step : Of.Steps)
-    if (!New.hasTests() || (!MayLose && Step->Does.Versions.size() == 1 &&
-                            !(IsReordered && !Of.Holds.Apart.empty())))
+    OwnSeparations += Step->first().Holds.Apart.size();
+  MayLose |= Of.Holds.Apart.size() > OwnSeparations || !Of.Holds.Zero.empty();
+  for (const BoundStep *Step : Of.Steps)
+    if (!New.hasTests() || (!MayLose && Step->Does.Versions.size() == 1))
       Replaced.insert(Step);
   Rewrites.push_back(std::move(New));
   return Error::success();

@@ -322,8 +322,16 @@ std::optional<bool> SymbolTable::areApart(const Separation &Pair) {
        OtherGap = rangeOf(Begin - OtherLast - Second.Type.bytes());
   if (Gap.first >= 0 || OtherGap.first >= 0)
     return true;
-  return Begin == OtherBegin && !Pair.MayCoincide ? std::optional(false)
-                                                  : std::nullopt;
+  auto Columns = columnGaps(Pair);
+  if (Columns && rangeOf((*Columns)[0]).first >= 0 &&
+      rangeOf((*Columns)[1]).first >= 0)
+    return true;
+  bool Meet = Begin == OtherBegin ||
+              (Gap.second < 0 && OtherGap.second < 0 && !Columns);
+  return Meet && !(Pair.MayCoincide &&
+                   (Begin - OtherBegin).asConstant().value_or(0) == 0)
+             ? std::optional(false)
+             : std::nullopt;
 }
 
 bool SymbolTable::fold(Conditions &Tests) {

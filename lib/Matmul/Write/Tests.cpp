@@ -116,38 +116,6 @@ Value *TestWriter::address(AtomId Buffer, const Polynomial &Offset) {
                                  : Builder.CreatePtrAdd(Base, Bytes);
 }
 
-/// The bytes of two blocks of one matrix, as columns: whether they share none.
-static std::optional<std::array<Polynomial, 2>>
-columnGaps(const Separation &Pair) {
-  auto Pitch = [](const Region &Elements) {
-    Polynomial Largest;
-    for (const Range &Each : Elements.Ranges)
-      Largest = std::max(
-          Largest, Elements.Place.stride(Each.Index),
-          [](auto &A, auto &B) { return strideRank(A) < strideRank(B); });
-    return Largest;
-  };
-  Polynomial Bytes =
-      std::max(Pitch(Pair.First), Pitch(Pair.Second),
-               [](auto &A, auto &B) { return strideRank(A) < strideRank(B); });
-  if (Bytes.terms().empty())
-    return std::nullopt;
-  auto Columns = [&](const Region &Elements) {
-    auto [Begin, Last] =
-        boundsOf(Elements.Place.Address.divide(Bytes).second, Elements.Ranges);
-    return std::pair(Begin, Last + Elements.Place.Type.bytes());
-  };
-  auto [Begin, End] = Columns(Pair.First);
-  auto [OtherBegin, OtherEnd] = Columns(Pair.Second);
-  // Modulo the pitch, the second starts after the first and ends before it.
-  for (const Polynomial &Turn : {Polynomial(), Bytes})
-    if (std::array<Polynomial, 2> Gaps = {OtherBegin + Turn - End,
-                                          Begin + Bytes - OtherEnd - Turn};
-        isPlausible({{Gaps[0], Gaps[1]}, {}, {}, {}, {}}))
-      return Gaps;
-  return std::nullopt;
-}
-
 Value *TestWriter::areApart(const Separation &Pair) {
   const Access &First = Pair.First.Place, &Second = Pair.Second.Place;
   auto [Begin, Last] = boundsOf(First.Address, Pair.First.Ranges);

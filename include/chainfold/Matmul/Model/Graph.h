@@ -9,6 +9,7 @@
 #define CHAINFOLD_MATMUL_MODEL_GRAPH_H
 
 #include "chainfold/Matmul/Model/Description.h"
+#include <array>
 
 namespace chainfold {
 
@@ -86,6 +87,9 @@ Permission permissionOf(const Statement &S);
 /// Whether sizes of two and more can satisfy \p Tests, by a rough guess. Code
 /// for other conditions would be right, but never run.
 bool isPlausible(Conditions Tests);
+
+/// Two blocks of one matrix share no column where neither of these is negative.
+std::optional<std::array<Polynomial, 2>> columnGaps(const Separation &Pair);
 
 } // namespace chainfold
 
