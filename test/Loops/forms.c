@@ -57,6 +57,20 @@ void gemm(int turned, unsigned m, unsigned k, unsigned n, double alpha,
     }
 }
 
+void by_reference(int *n, float *a, float *b, float *beta, float *c) {
+  // CHECK-DAG: :[[#@LINE+1]]:3: remark: loop nest is a matrix product
+  for (int i = 0; i < *n; i++)
+    for (int j = 0; j < *n; j++) {
+      float sum = 0;
+      for (int l = 0; l < *n; l++)
+        sum += a[i * *n + l] * b[l * *n + j];
+      if (*beta == 0.f)
+        c[i * *n + j] = sum;
+      else
+        c[i * *n + j] = sum + *beta * c[i * *n + j];
+    }
+}
+
 void walking_pointers(int m, int k, int n, short *a, short *b, short *c) {
   // CHECK-DAG: :[[#@LINE+1]]:3: remark: loop nest is a matrix product
   for (; m > 0; m--, a += k) {

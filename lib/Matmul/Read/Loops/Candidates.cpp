@@ -79,7 +79,14 @@ bool chainfold::isLongCopy(const Instruction &I) {
   const auto *Copy = dyn_cast<MemTransferInst>(&I);
   const auto *Length =
       Copy ? dyn_cast<ConstantInt>(Copy->getLength()) : nullptr;
-  return Copy && (!Length || Length->uge(MaxStructBytes));
+  if (Copy)
+    return !Length || Length->uge(MaxStructBytes);
+  // std::copy and std::copy_n will become one.
+  const auto *Call = dyn_cast<CallBase>(&I);
+  StringRef Name =
+      Call && Call->arg_size() == 3 ? Call->getCalledOperand()->getName() : "";
+  return (Name.consume_front("_ZSt") || Name.consume_front("_ZNSt3__1")) &&
+         (Name.starts_with("4copy") || Name.starts_with("6copy_n"));
 }
 
 Signs chainfold::findSigns(const Function &F) {
@@ -227,6 +234,12 @@ bool chainfold::takesManyPasses(const Description &Does) {
 const Value *chainfold::ownerOf(const Value *Pointer) {
   const Value *Owner = getUnderlyingObject(Pointer);
   for (unsigned Levels = 0; Levels < 3; ++Levels) {
+    // An allocatable is new memory on some paths.
+    if (isa<PHINode, SelectInst>(Owner))
+      for (const Value *Source : cast<User>(Owner)->operands())
+        if (const auto *Call = dyn_cast<CallBase>(Source);
+            Call && Call->returnDoesNotAlias())
+          return Call;
     const Value *Holder = getLoadStorePointerOperand(Owner);
     if (const auto *Call = dyn_cast<CallBase>(Owner);
         Call && !Call->returnDoesNotAlias() && !Call->arg_empty() &&

@@ -103,6 +103,14 @@ Polynomial Evaluator::integerFor(Value *V) {
 
 Symbolic Evaluator::symbolFor(Value *V) {
   Type *Ty = V->getType();
+  if (Type *Part = partOfPair(Ty); Part && elementTypeOf(Part)) {
+    Symbolic Pair = Symbolic::number({});
+    for (int Position : {0, 1})
+      Pair.Parts.push_back(Expr::symbol(
+          addSymbol({NestSymbol::Part, representative(V), Position}),
+          *elementTypeOf(Part)));
+    return Pair;
+  }
   if (Ty->isPointerTy()
           ? Region.isPrivate(getUnderlyingObject(V, /*MaxLookup=*/0))
           : !elementTypeOf(Ty))

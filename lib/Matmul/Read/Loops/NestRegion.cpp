@@ -237,6 +237,14 @@ Refusal NestRegion::findWrites(SmallVectorImpl<Instruction *> &Writes,
                  !recoversInfinities(I) && !isErrorFreeMath(I, TLI) &&
                  (I.mayReadOrWriteMemory() || I.mayHaveSideEffects() ||
                   (isa<CallInst>(I) && cast<CallInst>(I).isConvergent()))) {
+        LibFunc Known;
+        if (auto *Call = dyn_cast<CallBase>(&I);
+            Call && I.getType()->isFloatingPointTy() &&
+            TLI.getLibFunc(*Call, Known) && all_of(Call->args(), [](Value *V) {
+              return V->getType()->isFloatingPointTy();
+            }))
+          return "it calls a function that may set errno; -fno-math-errno "
+                 "lifts that";
         return isa<CallBase>(I)
                    ? "it calls a function that may have side effects"
                    : "it has a side effect other than a store";
@@ -302,16 +310,22 @@ void NestRegion::findInvariants(ArrayRef<Instruction *> Writes, AAResults &AA) {
   auto ObjectOf = [&](const Value *Pointer) {
     return firstLike(getUnderlyingObject(Pointer));
   };
-  // An accumulator in memory is no invariant, and nor is any other number that
-  // a store may reach.
+  auto Steers = [&](const LoadInst &Load) {
+    return !contains(getUnderlyingObject(Load.getPointerOperand())) &&
+           any_of(Load.users(), [](const User *U) {
+             return isa<FCmpInst>(U) || (isa<FPExtInst>(U) &&
+                                         any_of(U->users(), IsaPred<FCmpInst>));
+           });
+  };
+  // An accumulator in memory is no invariant. Nor is another number that a
+  // store may reach, unless a branch needs it.
   auto MayStay = [&](const LoadInst &Load) {
-    if (isPrivate(ObjectOf(Load.getPointerOperand())) ||
-        Load.getType()->isAggregateType() || Load.getType()->isVectorTy())
+    if (isPrivate(ObjectOf(Load.getPointerOperand())))
       return false;
     for (Instruction *Write : Writes) {
       if (!isModSet(AA.getModRefInfo(Write, MemoryLocation::get(&Load))))
         continue;
-      if (!Load.getType()->isIntOrPtrTy() ||
+      if (!(Load.getType()->isIntOrPtrTy() || Steers(Load)) ||
           ObjectOf(Write->getOperand(isa<StoreInst>(Write))) ==
               ObjectOf(Load.getPointerOperand()))
         return false;

@@ -9,6 +9,7 @@
 #include "chainfold/Matmul/Analysis/GuardedLoad.h"
 #include "chainfold/Matmul/Read/Loops/ReadNest.h"
 
+#include "chainfold/Support/Compat.h"
 #include "llvm/Analysis/InstSimplifyFolder.h"
 
 #include "llvm/Analysis/ValueTracking.h"
@@ -160,6 +161,12 @@ SmallVector<Value *> Outliner::emitSymbols(const NestSymbols &Symbols) {
     switch (Symbol.Kind) {
     case NestSymbol::Itself:
       return Source;
+    case NestSymbol::Part: {
+      unsigned Position = Symbol.Dividend.constantTerm();
+      return Source->getType()->isVectorTy()
+                 ? Builder.CreateExtractElement(Source, Position)
+                 : Builder.CreateExtractValue(Source, Position);
+    }
     case NestSymbol::Signed:
       return Builder.CreateSExt(Source, Wide);
     case NestSymbol::Unsigned:
@@ -299,6 +306,64 @@ static MDNode *commonTypeTag(Function &Nest) {
   return Root && Root->getString().starts_with("Simple C") ? *Common : nullptr;
 }
 
+/// Whether \p Object is only the base of addresses that are read or written.
+static bool isOnlyAccessed(const Value &Object) {
+  SmallSetVector<const Value *, 16> Pointers;
+  Pointers.insert(&Object);
+  for (size_t Next = 0; Next < Pointers.size(); ++Next) {
+    for (const Use &U : Pointers[Next]->uses()) {
+      const User *By = U.getUser();
+      if (isa<GetElementPtrInst, PHINode, SelectInst>(By))
+        Pointers.insert(By);
+      else if (isa<StoreInst>(By) ? U.getOperandNo() == 0
+                                  : !isa<LoadInst, MemIntrinsic>(By))
+        return false;
+    }
+  }
+  return true;
+}
+
+/// Says what \p Nest does to memory, and with each of its pointers.
+static void stateEffects(Function &Nest) {
+  MemoryEffects Effects = MemoryEffects::none();
+  SmallPtrSet<const Value *, 4> Written;
+  auto Note = [&](const Value *Pointer, ModRefInfo Kind) {
+    SmallVector<const Value *, 2> Objects;
+    getUnderlyingObjects(Pointer, Objects, nullptr, /*MaxLookup=*/0);
+    for (const Value *Object : Objects) {
+      if (isModSet(Kind))
+        Written.insert(Object);
+      if (!isa<AllocaInst>(Object))
+        Effects |= isa<Argument>(Object) ? MemoryEffects::argMemOnly(Kind)
+                                         : MemoryEffects(Kind);
+    }
+  };
+  for (Instruction &I : instructions(Nest)) {
+    if (isa<LoadInst, StoreInst>(I)) {
+      Note(getLoadStorePointerOperand(&I),
+           isa<LoadInst>(I) ? ModRefInfo::Ref : ModRefInfo::Mod);
+    } else if (auto *Move = dyn_cast<MemIntrinsic>(&I)) {
+      Note(Move->getRawDest(), ModRefInfo::Mod);
+      if (auto *Copy = dyn_cast<MemTransferInst>(Move))
+        Note(Copy->getRawSource(), ModRefInfo::Ref);
+    } else if (auto *Call = dyn_cast<CallBase>(&I);
+               Call && !recoversInfinities(I)) {
+      Effects |= Call->getMemoryEffects();
+      for (const Value *Argument : Call->args())
+        if (Argument->getType()->isPointerTy() && !Call->onlyReadsMemory())
+          Note(Argument, ModRefInfo::ModRef);
+    }
+  }
+  Nest.setMemoryEffects(Effects);
+  for (Argument &Pointer : Nest.args()) {
+    if (!Pointer.getType()->isPointerTy() || !isOnlyAccessed(Pointer))
+      continue;
+    Pointer.addAttr(noCaptureAttribute(Nest.getContext()));
+    if (!Written.contains(&Pointer))
+      Pointer.addAttr(Attribute::ReadOnly);
+  }
+}
+
 void chainfold::outlineNest(const NestRegion &Region, NestReading Reading,
                             const CodeExtractorAnalysisCache &Cache,
                             AttributeSet Attributes) {
@@ -311,11 +376,11 @@ void chainfold::outlineNest(const NestRegion &Region, NestReading Reading,
   SmallVector<Value *> Symbols = Mover.emitSymbols(Reading.Symbols);
   CallInst &Call = Mover.extract(Symbols, Cache, Reading.Does.Result);
 
-  // LLVM infers what it does to memory before it looks at any caller.
   Function &Nest = *Call.getCalledFunction();
   Nest.setAttributes(AttributeList::get(Nest.getContext(), Attributes, {}, {}));
   Nest.setPersonalityFn(nullptr);
   Nest.setDoesNotThrow();
+  stateEffects(Nest);
   if (Ends)
     Nest.setWillReturn();
   Call.setMetadata(LLVMContext::MD_tbaa, commonTypeTag(Nest));

@@ -17,6 +17,7 @@ namespace chainfold {
 struct NestSymbol {
   enum KindTy : uint8_t {
     Itself,   ///< Source, a pointer or a number.
+    Part,     ///< Of the pair Source, at the position Dividend.
     Signed,   ///< Source, extended to 64 bits.
     Unsigned, ///< The same, or the address in a pointer.
     Guard,    ///< 1 if the first iteration reaches the block Source.
