@@ -1,6 +1,7 @@
 //===- Helpers.cpp - The plugin's own functions ---------------------------===//
 
 #include "chainfold/Matmul/Write/Helpers.h"
+#include "chainfold/Matmul/Kernels/Loops.h"
 #include "chainfold/Support/Environment.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Config/llvm-config.h"
@@ -86,6 +87,33 @@ void chainfold::shareBetweenFiles(GlobalObject &Defined, const Twine &Name,
   Defined.setVisibility(GlobalValue::HiddenVisibility);
   if (Triple(From.Home->getTargetTriple()).supportsCOMDAT())
     Defined.setComdat(From.Home->getOrInsertComdat(Defined.getName()));
+}
+
+void chainfold::makeHeapOptional(Module &M) {
+  Function *Allocate = M.getFunction("malloc"), *Free = M.getFunction("free");
+  if (!Allocate || !Free || !Triple(M.getTargetTriple()).isOSBinFormatELF())
+    return;
+  SmallVector<User *> Calls;
+  for (Function *Each : {Allocate, Free}) {
+    Each->setLinkage(GlobalValue::ExternalWeakLinkage);
+    append_range(Calls, Each->users());
+  }
+  for (User *Use : Calls) {
+    auto *Call = cast<CallInst>(Use);
+    IRBuilder<> Builder(Call);
+    Value *HasMalloc = Builder.CreateIsNotNull(Allocate);
+    Carried Memory{ConstantPointerNull::get(Builder.getPtrTy())};
+    writeBranch(Builder,
+                Builder.CreateAnd(HasMalloc, Builder.CreateIsNotNull(Free)),
+                Memory, [&](Carried &Given) {
+                  if (Value *Guarded = Builder.Insert(Call->clone());
+                      !Call->use_empty())
+                    Given[0] = Guarded;
+                });
+    if (!Call->use_empty())
+      Call->replaceAllUsesWith(Memory[0]);
+    Call->eraseFromParent();
+  }
 }
 
 Function &

@@ -134,11 +134,12 @@ bool Kernel::generate(FunctionAnalysisManager &AM) {
     Code->addFnAttr(Attribute::NoInline);
   }
   KernelTarget Own = targetOf(*Code, From, AM);
+  Own.IsCompact = IsFrugal;
   bool IsPlain = !From.MayCallKernels || isDisabled(Feature::Kernels);
   SmallVector<CpuLevel, 2> Levels;
   if (!isSmall() && !IsPlain)
     Levels = levelsAbove(Own.TTI, From);
-  if (Work < MinWorkForAVX512)
+  if (Work < MinWorkForAVX512 || IsFrugal)
     erase(Levels, CpuLevel::AVX512);
 
   // flang permits contraction by default. That alone must not make the results
@@ -157,8 +158,8 @@ bool Kernel::generate(FunctionAnalysisManager &AM) {
       compileFor(Level, F);
     KernelTarget Target = targetOf(F, From, AM);
     Target.FusesMultiplyAdd = Own.FusesMultiplyAdd;
-    Target.IsCompact =
-        Level < CpuLevel::AVX2 && Levels.front() == CpuLevel::AVX2;
+    Target.IsCompact = IsFrugal || (Level < CpuLevel::AVX2 &&
+                                    Levels.front() == CpuLevel::AVX2);
     Versions.push_back({Level, &F});
     if (writeBody(Exact, Target, false, F) != Outcome::Vectors)
       return false;
@@ -169,8 +170,10 @@ bool Kernel::generate(FunctionAnalysisManager &AM) {
   };
   if (!Levels.empty() && AddVersion(CpuLevel::Baseline) &&
       all_of(Levels, AddVersion)) {
-    for (auto [Level, F] : Versions)
+    for (auto [Level, F] : Versions) {
+      Instructions += F->getInstructionCount();
       shareBetweenFiles(*F, Name + "." + nameOf(Level), From);
+    }
     writeDispatch(*Code, Versions, From);
     return true;
   }
@@ -184,5 +187,6 @@ bool Kernel::generate(FunctionAnalysisManager &AM) {
     return false;
   }
   StateEffects(*Code);
+  Instructions = Code->getInstructionCount();
   return true;
 }

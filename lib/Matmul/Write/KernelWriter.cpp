@@ -29,6 +29,8 @@ static constexpr Integer MaxSpecialSize = 32;
 static constexpr size_t MaxSpecialKernels = 8;
 /// What inlining adds to one function, and the variables of one kernel there.
 static constexpr uint64_t MaxInlinedInstructions = 8192, MaxInlinedBytes = 448;
+/// The kernels of a module that come after this many instructions are frugal.
+static constexpr uint64_t MaxLavishInstructions = 24000;
 static constexpr Align TemporaryAlignment = Align::Constant<64>();
 
 std::optional<Conditions> KernelWriter::whenFaster(const Statement &S,
@@ -301,6 +303,10 @@ void KernelWriter::inlineSmallKernels() {
 }
 
 void KernelWriter::finish() {
+  if (Kernels.empty())
+    return;
+  Module &M = *Kernels.front()->From.Home;
+  bool HadHeap = M.getNamedValue("malloc") || M.getNamedValue("free");
   // Splitting and sharing add kernels, each for one statement.
   for (size_t Position : seq(Kernels.size()))
     if (Kernel &Each = *Kernels[Position];
@@ -308,9 +314,23 @@ void KernelWriter::finish() {
       split(Each);
   share(MaxSpecialSize, 2);
   share(0, MaxSpecialKernels + 1);
+  SmallVector<Kernel *> Pending;
   for (Kernel &Each : make_pointee_range(Kernels))
     if (Each.Code->isDeclaration() && !Each.Code->use_empty())
-      Each.generate(AM);
+      Pending.push_back(&Each);
+  // The budget goes to those that may do the most work, for the most calls.
+  stable_sort(Pending, [](const Kernel *A, const Kernel *B) {
+    return std::pair(A->Work, A->Code->getNumUses()) >
+           std::pair(B->Work, B->Code->getNumUses());
+  });
+  uint64_t Instructions = 0;
+  for (Kernel *Each : Pending) {
+    Each->IsFrugal = Instructions > MaxLavishInstructions && !Each->isSmall();
+    Each->generate(AM);
+    Instructions += Each->Instructions;
+  }
+  if (!HadHeap)
+    makeHeapOptional(M);
   inlineSmallKernels();
 
   for (Kernel &Each : make_pointee_range(Kernels)) {

@@ -34,6 +34,10 @@ std::string nameOfHelper(llvm::StringRef Stem, const Heritage &From,
 void shareBetweenFiles(llvm::GlobalObject &Defined, const llvm::Twine &Name,
                        const Heritage &From);
 
+/// Lets \p M, in which only kernels call malloc and free, link without them. An
+/// allocation then fails.
+void makeHeapOptional(llvm::Module &M);
+
 /// The module's function for \p Stem, which \p Fill writes if there is none.
 /// Its builder stands before the return.
 llvm::Function &sharedHelper(

@@ -34,6 +34,11 @@ struct Kernel {
   Integer Work = 0;
   /// Whether other kernels have been replaced by calls of this one.
   bool IsShared = false;
+  /// Whether the module's kernels have used up their budget, so that this one
+  /// has fewer versions and paths.
+  bool IsFrugal = false;
+  /// Of all its versions, once it is defined.
+  uint64_t Instructions = 0;
   /// Whether it only calls others.
   bool Forwards = false;
 };
