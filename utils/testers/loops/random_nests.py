@@ -113,7 +113,8 @@ class Nest:
         order = self.rng.choice(["ijp", "ijp", "ijp", "ipj", "jip", "pij", "ip", "ij", "ijpq"])
         stride = self.rng.choice(["23", "22 + pad / 2", "n + pad"])
         keeps_row = "c[30] = row[1];" * (self.rng.random() < 0.5)
-        return f"const int ld = {stride};\nT row[24] = {{}};\n{self.loop('', order, [])}\n{keeps_row}"
+        nest = self.loop("", order, [])
+        return f"const int ld = {stride};\nT row[24] = {{}};\n{nest}\n{keeps_row}"
 
 
 def generate(rng: Random, count: int) -> Batch:

@@ -22,7 +22,8 @@ FORMS = {
         T s = 0; {DEPTH} s += a[(h * (m / 3) + i) * k + l] * b[l * n + j + h];
         out[(<h|0> * (m / 3) + i) * n + j] = s; }}}}""",
     "strided": f"""for (int i = 0; i ~ m; i += {{2|3}}) {COLUMNS} {{{{ T s = 0;
-        for (int l = {{0|1}}; l ~ k; l += {{1|2}}) s += {A} * {B}; out[<i|i / 4> * n + j] = s; }}}}""",
+        for (int l = {{0|1}}; l ~ k; l += {{1|2}}) s += {A} * {B};
+        out[<i|i / 4> * n + j] = s; }}}}""",
     "mirrored": f"""for (int i = 0; i ~ n; i++) for (int j = <i|0|i + 1>; j ~ n; j++) {{{{
         {OUT} = 0; {DEPTH} {OUT} += b[l * n + i] * {B};
         {OUT} *= alpha; out[j * n + <i|0>] <=|+=> {OUT}; }}}}""",

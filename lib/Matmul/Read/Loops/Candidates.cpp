@@ -12,7 +12,7 @@ static constexpr Integer MaxUnrolled = 4, MaxUnrolledWork = 64;
 /// A window of 3x3 is a stencil.
 static constexpr Integer MaxStencil = 9;
 static constexpr ptrdiff_t MaxPasses = 2;
-static constexpr uint64_t MaxStructBytes = 256;
+static constexpr uint64_t MinLongCopy = 256;
 
 static bool mayBeElement(const Value *V, unsigned Depth = 0) {
   if (isa<LoadInst, CallBase, ExtractValueInst>(V))
@@ -80,7 +80,7 @@ bool chainfold::isLongCopy(const Instruction &I) {
   const auto *Length =
       Copy ? dyn_cast<ConstantInt>(Copy->getLength()) : nullptr;
   if (Copy)
-    return !Length || Length->uge(MaxStructBytes);
+    return !Length || Length->uge(MinLongCopy);
   // std::copy and std::copy_n will become one.
   const auto *Call = dyn_cast<CallBase>(&I);
   StringRef Name =

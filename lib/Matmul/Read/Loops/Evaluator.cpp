@@ -19,7 +19,7 @@ Type *chainfold::partOfPair(Type *Ty) {
     return Vector->getNumElements() == 2 ? Ty->getScalarType() : nullptr;
   auto *Struct = dyn_cast<StructType>(Ty);
   return Struct && Struct->getNumElements() == 2 &&
-                 Struct->containsHomogeneousTypes()
+                 Struct->getElementType(0) == Struct->getElementType(1)
              ? Struct->getElementType(0)
              : nullptr;
 }
