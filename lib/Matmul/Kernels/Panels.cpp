@@ -17,7 +17,7 @@ static constexpr unsigned UsualCacheBytes = 256 * 1024;
 static constexpr int64_t MinColumnsToCopy = 32;
 /// A few columns do too little work to hide the misses of a strided walk. A
 /// large operand is then read in as many streams as a prefetcher can follow.
-static constexpr int64_t FewColumns = 4, StreamedDepth = 8, MinStreamedCaches = 4;
+static constexpr int64_t FewColumns = 4, StreamedDepth = 8;
 /// A copy transposes this many terms at a time.
 static constexpr unsigned TransposedTerms = 4;
 /// A panel for a whole sum may be this many times the size of the cache.
@@ -374,7 +374,7 @@ Value *PanelWriter::testStreams() const {
   Value *IsThin = Builder.CreateICmpSLE(countIn(Chosen.Columns), number(FewColumns));
   Value *Elements = Builder.CreateMul(countIn(Chosen.Rows), AllTerms);
   return createAnd(Builder, IsThin,
-      Builder.CreateICmpSGE(Elements, number(MinStreamedCaches * CacheBytes / RowBytes)));
+      Builder.CreateICmpSGE(Elements, number(CacheBytes / 2 / RowBytes)));
 }
 
 /// A panel takes up to half of the cache. The columns stream through the rest.
@@ -398,6 +398,8 @@ void PanelWriter::write(function_ref<void()> WithoutPanels) {
   Value *Step = countBlockTerms(Streams), *Heap = allocate(Wanted, Step);
   OnHeap = Builder.CreateIsNotNull(Heap);
   Memory = alignToLine(Builder, Heap);
+  if (!isa<Constant>(Heap))
+    Blocked.IsLarge = OnHeap;
   if (Gathers && Resumes) {
     Value *Stack = Context.createVariable(Target.StackBytes, Align(LineBytes));
     Memory = isa<Constant>(Heap) ? Stack : Builder.CreateSelect(OnHeap, Memory, Stack);

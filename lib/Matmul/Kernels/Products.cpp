@@ -140,7 +140,9 @@ std::optional<Conditions> chainfold::whenProductPays(const Statement &Given, con
     // Along a diagonal, tiles are no faster than loops.
     if (!all_of(S.Ranges, std::mem_fn(&Range::isRectangular)) ||
         any_of(findSums(S.Value), [&](const Expr &Sum) {
-          return Domain(Sum->Ranges).ties(Sum->Ranges.back().Index, Chosen->Rows.Index);
+          Domain Bounds(Sum->Ranges);
+ AtomId Lanes = S.Ranges.size() == 1 ? S.Ranges[0].Index : Chosen->Rows.Index;
+ return Bounds.ties(Sum->Ranges.back().Index, Lanes);
         }))
       Least *= TriangleFactor;
     Require(Elements, Least);

@@ -141,6 +141,9 @@ void Chooser::planTiles(Scheme &Choice, Direction Vectors) const {
       std::max(Registers * 3 / 4 / std::clamp(countLiveSums(S.Value), 1U, 4U) /
                    (IsComplex ? 2 : 1),
                1U);
+  // Terms that only some rows have take much code for each vector.
+  if (any_of(Sums, [&](const Expr &Sum) { return Domain(Sum->Ranges).ties(Sum->Ranges.back().Index, Choice.Rows.Index); }))
+    Room = std::min(Room, 10U);
   std::optional<uint64_t> Columns = fixedExtent(Choice.Columns);
   Tiling &Tiles = Choice.Tiled.Tiles;
   if (Vectors == Direction::Rows) {

@@ -99,6 +99,13 @@ Value *Storage::pointerTo(Cell Element) {
                : Pointer;
 }
 
+void Storage::prefetch(Cell Element, int64_t Ahead) {
+  Value *Line = Builder.CreatePtrAdd(pointerTo(Element), Builder.getInt64(Ahead));
+  // Data to be read, into the second-level cache.
+  Builder.CreateIntrinsic(Intrinsic::prefetch, Line->getType(),
+      {Line, Builder.getInt32(0), Builder.getInt32(2), Builder.getInt32(1)});
+}
+
 /// Whether one access at the first lane's address reaches the whole piece. Only
 /// a padded buffer may have gaps.
 bool Storage::isAdjacent(const Piece &Part) const {

@@ -45,6 +45,14 @@ void TileLoops::writeTile(const TileAxis &Rows, const TileAxis &Columns) {
   Tile At{Context, Does, {Rows, Columns, TileAxis()}};
   Storage Output(At, Does.Output);
   Pieces Shape = At.layOut();
+  Carried None;
+  if (At.mayPrefetch())
+    writeBranch(Builder, Does.IsLarge, None, [&](Carried &) {
+      Storage Lines(At, Does.Output);
+      for (unsigned Column : seq(Columns.Size))
+        for (unsigned Row = 0; Row < Rows.Size; Row += LineBytes / Does.Output.Type.bytes())
+          Lines.prefetch({int(Row), int(Column)}, 0);
+    });
   // What follows the sums is computed in the output's layout, unless that takes
   // the vectors apart.
   if (!Output.suits(Shape))

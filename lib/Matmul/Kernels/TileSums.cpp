@@ -14,6 +14,7 @@ static constexpr unsigned MaxUnrolledTerms = 96;
 static constexpr unsigned MinLoopTerms = 32;
 /// What a depth that is known only at run time is tuned for.
 static constexpr unsigned AssumedDepth = 32;
+static constexpr unsigned MaxWaitingSums = 8;
 /// Rows that are transposed in registers are read this many bytes at a time.
 static constexpr unsigned TransposedBytes = 16;
 
@@ -132,8 +133,12 @@ void SumWriter::addBlock(const TileAxis &Terms, Carried &Sums) {
   Tile Inner = At;
   Inner.Axes[DepthAxis] = Terms;
   Inner.bindCorner();
-  TileValues Values(Inner);
-  size_t Count = Layout.size();
+  // No prefetcher follows an operand that each term finds on another page.
+  if (At.mayPrefetch())
+    for (const Expr &Load : findUnconditional(Step, Op::Load))
+      if (!Load->FreeIndices[At.Of.Row] && Load->FreeIndices[Terms.Index] && isContiguous(Load->Place, At.Of.Column))
+        Storage(Inner, Load->Place).prefetch({0, 0}, 2 * LineBytes);
+  TileValues Values(Inner); size_t Count = Layout.size();
   for (unsigned Done = 0; Done < Terms.Size; Done += Run) {
     if (!Transposed.empty() && Done % StepsPerRead == 0) {
       Pieces Ahead;
@@ -328,11 +333,12 @@ Pieces SumWriter::addUp(Carried Sums, ArrayRef<Piece> Shape) const {
 
 Carried SumWriter::write(TileValues &Around, ArrayRef<Piece> Shape) {
   const Expr &Start = Sum[0];
-  // Where it may, the start waits until the end, and no term waits for it.
-  bool StartsLate =
-      !Start.isWhole(0) && (Run > 1 || (Regroups && !Start.contains(Op::Sum) &&
-                                        !Start->UsesPartial));
-  Expr Zero = neutralZero(Sum->Type, Context.Permits);
+  // Where it may, a small tile's start waits until the end, so that no term
+  // waits for it.
+  bool MayWait = Regroups && !Start.contains(Op::Sum) && !Start->UsesPartial &&
+      (Layout.size() <= MaxWaitingSums || fixedExtent(Innermost));
+  bool StartsLate = !Start.isWhole(0) && (Run > 1 || MayWait);
+Expr Zero = neutralZero(Sum->Type, Context.Permits);
   Carried Sums = Around.evaluate(StartsLate ? Zero : Start,
                                  Start->UsesPartial ? Shape : ArrayRef(Layout));
   for (unsigned Copy = 1; Copy < Copies; ++Copy)

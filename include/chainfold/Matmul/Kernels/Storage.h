@@ -31,6 +31,10 @@ public:
   void load(llvm::MutableArrayRef<Piece> Wanted);
   void store(llvm::ArrayRef<Piece> Parts);
 
+/// Asks for the line that lies \p Ahead bytes after \p Element. That is only a
+  /// hint, which is harmless at any address.
+  void prefetch(Cell Element, int64_t Ahead);
+
 private:
   /// For each axis: Fixed, Shifted, or Separate plus a position.
   using Origin = std::array<int, 3>;

@@ -70,6 +70,10 @@ struct TiledStatement {
   Domain Terms = {};
   llvm::SmallVector<PaddedBuffer, 2> Padded = {};
 
+  /// If set, whether the matrices outgrow the caches, so that whole tiles should
+  /// ask for their lines ahead of time.
+  llvm::Value *IsLarge = nullptr;
+
   const PaddedBuffer *findPadded(AtomId Buffer) const;
 };
 
@@ -103,6 +107,9 @@ struct Tile {
   /// Vectors for every element, column by column. The lanes for the terms of
   /// one element have the same cell.
   Pieces layOut() const;
+  bool mayPrefetch() const {
+    return Of.IsLarge && Axes[RowAxis].Size == Of.Tiles.rows() && Axes[ColumnAxis].Size == Of.Tiles.Columns;
+  }
   /// Binds the tile's indices to those of \p At, or to those of its corner.
   void bind(Cell At) const;
   void bindCorner() const;
