@@ -288,7 +288,7 @@ void ProductWriter::writeVersions(const Statement &S, const Scheme &Usual) {
   if (MayBeThin && IsThin == Builder.getFalse() && Size &&
       Usual.Columns.End != 1) {
     Thin = assume(S, *Size, 1);
-Other = chooseScheme(Thin, Context.Unit, options());
+Other = chooseScheme(Thin, Context.Unit, {Target.StackBytes, std::nullopt, /*IsCompact=*/true});
     if (Other && !Thin.Ranges.empty())
       IsThin = IsBelow(Usual.Rows.End, 2);
   }

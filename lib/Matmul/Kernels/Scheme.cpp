@@ -164,6 +164,8 @@ void Chooser::planTiles(Scheme &Choice, Direction Vectors) const {
             std::max(Tiles.Vector.Columns,
                      fitLanes(assumeExtent(Sum->Ranges.back()), Unit.Lanes));
     Tiles.Vectors = Options.Only == Direction::None ? 1 : Room >= 16 || (Columns == 1U && Room >= 4) ? 4 : 2;
+    if (Columns == 1U && Room >= 12 && Vectors == Direction::Terms)
+      Tiles.Vectors = 8;
     Room = std::min(Room, 4 * Tiles.Vectors);
   }
 

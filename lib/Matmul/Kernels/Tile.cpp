@@ -16,12 +16,12 @@ Value *chainfold::alignToLine(IRBuilderBase &Builder, Value *Pointer) {
       {Inside, ConstantInt::getSigned(Index, -LineBytes)});
 }
 
-// Sums and products of zeros and finite numbers are harmless.
+// Sums that may be regrouped need not raise the source's exceptions.
 Padding chainfold::choosePadding(const Statement &S) {
-  bool IsTame = S.Permits.Regroup && S.Permits.AssumeFinite;
+  
   bool MayRaise = S.Value.contains([&](const Expr &Part) {
     return Part.is(Op::Opaque) || Part.is(Op::Divide) ||
-           (Part->Type.IsFloat && !IsTame);
+           (Part->Type.IsFloat && !S.Permits.Regroup);
   });
   return MayRaise ? Padding::Repeat : Padding::Any;
 }

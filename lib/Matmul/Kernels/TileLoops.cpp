@@ -71,13 +71,13 @@ void TileLoops::writeColumns(const TileAxis &Rows, Interval Columns) {
     return TileAxis{Does.Column, createOffset(Builder, Columns.First, Start), Size};
   };
   // One narrow tile serves for every remainder: it repeats the last column. A
-  // band of fewer vectors than most has no other.
+  // band that is rare has no other.
   unsigned Vectors = divideCeil(Rows.Size, Lanes), Narrow = 1;
   bool IsFixed = isa<Constant>(Columns.Count);
   bool Repeats = Tiles.Vector.Columns == 1 && Lanes > 1 && Tiles.Columns > 1 &&
                  !Tiles.Packs && Does.Value.contains(Op::Sum);
   bool HasWide = IsFixed || !Repeats || isa<Constant>(Rows.First) ||
-                 (Vectors == Tiles.Vectors && (Vectors > 1 || !Rows.End));
+                 Vectors == 2 || (Vectors == Tiles.Vectors && (Vectors > 1 || !Rows.End));
   if (Repeats && HasWide)
     Narrow = std::min(Tiles.Columns / 2, (unsigned)divideCeil(BusySums, Vectors));
   else if (Repeats)
@@ -106,10 +106,8 @@ void TileLoops::writeColumns(const TileAxis &Rows, Interval Columns) {
 SmallVector<unsigned, 4> TileLoops::listBandSizes() const {
   SmallVector<unsigned, 4> Sizes{Does.Tiles.Vectors};
   for (unsigned Last; (Last = Sizes.back()) > 1;)
-    Sizes.push_back(Lanes == 1                             ? 1
-                    : Does.Tiles.Vectors > MaxExactVectors ? Last / 2
-                                                           : Last - 1);
-  return Sizes;
+    Sizes.push_back(Does.Tiles.Vectors > MaxExactVectors ? Last / 2 : Lanes == 1 ? 1 : Last - 1);
+return Sizes;
 }
 
 /// Whether bands of one vector are the rule, and would be slow if they allowed

@@ -14,7 +14,7 @@ static constexpr unsigned MaxUnrolledTerms = 96;
 static constexpr unsigned MinLoopTerms = 32;
 /// What a depth that is known only at run time is tuned for.
 static constexpr unsigned AssumedDepth = 32;
-static constexpr unsigned MaxWaitingSums = 8;
+
 /// Rows that are transposed in registers are read this many bytes at a time.
 static constexpr unsigned TransposedBytes = 16;
 
@@ -333,10 +333,8 @@ Pieces SumWriter::addUp(Carried Sums, ArrayRef<Piece> Shape) const {
 
 Carried SumWriter::write(TileValues &Around, ArrayRef<Piece> Shape) {
   const Expr &Start = Sum[0];
-  // Where it may, a small tile's start waits until the end, so that no term
-  // waits for it.
-  bool MayWait = Regroups && !Start.contains(Op::Sum) && !Start->UsesPartial &&
-      (Layout.size() <= MaxWaitingSums || fixedExtent(Innermost));
+  // Where it may, the start waits until the end, and no term waits for it.
+  bool MayWait = Regroups && !Start.contains(Op::Sum) && !Start->UsesPartial;
   bool StartsLate = !Start.isWhole(0) && (Run > 1 || MayWait);
 Expr Zero = neutralZero(Sum->Type, Context.Permits);
   Carried Sums = Around.evaluate(StartsLate ? Zero : Start,
