@@ -6,6 +6,7 @@
 #include "chainfold/Matmul/Kernels/TileLoops.h"
 #include "chainfold/Support/Environment.h"
 #include "llvm/IR/Module.h"
+#include "llvm/TargetParser/Triple.h"
 
 using namespace llvm;
 using namespace chainfold;
@@ -92,17 +93,16 @@ static Expr resume(const TiledStatement &Tiled, const Expr &Sum,
   auto From = [&](const Expr &Later) {
     return Expr::sum(
         Sum->Ranges,
-        Start == Later ? Start : Expr::choose(Op::IfZero, Before, Start, Later),
+        Start == Later || (Start.isWhole(0) && Later == Zero) ? Start : Expr::choose(Op::IfZero, Before, Start, Later),
         Sum[1]);
   };
-  if (Whole == Sum)
-    return From(Stored);
+  if (Whole == Sum && !(Start.isWhole(0) && mayRegroup(Sum, Permits)))
+ return From(Stored);
   if (mayRegroup(Sum, Permits) &&
       (Permits.IgnoreZeroSign || !Sum->Type.IsFloat))
     if (Expr Gain = findLinearPart(Whole, Sum);
         Gain && !readsOutput(replacePart(Gain, Sum, Zero), Output))
-      return replacePart(Expr::choose(Op::IfZero, Before, Whole, Stored + Gain),
-                         Sum, From(Zero));
+      return replacePart(Whole == Stored + Gain || Whole == Gain + Stored ? Whole : Expr::choose(Op::IfZero, Before, Whole, Stored + Gain), Sum, From(Zero));
   if (readsOutput(replacePart(Whole, Sum, Zero), Output))
     return {};
   return replacePart(Expr::choose(Op::IfZero, After, Whole, Sum), Sum,
@@ -255,7 +255,7 @@ Value *PanelWriter::countStackTerms(Value *Width) const {
   Value *Terms = nullptr;
   for (int64_t Rows = Blocked.Tiles.rows(); Rows; Rows -= Lanes) {
     Value *Fitting =
-        number(int64_t(Target.StackBytes) / (Rows * RowBytes) / 4 * 4);
+        number(int64_t(Chosen.StackBytes) / (Rows * RowBytes) / 4 * 4);
     Terms =
         Terms ? Builder.CreateSelect(Builder.CreateICmpEQ(Width, number(Rows)),
                                      Fitting, Terms)
@@ -278,7 +278,7 @@ void PanelWriter::copy(const Panel &Each, Interval Rows, Interval Terms) {
     if (any_of(findAll(Each.Operand, Op::Load), [&](const Expr &Load) {
           return isContiguous(Load->Place, Depth);
         }))
-      Copy.Tiles.Columns = std::min(Copy.Tiles.Vector.Rows, TransposedTerms);
+      Copy.Tiles.Columns = std::min(Copy.Tiles.Vector.Rows, TransposedTerms / (Each.Operand->Type.IsComplex ? 2 : 1));
     if (IsRectangular)
       Copy.Padded.push_back({Each.Buffer, Copy.Tiles.Vector.Rows});
   }
@@ -390,6 +390,14 @@ Value *PanelWriter::countBlockTerms(Value *Streams) const {
              ? Terms : Builder.CreateSelect(Streams, number(StreamedDepth), Terms);
 }
 
+/// Spills could take a frame with a panel past the size of a guard page. A
+/// smaller frame gets no probe. Windows always has them.
+static void probeStack(Function &F) {
+  Triple Target(F.getParent()->getTargetTriple());
+  if (!F.hasFnAttribute("probe-stack") && !Target.isOSWindows() && !Target.isUEFI() && (Target.isX86() || Target.isAArch64()))
+    F.addFnAttr("probe-stack", "inline-asm");
+}
+
 void PanelWriter::write(function_ref<void()> WithoutPanels) {
   Value *Wanted = testHeapPays(), *Streams = testStreams();
   if (Wanted == Builder.getFalse() &&
@@ -401,7 +409,8 @@ void PanelWriter::write(function_ref<void()> WithoutPanels) {
   if (!isa<Constant>(Heap))
     Blocked.IsLarge = OnHeap;
   if (Gathers && Resumes) {
-    Value *Stack = Context.createVariable(Target.StackBytes, Align(LineBytes));
+    probeStack(*Builder.GetInsertBlock()->getParent());
+Value *Stack = Context.createVariable(Chosen.StackBytes, Align(LineBytes));
     Memory = isa<Constant>(Heap) ? Stack : Builder.CreateSelect(OnHeap, Memory, Stack);
   }
 

@@ -166,7 +166,7 @@ void Chooser::planTiles(Scheme &Choice, Direction Vectors) const {
     Tiles.Vectors = Options.Only == Direction::None ? 1 : Room >= 16 || (Columns == 1U && Room >= 4) ? 4 : 2;
     if (Columns == 1U && Room >= 12 && Vectors == Direction::Terms)
       Tiles.Vectors = 8;
-    Room = std::min(Room, 4 * Tiles.Vectors);
+    Room = std::min(Room, (IsComplex ? 2 : 4) * Tiles.Vectors);
   }
 
   planPanel(Choice);
@@ -206,8 +206,10 @@ void Chooser::planPanel(Scheme &Choice) const {
   Tiling &Tiles = Choice.Tiled.Tiles;
   if (!IsApart || assumeExtent(Choice.Columns) <= MinPanelColumns)
     return;
-  unsigned Fitting =
-      Options.StackBytes / (MinPanelDepth * RowBytes * Tiles.Vector.Rows);
+  // Copies of several operands or of complex ones spill more.
+  bool Spills = Shared.size() > 1 || Shared.front()->Type.IsComplex;
+  Choice.StackBytes = Spills ? Options.StackBytes * 2 / 3 : Options.StackBytes;
+  unsigned Fitting = Choice.StackBytes / (MinPanelDepth * RowBytes * Tiles.Vector.Rows);
   if (!Fitting)
     return;
   Choice.Gathered = Shared;

@@ -60,7 +60,7 @@ void TileLoops::writeTile(const TileAxis &Rows, const TileAxis &Columns) {
         Does.Tiles.Vector.Columns > 1 || Cover.size() <= 4 * Shape.size())
       Shape = std::move(Cover);
   for (auto [Part, Vector] :
-       zip(Shape, TileValues(At).evaluate(Does.Value, Shape)))
+       zip(Shape, TileValues(At).finish(Does.Value, Shape)))
     Part.Vector = Vector;
   Output.store(Shape);
 }
@@ -70,25 +70,18 @@ void TileLoops::writeColumns(const TileAxis &Rows, Interval Columns) {
   auto From = [&](Value *Start, unsigned Size) {
     return TileAxis{Does.Column, createOffset(Builder, Columns.First, Start), Size};
   };
-  // One narrow tile serves for every remainder: it repeats the last column. A
-  // band that is rare has no other.
-  unsigned Vectors = divideCeil(Rows.Size, Lanes), Narrow = 1;
+  // One narrow tile serves for every remainder: it repeats the last column.
+  unsigned Vectors = divideCeil(Rows.Size, Lanes), Wide = Tiles.Columns, Narrow = 1;
   bool IsFixed = isa<Constant>(Columns.Count);
-  bool Repeats = Tiles.Vector.Columns == 1 && Lanes > 1 && Tiles.Columns > 1 &&
-                 !Tiles.Packs && Does.Value.contains(Op::Sum);
-  bool HasWide = IsFixed || !Repeats || isa<Constant>(Rows.First) ||
-                 Vectors == 2 || (Vectors == Tiles.Vectors && (Vectors > 1 || !Rows.End));
-  if (Repeats && HasWide)
-    Narrow = std::min(Tiles.Columns / 2, (unsigned)divideCeil(BusySums, Vectors));
-  else if (Repeats)
-    Narrow = std::min(bit_ceil((unsigned)divideCeil(BusySums, Vectors)),
-                      Tiles.Vectors * Tiles.Columns / Vectors);
-
-  Carried None;
-  Value *Done = number(0);
-  if (HasWide)
-    Done = writeBlocks(Builder, Columns.Count, Tiles.Columns, None,
-                       [&](Value *Start, unsigned Size, Carried &) {
+  if (Tiles.Vector.Columns == 1 && Lanes > 1 && Wide > 1 && !IsFixed &&
+      !Tiles.Packs && Does.Value.contains(Op::Sum)) {
+    // A narrower band has registers for more columns.
+    unsigned Busy = divideCeil(BusySums, Vectors);
+    Wide = std::max(Wide, std::min(Busy, Tiles.Vectors * Wide / Vectors));
+    Narrow = std::min(Wide / 2, Busy);
+  }
+Carried None;
+  Value *Done = writeBlocks(Builder, Columns.Count, Wide, None,[&](Value *Start, unsigned Size, Carried &) {
                          writeTile(Rows, From(Start, Size));
                        });
   if (IsFixed || Tiles.Columns == 1)
@@ -115,8 +108,7 @@ return Sizes;
 bool TileLoops::needsWholeVectorBand() const {
   if (Does.Tiles.Vectors > 1)
     return false;
-  if (!Context.Unit.HasMaskRegisters && !Does.findPadded(Does.Output.Buffer) &&
-      Does.Tiles.Columns > 1)
+  if (Does.Tiles.Columns > 1 && (!Context.Unit.HasMaskRegisters || Does.findPadded(Does.Output.Buffer)))
     return true;
   return Does.Value.contains([&](const Expr &Part) {
     return Part.is(Op::Load) && Part->FreeIndices[Does.Row] &&

@@ -334,7 +334,7 @@ Pieces SumWriter::addUp(Carried Sums, ArrayRef<Piece> Shape) const {
 Carried SumWriter::write(TileValues &Around, ArrayRef<Piece> Shape) {
   const Expr &Start = Sum[0];
   // Where it may, the start waits until the end, and no term waits for it.
-  bool MayWait = Regroups && !Start.contains(Op::Sum) && !Start->UsesPartial;
+  bool MayWait = Regroups && !Start.contains(Op::Sum) && !Start.contains(isChoice) && !Start->UsesPartial;
   bool StartsLate = !Start.isWhole(0) && (Run > 1 || MayWait);
 Expr Zero = neutralZero(Sum->Type, Context.Permits);
   Carried Sums = Around.evaluate(StartsLate ? Zero : Start,

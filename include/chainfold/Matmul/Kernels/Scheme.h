@@ -21,6 +21,8 @@ struct Scheme {
   /// The parts of the terms that all columns share, if they are worth copying
   /// to a panel because their rows are apart.
   ExprList Gathered;
+  /// For their panels.
+  uint64_t StackBytes = 0;
   /// An estimate for one step of one element's sums.
   double Cycles = 0;
 
