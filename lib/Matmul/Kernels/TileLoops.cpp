@@ -41,6 +41,16 @@ private:
 
 } // namespace
 
+/// Values that pass through a branch, or that are shuffled as they are loaded,
+/// would not fit in the registers beside all the sums.
+static bool needsManyRegisters(const Expr &Value) {
+  if (Value.is(Op::Sum) || (isChoice(Value) && (Value[0].is(Op::Sum) || Value[1].is(Op::Sum))))
+    return false;
+  if (isChoice(Value))
+    return Value.contains(Op::Load);
+  return (Value.is(Op::Load) && Value->Type.IsComplex) || any_of(Value->Operands, needsManyRegisters);
+}
+
 void TileLoops::writeTile(const TileAxis &Rows, const TileAxis &Columns) {
   Tile At{Context, Does, {Rows, Columns, TileAxis()}};
   Storage Output(At, Does.Output);
@@ -55,14 +65,28 @@ void TileLoops::writeTile(const TileAxis &Rows, const TileAxis &Columns) {
     });
   // What follows the sums is computed in the output's layout, unless that takes
   // the vectors apart.
-  if (!Output.suits(Shape))
+  bool Suits = Output.suits(Shape);
+  if (!Suits)
     if (Pieces Cover = Output.cover(Shape);
         Does.Tiles.Vector.Columns > 1 || Cover.size() <= 4 * Shape.size())
       Shape = std::move(Cover);
-  for (auto [Part, Vector] :
-       zip(Shape, TileValues(At).finish(Does.Value, Shape)))
-    Part.Vector = Vector;
-  Output.store(Shape);
+
+  // Columns that repeat no element can be finished one by one.
+  TileValues Values(At);
+  ExprList Sums = findSums(Does.Value);
+  size_t Chunk = Shape.size();
+  if (Suits && !Columns.End && !Does.Tiles.Packs && needsManyRegisters(Does.Value) &&
+      all_of(Sums, [&](const Expr &Sum) { return alwaysEvaluates(Does.Value, Sum); })) {
+    for (const Expr &Sum : Sums)
+      Values.evaluate(Sum, Shape);
+    Chunk /= Columns.Size;
+  }
+  for (size_t First = 0; First < Shape.size(); First += Chunk) {
+    auto Some = MutableArrayRef(Shape).slice(First, Chunk);
+    for (auto [Part, Vector] : zip(Some, Values.evaluate(Does.Value, Some)))
+      Part.Vector = Vector;
+    Output.store(Some);
+  }
 }
 
 void TileLoops::writeColumns(const TileAxis &Rows, Interval Columns) {

@@ -58,31 +58,6 @@ Carried TileValues::evaluate(const Expr &Node, ArrayRef<Piece> Shape) {
   return Carried(make_pointee_range(Places));
 }
 
-/// Values that pass through a branch, or that are shuffled as they are loaded,
-/// would not fit in the registers beside all the sums.
-static bool needsManyRegisters(const Expr &Value) {
-  if (Value.is(Op::Sum) || (isChoice(Value) && (Value[0].is(Op::Sum) || Value[1].is(Op::Sum))))
-    return false;
-  if (isChoice(Value))
-    return Value.contains(Op::Load);
-  return (Value.is(Op::Load) && Value->Type.IsComplex) || any_of(Value->Operands, needsManyRegisters);
-}
-
-Carried TileValues::finish(const Expr &Value, ArrayRef<Piece> Shape) {
-  ExprList Sums = findSums(Value);
-  if (!needsManyRegisters(Value) || !all_of(Sums, [&](const Expr &Sum) { return alwaysEvaluates(Value, Sum); }))
-    return evaluate(Value, Shape);
-  for (const Expr &Sum : Sums)
-    evaluate(Sum, Shape);
-  Carried Vectors;
-  for (size_t Chunk = At.Of.Tiles.Vectors; !Shape.empty();) {
-    ArrayRef<Piece> Some = Shape.take_front(Chunk);
-    append_range(Vectors, evaluate(Value, Some));
-    Shape = Shape.drop_front(Some.size());
-  }
-  return Vectors;
-}
-
 /// Lanes that repeat are loaded once and broadcast.
 Carried TileValues::load(const Access &Place, ArrayRef<Piece> Shape) {
   Pieces Periods;

@@ -16,7 +16,8 @@ namespace chainfold {
 using BandWrapper = llvm::function_ref<void(
     Interval Rows, llvm::function_ref<void()> WriteTiles)>;
 
-/// Each tile reads all that it needs before it writes.
+/// A tile writes only after its sums. Without choices and complex numbers, it
+/// also reads all else that it needs first.
 void writeTiles(KernelContext &Context, const TiledStatement &Does,
                 BandWrapper Wrap = nullptr);
 

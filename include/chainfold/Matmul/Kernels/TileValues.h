@@ -19,8 +19,6 @@ public:
   /// Returns a vector for each of \p Shape, whose own vectors are the values of
   /// Op::Partial.
   Carried evaluate(const Expr &Node, llvm::ArrayRef<Piece> Shape);
-  /// The same for a statement's whole value, with few registers beyond its sums.
-  Carried finish(const Expr &Value, llvm::ArrayRef<Piece> Shape);
   /// Has \p Vector stand for \p Node in \p Cells from now on.
   void assume(const Expr &Node, const CellList &Cells, llvm::Value *Vector);
 
