@@ -3,6 +3,7 @@
 #include "chainfold/Matmul/Kernels/NormalForm.h"
 #include "chainfold/Matmul/Kernels/Sums.h"
 #include "llvm/ADT/STLExtras.h"
+#include "llvm/IR/Instruction.h"
 #include <map>
 
 using namespace llvm;
@@ -75,7 +76,9 @@ static void simplifyRanges(RangeList &Ranges, Expr &Body, bool InAnyOrder,
                            size_t AtLeast) {
   for (size_t Position = 0; Position < Ranges.size();) {
     Range Own = Ranges[Position];
-    if (indicesOf(Own.extent()).none() && !Own.Begin.isZero()) {
+    // What becomes rectangular must not be empty.
+    bool HasFixedShape = Own.isRectangular() || fixedExtent(Own) > 0U;
+    if (HasFixedShape && !Own.Begin.isZero()) {
       Ranges[Position] = {Own.Index, 0, Own.extent()};
       assign(Ranges, Body, Own.Index, Polynomial::atom(Own.Index) + Own.Begin);
     }
@@ -210,6 +213,35 @@ Statement chainfold::normalize(Statement S, bool FusesMultiplyAdd) {
   S.Output = Both[0]->Place;
   S.Value = Both[1];
   return S;
+}
+
+bool chainfold::isCall(const Expr &Node) {
+  if (!Node.is(Op::Opaque))
+    return false;
+  StringRef Name = Node->Name;
+  if (Name.consume_front("llvm."))
+    return any_of(std::array{"exp", "log", "pow", "sin", "cos", "tan", "asin",
+                             "acos", "atan"},
+                  [&](StringRef Family) { return Name.starts_with(Family); });
+  return Name == "frem" || none_of(seq<unsigned>(1, Instruction::OtherOpsEnd),
+                                   [&](unsigned Opcode) {
+                                     return Name.split(' ').first ==
+                                            Instruction::getOpcodeName(Opcode);
+                                   });
+}
+
+std::optional<std::array<Statement, 2>>
+chainfold::splitAfterSum(const Statement &S) {
+  ExprList Sums = findSums(S.Value);
+  if (Sums.size() != 1 || Sums[0]->Type != S.Output.Type ||
+      !alwaysEvaluates(S.Value, Sums[0]) ||
+      readsOutput(replacePart(S.Value, Sums[0], Expr::whole(0, S.Output.Type)),
+                  S.Output))
+    return std::nullopt;
+  std::array Parts{S, S};
+  Parts[0].Value = Sums[0];
+  Parts[1].Value = replacePart(S.Value, Sums[0], Expr::load(S.Output));
+  return Parts;
 }
 
 /// What \p Producer has left at \p Read, whose indices pass through \p Around.

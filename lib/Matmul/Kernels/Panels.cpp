@@ -26,7 +26,9 @@ static constexpr int64_t MaxOversize = 16;
 
 /// Folds a constant false.
 static Value *createAnd(IRBuilderBase &Builder, Value *X, Value *Y) {
-  return X == Builder.getFalse() ? X : Y == Builder.getFalse() ? Y : Builder.CreateAnd(X, Y);
+  return X == Builder.getFalse()   ? X
+         : Y == Builder.getFalse() ? Y
+                                   : Builder.CreateAnd(X, Y);
 }
 
 void chainfold::writeBatches(Emitter &Emit, ArrayRef<Range> Batches,
@@ -71,14 +73,6 @@ static Expr findLinearPart(const Expr &Value, const Expr &Sum) {
   return Value.is(Op::Multiply) || Value.is(Op::Negate) ? Expr(Part) : Expr();
 }
 
-/// Whether \p Value may read the element at \p Output.
-static bool readsOutput(const Expr &Value, const Access &Output) {
-  return Value.contains([&](const Expr &Part) {
-    return Part.is(Op::Load) && (Part->Place.Buffer == Output.Buffer ||
-                                 Part->Place.indices() == Output.indices());
-  });
-}
-
 /// The value to store after a block of \p Sum's terms. \p Before and \p After
 /// are zero in the first and the last block. Null if the output cannot hold
 /// what the next block needs.
@@ -91,18 +85,23 @@ static Expr resume(const TiledStatement &Tiled, const Expr &Sum,
   if (Sum->Type != Output.Type || readsOutput(Sum[1], Output))
     return {};
   auto From = [&](const Expr &Later) {
-    return Expr::sum(
-        Sum->Ranges,
-        Start == Later || (Start.isWhole(0) && Later == Zero) ? Start : Expr::choose(Op::IfZero, Before, Start, Later),
-        Sum[1]);
+    return Expr::sum(Sum->Ranges,
+                     Start == Later || (Start.isWhole(0) && Later == Zero)
+                         ? Start
+                         : Expr::choose(Op::IfZero, Before, Start, Later),
+                     Sum[1]);
   };
   if (Whole == Sum && !(Start.isWhole(0) && mayRegroup(Sum, Permits)))
- return From(Stored);
+    return From(Stored);
   if (mayRegroup(Sum, Permits) &&
       (Permits.IgnoreZeroSign || !Sum->Type.IsFloat))
     if (Expr Gain = findLinearPart(Whole, Sum);
         Gain && !readsOutput(replacePart(Gain, Sum, Zero), Output))
-      return replacePart(Whole == Stored + Gain || Whole == Gain + Stored ? Whole : Expr::choose(Op::IfZero, Before, Whole, Stored + Gain), Sum, From(Zero));
+      return replacePart(
+          Whole == Stored + Gain || Whole == Gain + Stored
+              ? Whole
+              : Expr::choose(Op::IfZero, Before, Whole, Stored + Gain),
+          Sum, From(Zero));
   if (readsOutput(replacePart(Whole, Sum, Zero), Output))
     return {};
   return replacePart(Expr::choose(Op::IfZero, After, Whole, Sum), Sum,
@@ -127,7 +126,10 @@ public:
 
 private:
   Value *countIn(const Range &Over) const;
-  Value *testLarge() const; Value *testHeapPays() const; Value *testStreams() const; Value *countBlockTerms(Value *Streams) const;
+  Value *testLarge() const;
+  Value *testHeapPays() const;
+  Value *testStreams() const;
+  Value *countBlockTerms(Value *Streams) const;
   Value *allocate(Value *Wanted, Value *Terms);
   Value *countStackTerms(Value *Width) const;
   void writeBlock(Value *Start, Value *Count);
@@ -266,11 +268,13 @@ Value *PanelWriter::countStackTerms(Value *Width) const {
 
 void PanelWriter::copy(const Panel &Each, Interval Rows, Interval Terms) {
   AtomId Row = Blocked.Row, Depth = Sum->Ranges[0].Index;
-  TiledStatement Copy{Each.Place, Each.Operand, Row, Depth,
-                      IsRectangular ? Domain() : Shared, Blocked.Tiles};
+  TiledStatement Copy{
+      Each.Place,   Each.Operand, Row, Depth, IsRectangular ? Domain() : Shared,
+      Blocked.Tiles};
   Copy.Elements.add(Context.addRange(Row, Rows));
   Copy.Elements.add(Context.addRange(Depth, Terms));
   Copy.Tiles.Columns = 1;
+  Copy.IsCompact = Target.IsCompact;
   if (Each.Operand.contains(isChoice)) {
     Copy.Tiles = Tiling();
   } else if (Gathers) {
@@ -278,7 +282,9 @@ void PanelWriter::copy(const Panel &Each, Interval Rows, Interval Terms) {
     if (any_of(findAll(Each.Operand, Op::Load), [&](const Expr &Load) {
           return isContiguous(Load->Place, Depth);
         }))
-      Copy.Tiles.Columns = std::min(Copy.Tiles.Vector.Rows, TransposedTerms / (Each.Operand->Type.IsComplex ? 2 : 1));
+      Copy.Tiles.Columns =
+          std::min(Copy.Tiles.Vector.Rows,
+                   TransposedTerms / (Each.Operand->Type.IsComplex ? 2 : 1));
     if (IsRectangular)
       Copy.Padded.push_back({Each.Buffer, Copy.Tiles.Vector.Rows});
   }
@@ -292,7 +298,8 @@ void PanelWriter::fill(Interval Rows, Value *Width, Interval Terms) {
   Value *Copies = Builder.getTrue();
   if (!Gathers) {
     Width = number(Blocked.Tiles.rows());
-    Copies = createAnd(Builder, Builder.CreateICmpEQ(Rows.Count, Width), OnHeap);
+    Copies =
+        createAnd(Builder, Builder.CreateICmpEQ(Rows.Count, Width), OnHeap);
     Rows.Count = Width;
   }
   auto Copy = [&](Carried &Places) {
@@ -315,8 +322,7 @@ void PanelWriter::fill(Interval Rows, Value *Width, Interval Terms) {
                      Emit.polynomial(Each.Operand->Place.stride(Depth))});
   };
   Carried Places;
-  writeBranch(Builder, Copies, Places, Copy,
-              Refer);
+  writeBranch(Builder, Copies, Places, Copy, Refer);
   for (auto [Position, Each] : enumerate(Panels)) {
     Emit.bind(Each.Buffer, Places[2 * Position]);
     Emit.bind(Each.Stride, Places[2 * Position + 1]);
@@ -354,26 +360,30 @@ void PanelWriter::writeBlock(Value *Start, Value *Count) {
              });
 }
 
-
 Value *PanelWriter::testHeapPays() const {
-  if (!Target.MayAllocate || (!Gathers && !IsRectangular))
+  if (!Target.MayAllocate || Target.IsCompact || (!Gathers && !IsRectangular))
     return Builder.getFalse();
   Value *Pays = testLarge();
   if (!Gathers)
     Pays = createAnd(Builder, Pays,
-        Builder.CreateICmpSGE(countIn(Chosen.Columns), number(MinColumnsToCopy)));
+                     Builder.CreateICmpSGE(countIn(Chosen.Columns),
+                                           number(MinColumnsToCopy)));
   if (Resumes)
     return Pays;
-  int64_t Deepest = MaxOversize * CacheBytes / (RowBytes * Blocked.Tiles.rows());
-  return createAnd(Builder, Pays, Builder.CreateICmpSLE(AllTerms, number(Deepest)));
+  int64_t Deepest =
+      MaxOversize * CacheBytes / (RowBytes * Blocked.Tiles.rows());
+  return createAnd(Builder, Pays,
+                   Builder.CreateICmpSLE(AllTerms, number(Deepest)));
 }
 
 Value *PanelWriter::testStreams() const {
   if (!Resumes || Gathers)
     return Builder.getFalse();
-  Value *IsThin = Builder.CreateICmpSLE(countIn(Chosen.Columns), number(FewColumns));
+  Value *IsThin =
+      Builder.CreateICmpSLE(countIn(Chosen.Columns), number(FewColumns));
   Value *Elements = Builder.CreateMul(countIn(Chosen.Rows), AllTerms);
-  return createAnd(Builder, IsThin,
+  return createAnd(
+      Builder, IsThin,
       Builder.CreateICmpSGE(Elements, number(CacheBytes / 2 / RowBytes)));
 }
 
@@ -381,20 +391,24 @@ Value *PanelWriter::testStreams() const {
 Value *PanelWriter::countBlockTerms(Value *Streams) const {
   if (!Resumes)
     return AllTerms;
-  int64_t Deepest = std::clamp<int64_t>(
-      CacheBytes / 2 / (RowBytes * Blocked.Tiles.rows()), MinBlockTerms, MaxBlockTerms);
+  int64_t Deepest =
+      std::clamp<int64_t>(CacheBytes / 2 / (RowBytes * Blocked.Tiles.rows()),
+                          MinBlockTerms, MaxBlockTerms);
   // A lone block may be deeper, which spares a last one of a few terms.
-  Value *Terms = Builder.CreateSelect(Builder.CreateICmpSGT(AllTerms, number(Deepest)),
-                                      number(Deepest / 16 * 12), AllTerms);
+  Value *Terms =
+      Builder.CreateSelect(Builder.CreateICmpSGT(AllTerms, number(Deepest)),
+                           number(Deepest / 16 * 12), AllTerms);
   return Streams == Builder.getFalse()
-             ? Terms : Builder.CreateSelect(Streams, number(StreamedDepth), Terms);
+             ? Terms
+             : Builder.CreateSelect(Streams, number(StreamedDepth), Terms);
 }
 
 /// Spills could take a frame with a panel past the size of a guard page. A
 /// smaller frame gets no probe. Windows always has them.
 static void probeStack(Function &F) {
   Triple Target(F.getParent()->getTargetTriple());
-  if (!F.hasFnAttribute("probe-stack") && !Target.isOSWindows() && !Target.isUEFI() && (Target.isX86() || Target.isAArch64()))
+  if (!F.hasFnAttribute("probe-stack") && !Target.isOSWindows() &&
+      !Target.isUEFI() && (Target.isX86() || Target.isAArch64()))
     F.addFnAttr("probe-stack", "inline-asm");
 }
 
@@ -410,11 +424,12 @@ void PanelWriter::write(function_ref<void()> WithoutPanels) {
     Blocked.IsLarge = OnHeap;
   if (Gathers && Resumes) {
     probeStack(*Builder.GetInsertBlock()->getParent());
-Value *Stack = Context.createVariable(Chosen.StackBytes, Align(LineBytes));
-    Memory = isa<Constant>(Heap) ? Stack : Builder.CreateSelect(OnHeap, Memory, Stack);
+    Value *Stack = Context.createVariable(Chosen.StackBytes, Align(LineBytes));
+    Memory = isa<Constant>(Heap) ? Stack
+                                 : Builder.CreateSelect(OnHeap, Memory, Stack);
   }
 
-Carried None;
+  Carried None;
   writeBranch(
       Builder, Gathers && !Resumes ? OnHeap : Builder.getTrue(), None,
       [&](Carried &) {

@@ -34,19 +34,35 @@ static constexpr double ScalarCycles = 0.7;
 /// With fewer columns, dot products beat a panel.
 static constexpr int64_t MinColumnsForPanel = 12;
 
+static bool suitsTiles(const Expr &Part) {
+  // Only the ranges around a load are known not to be empty.
+  if (Part.is(Op::Sum) && (Part->Ranges.empty() || !Part[1].contains(Op::Load)))
+    return false;
+  return Part.is(Op::Load) || Part.is(Op::Sum)
+             ? hasKernels(Part->Type)
+             : !isCall(Part) || Part->FreeIndices.none();
+}
+
 /// The type that decides how many lanes a vector has: that of the widest sum.
+/// Nothing if tiles cannot compute \p S.
 static std::optional<ElementType> findLaneType(const Statement &S) {
+  if (S.Value->Size > MaxNodes || !hasKernels(S.Output.Type) ||
+      S.Value.contains(std::not_fn(suitsTiles)))
+    return std::nullopt;
   std::optional<ElementType> Widest;
-  bool IsOdd =
-      S.Value->Size > MaxNodes || !hasKernels(S.Output.Type) ||
-      S.Value.contains([&](const Expr &Part) {
-        if (Part.is(Op::Sum) && (!Widest || Part->Type.Bits > Widest->Bits))
-          Widest = Part->Type;
-        return ((Part.is(Op::Load) || Part.is(Op::Sum)) &&
-                !hasKernels(Part->Type)) ||
-               (Part.is(Op::Sum) && Part->Ranges.empty());
-      });
-  return IsOdd ? std::nullopt : Widest;
+  for (const Expr &Sum : findSums(S.Value))
+    if (!Widest || Sum->Type.Bits > Widest->Bits)
+      Widest = Sum->Type;
+  return Widest;
+}
+
+/// A call would spill a whole tile, so it waits for a pass of its own.
+static std::optional<std::array<Statement, 2>>
+splitOffCalls(const Statement &S) {
+  if (findLaneType(S) || S.Value->Size > Expr::MaxNodes)
+    return std::nullopt;
+  auto Parts = splitAfterSum(S);
+  return Parts && findLaneType(Parts->front()) ? Parts : std::nullopt;
 }
 
 static VectorUnit describeUnit(const Statement &S, ElementType Lane,
@@ -93,7 +109,8 @@ static SmallVector<AtomId, 4> findBatchedSizes(const Statement &S) {
       !all_of(All, std::mem_fn(&Range::isRectangular)))
     return {};
   for (const Range &Each : All) {
-    if (Everywhere[Each.Index] || fixedExtent(Each).value_or(UINT64_MAX) <= MaxTinySize)
+    if (Everywhere[Each.Index] ||
+        fixedExtent(Each).value_or(UINT64_MAX) <= MaxTinySize)
       continue;
     if (!Each.End.asAtom())
       return {};
@@ -102,7 +119,10 @@ static SmallVector<AtomId, 4> findBatchedSizes(const Statement &S) {
   return Sizes;
 }
 
-std::optional<Conditions> chainfold::whenProductPays(const Statement &Given, const KernelTarget &Target) {
+std::optional<Conditions>
+chainfold::whenProductPays(const Statement &Given, const KernelTarget &Target) {
+  if (auto Parts = splitOffCalls(Given))
+    return whenProductPays(Parts->front(), Target);
   std::optional<ElementType> Lane = findLaneType(Given);
   if (!Lane)
     return std::nullopt;
@@ -136,21 +156,25 @@ std::optional<Conditions> chainfold::whenProductPays(const Statement &Given, con
     Require(Work, MaxUnrolledWork + 1);
     Require(Elements, 2);
   } else {
-    int64_t Least = HasPanel ? MinPanelElements : Chosen->isDot() ? MinDots : MinElements;
+    int64_t Least = HasPanel          ? MinPanelElements
+                    : Chosen->isDot() ? MinDots
+                                      : MinElements;
     // Along a diagonal, tiles are no faster than loops.
     if (!all_of(S.Ranges, std::mem_fn(&Range::isRectangular)) ||
         any_of(findSums(S.Value), [&](const Expr &Sum) {
           Domain Bounds(Sum->Ranges);
- AtomId Lanes = S.Ranges.size() == 1 ? S.Ranges[0].Index : Chosen->Rows.Index;
- return Bounds.ties(Sum->Ranges.back().Index, Lanes);
+          AtomId Lanes =
+              S.Ranges.size() == 1 ? S.Ranges[0].Index : Chosen->Rows.Index;
+          return Bounds.ties(Sum->Ranges.back().Index, Lanes);
         }))
       Least *= TriangleFactor;
     Require(Elements, Least);
-    Require((Work + Columns * Terms * WorkPerLoop) * Passes, MinWork * (HasPanel ? 2 : 1));
+    Require((Work + Columns * Terms * WorkPerLoop) * Passes,
+            MinWork * (HasPanel ? 2 : 1));
     if (!Chosen->Batches.empty())
       Require(Work, MinBatchWork * (HasPanel ? 4 : 1));
   }
-if (!Tests.simplify())
+  if (!Tests.simplify())
     return std::nullopt;
   return Tests;
 }
@@ -164,7 +188,9 @@ public:
 
   bool writePlanned(const Statement &S, const Scheme &Chosen);
   void write(const Statement &S, const Scheme &Chosen);
-  void writeVersions(const Statement &S, const Scheme &Usual); void writeBatch(const Statement &S, const Scheme &Usual, ArrayRef<AtomId> Sizes, int64_t Tiny);
+  void writeVersions(const Statement &S, const Scheme &Usual);
+  void writeBatch(const Statement &S, const Scheme &Usual,
+                  ArrayRef<AtomId> Sizes, int64_t Tiny);
 
   KernelContext Context;
 
@@ -173,9 +199,11 @@ private:
     return {Target.StackBytes, std::nullopt, Target.IsCompact};
   }
 
-  Statement assume(const Statement &S, ArrayRef<AtomId> Sizes, int64_t Size) const;
+  Statement assume(const Statement &S, ArrayRef<AtomId> Sizes,
+                   int64_t Size) const;
 
- const KernelTarget &Target; };
+  const KernelTarget &Target;
+};
 
 } // namespace
 
@@ -199,7 +227,8 @@ static bool isFixed(const Range &Over) {
 bool ProductWriter::writePlanned(const Statement &S, const Scheme &Chosen) {
   std::optional<Integer> Work =
       (Chosen.Rows.End * Chosen.Columns.End * countTerms(S)).asConstant();
-  if (Chosen.Tiled.Tiles.Packs || !isFixed(Chosen.Rows) || !isFixed(Chosen.Columns) ||
+  if (Chosen.Tiled.Tiles.Packs || !isFixed(Chosen.Rows) ||
+      !isFixed(Chosen.Columns) ||
       Work.value_or(Unbounded) >= Environment::MinWorkForHeap)
     return false;
   // Each temporary may be moved to the next cache line.
@@ -225,32 +254,44 @@ void ProductWriter::write(const Statement &S, const Scheme &Chosen) {
   });
 }
 
-Statement ProductWriter::assume(const Statement &S, ArrayRef<AtomId> Sizes, int64_t Size) const {
+Statement ProductWriter::assume(const Statement &S, ArrayRef<AtomId> Sizes,
+                                int64_t Size) const {
   auto With = [&](AtomId Atom) {
-    return is_contained(Sizes, Atom) ? std::optional(Polynomial(Size)) : std::nullopt;
+    return is_contained(Sizes, Atom) ? std::optional(Polynomial(Size))
+                                     : std::nullopt;
   };
   return normalize(substitute(S, With), Target.FusesMultiplyAdd);
 }
 
 /// Tries \p Tiny for all \p Sizes, then the next larger one.
-void ProductWriter::writeBatch(const Statement &S, const Scheme &Usual, ArrayRef<AtomId> Sizes, int64_t Tiny) {
+void ProductWriter::writeBatch(const Statement &S, const Scheme &Usual,
+                               ArrayRef<AtomId> Sizes, int64_t Tiny) {
   IRBuilderBase &Builder = Context.Builder;
-  auto Size = [&](AtomId Atom) { return Context.Emit.polynomial(Polynomial::atom(Atom)); };
+  auto Size = [&](AtomId Atom) {
+    return Context.Emit.polynomial(Polynomial::atom(Atom));
+  };
   Carried None;
   if (Tiny > int64_t(MaxTinySize)) {
     Value *Work = Builder.getInt64(1);
     for (AtomId Atom : Sizes)
       Work = Builder.CreateMul(Work, Size(Atom));
     bool IsAlongRows = !Usual.isDot() && Usual.Tiled.Tiles.Vectors > 1;
-    return writeBranch(Builder,
-        Builder.CreateICmpULE(Work, Builder.getInt64(IsAlongRows ? MaxScalarWork : MaxScalarDotWork)), None,
-        [&](Carried &) { write(S, *chooseScheme(S, Context.Unit, {0, Direction::None})); },
+    return writeBranch(
+        Builder,
+        Builder.CreateICmpULE(
+            Work,
+            Builder.getInt64(IsAlongRows ? MaxScalarWork : MaxScalarDotWork)),
+        None,
+        [&](Carried &) {
+          write(S, *chooseScheme(S, Context.Unit, {0, Direction::None}));
+        },
         [&](Carried &) { write(S, Usual); });
   }
   SmallVector<Value *, 4> Tests;
   for (AtomId Atom : Sizes)
     Tests.push_back(Builder.CreateICmpEQ(Size(Atom), Builder.getInt64(Tiny)));
-  writeBranch(Builder, Builder.CreateAnd(Tests), None,
+  writeBranch(
+      Builder, Builder.CreateAnd(Tests), None,
       [&](Carried &) {
         Statement Fixed = assume(S, Sizes, Tiny);
         write(Fixed, *chooseScheme(Fixed, Context.Unit, options()));
@@ -288,7 +329,8 @@ void ProductWriter::writeVersions(const Statement &S, const Scheme &Usual) {
   if (MayBeThin && IsThin == Builder.getFalse() && Size &&
       Usual.Columns.End != 1) {
     Thin = assume(S, *Size, 1);
-Other = chooseScheme(Thin, Context.Unit, {Target.StackBytes, std::nullopt, /*IsCompact=*/true});
+    Other = chooseScheme(Thin, Context.Unit,
+                         {Target.StackBytes, std::nullopt, /*IsCompact=*/true});
     if (Other && !Thin.Ranges.empty())
       IsThin = IsBelow(Usual.Rows.End, 2);
   }
@@ -300,14 +342,20 @@ Other = chooseScheme(Thin, Context.Unit, {Target.StackBytes, std::nullopt, /*IsC
 
 bool chainfold::writeProduct(const Statement &Given, const KernelTarget &Target,
                              Emitter &Emit) {
+  if (auto Parts = splitOffCalls(Given)) {
+    if (!writeProduct(Parts->front(), Target, Emit))
+      return false;
+    Emit.statement(Parts->back());
+    return true;
+  }
   std::optional<ElementType> Lane = findLaneType(Given);
   if (!Lane)
     return false;
   Statement S = normalize(Given, Target.FusesMultiplyAdd);
   VectorUnit Unit = describeUnit(S, *Lane, Target,
                                  Emit.Builder.GetInsertBlock()->getParent());
-  std::optional<Scheme> Chosen =
-      chooseScheme(S, Unit, {Target.StackBytes, std::nullopt, Target.IsCompact});
+  std::optional<Scheme> Chosen = chooseScheme(
+      S, Unit, {Target.StackBytes, std::nullopt, Target.IsCompact});
   if (!Chosen)
     return false;
   ProductWriter(S, *Lane, Unit, Target, Emit).writeVersions(S, *Chosen);

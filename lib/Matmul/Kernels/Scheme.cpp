@@ -42,7 +42,9 @@ Domain chainfold::findSharedDomain(const TiledStatement &Tiled) {
 
 ExprList chainfold::findSharedOperands(const TiledStatement &Tiled) {
   ExprList Sums = findSums(Tiled.Value), Found;
-  if (Sums.size() != 1 || Sums[0]->Ranges.size() != 1 || Tiled.Tiles.Vector.Rows == 1 || Tiled.Tiles.Packs || !alwaysEvaluates(Tiled.Value, Sums[0]))
+  if (Sums.size() != 1 || Sums[0]->Ranges.size() != 1 ||
+      Tiled.Tiles.Vector.Rows == 1 || Tiled.Tiles.Packs ||
+      !alwaysEvaluates(Tiled.Value, Sums[0]))
     return {};
   AtomId Depth = Sums[0]->Ranges[0].Index;
   Domain Shared = findSharedDomain(Tiled);
@@ -54,8 +56,6 @@ ExprList chainfold::findSharedOperands(const TiledStatement &Tiled) {
 
 namespace {
 
-
-
 class Chooser {
 public:
   Chooser(const Statement &S, const VectorUnit &Unit, SchemeOptions Options)
@@ -63,7 +63,8 @@ public:
 
   bool allows(const Scheme &Choice, Direction Vectors) const;
   void planTiles(Scheme &Choice, Direction Vectors) const;
-  void planPanel(Scheme &Choice) const; bool planPacked(Scheme &Choice) const;
+  void planPanel(Scheme &Choice) const;
+  bool planPacked(Scheme &Choice) const;
   double estimate(const Scheme &Choice) const;
 
 private:
@@ -142,9 +143,13 @@ void Chooser::planTiles(Scheme &Choice, Direction Vectors) const {
                    (IsComplex ? 2 : 1),
                1U);
   // Terms that only some rows have take much code for each vector.
-  if (any_of(Sums, [&](const Expr &Sum) { return Domain(Sum->Ranges).ties(Sum->Ranges.back().Index, Choice.Rows.Index); }))
+  if (any_of(Sums, [&](const Expr &Sum) {
+        return Domain(Sum->Ranges)
+            .ties(Sum->Ranges.back().Index, Choice.Rows.Index);
+      }))
     Room = std::min(Room, 10U);
   std::optional<uint64_t> Columns = fixedExtent(Choice.Columns);
+  Choice.Tiled.IsCompact = Options.IsCompact;
   Tiling &Tiles = Choice.Tiled.Tiles;
   if (Vectors == Direction::Rows) {
     Tiles.Vector.Rows = fitLanes(assumeExtent(Choice.Rows), Unit.Lanes);
@@ -156,14 +161,17 @@ void Chooser::planTiles(Scheme &Choice, Direction Vectors) const {
     if (Columns == 1U)
       Tiles.Vectors = Room >= 8 && !Options.IsCompact ? 8 : std::min(Room, 4U);
     else if (Columns && *Columns < 6)
-      Tiles.Vectors = std::clamp<unsigned>(Room / *Columns, Tiles.Vectors, 4);
+      Tiles.Vectors = std::clamp<unsigned>(Room / assumeExtent(Choice.Columns),
+                                           Tiles.Vectors, 4);
   } else {
     if (Vectors == Direction::Terms)
       for (const Expr &Sum : Sums)
         Tiles.Vector.Columns =
             std::max(Tiles.Vector.Columns,
                      fitLanes(assumeExtent(Sum->Ranges.back()), Unit.Lanes));
-    Tiles.Vectors = Options.Only == Direction::None ? 1 : Room >= 16 || (Columns == 1U && Room >= 4) ? 4 : 2;
+    Tiles.Vectors = Options.Only == Direction::None              ? 1
+                    : Room >= 16 || (Columns == 1U && Room >= 4) ? 4
+                                                                 : 2;
     if (Columns == 1U && Room >= 12 && Vectors == Direction::Terms)
       Tiles.Vectors = 8;
     Room = std::min(Room, (IsComplex ? 2 : 4) * Tiles.Vectors);
@@ -186,7 +194,8 @@ void Chooser::planTiles(Scheme &Choice, Direction Vectors) const {
     Tiles.Vectors =
         balance(divideCeil(std::max<uint64_t>(*Rows, 1), Tiles.Vector.Rows),
                 Tiles.Vectors);
-  Tiles.Columns = std::clamp(Room / Tiles.Vectors, 1U, Vectors == Direction::Rows ? 8U : 4U);
+  Tiles.Columns = std::clamp(Room / Tiles.Vectors, 1U,
+                             Vectors == Direction::Rows ? 8U : 4U);
   if (Columns)
     Tiles.Columns = balance(std::max<uint64_t>(*Columns, 1), Tiles.Columns);
 }
@@ -209,7 +218,8 @@ void Chooser::planPanel(Scheme &Choice) const {
   // Copies of several operands or of complex ones spill more.
   bool Spills = Shared.size() > 1 || Shared.front()->Type.IsComplex;
   Choice.StackBytes = Spills ? Options.StackBytes * 2 / 3 : Options.StackBytes;
-  unsigned Fitting = Choice.StackBytes / (MinPanelDepth * RowBytes * Tiles.Vector.Rows);
+  unsigned Fitting =
+      Choice.StackBytes / (MinPanelDepth * RowBytes * Tiles.Vector.Rows);
   if (!Fitting)
     return;
   Choice.Gathered = Shared;
@@ -219,20 +229,25 @@ void Chooser::planPanel(Scheme &Choice) const {
 /// A batch of tiny dense matrices is loaded in whole vectors, and shuffled to
 /// match the output's.
 bool Chooser::planPacked(Scheme &Choice) const {
-  uint64_t Rows = assumeExtent(Choice.Rows), Columns = assumeExtent(Choice.Columns);
+  uint64_t Rows = assumeExtent(Choice.Rows),
+           Columns = assumeExtent(Choice.Columns);
   const Expr &Sum = Sums.front();
   Range Depth = Sum->Ranges.front();
-  bool RunsOn = !fixedExtent(Choice.Columns) || Rows * Columns > MaxPackedVectors * Unit.Lanes;
-  if (!Unit.Permutes || Rows >= Unit.Lanes || Sums.size() > 1 || Sum->Ranges.size() > 1 ||
-      assumeExtent(Depth) > MaxPackedDepth || Sum->Type.IsComplex || S.Value.contains(isChoice) ||
-      !Depth.isRectangular() || !Choice.Rows.isRectangular() || !Choice.Columns.isRectangular() ||
-      (Choice.Batches.empty() && !RunsOn) || !isContiguous(S.Output, Choice.Rows.Index))
+  bool RunsOn = !fixedExtent(Choice.Columns) ||
+                Rows * Columns > MaxPackedVectors * Unit.Lanes;
+  if (!Unit.Permutes || Rows >= Unit.Lanes || Sums.size() > 1 ||
+      Sum->Ranges.size() > 1 || assumeExtent(Depth) > MaxPackedDepth ||
+      Sum->Type.IsComplex || S.Value.contains(isChoice) ||
+      !Depth.isRectangular() || !Choice.Rows.isRectangular() ||
+      !Choice.Columns.isRectangular() || (Choice.Batches.empty() && !RunsOn) ||
+      !isContiguous(S.Output, Choice.Rows.Index))
     return false;
   if (RunsOn)
     Columns = Unit.Lanes >> countr_zero(Rows);
   RangeList Tile{Choice.Rows, {Choice.Columns.Index, 0, Columns}, Depth};
   auto Vectors = double(divideCeil(Rows * Columns, Unit.Lanes));
-  double Operations = Vectors * double(assumeExtent(Depth)), Cycles = Operations * OperationCycles;
+  double Operations = Vectors * double(assumeExtent(Depth)),
+         Cycles = Operations * OperationCycles;
   if (Vectors > MaxPackedVectors)
     return false;
   ExprList Loads = findAll(S.Value, Op::Load);
@@ -247,10 +262,12 @@ bool Chooser::planPacked(Scheme &Choice) const {
     auto Sources = double(divideCeil(Elements, Unit.Lanes));
     Cycles += Sources * LoadCycles;
     if (Load->FreeIndices[Depth.Index])
-      Cycles += Operations * Unit.ShuffleCycles * std::max(Sources / Vectors, 1.0) *
+      Cycles += Operations * Unit.ShuffleCycles *
+                std::max(Sources / Vectors, 1.0) *
                 (Unit.HasMaskRegisters || Sources == 1 ? 1 : 3);
   }
-  Choice.Tiled.Tiles = {{unsigned(Rows), 1}, 1, unsigned(Columns), /*Packs=*/true};
+  Choice.Tiled.Tiles = {
+      {unsigned(Rows), 1}, 1, unsigned(Columns), /*Packs=*/true};
   Choice.Cycles = (Cycles + 1) / double(Rows * Columns * assumeExtent(Depth));
   return true;
 }
@@ -304,7 +321,8 @@ double Chooser::estimate(const Scheme &Choice) const {
   const Tiling &Tiles = Choice.Tiled.Tiles;
   unsigned Accumulators = Tiles.Vectors * Tiles.Columns;
   // Tiles of constant sizes need no tests and no address arithmetic.
-  bool IsFixed = fixedExtent(Choice.Rows) && fixedExtent(Sums.front()->Ranges.back());
+  bool IsFixed =
+      fixedExtent(Choice.Rows) && fixedExtent(Sums.front()->Ranges.back());
   double Cycles = IsFixed ? 1 : TileCycles, AllTerms = 0;
   for (const Expr &Sum : Sums) {
     double Outer = 1, Loads = 0;
@@ -334,7 +352,8 @@ double Chooser::estimate(const Scheme &Choice) const {
       (Choice.Gathered.empty() || Store < 2 ? 1 : 1 + AllTerms / MinPanelDepth);
 
   // Every remainder of a tile that is stored transposed is much code.
-  if (Tiles.Vector.Rows > 1 && !isContiguous(S.Output, Row) && !fixedExtent(Choice.Rows))
+  if (Tiles.Vector.Rows > 1 && !isContiguous(S.Output, Row) &&
+      !fixedExtent(Choice.Rows))
     Cycles *= 1.25;
 
   auto CountUsed = [](const Range &Over, unsigned Size) {
@@ -360,7 +379,8 @@ std::optional<Scheme> chainfold::chooseScheme(const Statement &S,
   Chooser Choose(S, Unit, Options);
   std::optional<Scheme> Best;
   auto Consider = [&](Scheme Choice, Direction Vectors) {
-    if (Options.Only.value_or(Vectors) != Vectors || !Choose.allows(Choice, Vectors))
+    if (Options.Only.value_or(Vectors) != Vectors ||
+        !Choose.allows(Choice, Vectors))
       return;
     if (Vectors != Direction::Elements) {
       Choose.planTiles(Choice, Vectors);
@@ -368,7 +388,7 @@ std::optional<Scheme> chainfold::chooseScheme(const Statement &S,
     } else if (!Choose.planPacked(Choice)) {
       return;
     }
-if (!Best || Choice.Cycles < 0.999 * Best->Cycles)
+    if (!Best || Choice.Cycles < 0.999 * Best->Cycles)
       Best = std::move(Choice);
   };
   for (const Range &Rows : RowChoices)
@@ -386,11 +406,13 @@ if (!Best || Choice.Cycles < 0.999 * Best->Cycles)
                 return Each.Index != Rows.Index && Each.Index != Columns.Index;
               });
       bool HasRows = Unit.Lanes > 1 && Rows.extent() != 1;
-      Consider(Choice, HasRows && Options.Only != Direction::None ? Direction::Rows : Direction::None);
+      Consider(Choice, HasRows && Options.Only != Direction::None
+                           ? Direction::Rows
+                           : Direction::None);
       if (Unit.Lanes > 1)
         Consider(Choice, Direction::Terms);
       if (HasRows)
         Consider(Choice, Direction::Elements);
     }
-return Best;
+  return Best;
 }

@@ -9,11 +9,11 @@ using namespace chainfold;
 
 Value *chainfold::keepInMemory(IRBuilderBase &Builder, AllocaInst &Slot) {
   // The mask would fold away if the slot itself were aligned.
-  
+
   const DataLayout &Target = Slot.getDataLayout();
-  Slot.setAllocatedType(
-      ArrayType::get(Builder.getInt8Ty(),
-                     Slot.getAllocationSize(Target)->getFixedValue() + LineBytes));
+  Slot.setAllocatedType(ArrayType::get(
+      Builder.getInt8Ty(),
+      Slot.getAllocationSize(Target)->getFixedValue() + LineBytes));
   Slot.setAlignment(Align(1));
   return alignToLine(Builder, &Slot);
 }

@@ -36,6 +36,13 @@ bool chainfold::alwaysEvaluates(const Expr &Value, const Expr &Part) {
                                                  any_of(Value->Operands, Does));
 }
 
+bool chainfold::readsOutput(const Expr &Value, const Access &Output) {
+  return Value.contains([&](const Expr &Part) {
+    return Part.is(Op::Load) && (Part->Place.Buffer == Output.Buffer ||
+                                 Part->Place.indices() == Output.indices());
+  });
+}
+
 Expr chainfold::replacePart(const Expr &Value, const Expr &Old,
                             const Expr &New) {
   if (Value == Old)

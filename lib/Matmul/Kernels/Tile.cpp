@@ -10,15 +10,18 @@ using namespace chainfold;
 static constexpr AtomId FirstOwnSymbol = 60000;
 
 Value *chainfold::alignToLine(IRBuilderBase &Builder, Value *Pointer) {
-  Type *Index = Builder.GetInsertBlock()->getDataLayout().getIndexType(Pointer->getType());
-  Value *Inside = Builder.CreatePtrAdd(Pointer, ConstantInt::get(Index, LineBytes - 1));
-  return Builder.CreateIntrinsic(Intrinsic::ptrmask, {Pointer->getType(), Index},
+  Type *Index = Builder.GetInsertBlock()->getDataLayout().getIndexType(
+      Pointer->getType());
+  Value *Inside =
+      Builder.CreatePtrAdd(Pointer, ConstantInt::get(Index, LineBytes - 1));
+  return Builder.CreateIntrinsic(
+      Intrinsic::ptrmask, {Pointer->getType(), Index},
       {Inside, ConstantInt::getSigned(Index, -LineBytes)});
 }
 
 // Sums that may be regrouped need not raise the source's exceptions.
 Padding chainfold::choosePadding(const Statement &S) {
-  
+
   bool MayRaise = S.Value.contains([&](const Expr &Part) {
     return Part.is(Op::Opaque) || Part.is(Op::Divide) ||
            (Part->Type.IsFloat && !S.Permits.Regroup);
@@ -104,10 +107,11 @@ Pieces Tile::layOut() const {
   unsigned Total = Axes[RowAxis].Size;
   if (Of.Tiles.Packs)
     return packColumns(Total, Axes[ColumnAxis].Size, Context.Unit.Lanes);
-  unsigned Rows = Vector.Columns == 1 ? fitLanes(Total, Vector.Rows) : Vector.Rows;
+  unsigned Rows =
+      Vector.Columns == 1 ? fitLanes(Total, Vector.Rows) : Vector.Rows;
   // A target would fill up half a register with lanes of its own choice.
   if (Context.Spare == Padding::Repeat && Rows == 2 && Vector.Columns == 1 &&
-      Of.Output.Type.Bits == 32 && Context.Unit.Lanes >= 4)
+      Of.Output.Type.part() == ElementType::real(32) && Context.Unit.Lanes >= 4)
     Rows *= 2;
   // An odd remainder takes a mask or several accesses. A last vector that
   // overlaps its neighbour computes some elements twice instead.

@@ -44,11 +44,13 @@ private:
 /// Values that pass through a branch, or that are shuffled as they are loaded,
 /// would not fit in the registers beside all the sums.
 static bool needsManyRegisters(const Expr &Value) {
-  if (Value.is(Op::Sum) || (isChoice(Value) && (Value[0].is(Op::Sum) || Value[1].is(Op::Sum))))
+  if (Value.is(Op::Sum) ||
+      (isChoice(Value) && (Value[0].is(Op::Sum) || Value[1].is(Op::Sum))))
     return false;
   if (isChoice(Value))
     return Value.contains(Op::Load);
-  return (Value.is(Op::Load) && Value->Type.IsComplex) || any_of(Value->Operands, needsManyRegisters);
+  return (Value.is(Op::Load) && Value->Type.IsComplex) ||
+         any_of(Value->Operands, needsManyRegisters);
 }
 
 void TileLoops::writeTile(const TileAxis &Rows, const TileAxis &Columns) {
@@ -60,7 +62,8 @@ void TileLoops::writeTile(const TileAxis &Rows, const TileAxis &Columns) {
     writeBranch(Builder, Does.IsLarge, None, [&](Carried &) {
       Storage Lines(At, Does.Output);
       for (unsigned Column : seq(Columns.Size))
-        for (unsigned Row = 0; Row < Rows.Size; Row += LineBytes / Does.Output.Type.bytes())
+        for (unsigned Row = 0; Row < Rows.Size;
+             Row += LineBytes / Does.Output.Type.bytes())
           Lines.prefetch({int(Row), int(Column)}, 0);
     });
   // What follows the sums is computed in the output's layout, unless that takes
@@ -75,8 +78,10 @@ void TileLoops::writeTile(const TileAxis &Rows, const TileAxis &Columns) {
   TileValues Values(At);
   ExprList Sums = findSums(Does.Value);
   size_t Chunk = Shape.size();
-  if (Suits && !Columns.End && !Does.Tiles.Packs && needsManyRegisters(Does.Value) &&
-      all_of(Sums, [&](const Expr &Sum) { return alwaysEvaluates(Does.Value, Sum); })) {
+  if (Suits && !Columns.End && !Does.Tiles.Packs &&
+      needsManyRegisters(Does.Value) && all_of(Sums, [&](const Expr &Sum) {
+        return alwaysEvaluates(Does.Value, Sum);
+      })) {
     for (const Expr &Sum : Sums)
       Values.evaluate(Sum, Shape);
     Chunk /= Columns.Size;
@@ -92,20 +97,25 @@ void TileLoops::writeTile(const TileAxis &Rows, const TileAxis &Columns) {
 void TileLoops::writeColumns(const TileAxis &Rows, Interval Columns) {
   const Tiling &Tiles = Does.Tiles;
   auto From = [&](Value *Start, unsigned Size) {
-    return TileAxis{Does.Column, createOffset(Builder, Columns.First, Start), Size};
+    return TileAxis{Does.Column, createOffset(Builder, Columns.First, Start),
+                    Size};
   };
   // One narrow tile serves for every remainder: it repeats the last column.
-  unsigned Vectors = divideCeil(Rows.Size, Lanes), Wide = Tiles.Columns, Narrow = 1;
+  unsigned Vectors = divideCeil(Rows.Size, Lanes), Wide = Tiles.Columns,
+           Narrow = 1;
   bool IsFixed = isa<Constant>(Columns.Count);
   if (Tiles.Vector.Columns == 1 && Lanes > 1 && Wide > 1 && !IsFixed &&
       !Tiles.Packs && Does.Value.contains(Op::Sum)) {
     // A narrower band has registers for more columns.
     unsigned Busy = divideCeil(BusySums, Vectors);
     Wide = std::max(Wide, std::min(Busy, Tiles.Vectors * Wide / Vectors));
-    Narrow = std::min(Wide / 2, Busy);
+    Narrow = Does.IsCompact ? Tiles.Columns : std::min(Wide / 2, Busy);
   }
-Carried None;
-  Value *Done = writeBlocks(Builder, Columns.Count, Wide, None,[&](Value *Start, unsigned Size, Carried &) {
+  Carried None;
+  Value *Done = number(0);
+  if (!Does.IsCompact || Narrow == 1)
+    Done = writeBlocks(Builder, Columns.Count, Wide, None,
+                       [&](Value *Start, unsigned Size, Carried &) {
                          writeTile(Rows, From(Start, Size));
                        });
   if (IsFixed || Tiles.Columns == 1)
@@ -113,7 +123,8 @@ Carried None;
   auto WriteNarrow = [&](Value *Start, Carried &) {
     TileAxis Last = From(Start, Narrow);
     if (Narrow > 1)
-      Last.End = createMin(Builder, Builder.CreateNSWSub(Columns.Count, Start), number(Narrow));
+      Last.End = createMin(Builder, Builder.CreateNSWSub(Columns.Count, Start),
+                           number(Narrow));
     writeTile(Rows, Last);
   };
   writeLoop(Builder, Done, Columns.Count, None, WriteNarrow, Narrow);
@@ -123,16 +134,19 @@ Carried None;
 SmallVector<unsigned, 4> TileLoops::listBandSizes() const {
   SmallVector<unsigned, 4> Sizes{Does.Tiles.Vectors};
   for (unsigned Last; (Last = Sizes.back()) > 1;)
-    Sizes.push_back(Does.Tiles.Vectors > MaxExactVectors ? Last / 2 : Lanes == 1 ? 1 : Last - 1);
-return Sizes;
+    Sizes.push_back(Does.Tiles.Vectors > MaxExactVectors ? Last / 2
+                    : Lanes == 1                         ? 1
+                                                         : Last - 1);
+  return Sizes;
 }
 
 /// Whether bands of one vector are the rule, and would be slow if they allowed
 /// for padding.
 bool TileLoops::needsWholeVectorBand() const {
-  if (Does.Tiles.Vectors > 1)
+  if (Does.Tiles.Vectors > 1 || Does.IsCompact)
     return false;
-  if (Does.Tiles.Columns > 1 && (!Context.Unit.HasMaskRegisters || Does.findPadded(Does.Output.Buffer)))
+  if (Does.Tiles.Columns > 1 &&
+      (!Context.Unit.HasMaskRegisters || Does.findPadded(Does.Output.Buffer)))
     return true;
   return Does.Value.contains([&](const Expr &Part) {
     return Part.is(Op::Load) && Part->FreeIndices[Does.Row] &&

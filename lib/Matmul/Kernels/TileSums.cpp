@@ -112,9 +112,12 @@ void SumWriter::addStep(const Tile &Inner, TileValues &Values, Pieces &Cells,
   if (PadsFactors)
     for (const Expr &Factor : *Factors)
       for (auto [Part, Vector] : zip(Cells, Values.evaluate(Factor, Cells)))
-        if (Context.Spare == Padding::Repeat || !match(Vector, m_Intrinsic<Intrinsic::masked_load>())) Values.assume( Factor, Part.Cells,
-            Builder.CreateSelect(Mask, Vector,
-                                 Constant::getNullValue(Vector->getType())));
+        if (Context.Spare == Padding::Repeat ||
+            !match(Vector, m_Intrinsic<Intrinsic::masked_load>()))
+          Values.assume(
+              Factor, Part.Cells,
+              Builder.CreateSelect(Mask, Vector,
+                                   Constant::getNullValue(Vector->getType())));
 
   for (auto [Part, Partial] : zip(Cells, Sums))
     Part.Vector = Partial;
@@ -136,9 +139,11 @@ void SumWriter::addBlock(const TileAxis &Terms, Carried &Sums) {
   // No prefetcher follows an operand that each term finds on another page.
   if (At.mayPrefetch())
     for (const Expr &Load : findUnconditional(Step, Op::Load))
-      if (!Load->FreeIndices[At.Of.Row] && Load->FreeIndices[Terms.Index] && isContiguous(Load->Place, At.Of.Column))
+      if (!Load->FreeIndices[At.Of.Row] && Load->FreeIndices[Terms.Index] &&
+          isContiguous(Load->Place, At.Of.Column))
         Storage(Inner, Load->Place).prefetch({0, 0}, 2 * LineBytes);
-  TileValues Values(Inner); size_t Count = Layout.size();
+  TileValues Values(Inner);
+  size_t Count = Layout.size();
   for (unsigned Done = 0; Done < Terms.Size; Done += Run) {
     if (!Transposed.empty() && Done % StepsPerRead == 0) {
       Pieces Ahead;
@@ -334,9 +339,10 @@ Pieces SumWriter::addUp(Carried Sums, ArrayRef<Piece> Shape) const {
 Carried SumWriter::write(TileValues &Around, ArrayRef<Piece> Shape) {
   const Expr &Start = Sum[0];
   // Where it may, the start waits until the end, and no term waits for it.
-  bool MayWait = Regroups && !Start.contains(Op::Sum) && !Start.contains(isChoice) && !Start->UsesPartial;
+  bool MayWait = Regroups && !Start.contains(Op::Sum) &&
+                 !Start.contains(isChoice) && !Start->UsesPartial;
   bool StartsLate = !Start.isWhole(0) && (Run > 1 || MayWait);
-Expr Zero = neutralZero(Sum->Type, Context.Permits);
+  Expr Zero = neutralZero(Sum->Type, Context.Permits);
   Carried Sums = Around.evaluate(StartsLate ? Zero : Start,
                                  Start->UsesPartial ? Shape : ArrayRef(Layout));
   for (unsigned Copy = 1; Copy < Copies; ++Copy)

@@ -46,8 +46,9 @@ private:
   ElementType Type, Stored;
   Permission Permits;
   bool IsPlain = false;
-/// Whether there are many tiny products, most of one size.
-bool IsBatch = false; int64_t TinySize = 0;
+  /// Whether there are many tiny products, most of one size.
+  bool IsBatch = false;
+  int64_t TinySize = 0;
   /// The size of the arrays along each index.
   std::vector<Polynomial> Extents;
 };
@@ -84,8 +85,9 @@ int64_t SumMaker::pickExtent() {
   if (IsLarge)
     return Random.between(101, 110);
   if (IsBatch)
- return Random.oneIn(4) ? Random.between(2, 5) : TinySize;
- int64_t Extent = std::min(Room, Random.between(1, Random.among({3, 9, 20, 40, 90})));
+    return Random.oneIn(4) ? Random.between(2, 5) : TinySize;
+  int64_t Extent =
+      std::min(Room, Random.between(1, Random.among({3, 9, 20, 40, 90})));
   Room /= Extent;
   return Extent;
 }
@@ -95,6 +97,13 @@ void SumMaker::slant(Range &Inner, const Range &Outer) {
   Polynomial Index = Polynomial::atom(Outer.Index);
   if (Random.oneIn(4))
     Index = Extents[Outer.Index] - 1 - Index;
+  if (Random.oneIn(4)) {
+    Polynomial Width =
+        sizeOf(Random.between(Case.State.valueOf(Extents[Outer.Index]) < 2, 5));
+    Extents[Inner.Index] = Extents[Outer.Index] + Width;
+    Inner = {Inner.Index, Index, Index + Width};
+    return;
+  }
   if (Random.oneIn(2)) {
     Inner.Begin = Index + Random.between(0, 1);
     Inner.End = Extents[Inner.Index] = Inner.End + 1;
@@ -118,7 +127,8 @@ uint64_t SumMaker::pickBits(ElementType Of) {
 Access SumMaker::addArray(SmallVector<AtomId> Indices, ElementType Of) {
   Random.shuffle(Indices);
   if (IsBatch)
-    std::stable_partition(Indices.begin(), Indices.end(), [](AtomId Index) { return Index != 0; });
+    std::stable_partition(Indices.begin(), Indices.end(),
+                          [](AtomId Index) { return Index != 0; });
   bool HasRows = !IsPlain && Indices.size() > 1 && Random.oneIn(10);
   AtomId RowIndex = HasRows ? Indices.pop_back_val() : 0;
   Polynomial Address, Stride = Of.bytes();
@@ -195,8 +205,9 @@ Expr SumMaker::addSum(const Statement &S, Expr Start) {
     if (Rank > 2 || IsBatch)
       Shared.push_back(S.Ranges[0].Index);
     Expr Left = addFactor(S.Ranges[Rank - 1].Index, Shared);
-    Expr Term = Left * addFactor(Rank > 1 ? S.Ranges[Rank - 2].Index : Inner[0],
-                                 Random.oneIn(IsBatch ? 5 : 2) ? Inner : Shared);
+    Expr Term =
+        Left * addFactor(Rank > 1 ? S.Ranges[Rank - 2].Index : Inner[0],
+                         Random.oneIn(IsBatch ? 5 : 2) ? Inner : Shared);
     return Random.oneIn(8) ? Term * read(Inner) : Term;
   };
   Expr Partial = Expr::partial(Type), Term = AddProduct();
@@ -255,8 +266,9 @@ Trial SumMaker::makeSum() {
   TinySize = Random.between(2, 4);
   SmallVector<AtomId> Indices;
   for (int64_t Left = Rank; Left; --Left) {
-    S.Ranges.push_back(
-        addRange(Left == 3 || (IsBatch && Left == Rank) ? Random.between(1, 20) : pickExtent()));
+    S.Ranges.push_back(addRange(Left == 3 || (IsBatch && Left == Rank)
+                                    ? Random.between(1, 20)
+                                    : pickExtent()));
     Indices.push_back(S.Ranges.back().Index);
   }
   if (Rank > 1 && Random.oneIn(5))

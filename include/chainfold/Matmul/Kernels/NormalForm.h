@@ -8,13 +8,21 @@
 namespace chainfold {
 
 /// The same statement, in which
-/// - a range of invariant extent starts at 0, and is dropped if that is 1,
+/// - a range that is rectangular or of constant extent starts at 0, and is
+/// dropped if that is 1,
 ///   unless it is a sum's last;
 /// - two ranges whose strides are in proportion everywhere are one;
 /// - Op::MultiplyAdd stands only where it is fused;
 /// - a sum that may be regrouped adds one term after the other, each with its
 ///   factors grouped by their indices, and leaves common scalars outside.
 Statement normalize(Statement S, bool FusesMultiplyAdd);
+
+/// Whether \p Node is a call for each element, even in a vector.
+bool isCall(const Expr &Node);
+
+/// Splits `Out = f(sum)` into `Out = sum` and `Out = f(Out)`, if the output can
+/// hold its only sum.
+std::optional<std::array<Statement, 2>> splitAfterSum(const Statement &S);
 
 /// \p Count indices that \p S does not mention, or as many as there are.
 llvm::SmallVector<AtomId> findUnusedIndices(const Statement &S, size_t Count);

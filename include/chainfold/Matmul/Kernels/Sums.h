@@ -23,6 +23,9 @@ ExprList findUnconditional(const Expr &Value, Op Kind);
 /// and not as the start of a sum.
 bool alwaysEvaluates(const Expr &Value, const Expr &Part);
 
+/// Whether \p Value may read the element at \p Output.
+bool readsOutput(const Expr &Value, const Access &Output);
+
 /// \p Value with \p New wherever \p Old stands.
 Expr replacePart(const Expr &Value, const Expr &Old, const Expr &New);
 

@@ -70,8 +70,10 @@ struct TiledStatement {
   Domain Terms = {};
   llvm::SmallVector<PaddedBuffer, 2> Padded = {};
 
-  /// If set, whether the matrices outgrow the caches, so that whole tiles should
-  /// ask for their lines ahead of time.
+  /// Whether to write as few different tiles as will do.
+  bool IsCompact = false;
+  /// If set, whether the matrices outgrow the caches, so that whole tiles
+  /// should ask for their lines ahead of time.
   llvm::Value *IsLarge = nullptr;
 
   const PaddedBuffer *findPadded(AtomId Buffer) const;
@@ -108,7 +110,8 @@ struct Tile {
   /// one element have the same cell.
   Pieces layOut() const;
   bool mayPrefetch() const {
-    return Of.IsLarge && Axes[RowAxis].Size == Of.Tiles.rows() && Axes[ColumnAxis].Size == Of.Tiles.Columns;
+    return Of.IsLarge && Axes[RowAxis].Size == Of.Tiles.rows() &&
+           Axes[ColumnAxis].Size == Of.Tiles.Columns;
   }
   /// Binds the tile's indices to those of \p At, or to those of its corner.
   void bind(Cell At) const;
