@@ -9,12 +9,14 @@
 
 struct Filter {
   Eigen::Matrix<double, 12, 12> P, F, Q;
+  const Eigen::Matrix<double, 12, 12> &noise() const { return Q; }
   void predict();
 };
 
+// The call of noise() does not hide that an operand is the target.
 // CHECK-LABEL: define {{.*}}predict
 // CHECK: call {{.*}}@chainfold.kernel
-void Filter::predict() { P = F * P * F.transpose() + Q; }
+void Filter::predict() { P = F * P * F.transpose() + noise(); }
 
 // The workspace may take as much of the stack as Eigen's packed factors did.
 struct Layers {

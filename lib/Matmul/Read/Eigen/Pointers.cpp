@@ -4,6 +4,7 @@
 #include "chainfold/Matmul/Read/Eigen/Names.h"
 #include "llvm/ADT/DepthFirstIterator.h"
 #include "llvm/ADT/PostOrderIterator.h"
+#include "llvm/ADT/SetVector.h"
 #include "llvm/Analysis/CFG.h"
 #include "llvm/IR/Dominators.h"
 #include "llvm/IR/IntrinsicInst.h"
@@ -66,7 +67,22 @@ Contents PointerFlow::addRoot(RootFacts Facts) {
 
 Contents PointerFlow::giveUp() {
   Present.Disturbs = true;
-  Memory.clear();
+  // Unknown code reaches what the user's instruction was given, what may have
+  // escaped before, and whatever those hold.
+  SmallSetVector<RootId, 32> Reached(Given.begin(), Given.end());
+  for (const auto &[Root, Held] : Memory)
+    if (Roots[Root].Source && !Hidden.contains(Root))
+      Reached.insert(Root);
+  for (size_t Next = 0; Next < Reached.size(); ++Next)
+    for (RootId Held : Roots[Reached[Next]].Holds)
+      Reached.insert(Held);
+  if (Reached.contains(AnyRoot))
+    Hidden.clear();
+  for (RootId Root : Reached)
+    Hidden.erase(Root);
+  for (auto &[Root, Held] : make_early_inc_range(Memory))
+    if (!Hidden.contains(Root))
+      Memory.erase(Root);
   return {{0, Pointer()}};
 }
 
@@ -185,6 +201,8 @@ Contents PointerFlow::evaluateCall(CallBase &Call, Frame &In) {
     if (!In.Depth && Call.getIntrinsicID() == Intrinsic::lifetime_start) {
       Present.Disturbs |= !Started.insert(Root).second;
       Fresh.insert(Root);
+      if (!Present.Disturbs && Roots[Root].IsVariable)
+        Hidden.insert(Root);
     }
     return {};
   }
@@ -278,10 +296,12 @@ Contents PointerFlow::evaluateBody(Function &F, Frame &In) {
 PointerFlow::Effects PointerFlow::run(Instruction &I, Interceptor OfCalls) {
   Intercept = OfCalls;
   StepsLeft = MaxSteps;
+  Given.clear();
   if (!I.isLifetimeStartOrEnd())
     for (Value *Operand : I.operands())
-      for (const auto &[At, Given] : valueOf(Operand, Top))
-        Used.push_back(Given.Root);
+      for (const auto &[At, Held] : valueOf(Operand, Top))
+        Given.push_back(Held.Root);
+  append_range(Used, Given);
   Contents Value = evaluate(I, Top);
   if (Present.Disturbs && I.getType()->isPointerTy() &&
       soleOf(Value).Root == AnyRoot)

@@ -113,8 +113,8 @@ bool Run::isLikelyToOverlap(const Sighting &A, const Sighting &B) const {
   Pointer First = OwnerOf(A), Second = OwnerOf(B);
   if (First.Root == Second.Root)
     return !First.Offset || !Second.Offset || First.Offset == Second.Offset;
-  return IsAnonymous(First) && IsAnonymous(Second) &&
-         A.Part->Type == B.Part->Type;
+  return A.Part->Type == B.Part->Type &&
+         (First.Root == AnyRoot || (IsAnonymous(First) && IsAnonymous(Second)));
 }
 
 TracedSite Run::observe(Function &Callee, const Assigner &Known,

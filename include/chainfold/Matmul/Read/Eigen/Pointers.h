@@ -93,6 +93,10 @@ private:
   llvm::DenseSet<RootId> Fresh, Started;
   /// Since the last call of settle.
   llvm::SmallVector<RootId> Used;
+  /// The variables that no unknown code can reach.
+  llvm::DenseSet<RootId> Hidden;
+  /// To the user's present instruction.
+  llvm::SmallVector<RootId> Given;
   Frame Top;
   Effects Present;
   Interceptor Intercept;
