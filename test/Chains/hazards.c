@@ -127,6 +127,39 @@ CASE ownsOnePart(int Thread) {
   return 0;
 }
 
+// The loops read the temporary through a table of its rows.
+CASE readsRows(int Count) {
+  double *T = malloc(sizeof(double[4 * N]));
+  double *Rows[] = {T, T + N, T + 2 * N, T + 3 * N};
+  GEMM(4, 1, N, A, B, T);
+  GEMM(4, N, N, T, C, D);
+  for (int Row = 0; Row < Count / 20; ++Row)
+    for (int J = 0; J < N; ++J) {
+      double Sum = 0;
+      for (int K = 0; K < N; ++K)
+        Sum += Rows[Row][K] * B[K * N + J];
+      A[Row * N + J] = Sum;
+    }
+  free(T);
+  return 0;
+}
+
+// The limit is so large that the last address of the loop would wrap round.
+CASE fillsUpTo(double *Target, long Limit) {
+  double T[N * N];
+  GEMM(N, 4, N, A, B, T);
+  for (long J = 0; J < Limit; ++J) {
+    Target[J] = 7;
+    if (C[J] > 1)
+      break;
+  }
+  // CHECK: :[[@LINE+1]]:{{.*}} remark: computed (A*B)*C as A*(B*C)
+  GEMM(N, N, 4, T, C, D);
+  return 0;
+}
+
+CASE hasNoLimit(int Count) { return fillsUpTo(A, (1L << 61) + Count - N); }
+
 static void run(const char *Name, double (*Case)(int)) {
   double *All[] = {A, B, C, D};
   unsigned Seed = 1;
@@ -151,4 +184,6 @@ int main(void) {
   RUN(recurses);
   RUN(reusesBuffer);
   RUN(ownsOnePart);
+  RUN(readsRows);
+  RUN(hasNoLimit);
 }

@@ -504,6 +504,7 @@ std::optional<Region> SymbolTable::reachOf(Instruction &I, bool Writes,
       return std::nullopt;
     Polynomial Start = read(Address, Since, Reach, Holds, 0);
     Reach.Place.Address = Start;
+    Reach.IsPartial = true;
     Bytes = read(Length, Since, Reach, Holds, 0);
   }
   if (!Fill)

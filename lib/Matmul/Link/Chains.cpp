@@ -23,6 +23,8 @@ using namespace chainfold;
 constexpr size_t MaxSources = 16;
 /// In instructions, between a step and the last of its chain.
 constexpr size_t MaxDistance = 4096;
+/// After this many attempts at a chain, each failure halves it.
+constexpr unsigned MaxPatientAttempts = 8;
 
 static bool hasSum(const BoundStep &Step) {
   return any_of(Step.first().Does.Statements,
@@ -108,6 +110,12 @@ ChainFinder::ChainFinder(Surroundings &Around)
                    : Expr::load(Each.Place);
       });
       New.Twin = std::exchange(Computed[fingerprint({{Value}})], &Step);
+      // The same formula gives another value once an operand is rewritten.
+      if (New.Twin && any_of(New.Reads, [&](const Read &Each) {
+            return Each.Elements.Place != New.Statements.back().Output &&
+                   !Each.Sources.empty() && Each.Sources.front() > New.Twin;
+          }))
+        New.Twin = nullptr;
     }
   }
 }
@@ -199,6 +207,11 @@ Error ChainFinder::Proof::proveDead(const BoundStep &Step,
   auto ReadingsOf = [&](const BoundStep &Reader) {
     std::vector<Reading> Found;
     for (const Read &Each : Finder.nodeOf(&Reader).Reads) {
+      // A local table may hold pointers to the temporary's rows.
+      if (Each.Elements.Place.Row && Temp->IsHeld) {
+        Found.push_back({Each.Elements});
+        continue;
+      }
       if (Facts.temporaryAt(Around.pointerOf(Each.Elements)) != Temp &&
           !Facts.mayOverlap(Around.pointerOf(Each.Elements), Pointer))
         continue;
@@ -414,7 +427,7 @@ ChainFinder::Proof::run() {
 
 Chain ChainFinder::find(const BoundStep &Last,
                         SmallPtrSetImpl<const BoundStep *> &Excluded) {
-  while (true) {
+  for (unsigned Attempts = 1;; ++Attempts) {
     Proof Attempt(*this, connect(Last, Excluded));
     auto Failure = Attempt.run();
     if (!Failure)
@@ -426,6 +439,8 @@ Chain ChainFinder::find(const BoundStep &Last,
       Step = Attempt.New.Steps.front();
     }
     Excluded.insert(Step);
+    if (ArrayRef Tried(Attempt.New.Steps); Attempts >= MaxPatientAttempts)
+      Excluded.insert(Tried.begin(), Tried.begin() + Tried.size() / 2);
     for (const BoundStep *User : nodeOf(Step).Users)
       if (hasSum(*Step) && hasSum(*User) &&
           is_contained(Attempt.New.Steps, User))

@@ -133,6 +133,19 @@ Value *TestWriter::areApart(const Separation &Pair) {
           *&Result = Known[{Compared, A, B}];
     return Result = Result ? Result : Builder.CreateICmpULE(A, B);
   };
+  // Bounds on elements that may be left out need not lie in any object, so they
+  // may wrap round.
+  auto RequireUnwrapped = [&](AtomId Buffer, const Polynomial &From,
+                              const Polynomial &To) {
+    unsigned Bits =
+        Builder.GetInsertBlock()->getDataLayout().getPointerSizeInBits();
+    require(isNotNegative(powerOfTwo(Bits - 2) - (To - From)));
+    require(Precedes(Buffer, From, Buffer, To));
+  };
+  if (Pair.First.IsPartial && !IsOneBuffer)
+    RequireUnwrapped(First.Buffer, Begin, End);
+  if (Pair.Second.IsPartial && !IsOneBuffer)
+    RequireUnwrapped(Second.Buffer, OtherBegin, OtherEnd);
   Value *Before = Precedes(First.Buffer, End, Second.Buffer, OtherBegin);
   Value *Apart =
       compute(Instruction::Or, Before,
