@@ -12,6 +12,7 @@ from collections import Counter
 from pathlib import Path
 from random import Random
 
+from loops.flows import HELPERS, Flow
 from tester import make_parser, work_folder
 from toolchain import Toolchain, in_parallel, run
 
@@ -121,10 +122,11 @@ class Network:
         return "\n  ".join([head, *self.lines, *self.frees]) + "\n}"
 
 
-def program(cases: list[Network], element: str) -> str:
+def program(cases: list[Network | Flow], element: str) -> str:
     return "\n".join([
         "#include <stdio.h>\n#include <stdlib.h>",
         f"typedef unsigned {element} Element;",
+        HELPERS,
         *(case.source() for case in cases),
         "void (*cases[])(Element *, const Element *, int, int, int) = "
         f"{{{', '.join(case.name for case in cases)}}};",
@@ -133,14 +135,15 @@ def program(cases: list[Network], element: str) -> str:
     ])
 
 
-def check(toolchain: Toolchain, folder: Path, first: int, count: int) -> Counter[str]:
+def check(toolchain: Toolchain, folder: Path, first: int, count: int, is_flow: bool) -> Counter[str]:
     batch, source = first // count, folder / f"networks{first}.c"
-    cases = [Network(seed) for seed in range(first, first + count)]
+    seeds = range(first, first + count)
+    cases: list[Network | Flow] = [Flow(seed) if is_flow else Network(seed) for seed in seeds]
     source.write_text(program(cases, ["int", "long", "int", "short"][batch % 4]))
     record = source.with_suffix(".yaml")
     variants = [["-O2"], ["-O3", "-g"], ["-O2", "-march=native"]]
     builds = {
-        "stock": ["-O1"],
+        "stock": ["-O0" if is_flow else "-O1"],
         "folded": [*toolchain.clang_flags(), *variants[batch % 3], "-fverify-intermediate-code",
                    *toolchain.record_flags(record)],
     }
@@ -160,12 +163,14 @@ def main() -> None:
     parser = make_parser(__doc__, seed=0)
     parser.add_argument("--programs", type=int, default=6)
     parser.add_argument("--functions", type=int, default=20, help="in each program")
+    parser.add_argument("--flow", action="store_true", help="chains among branches and loops")
     parser.add_argument("--keep", type=Path, help="a folder in which to leave the programs")
     options = parser.parse_args()
     toolchain, size = Toolchain.from_arguments(options), options.functions
     with work_folder(options.keep) as folder:
         seeds = range(options.seed, options.seed + options.programs)
-        results = in_parallel(lambda seed: check(toolchain, folder, seed * size, size), seeds)
+        results = in_parallel(
+            lambda seed: check(toolchain, folder, seed * size, size, options.flow), seeds)
     for name, count in sum(results, Counter[str]()).items():
         print(f"{count} {name}")
 
