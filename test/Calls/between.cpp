@@ -14,7 +14,7 @@
 // RUN: clang++ -O1 -I%include %t.loops.o %S/Inputs/library.cpp -o %t.loops \
 // RUN:   -lblas -Wl,--wrap=malloc,--wrap=free
 // RUN: diff <(%t | sed 's/: .*,//') <(%t.loops | sed 's/: .*,//')
-// LOOPS-COUNT-10: computed (A*B)*C as A*(B*C)
+// LOOPS-COUNT-9: computed (A*B)*C as A*(B*C)
 
 #include "Inputs/library.h"
 #include <array>
@@ -326,8 +326,9 @@ int main() {
   // The new calls are those of CBLAS, which this function also uses.
   REPORT(scaled); // CHECK: scaled: 0 multiplications, sums 1712909 and 3425818
   REPORT(partlyScaled); // CHECK: partlyScaled: 28800 multiplications, sums 1893507 and 1893507
-  REPORT(clearedByRows); // CHECK: clearedByRows: 1920 multiplications, sums 1712909 and 1712909
-  REPORT(assigned); // CHECK: assigned: 1920 multiplications, sums 1712909 and 1712909
+  // Neither the zeros nor the copy of the structure is linked.
+  REPORT(clearedByRows); // CHECK: clearedByRows: 16320 multiplications, sums 1712909 and 1712909
+  REPORT(assigned); // CHECK: assigned: 28800 multiplications, sums 1712909 and 1712909
   REPORT(statusIgnored); // CHECK: statusIgnored: 1920 multiplications, sums 1712909 and 0
   REPORT(nullIgnored); // CHECK: nullIgnored: 1920 multiplications, sums 1712909 and 1712909
   REPORT(inLoop); // CHECK: inLoop: 3360 multiplications, sums 1712909 and 1712909

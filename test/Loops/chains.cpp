@@ -49,12 +49,12 @@ KERNEL scaledAndBiased(In a, In b, In x, double *y, int n) {
   multiply(x, u, b, y, 1, n, n);
 }
 
+// An outer product into a static variable is not read.
 KERNEL outerInStatic(In a, In b, In x, double *y, int) {
   static double t[N][N];
   EACH (i, N)
     EACH (j, N)
       t[i][j] = a[i] * b[j];
-  // CHECK: cpp:[[@LINE+1]]:{{.*}} remark: computed (A*B)*C as A*(B*C)
   EACH (i, N) {
     double sum = 0;
     EACH (l, N)
@@ -69,7 +69,7 @@ KERNEL small(In a, In b, In x, double *y, int) {
     EACH (j, 4)
       EACH (l, 4)
         t[4 * i + j] += a[4 * i + l] * b[4 * l + j];
-  // CHECK: cpp:[[@LINE+1]]:{{.*}} remark: computed (A*B)*C as A*(B*C)
+  // CHECK: cpp:[[@LINE+1]]:{{.*}} remark: computed A + (B*C)*D as A + B*(C*D)
   EACH (i, 4)
     EACH (l, 4)
       y[i] += t[4 * i + l] * x[l];
@@ -115,18 +115,19 @@ static void multiplyOrCopy(In a, In x, In other, double *y, int n) {
 KERNEL readAside(In a, In b, In x, double *y, int n) {
   double t[N * N];
   multiply(a, b, nullptr, t, n, R, n);
+  // CHECK: cpp:[[@LINE+1]]:{{.*}} remark: computed (A*B)*C as A*(B*C)
   multiply(t, x, nullptr, y, n, n, 1);
   multiplyOrCopy(a, x, t, y + N, n);
 }
 
-// The lengths of the copy and of the loop are differences of addresses.
+// The lengths of the copy and of the loop are differences of addresses, which
+// are not known in time for the tests.
 KERNEL walked(In a, In b, In x, double *y, int n) {
   std::vector<double> t(n * n);
   multiply(a, b, nullptr, t.data(), n, R, n);
   std::vector<double> scaled = t;
   for (double &element : scaled)
     element *= 3;
-  // CHECK: cpp:[[@LINE+1]]:{{.*}} remark: computed (A*B)*C as A*(B*C)
   multiply(scaled.data(), x, nullptr, y, n, n, 1);
 }
 

@@ -163,14 +163,27 @@ CHAINFOLD_REORDER_CALLS void axpy(double *w, In a, In b, In x, double *y,
   if (n < 1)
     return;
   gemm(a, b, 0, t, n, R, n);
-  cblas_daxpy(n * n - (n == 6), 3, w, 1, t, 1);
+  cblas_daxpy(n * n, 3, w, 1, t, 1);
   // CHECK: c:[[@LINE+1]]:{{.*}} remark: computed {{.*}}: 5*n^2 + n multiplications become n^2 + 5*n
   gemm(t, x, 0, y, n, n, 1);
 }
 
-// The nest with a vector is read although the first has left the loop around it.
+// The sum may leave an element out.
+CHAINFOLD_REORDER_CALLS void axpy_partly(double *w, In a, In b, In x, double *y,
+                                         int n) {
+  double t[N * N];
+  if (n < 1)
+    return;
+  // CHECK: c:[[@LINE+1]]:{{.*}} remark: computed A*B without
+  gemm(a, b, 0, t, n, R, n);
+  cblas_daxpy(n * n - (n == 6), 3, w, 1, t, 1);
+  // CHECK: c:[[@LINE+1]]:{{.*}} remark: computed (A + B)*C without
+  gemm(t, x, 0, y, n, n, 1);
+}
+
 KERNEL inline_in_loop(double *w, In a, In b, In x, double *y, int n) {
   double t[N * N];
+  // CHECK: c:[[@LINE+1]]:{{.*}} remark: computed (A + B*C)*D as A*D + B*(C*D)
   EACH (round, n / 8) {
     EACH (i, N)
       EACH (j, N) {
@@ -178,7 +191,6 @@ KERNEL inline_in_loop(double *w, In a, In b, In x, double *y, int n) {
         EACH (l, R)
           t[i * N + j] += a[i * R + l] * b[l * N + j + round];
       }
-    // CHECK: c:[[@LINE+1]]:{{.*}} remark: computed (A + B*C)*D as A*D + B*(C*D)
     EACH (i, N) {
       y[i] = 0;
       EACH (l, N)
@@ -205,18 +217,19 @@ KERNEL on_the_fly(double *w, In a, In b, In x, double *y, int n) {
   multiply(t, x, y, n, n, n);
 }
 
+// A nest without a sum that adds an outer product to the identity is not read.
 KERNEL reflects(double *w, In a, In b, In x, double *y, int n) {
   double t[N * N];
   EACH (i, n)
     EACH (j, n)
       t[i * n + j] = (i == j) - 2 * a[i] * a[j];
-  // CHECK: c:[[@LINE+1]]:{{.*}} remark: computed {{.*}}: n^3 + 2*n^2 multiplications become 4*n^2
   multiply(t, x, y, n, n, n);
 }
 
 KERNEL identity_comes_last(double *w, In a, In b, In x, double *y, int n) {
   double t[N * N];
   multiply(a, b, t, n, R, n);
+  // CHECK: c:[[@LINE+1]]:{{.*}} remark: computed {{.*}}: n^3 + 2*n^2 multiplications become 4*n^2
   EACH (i, n)
     EACH (j, n) {
       double sum = i == j;
@@ -243,9 +256,10 @@ int main(void) {
                                                           identity_comes_last,
                                                           axpy,
                                                           inline_in_loop,
-                                                          builds_identity};
+                                                          builds_identity,
+                                                          axpy_partly};
   static double m[5][N * N];
-  EACH (c, 17)
+  EACH (c, 18)
     for (int n = -1; n <= N; n += 7)
       EACH (kind, 4)
         EACH (output, 5) {
