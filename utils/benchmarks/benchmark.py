@@ -34,7 +34,7 @@ SECTIONS = (
     Section("Matrix types", "matrix_* kernel_*", peer="Eigen"),
     Section("BLAS calls", "blas_*"),
     Section("Own loops and functions", "helper_*", peer="Polly"),
-        Section("Tensor expressions", "contract_*"),
+    Section("Tensor expressions", "contract_*"),
     Section("Single products", "loops_*"),
     Section("Copies", "layout_*"),
     Section("With the plugin alone, at -O2", "portable_* loops_*.c", "-O2", charted=False),

@@ -94,7 +94,8 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         source = Path(folder) / "sweep.cpp"
         source.write_text(PRELUDE + "".join(text for _, text in cases) + f"int main() {{{calls}}}")
-        builds = {"stock": [], "plugin": tools.clang_flags("-chainfold-reorder")}
+        builds: dict[str, list[str]] = {"stock": []}
+        builds["plugin"] = tools.clang_flags("-chainfold-reorder")
         for name, flags in builds.items():
             program, before = f"{folder}/{name}", os.times().children_user
             common = [*options.flags.split(), f"-I{options.eigen}", str(source)]
