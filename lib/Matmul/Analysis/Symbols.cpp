@@ -119,7 +119,13 @@ Polynomial SymbolTable::read(Value *V, Conditions &Holds, bool IsExact,
     unsigned Shift = Known->getZExtValue();
     auto [Quotient, Rest] =
         read(A, Needed, false, Depth + 1).divide(powerOfTwo(Shift));
-    if (Rest.isZero())
+    // Two sizes may be passed as the halves of one number.
+    auto IsPair = [&](AtomId Atom) {
+      return any_of(valueOf(Atom)->users(), [](User *U) {
+        return match(U, m_Shr(m_Value(), m_SpecificInt(32)));
+      });
+    };
+    if (Rest.isZero() && !(Shift == 32 && any_of(Quotient.atoms(), IsPair)))
       P = fit(Quotient, Bits - Shift, Needed);
     if (isa<LShrOperator>(V))
       Needed.NotNegative.push_back(P);

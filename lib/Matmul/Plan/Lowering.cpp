@@ -131,7 +131,9 @@ static void sortForLayout(RangeList &Ranges, const Summand &S,
 }
 
 Expr Lowering::find(const Summand &S, RangeList Ranges) const {
-  if (!all_of(Ranges, std::mem_fn(&Range::isRectangular)) ||
+  Effort += 5000 * S.Factors.size() + 100 * Computed.size();
+  if (Effort > MaxEffort ||
+      !all_of(Ranges, std::mem_fn(&Range::isRectangular)) ||
       none_of(Computed, [&](const Shared &Each) {
         return Each.Spelling.Factors.size() == S.Factors.size();
       }))
@@ -163,6 +165,7 @@ void Lowering::remember(const Summand &S, RangeList Ranges,
 }
 
 void Lowering::keep(const Statement &S) {
+  Effort += 30000 + 1000 * Into.Statements.size();
   Into.Statements.push_back(S);
   if (!isTensor(S.Output.Buffer))
     erase_if(Computed, [&](const Shared &Each) {
@@ -208,6 +211,16 @@ Network Lowering::networkOf(const Summand &S, const RangeList &Ranges,
   return Net;
 }
 
+Order Lowering::order(Network Net) const {
+  size_t Count = Net.Factors.size();
+  if (Effort > MaxEffort)
+    Net.MaxExact = MaxExactFactors / 2;
+  Effort += Count * Count * 1000 + uint64_t(Count <= Net.MaxExact
+                                                ? 4 * std::pow(3, Count)
+                                                : 4 * std::pow(Count, 4));
+  return orderNetwork(Net);
+}
+
 static Summand withoutScalars(Summand S) {
   erase_if(S.Factors,
            [](const Expr &Factor) { return Factor->FreeIndices.none(); });
@@ -219,7 +232,7 @@ double Lowering::price(const Summand &S, const RangeList &Ranges) const {
   if (Tensors.Factors.empty())
     return 0;
   RangeList All;
-  return orderNetwork(networkOf(Tensors, Ranges, All)).Cost;
+  return order(networkOf(Tensors, Ranges, All)).Cost;
 }
 
 /// The value of \p S but for its sign, with at most one sum in it.
@@ -267,7 +280,7 @@ Expr Lowering::lower(Summand S, const RangeList &Ranges, ElementType Type) {
             find(Part, rangesOf(All, Part.freeIndices())))
           Net.Known.push_back(Pair);
       }
-    Order Best = orderNetwork(Net);
+    Order Best = order(Net);
     WasGreedy |= Best.IsGreedy;
     SmallDenseMap<uint64_t, Expr> Values;
     for (auto [Position, Factor] : enumerate(S.Factors))
@@ -349,8 +362,9 @@ bool Lowering::factorOnce(Summands &Terms, const RangeList &Ranges,
   SmallVector<std::optional<double>> Prices(Terms.size());
   for (auto [First, Model] : enumerate(Terms))
     for (const Expr &Factor : Model.Factors) {
-      if (Factor->FreeIndices.none() || Factor.contains(Op::Sum) ||
-          Model.Summed.empty() || !Model.Diagonals.empty())
+      if (Effort > MaxEffort || Factor->FreeIndices.none() ||
+          Factor.contains(Op::Sum) || Model.Summed.empty() ||
+          !Model.Diagonals.empty())
         continue;
       Factoring Tried{
           0,
@@ -358,6 +372,7 @@ bool Lowering::factorOnce(Summands &Terms, const RangeList &Ranges,
           {},
           {}};
       IndexSet Needed;
+      Effort += 3000 * Terms.size() * Model.Factors.size();
       for (size_t Other : seq(First, Terms.size()))
         for (unsigned Position : seq<unsigned>(Terms[Other].Factors.size()))
           if (std::optional<Summand> Quotient =

@@ -161,7 +161,7 @@ static Order orderGreedily(const Network &Net) {
 }
 
 Order chainfold::orderNetwork(const Network &Net) {
-  if (Net.Factors.size() <= MaxExactFactors)
+  if (Net.Factors.size() <= Net.MaxExact)
     return orderSubsets(Net);
   std::optional<SmallVector<uint64_t>> Path = findPath(Net);
   Order Found = Path ? orderPath(Net, *Path) : orderGreedily(Net);

@@ -71,6 +71,7 @@ private:
   /// Other symbols in extents, such as the start of a range, are taken as zero.
   Sample Typical;
   std::vector<Plan> Found;
+  mutable uint64_t Effort = 0;
 };
 } // namespace
 
@@ -217,6 +218,7 @@ bool Planner::substituteTensor(std::vector<Definition> &All, size_t Position,
   while (!Work.empty() && !Failed) {
     Summand Next = std::move(Work.back());
     Work.pop_back();
+    Effort += 2000 * Next.Factors.size();
     auto Factor = find_if(Next.Factors, SourceOf);
     if (Factor == Next.Factors.end()) {
       if (resolveDiagonals(Next, User.Written.Ranges, Holds))
@@ -237,7 +239,8 @@ bool Planner::substituteTensor(std::vector<Definition> &All, size_t Position,
                 User.Written.Ranges.size() + New.Summed.size() > 64;
       Work.push_back(std::move(New));
     }
-    Failed |= Work.size() + Done.size() > MaxSummands;
+    Failed |= Work.size() + Done.size() > MaxSummands ||
+              Effort > 2 * Lowering::MaxEffort;
   }
   if (!Failed)
     User.Terms = std::move(Done);
@@ -266,7 +269,7 @@ Trial Planner::lower(const SmallDenseSet<AtomId> &Inlined,
       for (const Expr &Factor : Term.Factors)
         Factor.contains(Note);
 
-  Lowering Lower(New.Steps, How);
+  Lowering Lower(New.Steps, How, Effort);
   for (const Definition &Each : make_filter_range(All, IsNeeded))
     if (Each.Terms)
       Lower.write(Each.Written.Ranges, Each.Written.Output, *Each.Terms,
@@ -321,7 +324,7 @@ void Planner::search(const Sample &Guess, unsigned Trials) {
   std::map<std::vector<bool>, double> Costs;
   auto CostOf = [&](const std::vector<bool> &Replaces) {
     auto [Known, IsNew] = Costs.try_emplace(Replaces, HUGE_VAL);
-    if (!IsNew || Costs.size() > Trials)
+    if (!IsNew || Costs.size() > Trials || Effort > Lowering::MaxEffort)
       return Known->second;
     SmallDenseSet<AtomId> Inlined;
     for (auto [Tensor, IsReplaced] : zip(Choices, Replaces))

@@ -43,8 +43,10 @@ public:
 } // namespace
 
 std::string Namer::operator()(AtomId Atom) {
+  if (Atom >= FirstPart)
+    return "T";
   std::string &Name = Names[Atom];
-  Value *V = Atom < FirstPart ? Symbols[Atom - FirstSymbol] : nullptr;
+  Value *V = Symbols[Atom - FirstSymbol];
   if (!Name.empty() || !V)
     return Name;
   auto Next = [](StringRef Letters, unsigned &Used) {

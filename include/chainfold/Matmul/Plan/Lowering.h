@@ -22,7 +22,12 @@ public:
     bool Transposes = false;
     Permission Permits = {};
   };
-  Lowering(Graph &Into, const Settings &How) : Into(Into), How(How) {}
+  /// \p Effort counts the work, roughly in nanoseconds. Past MaxEffort nothing
+  /// is factored or looked up any more, and large networks are ordered
+  /// greedily.
+  Lowering(Graph &Into, const Settings &How, uint64_t &Effort)
+      : Into(Into), How(How), Effort(Effort) {}
+  static constexpr uint64_t MaxEffort = 300'000'000;
 
   /// \p Type is that of the arithmetic. The result is converted to the
   /// output's.
@@ -42,6 +47,7 @@ private:
   };
   Network networkOf(const Summand &S, const RangeList &Ranges,
                     RangeList &All) const;
+  Order order(Network Net) const;
   double price(const Summand &S, const RangeList &Ranges) const;
   bool factorOnce(Summands &Terms, const RangeList &Ranges, ElementType Type);
   Expr lower(Summands Terms, const RangeList &Ranges, ElementType Type);
@@ -54,6 +60,8 @@ private:
 
   Graph &Into;
   const Settings &How;
+  uint64_t &Effort;
+
   std::vector<Shared> Computed;
   bool WasGreedy = false;
 };

@@ -20,6 +20,7 @@ struct Network {
   CostWeights Weights;
   /// The most elements of an intermediate result.
   double MaxElements = HUGE_VAL;
+  unsigned MaxExact = MaxExactFactors;
   /// Pairs of factors whose product is at hand.
   std::vector<uint64_t> Known;
 
