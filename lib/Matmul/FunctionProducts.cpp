@@ -321,8 +321,7 @@ void StepRewriter::rewriteAlone(const BoundStep &Step, Surroundings &Around) {
     std::optional<Conditions> Pays;
     const Statement &Main = Each.Does.Statements.front();
     if (Routine != Calls.end()) {
-      if (Main.Value.contains(Op::Sum) &&
-          Main.Ranges.size() + Each.Does.Temporaries.size() <= 2)
+      if (Main.Value.contains(Op::Sum))
         Pays = Conditions{{New.Calls.smallnessOf(Main)}, {}, {}, {}, {}};
     } else if (Step.Does.From == Origin::Library &&
                !isDisabled(Feature::Kernels) &&

@@ -78,14 +78,14 @@ void temporaryChanged(MATRICES) {
   double T[N * N];
   FIRST(T);
   T[3] = 1;
-  SECOND(T); // expected-remark {{computed (A*B)*C as A*(B*C)}}
+  SECOND(T); // expected-remark {{the temporary is changed at line 80}}
 }
 
 void inputChanged(MATRICES) {
   double T[N * N];
   FIRST(T);
   A[3] = 1;
-  SECOND(T); // expected-remark {{computed (A*B)*C as A*(B*C)}}
+  SECOND(T); // expected-remark {{the code at line 87 may change an input between the steps}}
 }
 
 void inputPassedOn(MATRICES) {

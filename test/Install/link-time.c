@@ -34,11 +34,12 @@ void multiply(int m, int k, int n, const double *A, const double *B,
 }
 #else
 enum { N = 64 };
+volatile double one = 1;
 double A[N * N], B[N * N], x[N], y[N];
 
 int main(void) {
   for (int i = 0; i < N * N; i++)
-    A[i] = 1, B[i] = 2, x[i % N] = 3;
+    A[i] = one, B[i] = 2 * one, x[i % N] = 3 * one;
   double *AB = malloc(sizeof A);
   multiply(N, N, N, A, B, AB);
   multiply(N, N, 1, AB, x, y);

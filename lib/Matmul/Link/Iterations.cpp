@@ -53,6 +53,7 @@ static bool holdsOnly(const Loop &Around, ArrayRef<Instruction *> All,
   return Around.isInnermost() &&
          Around.getExitingBlock() == Around.getLoopLatch() &&
          Around.getLoopLatch() && Around.getExitBlock() &&
+         !Steps.Facts.loops().isLoopHeader(Around.getExitBlock()) &&
          Body.Releases.empty() && Body.IdleReaders.empty() &&
          all_of(Body.Steps,
                 [&](const BoundStep *Step) {

@@ -132,7 +132,7 @@ std::string FormulaWriter::write(const Expr &Value, const Graph &G,
   case Op::Sum: {
     auto IsZero = [&](const Expr &Start) {
       return !Start.contains(Op::Load) ||
-             write(Start, G, 0, MaxFormulaLength - 2).empty();
+             write(Start, G, 0, MaxFormulaLength - 2) == "c";
     };
     return IsZero(Value[0]) ? Part(Value[1], Binds)
                             : Infix(Value[0], " + ", Value[1]);
@@ -150,7 +150,7 @@ std::string FormulaWriter::write(const Expr &Value, const Graph &G,
                 0) +
            ")";
   default:
-    return Value->Operands.empty() ? "" : Part(Value[0], Binds);
+    return Value->Operands.empty() ? "c" : Part(Value[0], Binds);
   }
 }
 
