@@ -135,7 +135,8 @@ def program(cases: list[Network | Flow], element: str) -> str:
     ])
 
 
-def check(toolchain: Toolchain, folder: Path, first: int, count: int, is_flow: bool) -> Counter[str]:
+def check(toolchain: Toolchain, folder: Path, first: int, count: int,
+          is_flow: bool) -> Counter[str]:
     batch, source = first // count, folder / f"networks{first}.c"
     seeds = range(first, first + count)
     cases: list[Network | Flow] = [Flow(seed) if is_flow else Network(seed) for seed in seeds]

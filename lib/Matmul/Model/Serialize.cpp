@@ -61,7 +61,7 @@ public:
   std::string Text;
 
 private:
-  template <typename T> std::enable_if_t<std::is_scalar_v<T>> field(T &Value) {
+  template <typename T> std::enable_if_t<!std::is_class_v<T>> field(T &Value) {
     auto Number = static_cast<int64_t>(Value);
     if (!IsReading) {
       Failed |= static_cast<T>(Number) != Value;
