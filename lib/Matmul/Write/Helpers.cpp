@@ -12,6 +12,11 @@
 using namespace llvm;
 using namespace chainfold;
 
+// The build defines it. Tools that read this file alone do not.
+#ifndef CHAINFOLD_VERSION
+#define CHAINFOLD_VERSION ""
+#endif
+
 Heritage::Heritage(Function &Caller, FunctionAnalysisManager &AM)
     : Home(Caller.getParent()) {
   Environment Around(Caller, AM);

@@ -30,7 +30,7 @@ static constexpr size_t MaxSpecialKernels = 8;
 /// What inlining adds to one function, and the variables of one kernel there.
 static constexpr uint64_t MaxInlinedInstructions = 8192, MaxInlinedBytes = 448;
 /// The kernels of a module that come after this many instructions are frugal.
-static constexpr uint64_t MaxLavishInstructions = 24000;
+static constexpr uint64_t MaxLavishInstructions = 16000;
 static constexpr Align TemporaryAlignment = Align::Constant<64>();
 
 std::optional<Conditions> KernelWriter::whenFaster(const Statement &S,
