@@ -4,6 +4,7 @@
 #define CHAINFOLD_SUPPORT_COMPAT_H
 
 #include "llvm/Analysis/TargetTransformInfo.h"
+#include "llvm/Analysis/ValueTracking.h"
 #include "llvm/Config/llvm-config.h"
 #include "llvm/IR/Instructions.h"
 #include "llvm/IR/Intrinsics.h"
@@ -33,6 +34,18 @@ inline llvm::Intrinsic::ID findIntrinsic(llvm::StringRef Name) {
   return llvm::Intrinsic::lookupIntrinsicID(Name);
 #else
   return llvm::Function::lookupIntrinsicID(Name);
+#endif
+}
+
+/// What holds whatever an instruction's flags and metadata promise.
+inline llvm::KnownBits knownBitsWithoutFlags(const llvm::Value &V,
+                                             const llvm::DataLayout &DL) {
+  llvm::SimplifyQuery Query(DL, nullptr, nullptr, nullptr, nullptr,
+                            /*UseInstrInfo=*/false);
+#if LLVM_VERSION_MAJOR >= 21
+  return llvm::computeKnownBits(&V, Query);
+#else
+  return llvm::computeKnownBits(&V, /*Depth=*/0, Query);
 #endif
 }
 

@@ -2,6 +2,7 @@
 
 #include "chainfold/Matmul/Analysis/Symbols.h"
 #include "chainfold/Matmul/Model/Graph.h"
+#include "chainfold/Support/Compat.h"
 #include "llvm/Analysis/ScalarEvolutionExpressions.h"
 #include "llvm/Analysis/ValueTracking.h"
 #include "llvm/IR/GetElementPtrTypeIterator.h"
@@ -30,9 +31,7 @@ AtomId SymbolTable::atomOf(Value *V) {
       V->getType()->getIntegerBitWidth() <= 64) {
     // What metadata and flags promise would not hold for an early copy.
     ConstantRange Known = ConstantRange::fromKnownBits(
-        computeKnownBits(V, SimplifyQuery(Facts.F.getDataLayout(), nullptr,
-                                          nullptr, nullptr, nullptr,
-                                          /*UseInstrInfo=*/false)),
+        knownBitsWithoutFlags(*V, Facts.F.getDataLayout()),
         /*IsSigned=*/true);
     Ranges.back() = {toInteger(Known.getSignedMin(), true),
                      toInteger(Known.getSignedMax(), true)};

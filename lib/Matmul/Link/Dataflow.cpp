@@ -192,9 +192,9 @@ Expr Linker::overlay(const Region &Read, const Write &Source) {
   };
   SmallVector<std::pair<Op, Polynomial>> Tests;
   for (auto [Over, Value] : zip(*Ranges, Where->Values)) {
-    auto Unknown = to_vector(make_filter_range(Value.atoms(), [&](AtomId Atom) {
-      return isIndex(Atom) && !Own.contains(Atom);
-    }));
+    SmallVector<AtomId, 8> Unknown = Value.atoms();
+    erase_if(Unknown,
+             [&](AtomId Atom) { return !isIndex(Atom) || Own.contains(Atom); });
     if (Unknown.empty()) {
       Tests.push_back({Op::IfZero, Polynomial::atom(Over.Index) -
                                        Value.substitute(Solved)});
