@@ -3,8 +3,8 @@
 #include "chainfold/Commute/CommutePass.h"
 #include "chainfold/Index/IndexPass.h"
 #include "chainfold/Matmul/KernelsPass.h"
-#include "chainfold/Matmul/MemoryProductsPass.h"
 #include "chainfold/Matmul/MatmulPass.h"
+#include "chainfold/Matmul/MemoryProductsPass.h"
 #include "chainfold/Matmul/SmallProductsPass.h"
 #include "chainfold/Reshape/ReshapePass.h"
 #include "chainfold/Support/Compat.h"
@@ -186,7 +186,8 @@ static void registerCallbacks(PassBuilder &PB) {
     PIC->addClassToPassName(SmallProductsPass::name(), nameOf(Feature::Matmul));
     PIC->addClassToPassName(LowerSmallProductsPass::name(),
                             nameOf(Feature::Matmul));
-    PIC->addClassToPassName(MemoryProductsPass::name(), nameOf(Feature::Matmul));
+    PIC->addClassToPassName(MemoryProductsPass::name(),
+                            nameOf(Feature::Matmul));
     PIC->addClassToPassName(MatmulPass::name(), nameOf(Feature::Matmul));
     PIC->addClassToPassName(KernelsPass::name(), nameOf(Feature::Kernels));
     PIC->addClassToPassName(IndexPass::name(), nameOf(Feature::Index));

@@ -1,8 +1,11 @@
 // Tiles compute whatever stands in and around a sum, with the bits of stock.
 // RUN: clang -O2 -fno-math-errno %s -lm -o %t.stock && %t.stock > %t.expected
-// RUN: %clang -O2 -fno-math-errno -Rpass=chainfold-matmul %s -lm -o %t 2>&1 | FileCheck %s
+// RUN: %clang -O2 -fno-math-errno -Rpass=chainfold-matmul %s -lm -o %t 2>&1 \
+// RUN:   | FileCheck %s %if llvm-22 %{ --check-prefixes=CHECK,CALL %}
 // RUN: %t | diff %t.expected -
-// CHECK-COUNT-5: wrote a kernel
+// Older LLVMs do not know that tanhf may move.
+// CALL: wrote a kernel for {{.*}}tanh
+// CHECK-COUNT-4: wrote a kernel
 
 #include <math.h>
 #include <stdio.h>

@@ -25,8 +25,9 @@ KERNEL void transform(int n, const double *C, const double *in, double *out) {
   EACH(p) EACH(q) EACH(r) EACH(s) {
     double sum = 0;
     EACH(a)
-    EACH(b) EACH(c) EACH(d) sum +=
-        C[a * n + p] * C[b * n + q] * AT(in, a, b, c, d) * C[c * n + r] * C[d * n + s];
+    EACH(b)
+    EACH(c)
+    EACH(d) sum += C[a * n + p] * C[b * n + q] * AT(in, a, b, c, d) * C[c * n + r] * C[d * n + s];
     AT(out, p, q, r, s) = sum;
   }
 #endif

@@ -212,7 +212,8 @@ Statement CallReader::product(const Matrix &Left, const Matrix &Right,
     std::swap(Ranges[0], Ranges[1]);
   return {Ranges, Result(indexAt(0), indexAt(1))->Place,
           Expr::sumOf({{2, 0, K}}, Expr::whole(0, Type),
-                      Left(indexAt(0), indexAt(2)) * Right(indexAt(2), indexAt(1)))};
+                      Left(indexAt(0), indexAt(2)) *
+                          Right(indexAt(2), indexAt(1)))};
 }
 
 static Matrix transposed(Matrix Of) {

@@ -51,7 +51,8 @@ struct Version {
 /// - no symbol that multiplies an index is negative;
 /// - each statement's instances write distinct elements;
 /// - what is written is apart from every access with another Buffer, except
-///   that outside its sums a statement may read the very element that it writes.
+///   that outside its sums a statement may read the very element that it
+///   writes.
 Conditions impliedConditions(const Program &Does);
 /// The symbols that multiply an index.
 std::vector<Polynomial> stridingSymbols(const Region &Elements);

@@ -4,9 +4,9 @@
 #define CHAINFOLD_MATMUL_VALUES_REGIONPLANNER_H
 
 #include "chainfold/Algebra/ProductPlanner.h"
+#include "chainfold/Matmul/Read/Intrinsics.h"
 #include "chainfold/Matmul/Values/BlockSites.h"
 #include "chainfold/Support/MatmulOptions.h"
-#include "chainfold/Matmul/Read/Intrinsics.h"
 
 namespace chainfold {
 
