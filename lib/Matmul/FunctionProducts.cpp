@@ -30,6 +30,9 @@ constexpr unsigned MaxRetries = 8;
 /// In multiplications. A chain that costs less does not repay its tests.
 constexpr Integer MinTestedCost = 640;
 
+/// A copy with more cases, such as a change of pixel format, gets no kernels.
+constexpr size_t MaxCopyVersions = 2;
+
 namespace {
 class StepRewriter {
 public:
@@ -327,7 +330,12 @@ void StepRewriter::rewriteAlone(const BoundStep &Step, Surroundings &Around) {
                !isDisabled(Feature::Kernels) &&
                any_of(Each.Does.Statements, hasProduct)) {
       Pays = Conditions();
-    } else {
+    } else if ((Each.Does.Statements.size() == 1 &&
+                Step.Does.Versions.size() <= MaxCopyVersions) ||
+               any_of(Each.Does.Statements, [](const Statement &S) {
+                 return S.Value.contains(Op::Sum);
+               })) {
+      // Copies that the source does in one pass are not split into several.
       Pays = whenKernelsPay(Each.Does.Statements);
     }
     if (!Pays || !Symbols.fold(New.Pays = *Pays))

@@ -25,6 +25,9 @@
 using namespace llvm;
 using namespace chainfold;
 
+/// In instructions.
+constexpr unsigned MaxCopiedNest = 250;
+
 static bool isRoutine(const Function &F, const Declarations &Declared) {
   return Declared.Descriptions.contains(&F) ||
          (F.isDeclaration() && !F.isIntrinsic() &&
@@ -93,23 +96,31 @@ static void dropDescriptions(Module &M, FunctionAnalysisManager &AM) {
     Restored.remove(Described);
     Function &Written = dropDescription(*Described);
     SmallVector<CallBase *> Calls = callsOf(Written);
-    // Several steps that still run for some sizes share one copy.
-    size_t Kept = count_if(Calls, [](CallBase *Call) {
-      return Call->hasFnAttr(OrderedCallAttribute) &&
-             !Call->hasFnAttr(FallbackAttribute);
-    });
+    auto IsHot = [](CallBase *Call) {
+      return !Call->hasFnAttr(FallbackAttribute);
+    };
+    // Steps that run beside their kernels share one copy. So does large code,
+    // which LLVM has spread only because it saw a call in its place.
+    bool IsLarge =
+        Calls.size() > 1 && Written.getInstructionCount() > MaxCopiedNest;
+    bool IsShared =
+        count_if(Calls, [&](CallBase *Call) {
+          return IsHot(Call) && Call->hasFnAttr(OrderedCallAttribute);
+        }) > 1;
+    bool IsCold = true;
     for (CallBase *Call : Calls) {
       Function &Caller = *Call->getFunction();
-      if (!Call->hasFnAttr(FallbackAttribute) &&
-          (Kept < 2 || !Call->hasFnAttr(OrderedCallAttribute)) &&
-          inlineCall(*Call, AM))
+      bool Stays =
+          IsLarge || (IsShared && Call->hasFnAttr(OrderedCallAttribute));
+      IsCold &= !IsHot(Call) || !Stays;
+      if (IsHot(Call) && !Stays && inlineCall(*Call, AM))
         Restored.insert(&Caller);
       AM.invalidate(Caller, PreservedAnalyses::none());
     }
     if (Written.use_empty() && Written.isDiscardableIfUnused()) {
       AM.clear(Written, Written.getName());
       Written.eraseFromParent();
-    } else if (Kept < 2 && !Written.hasOptNone()) {
+    } else if (IsCold && !Written.hasOptNone()) {
       Written.addFnAttr(Attribute::OptimizeForSize);
     }
   }

@@ -30,7 +30,8 @@ int main(void) {
   static double source[24 * 24 + 1], a[48], b[48], x[24], y[24];
   EACH (e, 24 * 24) {
     a[e % 48] = b[e % 48] = x[e % 24] = 1;
-    double row = e / 24;
+    int whole = e / 24;
+    double row = whole;
     __builtin_memcpy((char *)&source[e] + 4, &row, sizeof row);
   }
   shifted(source, a, b, x, y);

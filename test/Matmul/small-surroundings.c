@@ -17,6 +17,10 @@
 // PRINT-NEXT: T2[i] = T1[i,j] * C[j]
 // PRINT: estimated gain {{.*}}, with -chainfold-reorder
 
+#ifndef KEEP
+#define KEEP
+#endif
+
 KEEP void times(const float *a, const float *b, float *restrict c) {
   for (int i = 0; i < 16; i++)
     c[i] = a[i % 4] * b[i / 4 * 4] + a[i % 4 + 4] * b[i / 4 * 4 + 1] +

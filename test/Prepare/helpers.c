@@ -10,6 +10,10 @@
 #include <stdlib.h>
 #include <time.h>
 
+#ifndef KEEP
+#define KEEP
+#endif
+
 KEEP void mul(int m, int k, int n, const int *a, const int *b, int *c) {
   for (int i = 0; i < m; i++)
     for (int j = 0; j < n; j++) {

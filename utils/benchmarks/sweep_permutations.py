@@ -56,7 +56,8 @@ def write_loops(shapes: list[Shape], constant: bool) -> str:
 
 def build(tools: Toolchain, flags: list[str], loops: str, folder: Path) -> Path:
     objects = []
-    for name, extra in {"stock": [], "plugin": tools.clang_flags()}.items():
+    builds: dict[str, list[str]] = {"stock": [], "plugin": tools.clang_flags()}
+    for name, extra in builds.items():
         objects.append(folder / f"{name}.o")
         options = [*flags, *extra, f"-DCASES={name}_cases", "-o", str(objects[-1])]
         run([tools.tool("clang"), *options, "-c", "-xc", "-"], loops)

@@ -86,7 +86,8 @@ std::optional<Conditions> chainfold::whenMapPays(const Statement &S,
         S.Output.Type.bytes();
     bool IsPermuted = S.Value.is(Op::Load) && Shape->S.Ranges.size() > 2 &&
                       Shape->outerRanges(Shape->Along).size() > 1;
-    if (Streams && !IsPermuted)
+    // A kernel that keeps the order of the loops would only add code.
+    if ((Streams || Inner->Index == Shape->Along) && !IsPermuted)
       return std::nullopt;
     Pays.NotNegative.push_back(Length - 2);
   }

@@ -21,9 +21,11 @@ void *malloc(unsigned long bytes) {
 void free(void *block) {}
 
 static void system_call(long number, long a, long b, long c) {
+#ifdef __aarch64__
   register long x8 __asm__("x8") = number, x0 __asm__("x0") = a;
   register long x1 __asm__("x1") = b, x2 __asm__("x2") = c;
   __asm__ volatile("svc 0" : "+r"(x0) : "r"(x8), "r"(x1), "r"(x2) : "memory");
+#endif
 }
 
 static void relocate(const long *stored, long sign) {

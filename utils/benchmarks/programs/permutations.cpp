@@ -9,6 +9,10 @@
 #include <unsupported/Eigen/CXX11/Tensor>
 #include <vector>
 
+#ifndef ELEMENT
+#define ELEMENT float
+#endif
+
 struct Case {
   int rank;
   int extents[6], order[6];

@@ -12,7 +12,7 @@ from random import Random
 from loops.case import Batch, Case, make_batch
 
 A, B, OUT = "a[i * k + l]", "b[l * n + j]", "out[i * n + j]"
-ROWS, COLUMNS, DEPTH = (f"for (int {c} = 0; {c} ~ {s}; {c}++)" for c, s in ("im", "jn", "lk"))
+ROWS, COLUMNS, DEPTH = (f"for (int {c} = 0; {c} ~ {s}; {c}++)" for c, s in zip("ijl", "mnk"))
 DOT = f"T s = 0; {DEPTH} s += {A} * {B};"
 
 FORMS = {
@@ -97,10 +97,10 @@ def spell(rng: Random, form: str, is_near_miss: bool) -> str:
 
     def fill(place: re.Match[str]) -> str:
         right, *others = place[1].split("|")
-        return rng.choice(others) if place.start() == wrong else right
+        return str(rng.choice(others) if place.start() == wrong else right)
 
     text = re.sub(r"<([^<>]*)>", fill, form).replace("{{", "@(").replace("}}", "@)")
-    text = re.sub(r"\{([^{}]*)\}", lambda choice: rng.choice(choice[1].split("|")), text)
+    text = re.sub(r"\{([^{}]*)\}", lambda choice: str(rng.choice(choice[1].split("|"))), text)
     return text.replace("@(", "{").replace("@)", "}").replace("~", "<").replace("^", ">")
 
 

@@ -36,7 +36,11 @@ struct Traits {
   bool IsHidden = false;
   /// Whether it has calls that it would not.
   bool IsOpaque = false;
-  unsigned Height = 0;
+  unsigned Height = 0, ElementStores = 0;
+
+  /// A permutation stores one integer, which counts twice, or two real parts.
+  /// Reading a nest with more takes long, and finds nothing.
+  bool mayCopy() const { return !IsOpaque && ElementStores <= 2; }
 };
 
 /// Which nests of a function to describe.
@@ -84,6 +88,10 @@ void LoopReader::addTraits(BasicBlock &Block, unsigned Level,
     Found.MultipliesAndAdds |= isMultiplyAdd(I);
     Found.MovesElements |= mayMoveElement(I);
     Found.Stores |= isa<StoreInst, MemIntrinsic>(I);
+    Found.ElementStores +=
+        isa<StoreInst>(I) && Level && !isa<AllocaInst>(I.getOperand(1))
+            ? 1 + I.getOperand(0)->getType()->isIntegerTy()
+            : 0;
     Found.Divides |= I.isIntDivRem();
     auto *Call = dyn_cast<CallBase>(&I);
     if (!Call || isa<IntrinsicInst>(Call) || isDeadEnd(&Block))
@@ -306,7 +314,7 @@ void LoopReader::describeProducts(Function &F) {
   };
   describe(F, {[](const Loop &, const Traits &Has) {
                  return (Has.MultipliesAndAdds && Has.Height > 1) ||
-                        (Has.MovesElements && !Has.IsOpaque &&
+                        (Has.MovesElements && Has.mayCopy() &&
                          (Has.Height > 1 || Has.Divides));
                },
                Gains, &F});
@@ -366,8 +374,10 @@ void LoopReader::describeLinks(Module &M,
                                const SmallPtrSetImpl<Function *> &Staging) {
   // A step is a described call, or that of a helper which has one.
   SmallSetVector<Function *, 8> Steps, Hosts;
+  Declarations Declared(M);
   for (Function &F : M)
-    if (isDescribed(F) || (F.isDeclaration() && findBlasRoutine(F.getName())))
+    if (isDescribed(F) || Declared.Descriptions.contains(&F) ||
+        (F.isDeclaration() && findBlasRoutine(F.getName())))
       Steps.insert(&F);
   for (size_t Next = 0, CallDepth = 0; CallDepth < MaxCallDepth; ++CallDepth)
     for (size_t End = Steps.size(); Next < End; ++Next)
