@@ -29,6 +29,7 @@ bool chainfold::isReorderingCalls() { return ReorderCalls; }
 constexpr unsigned MaxRetries = 8;
 /// In multiplications. A chain that costs less does not repay its tests.
 constexpr Integer MinTestedCost = 640;
+constexpr Integer MinMeanSize = 5;
 
 /// A copy with more cases, such as a change of pixel format, gets no kernels.
 constexpr size_t MaxCopyVersions = 2;
@@ -202,6 +203,13 @@ Error StepRewriter::tryChain(Chain Found, ChainFinder &Finder,
     if (!New.Pays.simplify())
       return Error::success();
   }
+  // Weighing several plans takes longer than a library takes for tiny matrices.
+  if (New.CostToBeat && New.Pays.empty()) {
+    Polynomial Margin;
+    for (AtomId Size : WrittenCost.atoms())
+      Margin += Polynomial::atom(Size) - MinMeanSize;
+    New.Pays.NotNegative.push_back(Margin);
+  }
   New.KeepsWritten = New.CostToBeat || !New.Pays.empty();
   std::string Gain = IsReordered && Said.areWanted(F)
                          ? describeGain(Of.Linked, Plans, Symbols.values())
@@ -324,8 +332,14 @@ void StepRewriter::rewriteAlone(const BoundStep &Step, Surroundings &Around) {
     std::optional<Conditions> Pays;
     const Statement &Main = Each.Does.Statements.front();
     if (Routine != Calls.end()) {
-      if (Main.Value.contains(Op::Sum))
+      if (Main.Value.contains(Op::Sum)) {
         Pays = Conditions{{New.Calls.smallnessOf(Main)}, {}, {}, {}, {}};
+        // With run-time sizes, the tests cost as much as the call that they
+        // spare.
+        if (Polynomial Work = costOf(Main, CostWeights::multiplications());
+            !Work.asConstant())
+          Pays->NotNegative.push_back(Work - CostUnit * MinTestedCost / 4);
+      }
     } else if (Step.Does.From == Origin::Library &&
                !isDisabled(Feature::Kernels) &&
                any_of(Each.Does.Statements, hasProduct)) {

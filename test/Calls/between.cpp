@@ -326,8 +326,8 @@ int main() {
   // The new calls are those of CBLAS, which this function also uses.
   REPORT(scaled); // CHECK: scaled: 0 multiplications, sums 1712909 and 3425818
   REPORT(partlyScaled); // CHECK: partlyScaled: 28800 multiplications, sums 1893507 and 1893507
-  // Neither the zeros nor the copy of the structure is linked.
   REPORT(clearedByRows); // CHECK: clearedByRows: 1920 multiplications, sums 1712909 and 1712909
+  // The copy of the structure is not linked.
   REPORT(assigned); // CHECK: assigned: 28800 multiplications, sums 1712909 and 1712909
   REPORT(statusIgnored); // CHECK: statusIgnored: 1920 multiplications, sums 1712909 and 0
   REPORT(nullIgnored); // CHECK: nullIgnored: 1920 multiplications, sums 1712909 and 1712909
