@@ -41,13 +41,14 @@ static void try(const char *Name, int M, int K, int Lda, double Alpha,
 // clang-format off
 int main(void) {
   // KEPT: small: library
-  try("small", 4, 4, 4, 2, C); // CHECK: small: 72
+  try("small", 8, 8, 8, 2, C); // CHECK: small: 144
+  try("tiny", 4, 4, 4, 2, C); // CHECK: tiny: library
   try("large", 300, 300, 300, 2, C); // CHECK: large: library
-  try("negative size", -1, 4, 4, 2, C); // CHECK: negative size: library
-  try("negative depth", 4, -1, 4, 2, C); // CHECK: negative depth: library
-  try("empty", 4, 0, 4, 2, C); // CHECK: empty: library
-  try("short rows", 4, 4, 3, 2, C); // CHECK: short rows: library
-  try("zero alpha", 4, 4, 4, 0, C); // CHECK: zero alpha: library
-  try("overlap", 4, 4, 4, 2, A + 5); // CHECK: overlap: library
+  try("negative size", -8, 8, 8, 2, C); // CHECK: negative size: library
+  try("negative depth", 8, -8, 8, 2, C); // CHECK: negative depth: library
+  try("empty", 8, 0, 8, 2, C); // CHECK: empty: library
+  try("short rows", 8, 8, 7, 2, C); // CHECK: short rows: library
+  try("zero alpha", 8, 8, 8, 0, C); // CHECK: zero alpha: library
+  try("overlap", 8, 8, 8, 2, A + 5); // CHECK: overlap: library
 }
 #endif
