@@ -24,6 +24,9 @@ using namespace llvm;
 using namespace chainfold;
 
 static constexpr unsigned MaxAlternatives = 8, MaxHelperSteps = 16;
+/// A function with more loops than this, and no sum, is no copy but an
+/// algorithm.
+static constexpr unsigned MaxCopySteps = 4;
 /// Fortran passes numbers by reference. No smaller variable is a workspace.
 static constexpr unsigned MinWorkspaceBytes = 17;
 
@@ -187,7 +190,8 @@ void StepJoiner::noteHelper(Function &F) {
         Written.insert(Object);
     }
   }
-  if (!Does.Steps || Does.Steps > MaxHelperSteps)
+  if (!Does.Steps ||
+      Does.Steps > (Sums.empty() ? MaxCopySteps : MaxHelperSteps))
     return;
   Does.Products = Sums.size() < 2 || runsOneOf(Sums) ? MostInOneCall : 2;
   // A result that is cleared and then summed into is no workspace.
