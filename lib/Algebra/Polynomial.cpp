@@ -261,3 +261,14 @@ Polynomial chainfold::operator*(const Polynomial &Left,
 bool chainfold::operator==(const Polynomial &Left, const Polynomial &Right) {
   return !Left.TooLarge && !Right.TooLarge && Left.Terms == Right.Terms;
 }
+
+Polynomial Polynomial::tightened() const {
+  Integer Divisor = 0;
+  for (const Term &Each : Terms)
+    if (!Each.isConstant())
+      Divisor = greatestCommonDivisor(Divisor, Each.Coefficient);
+  if (Divisor <= 1)
+    return *this;
+  return (*this - constantTerm()).divide(Divisor).first +
+         floorQuotient(constantTerm(), Divisor);
+}

@@ -129,6 +129,9 @@ public:
       llvm::function_ref<std::optional<Polynomial>(AtomId)> Replacement) const;
   /// Takes each coefficient to its residue in (-Modulus/2, Modulus/2].
   Polynomial residues(Integer Modulus) const;
+  /// Divides by the common divisor of the coefficients, and rounds the constant
+  /// down. For integers, P >= 0 stays the same claim.
+  Polynomial tightened() const;
 
   std::string str(llvm::function_ref<std::string(AtomId)> NameOf) const;
 

@@ -33,19 +33,6 @@ static bool isSameRegion(const Region &A, const Region &B) {
   return A.Place == B.Place && A.Ranges == B.Ranges;
 }
 
-/// \p P over the common divisor of its coefficients. The constant is rounded
-/// down, which keeps P >= 0 the same test.
-static Polynomial reduce(const Polynomial &P) {
-  Integer Divisor = 0;
-  for (const Term &Each : P.terms())
-    if (!Each.isConstant())
-      Divisor = greatestCommonDivisor(Divisor, Each.Coefficient);
-  if (Divisor <= 1)
-    return P;
-  return (P - P.constantTerm()).divide(Divisor).first +
-         floorQuotient(P.constantTerm(), Divisor);
-}
-
 bool Conditions::simplify() {
   bool MayHold = true;
   erase_if(Zero, [&](Polynomial &P) {
@@ -57,7 +44,7 @@ bool Conditions::simplify() {
   dropRepeats(Zero, std::equal_to<>());
 
   erase_if(NotNegative, [&](Polynomial &P) {
-    P = reduce(P);
+    P = P.tightened();
     MayHold &= !P.isTooLarge() && P.asConstant().value_or(0) >= 0;
     return P.asConstant().has_value();
   });
@@ -124,12 +111,6 @@ std::vector<Polynomial> chainfold::stridingSymbols(const Region &Elements) {
   return Found;
 }
 
-/// The greatest value of \p Index less the least.
-static Polynomial spanOf(AtomId Index, ArrayRef<Range> Ranges) {
-  auto [Least, Greatest] = boundsOf(Polynomial::atom(Index), Ranges);
-  return Greatest - Least;
-}
-
 Conditions chainfold::whenDistinct(const Region &Elements) {
   Conditions Tests;
   const Access &Place = Elements.Place;
@@ -138,7 +119,7 @@ Conditions chainfold::whenDistinct(const Region &Elements) {
   // Each stride steps over all that the smaller ones reach.
   SmallVector<std::pair<Polynomial, Polynomial>, 4> Dimensions;
   for (const Range &Each : reverse(Elements.Ranges)) {
-    Polynomial Span = spanOf(Each.Index, Elements.Ranges),
+    Polynomial Span = extentOf(Each.Index, Elements.Ranges) - 1,
                Stride = Place.stride(Each.Index);
     if (Span.isZero() || (Place.Row && Place.Row->mentions(Each.Index)))
       continue;
@@ -171,7 +152,7 @@ Conditions chainfold::impliedConditions(const Program &Does) {
     for (const Region &Elements : reachedBy(S)) {
       append_range(Tests.NotNegative, stridingSymbols(Elements));
       for (const Range &Each : Elements.Ranges)
-        Tests.NotNegative.push_back(spanOf(Each.Index, Elements.Ranges));
+        Tests.NotNegative.push_back(extentOf(Each.Index, Elements.Ranges) - 1);
       for (const Statement &Writer : Does.Statements) {
         Region Written = writtenBy(Writer);
         if (Written.Place.Buffer == Elements.Place.Buffer ||

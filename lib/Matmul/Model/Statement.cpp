@@ -170,6 +170,11 @@ bool Expr::contains(Op Kind) const {
   return contains([&](const Expr &Part) { return Part.is(Kind); });
 }
 
+bool Expr::reads(AtomId Buffer) const {
+  return contains(
+      [&](const Expr &Part) { return Part->Place.Buffer == Buffer; });
+}
+
 Expr Expr::transform(function_ref<Expr(const Expr &)> Change) const {
   std::vector<Expr> Operands;
   bool Changed = false;
@@ -234,6 +239,11 @@ std::pair<Polynomial, Polynomial> chainfold::boundsOf(const Polynomial &P,
     return Bound;
   };
   return {Extreme(false), Extreme(true)};
+}
+
+Polynomial chainfold::extentOf(AtomId Index, ArrayRef<Range> Ranges) {
+  auto [Least, Greatest] = boundsOf(Polynomial::atom(Index), Ranges);
+  return Greatest - Least + 1;
 }
 
 static AtomId rename(AtomId Atom, Substitution With) {

@@ -6,11 +6,6 @@
 using namespace llvm;
 using namespace chainfold;
 
-static Polynomial boxExtent(AtomId Index, ArrayRef<Range> Ranges) {
-  auto [Least, Greatest] = boundsOf(Polynomial::atom(Index), Ranges);
-  return Greatest - Least + 1;
-}
-
 Polynomial chainfold::countOf(ArrayRef<Range> Ranges, IndexSet Only,
                               unsigned Tile) {
   Polynomial Count = 1;
@@ -22,7 +17,7 @@ Polynomial chainfold::countOf(ArrayRef<Range> Ranges, IndexSet Only,
     IndexSet Outer = indicesOf(Extent);
     if (!Each.isRectangular() &&
         (Outer.any() || ((indicesOf(Each.Begin) & ~Only).any())))
-      Extent = boxExtent(Each.Index, Ranges);
+      Extent = extentOf(Each.Index, Ranges);
     if (Outer.any() && (Outer & ~Only).none() && Share > 1) {
       Extent += Tile;
       Share /= 2;
@@ -100,5 +95,5 @@ double Sample::operator()(const Polynomial &P) const {
 }
 
 double Sample::extentOf(AtomId Index, ArrayRef<Range> Ranges) const {
-  return std::max((*this)(boxExtent(Index, Ranges)), 1.0);
+  return std::max((*this)(chainfold::extentOf(Index, Ranges)), 1.0);
 }

@@ -31,11 +31,6 @@ static bool isCheap(const Expr &Value) {
          });
 }
 
-static bool readsBuffer(const Statement &S, AtomId Buffer) {
-  return S.Value.contains(
-      [&](const Expr &Part) { return Part->Place.Buffer == Buffer; });
-}
-
 static bool tryToFuse(Graph &G, size_t Position, const Sample &Sizes) {
   const Statement &Producer = G.Statements[Position];
   AtomId Tensor = Producer.Output.Buffer;
@@ -49,7 +44,7 @@ static bool tryToFuse(Graph &G, size_t Position, const Sample &Sizes) {
     const Statement &S = G.Statements[Later];
     if (S.Output.Buffer == Tensor)
       return false;
-    if (readsBuffer(S, Tensor)) {
+    if (S.Value.reads(Tensor)) {
       if (IsStale ||
           (HasSum && (S.Value.contains(Op::Sum) ||
                       (Permits.Regroup && !permissionOf(S).Regroup))))
@@ -82,7 +77,7 @@ static bool tryToFuse(Graph &G, size_t Position, const Sample &Sizes) {
         return false;
       Changed.emplace_back(Later, std::move(New));
     }
-    IsStale |= readsBuffer(Producer, S.Output.Buffer);
+    IsStale |= Producer.Value.reads(S.Output.Buffer);
   }
   if (!IsFree && !IsBroadcast && Evaluations > Sizes(countOf(Producer.Ranges)))
     return false;

@@ -8,14 +8,9 @@
 using namespace llvm;
 using namespace chainfold;
 
-static bool reads(const Expr &Value, AtomId Buffer) {
-  return Value.contains(
-      [&](const Expr &Part) { return Part->Place.Buffer == Buffer; });
-}
-
 static bool reads(const Summand &S, AtomId Buffer) {
   return any_of(S.Factors,
-                [&](const Expr &Factor) { return reads(Factor, Buffer); });
+                [&](const Expr &Factor) { return Factor.reads(Buffer); });
 }
 
 static RangeList rangesOf(const RangeList &Ranges, IndexSet Indices) {

@@ -75,11 +75,6 @@ private:
 };
 } // namespace
 
-static bool readsBuffer(const Expr &Value, AtomId Buffer) {
-  return Value.contains(
-      [&](const Expr &Part) { return Part->Place.Buffer == Buffer; });
-}
-
 /// The load in \p Factor, under a change of precision or a conjugate.
 static Expr loadIn(Expr Factor) {
   while (Factor.is(Op::Conjugate) ||
@@ -204,7 +199,7 @@ bool Planner::substituteTensor(std::vector<Definition> &All, size_t Position,
          make_range(Source + 1, All.begin() + long(Position)))
       for (const Summand &Each : *Source->Terms)
         if (any_of(Each.Factors, [&](const Expr &Input) {
-              return readsBuffer(Input, Between.Written.Output.Buffer);
+              return Input.reads(Between.Written.Output.Buffer);
             }))
           return nullptr;
     // A product that is summed in a wider type than its user's keeps that.

@@ -168,6 +168,7 @@ public:
   /// Whether \p Test holds for any node.
   bool contains(llvm::function_ref<bool(const Expr &)> Test) const;
   bool contains(Op Kind) const;
+  bool reads(AtomId Buffer) const;
   /// Rebuilds the tree from its leaves up, with each node passed through
   /// \p Change.
   Expr transform(llvm::function_ref<Expr(const Expr &)> Change) const;
@@ -246,6 +247,9 @@ inline std::vector<Region> reachedBy(const Statement &S) {
 /// \p Ranges. They hold if no symbol that multiplies an index is negative.
 std::pair<Polynomial, Polynomial> boundsOf(const Polynomial &P,
                                            llvm::ArrayRef<Range> Ranges);
+
+/// How many values \p Index takes in the bounding box of \p Ranges.
+Polynomial extentOf(AtomId Index, llvm::ArrayRef<Range> Ranges);
 
 /// Replaces indices and symbols wherever they stand. An atom of a Range, a
 /// buffer or a Symbol node can only become another atom.

@@ -15,24 +15,11 @@ static constexpr size_t MaxInequalities = 160, MaxCorners = 16;
 /// Facts with larger constants only rule out overflow.
 static constexpr Integer MaxUsefulConstant = powerOfTwo(30);
 
-/// \p P over the common divisor of its coefficients, with its constant rounded
-/// down. For integers, P >= 0 stays the same claim.
-static Polynomial tighten(const Polynomial &P) {
-  Integer Divisor = 0;
-  for (const Term &Each : P.terms())
-    if (!Each.isConstant())
-      Divisor = greatestCommonDivisor(Divisor, Each.Coefficient);
-  if (Divisor <= 1)
-    return P;
-  return (P - P.constantTerm()).divide(Divisor).first +
-         floorQuotient(P.constantTerm(), Divisor);
-}
-
 static bool isInfeasible(ArrayRef<Polynomial> Given) {
   std::vector<Polynomial> Rows;
   bool IsFalse = false;
   auto Add = [&](const Polynomial &Loose) {
-    Polynomial P = tighten(Loose);
+    Polynomial P = Loose.tightened();
     if (std::optional<Integer> Constant = P.asConstant())
       IsFalse |= *Constant < 0;
     else if (!P.isTooLarge() && Rows.size() < MaxInequalities &&
@@ -112,9 +99,9 @@ Assumptions::Intervals Assumptions::narrowedBounds() const {
       continue;
     auto &[Low, High] = Found->second;
     if (P.terms()[0].Coefficient > 0)
-      Low = std::max(Low, -tighten(P).constantTerm());
+      Low = std::max(Low, -P.tightened().constantTerm());
     else
-      High = std::min(High, tighten(P).constantTerm());
+      High = std::min(High, P.tightened().constantTerm());
   }
   return Narrowed;
 }
@@ -170,8 +157,8 @@ bool Assumptions::add(const Polynomial &P, ArrayRef<Range> Ranges,
     if (Corner.isTooLarge() || indicesOf(Corner).any())
       return false;
     if (least(Corner, Bounds) < 0 &&
-        !is_contained(Holds.NotNegative, tighten(Corner)))
-      New.push_back(tighten(Corner));
+        !is_contained(Holds.NotNegative, Corner.tightened()))
+      New.push_back(Corner.tightened());
   }
   if (New.empty())
     return true;
