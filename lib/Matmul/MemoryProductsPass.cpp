@@ -10,6 +10,7 @@
 #include "chainfold/Matmul/FunctionProducts.h"
 #include "chainfold/Matmul/Prepare/Flatten.h"
 #include "chainfold/Matmul/Prepare/Prepare.h"
+#include "chainfold/Matmul/Read/Loops/RowChains.h"
 #include "chainfold/Matmul/Read/Readers.h"
 #include "chainfold/Matmul/Write/Report.h"
 #include "chainfold/Matmul/Write/Rewrite.h"
@@ -149,6 +150,7 @@ static bool rewriteModule(Module &M, FunctionAnalysisManager &AM,
     if (!Callers.contains(F) || F->hasOptNone() || isDescribed(*F))
       continue;
     forwardGuardedLoads(*F, AM);
+    joinRowChains(*F, AM, Options);
     if (rewriteSteps(*F, Declared, Kernels, Said, AM, Options)) {
       AM.invalidate(*F, PreservedAnalyses::none());
       Changed = true;

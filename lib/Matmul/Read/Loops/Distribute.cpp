@@ -159,13 +159,7 @@ void Distributor::roll(Assignments &List) {
 
 /// New memory with an element for each of the indices within \p Ranges.
 Access Distributor::addTemporary(ArrayRef<Range> Ranges, ElementType Type) {
-  Access Place{Tree.NextSymbol++, 0, Type};
-  Polynomial Bytes = Type.bytes();
-  for (const Range &Each : reverse(Ranges)) {
-    auto [Least, Greatest] = boundsOf(Polynomial::atom(Each.Index), Ranges);
-    Place.Address += (Polynomial::atom(Each.Index) - Least) * Bytes;
-    Bytes = Bytes * (Greatest - Least + 1);
-  }
+  auto [Place, Bytes] = packed(Tree.NextSymbol++, Ranges, Type);
   Temporaries.push_back({Place.Buffer, Bytes});
   return Place;
 }

@@ -48,19 +48,6 @@ private:
   ArrayRef<Range> Around;
   Assumptions &Assumed;
 };
-
-/// Gives the indices of some ranges their values.
-struct Instance {
-  ArrayRef<Range> Ranges;
-  ArrayRef<Polynomial> At;
-
-  std::optional<Polynomial> operator()(AtomId Atom) const {
-    for (auto [Each, Position] : zip(Ranges, At))
-      if (Each.Index == Atom)
-        return Position;
-    return std::nullopt;
-  }
-};
 } // namespace
 
 bool Forwarder::overwritesInput(const Assignment &Writer,

@@ -97,16 +97,6 @@ static Refusal protect(std::vector<Region> Unchanged, Version &Read) {
   return nullptr;
 }
 
-static Version substitute(Version Read, Substitution With) {
-  Read.Holds = substitute(Read.Holds, With);
-  for (Statement &S : Read.Does.Statements)
-    S = substitute(S, With);
-  for (Scratch &Own : Read.Does.Temporaries)
-    Own = {*Polynomial::atom(Own.Buffer).substitute(With).asAtom(),
-           Own.Bytes.substitute(With)};
-  return Read;
-}
-
 /// \p General for arrays whose descriptors give adjacent elements, if it has
 /// any.
 static std::optional<Version>

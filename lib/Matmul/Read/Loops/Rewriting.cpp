@@ -68,6 +68,28 @@ Assignment chainfold::renumber(const Assignment &A, AtomId Next) {
   return rebind(A, [](AtomId) { return std::nullopt; }, Next);
 }
 
+Version chainfold::substitute(Version Read, Substitution With) {
+  Read.Holds = substitute(Read.Holds, With);
+  for (Statement &S : Read.Does.Statements)
+    S = substitute(S, With);
+  for (Scratch &Own : Read.Does.Temporaries)
+    Own = {*Polynomial::atom(Own.Buffer).substitute(With).asAtom(),
+           Own.Bytes.substitute(With)};
+  return Read;
+}
+
+std::pair<Access, Polynomial>
+chainfold::packed(AtomId Buffer, ArrayRef<Range> Ranges, ElementType Type) {
+  Access Place{Buffer, 0, Type};
+  Polynomial Bytes = Type.bytes();
+  for (const Range &Each : reverse(Ranges)) {
+    auto [Least, Greatest] = boundsOf(Polynomial::atom(Each.Index), Ranges);
+    Place.Address += (Polynomial::atom(Each.Index) - Least) * Bytes;
+    Bytes = Bytes * (Greatest - Least + 1);
+  }
+  return {Place, Bytes};
+}
+
 Expr chainfold::replacePartial(const Expr &Step, const Expr &By) {
   if (!Step->UsesPartial)
     return Step;

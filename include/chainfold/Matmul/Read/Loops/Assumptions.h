@@ -83,6 +83,19 @@ struct Lookup {
   }
 };
 
+/// Gives the indices of some ranges their values.
+struct Instance {
+  llvm::ArrayRef<Range> Ranges;
+  llvm::ArrayRef<Polynomial> At;
+
+  std::optional<Polynomial> operator()(AtomId Atom) const {
+    for (auto [Each, Position] : llvm::zip(Ranges, At))
+      if (Each.Index == Atom)
+        return Position;
+    return std::nullopt;
+  }
+};
+
 inline Polynomial strideOf(const Polynomial &P, AtomId Index) {
   return P.divide(Polynomial::atom(Index)).first;
 }

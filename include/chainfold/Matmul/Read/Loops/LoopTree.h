@@ -75,6 +75,11 @@ Expr rebind(const Expr &Value, Substitution With, AtomId Next);
 Assignment rebind(const Assignment &A, Substitution With,
                   AtomId Next = FirstBoundIndex);
 Assignment renumber(const Assignment &A, AtomId Next = FirstBoundIndex);
+Version substitute(Version Read, Substitution With);
+/// An element of \p Buffer for each of the indices within \p Ranges, and the
+/// bytes that they take.
+std::pair<Access, Polynomial>
+packed(AtomId Buffer, llvm::ArrayRef<Range> Ranges, ElementType Type);
 Expr withOperands(const Expr &Value, std::vector<Expr> Operands);
 /// Puts \p By in place of the Partial that is free in \p Step.
 Expr replacePartial(const Expr &Step, const Expr &By);
