@@ -36,6 +36,18 @@ contains
     b(:, n, :) = b(:, n, :) - t
     b = b + spread(a, 2, n) + 2 * spread(spread(a(:, 1), 2, n), 3, size(a, 2))
   end subroutine
+  ! CHECK-LABEL: define void @_QMmPsections(
+  ! CHECK-NOT: call {{.*}} @_FortranASpread(
+  ! CHECK: ret void
+  subroutine sections(a, b, n, k)
+    integer :: n, k
+    ELEMENT :: a(n + 1, k), b(n, k, 2)
+    ELEMENT, allocatable :: t(:, :)
+    ! The first keeps the extents of its source, and the second does not.
+    t = reshape(a(2:, k:1:-1), [k, n], order=[2, 1])
+    t = reshape(t(k:1:-1, :), [n, k], order=[1, 2])
+    b = b + spread(t, 3, 2)
+  end subroutine
 end module
 
 program p
@@ -54,6 +66,7 @@ program p
       call show(b)
       call broadcast(a(:n, :2, 3), b, k)
       call broadcast(a(2 * n:1:-2, 5, 2:3), b, k)
+      call sections(a, b, n, k)
       call show(b)
       deallocate(b)
     end do

@@ -16,8 +16,6 @@
 using namespace llvm;
 using namespace chainfold;
 
-static constexpr uint64_t KnownVersion = 20240719;
-
 Descriptor::Descriptor(Value *Pointer)
     : Variable(dyn_cast<AllocaInst>(Pointer)) {
   SmallVector<Value *> Pointers;
@@ -40,12 +38,12 @@ Descriptor::Descriptor(Value *Pointer)
   }
 }
 
-unsigned Descriptor::rank() const {
+unsigned Descriptor::rankOfLayout() const {
   auto *Layout =
       Variable ? dyn_cast<StructType>(Variable->getAllocatedType()) : nullptr;
   if (!Layout || Layout->getNumElements() != 8 ||
       !Layout->getElementType(7)->isArrayTy() ||
-      constant(VersionField) != KnownVersion ||
+
       Variable->getDataLayout().getPointerSize() != 8)
     return 0;
   return Layout->getElementType(7)->getArrayNumElements();

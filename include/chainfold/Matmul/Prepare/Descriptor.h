@@ -38,7 +38,7 @@ public:
     Extent = 8,
     ByteStride = 16,
   };
-  static constexpr uint64_t Allocatable = 2;
+  static constexpr uint64_t Allocatable = 2, KnownVersion = 20240719;
   static unsigned offsetOf(unsigned Dimension, unsigned Field) {
     return 24 + Dimension * 24 + Field;
   }
@@ -46,7 +46,12 @@ public:
   explicit Descriptor(llvm::Value *Pointer);
 
   /// Zero unless it has the known layout and no derived type.
-  unsigned rank() const;
+  unsigned rank() const {
+    return constant(VersionField) == KnownVersion ? rankOfLayout() : 0;
+  }
+  /// The same for one that may have been copied as a whole, so that its version
+  /// is not seen.
+  unsigned rankOfLayout() const;
   /// The value that all stores to a field agree on, or null.
   llvm::Value *field(unsigned Offset) const;
   std::optional<uint64_t> constant(unsigned Offset) const;

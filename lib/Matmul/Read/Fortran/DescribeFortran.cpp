@@ -73,7 +73,7 @@ static void reportIf(Value *Fails, CallBase &Call, IRBuilderBase &Builder) {
     Builder.CreateStore(ConstantPointerNull::get(Builder.getPtrTy()), Empty);
     Builder.CreateMemCpy(Builder.CreatePtrAdd(Empty, Builder.getInt64(Begin)),
                          Align(), Array.address(Builder, Begin), Align(),
-                         Descriptor::offsetOf(Array.rank(), 0) - Begin);
+                         Descriptor::offsetOf(Array.rankOfLayout(), 0) - Begin);
     Report->setArgOperand(Position, Empty);
   }
   Builder.Insert(Report)->setDoesNotReturn();
@@ -96,7 +96,7 @@ static bool goesBackward(Value *Stride) {
 static void readSource(const Descriptor &Source, Rearrangement &Copy,
                        IRBuilderBase &Builder) {
   Copy.Source = Source.load(Builder, Descriptor::BaseField);
-  for (unsigned Each : seq(Source.rank())) {
+  for (unsigned Each : seq(Source.rankOfLayout())) {
     unsigned Stride = Descriptor::offsetOf(Each, Descriptor::ByteStride);
     Copy.SourceShape.push_back(
         {Source.load(Builder, Descriptor::offsetOf(Each, Descriptor::Extent)),
@@ -113,6 +113,9 @@ static bool readReshape(CallBase &Call, unsigned Rank, const Descriptor &Source,
       !isa<ConstantPointerNull>(Call.getArgOperand(3)))
     return false;
   readSource(Source, Copy, Builder);
+  Copy.MayKeepShape =
+      !Copy.IsSourceDense && Source.rank() == Rank &&
+      Source.constant(Descriptor::offsetOf(0, Descriptor::ByteStride));
   Value *List = Shape.load(Builder, Descriptor::BaseField);
   Value *Wanted = Builder.getInt64(1), *Given = Wanted;
   Value *Fails = Builder.getFalse();
@@ -134,7 +137,8 @@ static bool readReshape(CallBase &Call, unsigned Rank, const Descriptor &Source,
 static bool readSpread(CallBase &Call, unsigned Rank, const Descriptor &Source,
                        Rearrangement &Copy, IRBuilderBase &Builder) {
   auto *Along = dyn_cast<ConstantInt>(Call.getArgOperand(2));
-  if (!Along || Along->getZExtValue() - 1 >= Rank || Source.rank() + 1 != Rank)
+  if (!Along || Along->getZExtValue() - 1 >= Rank ||
+      Source.rankOfLayout() + 1 != Rank)
     return false;
   readSource(Source, Copy, Builder);
   Copy.KeepsShape = true;
@@ -166,8 +170,8 @@ static void expand(CallBase &Call, bool IsSourceDense,
                    FunctionAnalysisManager &AM) {
   Descriptor Result(Call.getArgOperand(0)), Source(Call.getArgOperand(1));
   std::optional<ElementType> Type = Result.elementType();
-  if (!Result.rank() || !Source.rank() || !Result.usesMalloc() || !Type ||
-      Type != Source.elementType())
+  // The source has the type of the result.
+  if (!Result.rank() || !Source.rankOfLayout() || !Result.usesMalloc() || !Type)
     return;
   IRBuilder<> Builder(&Call);
   Rearrangement Copy{*Type};

@@ -14,7 +14,9 @@ static bool isFlat(const Rearrangement &Copy) {
   return !Copy.KeepsShape && Copy.IsSourceDense;
 }
 
-static Version describe(const Rearrangement &Copy,
+/// With \p FollowsSource it takes the source's own strides, and otherwise those
+/// of a dense array. It tests what is not known.
+static Version describe(const Rearrangement &Copy, bool FollowsSource,
                         SmallVectorImpl<Value *> &Symbols,
                         IRBuilderBase &Builder) {
   auto SymbolOf = [&](Value *V) -> AtomId {
@@ -36,21 +38,23 @@ static Version describe(const Rearrangement &Copy,
   Access From{SymbolOf(Copy.Source), 0, Copy.Type};
   Stride = Copy.Type.bytes();
   for (auto [Position, Index] : enumerate(Copy.Order)) {
-    if (Copy.KeepsShape && !Copy.IsSourceDense) {
+    if (FollowsSource) {
       Rearrangement::Dimension Own = Copy.SourceShape[Position];
+      Does.Holds.Zero.push_back(Size(Own.Extent) - Size(Copy.Extents[Index]));
       Stride = Own.GoesBackward ? -Size(Builder.CreateNeg(Own.ByteStride))
                                 : Size(Own.ByteStride);
     }
     From.Address = From.Address + Stride * Polynomial::atom(Index);
     Stride = Stride * Size(Copy.Extents[Index]);
   }
-  if (!Copy.KeepsShape && !Copy.IsSourceDense) {
+  if (!FollowsSource && !Copy.IsSourceDense) {
     Stride = Copy.Type.bytes();
     for (Rearrangement::Dimension Each : Copy.SourceShape) {
       Does.Holds.Zero.push_back(Size(Each.ByteStride) - Stride);
       Stride = Stride * Size(Each.Extent);
     }
   }
+  Does.Holds.simplify();
   S.Value = Expr::load(From);
   Does.Does.Statements.push_back(std::move(S));
   return Does;
@@ -160,7 +164,11 @@ void chainfold::writeRearrangement(const Rearrangement &Copy,
   writeLoops(Inside, *Loops);
 
   SmallVector<Value *> Symbols;
-  Description Does{{describe(Copy, Symbols, Builder)}};
+  Description Does;
+  if (!Copy.IsSourceDense && (Copy.KeepsShape || Copy.MayKeepShape))
+    Does.Versions.push_back(describe(Copy, true, Symbols, Builder));
+  if (Copy.IsSourceDense || !Copy.KeepsShape)
+    Does.Versions.push_back(describe(Copy, false, Symbols, Builder));
   Does.Allocates = true;
   describeCall(*Builder.CreateCall(Loops, Arguments), Does, Symbols);
 }

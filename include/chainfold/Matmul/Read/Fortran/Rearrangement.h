@@ -28,6 +28,8 @@ struct Rearrangement {
   llvm::SmallVector<unsigned> Order = {};
   /// Whether those have the extents of the source's dimensions.
   bool KeepsShape = false;
+  /// Whether that is likelier than a dense source, as it is for a section.
+  bool MayKeepShape = false;
 };
 
 /// Writes \p Copy as a described call.
