@@ -327,8 +327,7 @@ int main() {
   REPORT(scaled); // CHECK: scaled: 0 multiplications, sums 1712909 and 3425818
   REPORT(partlyScaled); // CHECK: partlyScaled: 28800 multiplications, sums 1893507 and 1893507
   REPORT(clearedByRows); // CHECK: clearedByRows: 1920 multiplications, sums 1712909 and 1712909
-  // The copy of the structure is not linked.
-  REPORT(assigned); // CHECK: assigned: 28800 multiplications, sums 1712909 and 1712909
+  REPORT(assigned); // CHECK: assigned: 1920 multiplications, sums 1712909 and 1712909
   REPORT(statusIgnored); // CHECK: statusIgnored: 1920 multiplications, sums 1712909 and 0
   REPORT(nullIgnored); // CHECK: nullIgnored: 1920 multiplications, sums 1712909 and 1712909
   REPORT(inLoop); // CHECK: inLoop: 3360 multiplications, sums 1712909 and 1712909

@@ -2,6 +2,7 @@
 
 #include "chainfold/Matmul/Analysis/Temporary.h"
 #include "chainfold/Matmul/Analysis/DescribedCalls.h"
+#include "chainfold/Matmul/Analysis/Paths.h"
 #include "llvm/Analysis/AliasAnalysis.h"
 #include "llvm/Analysis/MemoryBuiltins.h"
 #include "llvm/Analysis/ValueTracking.h"
@@ -102,12 +103,14 @@ public:
   /// Files the use, or returns false if the address escapes through it.
   bool follow(Use &U);
   Instruction *findNumberEscape();
+  Instruction *findHolderEscape(const DominatorTree &DT) const;
   bool isOnlyFreed(User &Mixed) const;
 
 private:
   bool followCall(CallBase &Call, Use &U);
   bool followHolder(StoreInst &Store);
   bool onlySizesFrees(Value *Number) const;
+  bool isSurelyOwn(Value *Pointer, const DominatorTree &DT) const;
   bool isOwn(Value *Pointer) const {
     return soleObject(Pointer, TLI) == Found.Object;
   }
@@ -115,6 +118,8 @@ private:
   Temporary &Found;
   const TargetLibraryInfo &TLI;
   SmallSetVector<Value *, 8> Numbers;
+  /// Where others get hold of a heap object that has had the address.
+  SmallSetVector<Instruction *, 4> HolderEscapes;
 };
 } // namespace
 
@@ -207,9 +212,11 @@ bool UseFollower::isOnlyFreed(User &Mixed) const {
 bool UseFollower::followHolder(StoreInst &Store) {
   const DataLayout &DL = Store.getDataLayout();
   int64_t Field = 0;
-  auto *Holder = dyn_cast<AllocaInst>(
-      GetPointerBaseWithConstantOffset(Store.getPointerOperand(), Field, DL));
-  if (!Holder || !Store.isSimple() || !isa<CallBase>(Found.Object))
+  Value *Holder =
+      GetPointerBaseWithConstantOffset(Store.getPointerOperand(), Field, DL);
+  bool IsOnHeap = isHeapAllocation(Holder, TLI) && Holder != Found.Object;
+  if ((!IsOnHeap && !isa<AllocaInst>(Holder)) || !Store.isSimple() ||
+      !isa<CallBase>(Found.Object))
     return false;
   Found.IsHeld = true;
   SmallVector<Value *> Addresses = {Holder};
@@ -235,11 +242,67 @@ bool UseFollower::followHolder(StoreInst &Store) {
         Found.Pointers.insert(Load);
       } else if (!I->isLifetimeStartOrEnd() && !isa<MemSetInst>(I) &&
                  !(isa<StoreInst>(I) &&
-                   U.getOperandNo() == StoreInst::getPointerOperandIndex())) {
-        return false;
+                   U.getOperandNo() == StoreInst::getPointerOperandIndex()) &&
+                 !(Call && getFreedOperand(Call, &TLI) == U.get())) {
+        if (!IsOnHeap || canReach(I, &Store, cast<Instruction>(Holder)))
+          return false;
+        HolderEscapes.insert(I);
       }
     }
   return true;
+}
+
+/// Whether \p Pointer is the start of the object whenever that has just been
+/// allocated.
+bool UseFollower::isSurelyOwn(Value *Pointer, const DominatorTree &DT) const {
+  auto *Phi = dyn_cast<PHINode>(Pointer);
+  if (!Phi)
+    return Pointer == Found.Object;
+  Instruction *Fork = DT.findNearestCommonDominator(Found.Birth, Phi);
+  return Fork != Phi && all_of(Phi->incoming_values(), [&](Use &Incoming) {
+           Instruction *From = Phi->getIncomingBlock(Incoming)->getTerminator();
+           return Incoming == Found.Object ||
+                  (From != Found.Birth &&
+                   (From == Fork || !canReach(Found.Birth, From, Fork)));
+         });
+}
+
+/// The address is of no use to others once the object is freed. Returns an
+/// escape of a holder that may come earlier.
+Instruction *UseFollower::findHolderEscape(const DominatorTree &DT) const {
+  if (HolderEscapes.empty())
+    return nullptr;
+  SmallSetVector<Instruction *, 32> Alive;
+  Alive.insert(Found.Birth);
+  for (size_t Next = 0; Next < Alive.size(); ++Next) {
+    Instruction *I = Alive[Next];
+    if (HolderEscapes.contains(I))
+      return I;
+    if (Found.Frees.contains(I) && isSurelyOwn(I->getOperand(0), DT))
+      continue;
+    if (!I->isTerminator()) {
+      Alive.insert(I->getNextNode());
+      continue;
+    }
+    Value *Tested = nullptr;
+    BasicBlock *IfNull = nullptr, *Otherwise = nullptr;
+    bool IsTest =
+        match(I,
+              m_Br(m_SpecificICmp(CmpInst::ICMP_EQ, m_Value(Tested), m_Zero()),
+                   IfNull, Otherwise)) &&
+        isSurelyOwn(Tested, DT);
+    for (BasicBlock *Block : successors(I)) {
+      if (IsTest && Block != Otherwise)
+        continue;
+      // In the next iteration, the pointers mean another object.
+      if (DT.dominates(Block, Found.Birth->getParent()))
+        return HolderEscapes.front();
+      // An allocation that throws has made nothing.
+      if (I != Found.Birth || Block == cast<InvokeInst>(I)->getNormalDest())
+        Alive.insert(&Block->front());
+    }
+  }
+  return nullptr;
 }
 
 bool UseFollower::follow(Use &U) {
@@ -317,6 +380,8 @@ std::optional<Temporary> Temporary::find(Value *Object, const DominatorTree &DT,
     }
 
   Found.Escape = Follower.findNumberEscape();
+  if (!Found.Escape)
+    Found.Escape = Follower.findHolderEscape(DT);
 
   // A pointer that is live across the allocation leads to an older buffer,
   // which may still be freed.

@@ -39,7 +39,7 @@ struct Temporary {
   llvm::Instruction *Escape = nullptr;
   /// Its allocator has effects, or its address is compared with another.
   bool MustExist = false;
-  /// A local variable holds its address, through which steps may reach it.
+  /// A local object holds its address, through which steps may reach it.
   bool IsHeld = false;
 
   llvm::SmallSetVector<llvm::Value *, 8> Pointers;

@@ -26,8 +26,9 @@ bool joinSteps(llvm::Module &M, llvm::FunctionAnalysisManager &AM,
                const MatmulOptions &Options,
                llvm::function_ref<bool(llvm::CallBase &)> IsStep);
 
-/// Runs before linking. Replaces the guarded loads of \p F that repeat a known
-/// value, and removes the objects that only they kept alive.
+/// Runs before linking. Brings the temporaries of \p F into view: takes apart
+/// the objects that hold them, and replaces the guarded loads that repeat a
+/// known value.
 void forwardGuardedLoads(llvm::Function &F, llvm::FunctionAnalysisManager &AM);
 
 } // namespace chainfold
