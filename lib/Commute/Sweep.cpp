@@ -246,12 +246,13 @@ bool Sweep::rewrite(Tree &T, Expansion &Whole) {
   unsigned Saved = planFasterTree(T, Context, Order, Times, Writer);
   bool IsInLoop =
       Saved && Context.getLoops().getLoopFor(T.getRoot()->getParent());
-  return !Saved || write(T, Flags, "Shortened",
-                         Twine("shortened ") +
-                             (IsInLoop ? "the loop's recurrence"
-                                       : "the critical path of a tree") +
-                             "; estimated cycles saved: " + Twine(Saved),
-                         IsInLoop ? Remarks::Gain : Remarks::Detail);
+  return !Saved ||
+         write(T, Flags, "Shortened",
+               Twine("shortened ") +
+                   (IsInLoop ? "the loop's recurrence"
+                             : "the critical path of a tree") +
+                   "; estimated cycles saved: " + Twine(Saved),
+               IsInLoop && Saved > 1 ? Remarks::Gain : Remarks::Detail);
 }
 
 /// Prepares the tree numbered \p Kept to stand for \p T.

@@ -114,6 +114,10 @@ bool Environment::mayCallKernels() const {
   if (F.hasPersonalityFn() &&
       isScopedEHPersonality(classifyEHPersonality(F.getPersonalityFn())))
     return false;
+  // Nor is a kernel worth its size where a profile shows that nothing runs.
+  if (std::optional<Function::ProfileCount> Entries = F.getEntryCount();
+      Entries && !Entries->getCount())
+    return false;
   // GPUs have no use for a kernel. Code with a section of its own may run where
   // other code cannot be reached. Kernels count in 64 bits.
   Triple Target = tripleOf(F);

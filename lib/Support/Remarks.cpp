@@ -2,6 +2,7 @@
 
 #include "chainfold/Support/Remarks.h"
 #include "llvm/ADT/StringExtras.h"
+#include "llvm/ADT/StringSet.h"
 #include "llvm/IR/DebugInfoMetadata.h"
 
 using namespace llvm;
@@ -10,17 +11,30 @@ using namespace chainfold;
 /// How far an instruction without a line looks for a neighbour's.
 static constexpr unsigned MaxNeighbours = 32;
 
-static bool isInSystemHeader(const DILocation *Place) {
-  std::string Path = DiagnosticLocation(Place).getAbsolutePath();
-  return StringRef(Path).contains("/include/c++/") ||
-         StringRef(Path).contains("/lib/clang/") ||
-         StringRef(Path).contains("/usr/include/") ||
-         StringRef(Path).contains("/usr/local/include/");
+namespace {
+/// Keeps the remarks that have been given for as long as the pipeline lives.
+struct GivenRemarks : AnalysisInfoMixin<GivenRemarks> {
+  struct Result {
+    StringSet<> &Keys;
+  };
+  Result run(Function &, FunctionAnalysisManager &) { return {Keys}; }
+
+  static inline AnalysisKey Key;
+  StringSet<> Keys;
+};
+} // namespace
+
+static bool isInSystemHeader(const DiagnosticLocation &Place) {
+  std::string Path = Place.getAbsolutePath();
+  return any_of(
+      ArrayRef<StringRef>{"/include/c++/", "/lib/clang/", "/usr/include/",
+                          "/usr/local/include/", "/Eigen/src/"},
+      [&](StringRef Folder) { return StringRef(Path).contains(Folder); });
 }
 
 static const DILocation *leaveSystemHeaders(const DILocation *Place) {
   while (Place && Place->getInlinedAt() &&
-         (!Place->getLine() || isInSystemHeader(Place)))
+         (!Place->getLine() || isInSystemHeader(DebugLoc(Place))))
     Place = Place->getInlinedAt();
   return Place;
 }
@@ -53,13 +67,22 @@ void Remarks::emitAt(Kind Of, StringRef Name, DiagnosticLocation Place,
                      const BasicBlock &Block, const Twine &Message,
                      FunctionAnalysisManager &AM) {
   auto &F = const_cast<Function &>(*Block.getParent());
+  // Generated functions have no source, and the user does not edit a library's.
+  if (F.getName().starts_with("chainfold.") && !Place.isValid())
+    return;
+  if (Place.isValid() && isInSystemHeader(Place) &&
+      (Of == Missed || !StringRef(PassName).ends_with("matmul")))
+    Of = Detail;
   std::string Line =
       Place.isValid() ? Place.getAbsolutePath() + ":" + utostr(Place.getLine())
                       : F.getName().str();
   // A record is for tools, which ask about each instance of a template.
   if (F.getContext().getLLVMRemarkStreamer())
     Line += F.getName();
-  if (!Given.insert((Twine(int(Of)) + Name + ":" + Line).str()).second)
+  AM.registerPass([] { return GivenRemarks(); });
+  if (!AM.getResult<GivenRemarks>(F)
+           .Keys.insert((PassName + Twine(int(Of)) + Name + ":" + Line).str())
+           .second)
     return;
 
   auto &ORE = AM.getResult<OptimizationRemarkEmitterAnalysis>(F);

@@ -9,8 +9,8 @@ declare void @cblas_dsyrk(i32, i32, i32, i32, i32, double, ptr, i32, double, ptr
 ; CHECK-NEXT: Step in function 'chain'
 ; CHECK-NEXT:   y[i] += sum(T[i,j] * x[j]) for i < 100, j < 100
 ; CHECK-NEXT: Chain in function 'chain'
-; CHECK-NEXT:   written: A + (B*C)*D, cost
-; CHECK-NEXT:   best:    A + B*(C*D), cost
+; CHECK-NEXT:   written: A + (B*C')*D, cost
+; CHECK-NEXT:   best:    A + B*(C'*D), cost
 define void @chain(ptr %A, ptr %B, ptr %x, ptr noalias %y) {
   %T = alloca [10000 x double]
   call void @cblas_dgemm(i32 101, i32 111, i32 112, i32 100, i32 100, i32 4, double 1.0, ptr %A, i32 4, ptr %B, i32 4, double 0.0, ptr %T, i32 100)

@@ -26,7 +26,7 @@ contains
     real(8) :: u(:, :), v(:, :), x(:), y(:)
     real(8), allocatable :: t(:, :)
     t = matmul(u, v)
-    ! CHECK-DAG: f90:[[@LINE+1]]:{{.*}} computed (A*B)*C as (A*C)*B
+    ! CHECK-DAG: f90:[[@LINE+1]]:{{.*}} computed (A*B)*C as A*(B*C)
     y = matmul(transpose(t), x)
     print '(a, *(1x, i0))', 'fresh', int(y(5)), lbound(t, 1)
   end subroutine

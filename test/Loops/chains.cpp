@@ -92,7 +92,7 @@ static void byFlag(bool turned, In a, In b, double *c, int m, int k, int n) {
 KERNEL flagged(In a, In b, In x, double *y, int n) {
   double t[N * N];
   byFlag(true, a, b, t, n, R, n);
-  // CHECK: cpp:[[@LINE+1]]:{{.*}} remark: computed (A*B)*C as A*(B*C)
+  // CHECK: cpp:[[@LINE+1]]:{{.*}} remark: computed (A*B')*C as A*(B'*C)
   byFlag(false, t, x, y, n, n, 2);
 }
 

@@ -3,7 +3,6 @@
 #ifndef CHAINFOLD_SUPPORT_REMARKS_H
 #define CHAINFOLD_SUPPORT_REMARKS_H
 
-#include "llvm/ADT/StringSet.h"
 #include "llvm/Analysis/OptimizationRemarkEmitter.h"
 
 namespace chainfold {
@@ -13,7 +12,8 @@ namespace chainfold {
 llvm::DiagnosticLocation findUserPlace(const llvm::Instruction &I);
 
 /// Emits a pass's remarks. Unrolling and inlining copy a line many times, so
-/// each kind of remark is given once for a line.
+/// each kind of remark is given once for a line. What concerns only a library's
+/// header is a detail, unless it is the rewrite of a product.
 class Remarks {
 public:
   enum Kind {
@@ -40,7 +40,6 @@ private:
               llvm::FunctionAnalysisManager &AM);
 
   const char *PassName;
-  llvm::StringSet<> Given;
 };
 
 } // namespace chainfold

@@ -3,14 +3,13 @@
 #include "chainfold/Matmul/Write/Report.h"
 #include "chainfold/Matmul/Link/Dataflow.h"
 #include "chainfold/Matmul/Model/Printer.h"
+#include "chainfold/Matmul/Write/Formula.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/IR/DebugInfoMetadata.h"
 #include "llvm/Support/FormatVariadic.h"
 
 using namespace llvm;
 using namespace chainfold;
-
-constexpr size_t MaxFormulaLength = 160;
 
 namespace {
 /// Gives a symbol the name of its value, or else the next letter of its kind.
@@ -26,20 +25,6 @@ private:
   unsigned Buffers = 0, Sizes = 0;
 };
 
-/// Writes a graph with a letter for each operand, in the order of the source.
-class FormulaWriter {
-public:
-  explicit FormulaWriter(const Graph &Written) : Text(write(Written)) {}
-  std::string write(const Graph &G);
-
-private:
-  std::string write(const Expr &Value, const Graph &G, unsigned Binds,
-                    unsigned Depth);
-  SmallVector<std::pair<AtomId, Polynomial>> Operands;
-
-public:
-  const std::string Text;
-};
 } // namespace
 
 std::string Namer::operator()(AtomId Atom) {
@@ -85,81 +70,6 @@ std::string Namer::count(const Polynomial &Cost) {
             join(Factors, "*");
   }
   return Text.empty() ? "0" : Text;
-}
-
-/// \p Binds is 1 right of a minus, and 2 in a product. Numbers are left out.
-std::string FormulaWriter::write(const Expr &Value, const Graph &G,
-                                 unsigned Binds, unsigned Depth) {
-  if (Depth > MaxFormulaLength)
-    return "...";
-  auto Part = [&](const Expr &Operand, unsigned OperandBinds) {
-    return write(Operand, G, OperandBinds, Depth + 1);
-  };
-  auto Infix = [&](const Expr &Left, StringRef Sign, const Expr &Right) {
-    bool IsProduct = Sign == "*";
-    auto IsNumber = [](const Expr &Side) {
-      return !Side.contains(Op::Load) && !Side.contains(Op::IfZero);
-    };
-    if (IsNumber(Right) || (IsNumber(Left) && Sign != " - "))
-      return Part(IsNumber(Right) ? Left : Right, Binds);
-    std::string Text = Part(Left, IsProduct * 2);
-    if (Text.size() < MaxFormulaLength)
-      Text += Sign.str() + Part(Right, IsProduct ? 2 : Sign == " - ");
-    return Binds > IsProduct ? "(" + Text + ")" : Text;
-  };
-  switch (Value->Kind) {
-  case Op::Load: {
-    const Access &Place = Value->Place;
-    for (const Statement &S : G.Statements)
-      if (isTensor(Place.Buffer) && S.Output.Buffer == Place.Buffer)
-        return Part(S.Value, Binds);
-    std::pair Operand(Place.Buffer, Place.Address.substitute([](AtomId Atom) {
-      return isIndex(Atom) ? std::optional(Polynomial()) : std::nullopt;
-    }));
-    size_t Position = find(Operands, Operand) - Operands.begin();
-    if (Position == Operands.size())
-      Operands.push_back(Operand);
-    return std::string(Position / 26 + 1, char('A' + Position % 26));
-  }
-  case Op::Add:
-    return Infix(Value[0], " + ", Value[1]);
-  case Op::Subtract:
-    return Infix(Value[0], " - ", Value[1]);
-  case Op::Multiply:
-    return Infix(Value[0], "*", Value[1]);
-  case Op::MultiplyAdd:
-    return Infix(Value[2], " + ", Value[0] * Value[1]);
-  case Op::Sum: {
-    auto IsZero = [&](const Expr &Start) {
-      return !Start.contains(Op::Load) ||
-             write(Start, G, 0, MaxFormulaLength - 2) == "c";
-    };
-    return IsZero(Value[0]) ? Part(Value[1], Binds)
-                            : Infix(Value[0], " + ", Value[1]);
-  }
-  case Op::IfZero:
-    if (!Value[1].contains(Op::Load))
-      return Value.contains(Op::Load) ? "diag(" + Part(Value[0], 0) + ")" : "I";
-    return std::string(Binds > 0, '(') + Part(Value[1], 0) + " + diag" +
-           std::string(Binds > 0, ')');
-  case Op::Opaque:
-    return "f(" +
-           Part(*std::max_element(
-                    Value->Operands.begin(), Value->Operands.end(),
-                    [](auto &A, auto &B) { return A->Size < B->Size; }),
-                0) +
-           ")";
-  default:
-    return Value->Operands.empty() ? "c" : Part(Value[0], Binds);
-  }
-}
-
-std::string FormulaWriter::write(const Graph &G) {
-  SmallVector<std::string> Results;
-  for (const Statement &S : G.Statements)
-    if (!isTensor(S.Output.Buffer) && !is_contained(G.Mirrors, S.Output))
-      Results.push_back(write(S.Value, G, 0, 0));
-  return join(Results, "; ");
 }
 
 static Polynomial multiplicationsOf(const Graph &Written) {

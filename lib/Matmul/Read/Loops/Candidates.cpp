@@ -28,10 +28,17 @@ static bool mayBeElement(const Value *V, unsigned Depth = 0) {
              });
 }
 
+static bool isFused(const Instruction &I) {
+  const auto *Call = dyn_cast<IntrinsicInst>(&I);
+  return Call && (Call->getIntrinsicID() == Intrinsic::fmuladd ||
+                  Call->getIntrinsicID() == Intrinsic::fma);
+}
+
 static bool isAdded(const Value *V, unsigned Depth = 0) {
   return any_of(V->users(), [&](const User *U) {
     const auto *I = cast<Instruction>(U);
-    return is_contained({Instruction::FAdd, Instruction::FSub, Instruction::Add,
+    return isFused(*I) ||
+           is_contained({Instruction::FAdd, Instruction::FSub, Instruction::Add,
                          Instruction::Sub},
                         I->getOpcode()) ||
            (Depth < 2 &&
@@ -49,15 +56,16 @@ static bool isSubscript(const Value *V, unsigned Depth = 0) {
   });
 }
 
+bool chainfold::multipliesElements(const Instruction &I) {
+  return mayBeElement(I.getOperand(0)) && mayBeElement(I.getOperand(1));
+}
+
 bool chainfold::isMultiplyAdd(const Instruction &I) {
-  if (I.getOpcode() == Instruction::FMul)
-    return isAdded(&I);
-  if (I.getOpcode() == Instruction::Mul)
-    return mayBeElement(I.getOperand(0)) && mayBeElement(I.getOperand(1)) &&
-           isAdded(&I) && !isSubscript(&I);
-  const auto *Call = dyn_cast<IntrinsicInst>(&I);
-  return Call && (Call->getIntrinsicID() == Intrinsic::fmuladd ||
-                  Call->getIntrinsicID() == Intrinsic::fma);
+  if (I.getOpcode() == Instruction::FMul || isFused(I))
+    return !isa<Constant>(I.getOperand(0)) && !isa<Constant>(I.getOperand(1)) &&
+           (isFused(I) || isAdded(&I));
+  return I.getOpcode() == Instruction::Mul && multipliesElements(I) &&
+         isAdded(&I) && !isSubscript(&I);
 }
 
 bool chainfold::mayMoveElement(const Instruction &I) {

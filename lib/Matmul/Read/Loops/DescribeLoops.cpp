@@ -12,8 +12,8 @@
 #include "chainfold/Matmul/Read/Loops/Candidates.h"
 #include "chainfold/Matmul/Read/Readers.h"
 #include "chainfold/Support/Environment.h"
+#include "chainfold/Support/Remarks.h"
 #include "llvm/ADT/SetOperations.h"
-#include "llvm/Analysis/OptimizationRemarkEmitter.h"
 #include "llvm/Analysis/TargetLibraryInfo.h"
 #include "llvm/IR/InstIterator.h"
 #include "llvm/IR/IntrinsicInst.h"
@@ -26,12 +26,16 @@ using namespace chainfold;
 
 /// How far calls are followed, to accessors or to the steps of a chain.
 static constexpr unsigned MaxCallDepth = 4;
+/// A function with more nests than this is no step but an algorithm.
+static constexpr size_t MaxHelperNests = 4;
 
 namespace {
 /// What a function does, with the accessors that it calls.
 struct Traits {
   bool MultipliesAndAdds = false, MovesElements = false, Stores = false,
-       Divides = false;
+       Divides = false, Switches = false;
+  /// Whether a reader of the source would see a product in it.
+  bool ShowsProduct = false;
   /// Whether it has calls or switches that flattening would remove.
   bool IsHidden = false;
   /// Whether it has calls that it would not.
@@ -40,7 +44,9 @@ struct Traits {
 
   /// A permutation stores one integer, which counts twice, or two real parts.
   /// Reading a nest with more takes long, and finds nothing.
-  bool mayCopy() const { return !IsOpaque && ElementStores <= 2; }
+  bool mayCopy() const { return mayLink() && ElementStores <= 2; }
+  /// The cases of a switch, such as pixel formats, would each be a version.
+  bool mayLink() const { return !IsOpaque && !Switches; }
 };
 
 /// Which nests of a function to describe.
@@ -75,6 +81,7 @@ private:
   const MatmulOptions &Options;
   DenseMap<Function *, Traits> Accessors;
   SmallPtrSet<Function *, 8> Helpers;
+  Remarks Said{MatmulPassName};
   bool Changed = false;
 };
 } // namespace
@@ -83,9 +90,13 @@ private:
 void LoopReader::addTraits(BasicBlock &Block, unsigned Level,
                            unsigned CallDepth, Traits &Found) {
   Found.Height = std::max(Found.Height, Level);
-  Found.IsHidden |= isa<SwitchInst>(Block.getTerminator());
+  if (isa<SwitchInst>(Block.getTerminator()))
+    Found.IsHidden = Found.Switches = true;
   for (Instruction &I : Block) {
-    Found.MultipliesAndAdds |= isMultiplyAdd(I);
+    if (isMultiplyAdd(I)) {
+      Found.MultipliesAndAdds = true;
+      Found.ShowsProduct |= (Level > 1 || CallDepth) && multipliesElements(I);
+    }
     Found.MovesElements |= mayMoveElement(I);
     Found.Stores |= isa<StoreInst, MemIntrinsic>(I);
     Found.ElementStores +=
@@ -110,6 +121,8 @@ void LoopReader::addTraits(BasicBlock &Block, unsigned Level,
       continue;
     }
     Found.MultipliesAndAdds |= Inner.MultipliesAndAdds;
+    Found.ShowsProduct |=
+        Inner.ShowsProduct && (CallDepth || Level + Inner.Height > 1);
     Found.MovesElements |= Inner.MovesElements;
     Found.Stores |= Inner.Stores;
     Found.IsOpaque |= Inner.IsOpaque;
@@ -191,11 +204,6 @@ bool LoopReader::describeIn(Function &F, const Search &Wanted, bool IsTrial) {
     AM.invalidate(F, PreservedAnalyses::none());
     Changed = true;
   };
-  auto Report = [&](auto Remark) {
-    OptimizationRemarkEmitter(Wanted.RemarksIn, nullptr).emit([&] {
-      return Remark;
-    });
-  };
   MapVector<BasicBlock *, std::pair<DebugLoc, Refusal>> Missed;
   SmallVector<BasicBlock *> Pending;
   auto Enqueue = [&](const auto &Loops) {
@@ -227,8 +235,7 @@ bool LoopReader::describeIn(Function &F, const Search &Wanted, bool IsTrial) {
       Named = Named->getParentLoop();
     if (Why || !Wanted.Gains(Kind, Reading)) {
       Why = Why ? Why : Reading.Partly;
-      if (Has.MultipliesAndAdds && Has.Height > 1 && heightOf(*Named) <= 3 &&
-          Wanted.RemarksIn)
+      if (Has.ShowsProduct && heightOf(*Named) <= 3 && Wanted.RemarksIn)
         Missed[Named->getHeader()] = {
             Named->getStartLoc(),
             Why ? Why
@@ -252,9 +259,11 @@ bool LoopReader::describeIn(Function &F, const Search &Wanted, bool IsTrial) {
     if (!Options.PrintTo && !mayRewriteChain())
       continue;
     if (Wanted.RemarksIn && Kind == Gain::Product)
-      Report(OptimizationRemarkAnalysis(MatmulPassName, "LoopProduct",
-                                        L.getStartLoc(), &F.front())
-             << "loop nest is a matrix product");
+      OptimizationRemarkEmitter(&F, nullptr).emit([&] {
+        return OptimizationRemarkAnalysis(MatmulPassName, "LoopProduct",
+                                          L.getStartLoc(), &F.front())
+               << "loop nest is a matrix product";
+      });
     Ready.emplace_back(std::move(Region), std::move(Reading));
     if (Ready.back().first->leaksValues())
       OutlineReady();
@@ -262,9 +271,8 @@ bool LoopReader::describeIn(Function &F, const Search &Wanted, bool IsTrial) {
   OutlineReady();
   for (const auto &[Location, Why] : make_second_range(Missed))
     if (Why)
-      Report(OptimizationRemarkMissed(MatmulPassName, "NotAProduct", Location,
-                                      &Wanted.RemarksIn->front())
-             << "loop nest is left as written: " << Why);
+      Said.emit(Remarks::Missed, "NotAProduct", Location, *Wanted.RemarksIn,
+                Twine("loop nest is left as written: ") + Why, AM);
   return Found;
 }
 
@@ -322,10 +330,12 @@ void LoopReader::describeProducts(Function &F) {
 
 void LoopReader::describeHelper(Function &Helper, unsigned CallDepth) {
   if (Helper.getInstructionCount() > MaxHelperSize ||
-      !Helpers.insert(&Helper).second)
+      !Helpers.insert(&Helper).second ||
+      AM.getResult<LoopAnalysis>(Helper).getTopLevelLoops().size() >
+          MaxHelperNests)
     return;
   if (describe(Helper, {[](const Loop &L, const Traits &Has) {
-                          return L.isOutermost() && !Has.IsOpaque;
+                          return L.isOutermost() && Has.Stores && Has.mayLink();
                         },
                         [](Gain Kind, const NestReading &) {
                           return Kind == Gain::ByLinking;
@@ -338,16 +348,19 @@ void LoopReader::describeHelper(Function &Helper, unsigned CallDepth) {
     describeHelper(*Call->getCalledFunction(), CallDepth + 1);
 }
 
-/// Whether two loops, block copies or calls of \p Movers use one temporary.
+/// Whether two loops, block copies or calls of \p Movers use one temporary, and
+/// one of them may only read it.
 bool LoopReader::stagesElements(Function &F,
                                 const SmallPtrSetImpl<Function *> &Movers) {
-  DenseMap<const Value *, const void *> FirstUser;
-
-  bool IsShared = false;
+  // For each temporary, whether each of its users stores to it.
+  DenseMap<const Value *, SmallDenseMap<const void *, bool>> Users;
   auto Note = [&](Instruction &I, const void *Site) {
     for (const Value *Owner : ownersOf(I))
       if (mayBeTemporary(Owner) && !isa<PHINode>(Owner))
-        IsShared |= FirstUser.try_emplace(Owner, Site).first->second != Site;
+        Users[Owner][Site] |= isa<StoreInst>(I);
+  };
+  auto IsPassedOn = [](const auto &Sites) {
+    return Sites.size() > 1 && is_contained(make_second_range(Sites), false);
   };
   // All block copies count as one, since LLVM joins those itself.
   for (CallBase *Call : findCalls(F, [](CallBase &) { return true; }))
@@ -356,16 +369,16 @@ bool LoopReader::stagesElements(Function &F,
     else if (Movers.contains(Call->getCalledFunction()) &&
              around(F).maySeeThrough(*Call))
       Note(*Call, Call);
-  if (IsShared || !Movers.contains(&F))
-    return IsShared;
+  if (!Movers.contains(&F))
+    return any_of(make_second_range(Users), IsPassedOn);
   for (const Loop *L : AM.getResult<LoopAnalysis>(F))
-    if (Traits Has = traitsOf(*L); Has.MovesElements && !Has.IsOpaque)
+    if (Traits Has = traitsOf(*L); Has.MovesElements && Has.mayLink())
       for (BasicBlock *Block : L->blocks())
         for (Instruction &I : *Block)
           if (isa<LoadInst, StoreInst>(I) &&
               !isa<AllocaInst>(getLoadStorePointerOperand(&I)))
             Note(I, L);
-  return IsShared;
+  return any_of(make_second_range(Users), IsPassedOn);
 }
 
 /// Describes the nests that share a temporary with a step, or fill its result,
@@ -427,8 +440,8 @@ void LoopReader::describeLinks(Module &M,
     // A nest links only with steps in the same loop.
     auto IsBesideStep = [&](const Loop &L, const Traits &Has) {
       const Loop *Outer = L.getParentLoop();
-      if (Has.IsOpaque || !Outer)
-        return !Has.IsOpaque;
+      if (!Has.mayLink() || !Outer)
+        return Has.mayLink();
       LoopInfo &LI = AM.getResult<LoopAnalysis>(*L.getHeader()->getParent());
       return any_of(Outer->blocks(), [&](BasicBlock *Block) {
         return LI.getLoopFor(Block) == Outer &&

@@ -12,8 +12,10 @@
 
 namespace chainfold {
 
-/// Whether \p I multiplies two elements for a sum.
+/// Whether \p I multiplies two variables for a sum.
 bool isMultiplyAdd(const llvm::Instruction &I);
+/// Whether both factors of the multiplication \p I come from memory.
+bool multipliesElements(const llvm::Instruction &I);
 /// Whether \p I stores a number that comes from memory with little change.
 bool mayMoveElement(const llvm::Instruction &I);
 bool isLongCopy(const llvm::Instruction &I);
