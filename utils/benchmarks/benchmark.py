@@ -1,7 +1,7 @@
 #!/usr/bin/python3
 """Time the programs in workloads/ as written, with the plugin, by hand and with a peer.
 
-Prints the tables of docs/benchmarks.md. Stops if a checksum differs.
+Prints a table for each group, which docs/benchmarks.md sums up. Stops if a checksum differs.
 """
 
 from __future__ import annotations
@@ -37,15 +37,15 @@ SECTIONS = (
     Section("Tensor expressions", "contract_*"),
     Section("Single products", "loops_*"),
     Section("Copies", "layout_*"),
-    Section("With the plugin alone, at -O2", "portable_* loops_*.c", "-O2", charted=False),
+    Section("Loops without permission", "portable_* loops_*.c", "-O2", charted=False),
     Section("Small matrix classes", "glm_* small_*"),
     Section("Eigen", "eigen/*"),
     Section("Fortran", "fortran_*", peer="gfortran"),
-    Section("Fortran for any x86-64", "fortran_*", "-O3 -ffast-math", "gfortran", charted=False),
+    Section("Fortran", "fortran_*", "-O3 -ffast-math", "gfortran", charted=False),
     Section("Commutative trees", "commute_*"),
     Section("Index arithmetic", "index_*"),
     Section("Other divisions", "divide_*", charted=False),
-    Section("Index arithmetic at -O2", "index_*", "-O2 -march=native -ffast-math", charted=False),
+    Section("Index arithmetic", "index_*", "-O2 -march=native -ffast-math", charted=False),
     Section("Index arithmetic out of cache", "index_*", f"{NATIVE} -DSCALE=256", charted=False),
 )
 
@@ -137,6 +137,21 @@ def table(section: Section, rows: list[Row]) -> str:
     return f"### {section.title}\n\n`{section.flags}`\n\n{body}\n"
 
 
+def summary(results: dict[Section, list[Row]]) -> str:
+    def line(section: Section, rows: list[Row]) -> str:
+        def mean(build: str) -> str:
+            return f"{geometric_mean(r.gain_over(build) for r in rows if build in r.times):.1f}"
+
+        worst = min(row.gain_over("hand") for row in rows)
+        peer = f"; {section.peer} {mean('peer')}" if section.peer else ""
+        flags = "" if section.flags.startswith(NATIVE) else f", `{section.flags}`"
+        hand = f"{mean('hand')} ({worst:.1f})"
+        return f"| {section.title}{flags} | {mean('stock')}{peer} | {hand} |\n"
+
+    heading = "| Group | × stock | × by hand (worst) |\n|---|--:|--:|\n"
+    return heading + "".join(line(*each) for each in results.items()) + "\n"
+
+
 def draw(results: dict[Section, list[Row]], path: Path) -> None:
     import matplotlib.pyplot as pyplot  # type: ignore
 
@@ -161,7 +176,7 @@ def main() -> None:
     parser.add_argument("only", nargs="?", default="", help="a part of the workloads' names")
     parser.add_argument("--flags", help="time each workload once, with these compiler flags")
     parser.add_argument("--rounds", type=int, default=5)
-    parser.add_argument("--update-docs", action="store_true", help="rewrite the tables and chart")
+    parser.add_argument("--update-docs", action="store_true", help="rewrite the summary and chart")
     options = parser.parse_args()
     if options.update_docs and (options.only or options.flags):
         parser.error("--update-docs needs the whole benchmark")
@@ -181,9 +196,8 @@ def main() -> None:
 
     if options.update_docs:
         page = ROOT / "docs/benchmarks.md"
-        tables = "".join(table(section, rows) for section, rows in results.items())
         between_marks = re.compile(r"(?<=<!-- tables -->\n\n).*(?=<!-- end -->)", re.S)
-        page.write_text(between_marks.sub(lambda _: tables, page.read_text()))
+        page.write_text(between_marks.sub(lambda _: summary(results), page.read_text()))
         draw(results, ROOT / "docs/benchmarks.svg")
 
 

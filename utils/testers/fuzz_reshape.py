@@ -14,7 +14,7 @@ import sys
 from dataclasses import dataclass
 from typing import Callable, Sequence
 
-from tester import in_batches, make_parser
+from tester import in_batches, parse_seeds
 from toolchain import Toolchain, run
 
 Lanes = list[int | None]  # None is poison.
@@ -275,17 +275,10 @@ def check_batch(tools: Toolchain, seeds: range, target: list[str]) -> list[str]:
 
 
 def main() -> None:
-    parser = make_parser(__doc__, seed=0)
-    parser.add_argument("--count", type=int, default=200, help="stacks, and as many networks")
-    parser.add_argument("--print", action="store_true", help="print the cases instead")
-    options = parser.parse_args()
-    seeds = range(options.seed, options.seed + options.count)
-    if options.print:
-        print(write_module(seeds))
-        return
+    tools, seeds = parse_seeds(__doc__, 200, write_module)
     for number, batch in enumerate(in_batches(seeds, 25)):
         target = TARGETS[number % len(TARGETS)].split()
-        failures = check_batch(Toolchain.from_arguments(options), batch, target)
+        failures = check_batch(tools, batch, target)
         if failures:
             sys.exit("\n".join([*failures, f"with options {target}"]))
     print(f"{len(seeds)} stacks folded to the identity; {2 * len(seeds)} results were right")

@@ -13,7 +13,7 @@ import sys
 from collections import Counter
 from pathlib import Path
 
-from tester import in_batches, make_parser, work_folder
+from tester import in_batches, parse_seeds, work_folder
 from toolchain import ROOT, Toolchain, run
 
 HARNESS = ROOT / "test" / "Unflatten" / "Inputs" / "fuzz_harness.h"
@@ -220,15 +220,8 @@ def check_batch(tools: Toolchain, seeds: range, flags: list[str], folder: Path) 
 
 
 def main() -> None:
-    parser = make_parser(__doc__, seed=0)
-    parser.add_argument("--count", type=int, default=100, help="how many loops")
-    parser.add_argument("--print", action="store_true", help="print the loops instead")
-    options = parser.parse_args()
-    seeds = range(options.seed, options.seed + options.count)
-    if options.print:
-        print(write_program(seeds))
-        return
-    tools, tally = Toolchain.from_arguments(options), Counter[str]()
+    tools, seeds = parse_seeds(__doc__, 100, write_program)
+    tally = Counter[str]()
     with work_folder() as folder:
         for number, batch in enumerate(in_batches(seeds, BATCH)):
             flags = ("-O2", "-O3 -march=native", "-O1 -g")[number % 3].split()

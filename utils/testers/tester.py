@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import argparse
+import sys
 import tempfile
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Iterator
+from typing import Callable, Iterator
 
 from toolchain import ROOT, Toolchain
 
@@ -25,6 +26,21 @@ def add_checker(parser: argparse.ArgumentParser) -> None:
     """Add the options of a tester that judges by chainfold-refines."""
     parser.add_argument("--checker", default=ROOT / "build/test/chainfold-refines")
     parser.add_argument("--undef", action="store_true", help="pass undef too; much slower")
+
+
+def parse_seeds(
+    description: str | None, count: int, write: Callable[[range], str]
+) -> tuple[Toolchain, range]:
+    """Return the tools and the seeds to test, or print what `write` makes of them and stop."""
+    parser = make_parser(description, seed=0)
+    parser.add_argument("--count", type=int, default=count, help="how many seeds")
+    parser.add_argument("--print", action="store_true", help="print the cases instead")
+    options = parser.parse_args()
+    seeds = range(options.seed, options.seed + options.count)
+    if options.print:
+        print(write(seeds))
+        sys.exit()
+    return Toolchain.from_arguments(options), seeds
 
 
 def in_batches(numbers: range, size: int) -> list[range]:
