@@ -53,7 +53,8 @@ CHAINFOLD_REORDER void allocates(const Eigen::MatrixXd &A, Eigen::MatrixXd &X) {
   X = A * X;
 }
 
-// A product in the (min, +) algebra.
+// A product in the (min, +) algebra. Remarks give clang source lines, which tell
+// that it is not Eigen's.
 template <>
 struct Eigen::internal::generic_product_impl<
     Special, Special, Eigen::DenseShape, Eigen::DenseShape,

@@ -8,6 +8,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "chainfold/Matmul/Prepare/Flatten.h"
+#include "chainfold/Matmul/Read/Eigen/Check/Check.h"
 #include "chainfold/Matmul/Read/Eigen/Costs.h"
 #include "chainfold/Matmul/Read/Eigen/Outline.h"
 #include "chainfold/Matmul/Read/Eigen/Trace.h"
@@ -46,8 +47,10 @@ static SmallVector<CallBase *> findForwarding(Function &F) {
 namespace {
 /// What a call of a function of Eigen's leads to.
 struct Prospect {
-  /// Set if the function itself can be described.
+  /// Set if the function itself can be described, should it pass its check.
   std::optional<Assigner> Own;
+  /// Once it has been checked: empty, or why it failed.
+  std::optional<std::string> Deviation;
   /// Whether that holds for a function that it leads to.
   bool Forwards = false;
   /// The first reason to leave something to Eigen.
@@ -61,10 +64,13 @@ struct Prospect {
 /// Answers for the callers that have, or lack, their own permission to reorder.
 class Prospector {
 public:
-  Prospector(Members &Library, Survey &Below, bool MayReorder)
-      : Library(Library), Below(Below), MayReorder(MayReorder) {}
+  Prospector(Members &Library, Survey &Below, Sandbox &Machine, bool MayReorder)
+      : Library(Library), Below(Below), Machine(Machine),
+        MayReorder(MayReorder) {}
 
   const Prospect &of(Function &F, unsigned Depth = 0);
+  /// Null unless \p F can be described and has passed its check.
+  const Assigner *assignerOf(Function &F);
   std::vector<Site> trace(ArrayRef<CallBase *> Entries);
 
 private:
@@ -73,6 +79,7 @@ private:
 
   Members &Library;
   Survey &Below;
+  Sandbox &Machine;
   bool MayReorder;
   std::map<const Function *, Prospect> Known;
 };
@@ -81,8 +88,8 @@ private:
 class Describer {
 public:
   Describer(Function &F, Prospector &Prospects, const Environment &Around,
-            FunctionAnalysisManager &AM)
-      : F(F), Prospects(Prospects), Around(Around), AM(AM) {}
+            Remarks &Said, FunctionAnalysisManager &AM)
+      : F(F), Prospects(Prospects), Around(Around), Said(Said), AM(AM) {}
 
   bool run();
 
@@ -94,17 +101,16 @@ private:
   Function &F;
   Prospector &Prospects;
   const Environment &Around;
+  Remarks &Said;
   FunctionAnalysisManager &AM;
 };
 } // namespace
 
 /// Why the code must stay although it is understood, or nothing.
 static std::string findObstacle(const Assignment &Does, const Findings &Below) {
-  if (const Function *Foreign = Below.Foreign) {
-    std::string Own = FunctionName(*Foreign).Own;
-    StringRef Name = Own.empty() ? Foreign->getName() : TypeName(Own).Name;
-    return ("it runs code that is not Eigen's own, in '" + Name + "'").str();
-  }
+  if (Below.Foreign)
+    return "it runs code that is not Eigen's own, in '" +
+           shortNameOf(*Below.Foreign) + "'";
   if (Below.ForbidsHeap && Does.Source.contains([](const Node &Part) {
         return !Part.isBounded();
       }) &&
@@ -179,11 +185,29 @@ const Prospect &Prospector::of(Function &F, unsigned Depth) {
   return Result;
 }
 
+const Assigner *Prospector::assignerOf(Function &F) {
+  of(F);
+  Prospect &Found = Known[&F];
+  if (!Found.Own)
+    return nullptr;
+  if (!Found.Deviation)
+    Found.Deviation = findDeviation(F, Found.Own->Does, Machine);
+  return Found.Deviation->empty() ? &*Found.Own : nullptr;
+}
+
 std::vector<Site> Prospector::trace(ArrayRef<CallBase *> Entries) {
-  return traceSites(Entries, [&](Function &Callee) -> const Assigner * {
-    const Prospect &Found = of(Callee);
-    return Found.Own ? &*Found.Own : nullptr;
-  });
+  return traceSites(Entries,
+                    [&](Function &Callee) { return assignerOf(Callee); });
+}
+
+static void sayWhy(StringRef Obstacle, bool HasParts, CallBase &Call,
+                   Remarks &Said, FunctionAnalysisManager &AM) {
+  if (HasParts)
+    Said.emit(Remarks::Detail, "EigenInParts", Call,
+              "Eigen's expression is read in parts: " + Obstacle, AM);
+  else
+    Said.emit(Remarks::Missed, "EigenKept", Call,
+              "Eigen's expression stays as written: " + Obstacle, AM);
 }
 
 /// Says why expressions of \p F stay. \p Free answers as if it had permission.
@@ -195,12 +219,8 @@ static void explain(Function &F, Prospector &Prospects, Prospector &Free,
     const Prospect &Found = Prospects.of(*Call->getCalledFunction());
     if (Found.Unpermitted)
       Unpermitted.insert(Call);
-    else if (!Found.Obstacle.empty() && Found.isWorthFollowing())
-      Said.emit(Remarks::Detail, "EigenInParts", *Call,
-                "Eigen's expression is read in parts: " + Found.Obstacle, AM);
     else if (!Found.Obstacle.empty())
-      Said.emit(Remarks::Missed, "EigenKept", *Call,
-                "Eigen's expression stays as written: " + Found.Obstacle, AM);
+      sayWhy(Found.Obstacle, Found.isWorthFollowing(), *Call, Said, AM);
   }
   if (Unpermitted.empty())
     return;
@@ -223,8 +243,8 @@ static void explain(Function &F, Prospector &Prospects, Prospector &Free,
   }
   for (CallBase *Call : Unpermitted) {
     Function *Callee = Prospects.of(*Call->getCalledFunction()).Unpermitted;
-    if (const std::optional<Assigner> &Known = Free.of(*Callee).Own)
-      Offer(Site{Call, Callee, &*Known});
+    if (const Assigner *Known = Free.assignerOf(*Callee))
+      Offer(Site{Call, Callee, Known});
   }
 }
 
@@ -243,16 +263,21 @@ void Describer::descend(CallBase &Entry, const Site *Traced,
     if (!Callee || !Around.maySeeThrough(*Call))
       continue;
     const Prospect &Found = Prospects.of(*Callee);
+    const Assigner *Own = Prospects.assignerOf(*Callee);
+    if (!Own && Found.Deviation) {
+      Call->setDebugLoc(Line);
+      sayWhy(*Found.Deviation, Found.Forwards, *Call, Said, AM);
+    }
     bool IsTraced = Traced && Traced->Callee == Callee;
-    bool Avoids = Found.Own && (IsAvoided || (IsTraced && AvoidsTarget));
+    bool Avoids = Own && (IsAvoided || (IsTraced && AvoidsTarget));
     SmallVector<CallBase *> BroughtIn;
-    if (Found.Forwards && (!Found.Own || Avoids) && Inlined++ < MaxForwarders &&
+    if (Found.Forwards && (!Own || Avoids) && Inlined++ < MaxForwarders &&
         Around.mayInline(*Call) && inlineCall(*Call, AM, &BroughtIn)) {
       for (CallBase *Inner : reverse(BroughtIn))
         Pending.emplace_back(Inner, Avoids && IsTraced);
-    } else if (Found.Own) {
+    } else if (Own) {
       Call->setDebugLoc(Line);
-      Out.push_back(IsTraced ? *Traced : Site{nullptr, Callee, &*Found.Own});
+      Out.push_back(IsTraced ? *Traced : Site{nullptr, Callee, Own});
       Out.back().Call = Call;
     }
   }
@@ -338,7 +363,9 @@ bool chainfold::describeEigen(Module &M, FunctionAnalysisManager &AM,
 
   Members Library(M);
   Survey Below;
-  Prospector Strict(Library, Below, false), Free(Library, Below, true);
+  Sandbox Machine(M.getDataLayout());
+  Prospector Strict(Library, Below, Machine, false),
+      Free(Library, Below, Machine, true);
   Remarks Said(MatmulPassName);
   bool Changed = false;
   for (Function *F : Callers) {
@@ -348,7 +375,7 @@ bool chainfold::describeEigen(Module &M, FunctionAnalysisManager &AM,
     Prospector &Prospects = Around.mayReorderProducts() ? Free : Strict;
     if (Said.areWanted(*F))
       explain(*F, Prospects, Free, Around, Appraise, Said, AM);
-    if (!Describer(*F, Prospects, Around, AM).run())
+    if (!Describer(*F, Prospects, Around, Said, AM).run())
       continue;
     AM.invalidate(*F, PreservedAnalyses::none());
     Changed = true;

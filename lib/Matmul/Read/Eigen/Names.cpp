@@ -76,6 +76,11 @@ FunctionName::FunctionName(const Function &F) {
   Own = Rest.str();
 }
 
+std::string eigen::shortNameOf(const Function &F) {
+  std::string Own = FunctionName(F).Own;
+  return (Own.empty() ? F.getName() : TypeName(Own).Name).str();
+}
+
 StringRef eigen::nameInEigen(const Function &F) {
   StringRef Name = F.getName();
   if (!Name.consume_front("_Z"))
@@ -86,6 +91,12 @@ StringRef eigen::nameInEigen(const Function &F) {
     return {};
   Name = Name.ltrim("KRO");
   return Name.consume_front("5Eigen") ? Name : StringRef();
+}
+
+bool eigen::isSizeGetter(const Function &F) {
+  StringRef Name = nameInEigen(F);
+  return Name.ends_with("4rowsEv") || Name.ends_with("4colsEv") ||
+         Name.ends_with("4sizeEv");
 }
 
 bool eigen::isPlainMember(const Function &F) {

@@ -2,9 +2,7 @@
 
 #include "chainfold/Matmul/Read/Eigen/Survey.h"
 #include "chainfold/Matmul/Read/Eigen/Names.h"
-#include "llvm/Analysis/CFG.h"
 #include "llvm/IR/DebugInfoMetadata.h"
-#include "llvm/IR/InstIterator.h"
 #include "llvm/IR/IntrinsicInst.h"
 #include "llvm/Support/Path.h"
 
@@ -67,51 +65,17 @@ static bool isStandard(const Function &F) {
          Name.contains("_mm");
 }
 
-/// Whether \p F is in one of the templates that users specialise to change how
-/// a product is computed. Eigen's own only choose whom to call.
-static bool isCustomisable(const Function &F, StringRef Name) {
-  if (!Name.consume_front("8internal"))
-    return false;
-  // The functors within it are another matter.
-  if (Name.starts_with("20generic_product_implI"))
-    return !Name.contains("clI");
-  if (!Name.starts_with("10AssignmentI") || !Name.contains("7ProductI"))
-    return false;
-  FunctionName Parts(F);
-  TypeName Class(Parts.Scope);
-  return Class.Arguments.size() > 1 &&
-         (Class[1].is("Product", 3) || Class[1].is("CwiseBinaryOp", 3));
-}
-
 static bool isInEigensSources(const DISubprogram &Source) {
   std::string Path = sys::path::convert_to_slash(
       (Source.getDirectory() + "/" + Source.getFilename()).str());
   return StringRef(Path).contains("Eigen/src/");
 }
 
-/// A specialisation has the name of the template, so only its form tells.
-static bool isSpecialised(const Function &F, StringRef Name) {
-  if (!F.isDiscardableIfUnused() && !F.hasWeakODRLinkage())
-    return true;
-  if (const DISubprogram *Source = F.getSubprogram();
-      Source && !isInEigensSources(*Source))
-    return true;
-  if (!isCustomisable(F, Name))
-    return false;
-  bool Forwards = false;
-  for (const Instruction &I : instructions(F)) {
-    const auto *Call = dyn_cast<CallBase>(&I);
-    const Function *Callee = Call ? Call->getCalledFunction() : nullptr;
-    StringRef Called = Callee ? nameInEigen(*Callee) : "";
-    // Users write A(i, j) and x[i]. Eigen writes coeff().
-    if (Called.starts_with("15DenseCoeffsBaseI") &&
-        (Called.contains("EEclE") || Called.contains("EEixE")))
-      return true;
-    Forwards |= Called.starts_with("8internal") || Called.contains("3sumEv");
-  }
-  SmallVector<std::pair<const BasicBlock *, const BasicBlock *>> BackEdges;
-  FindFunctionBackedges(F, BackEdges);
-  return !Forwards || !BackEdges.empty();
+/// The specialisations that show without running them.
+static bool isSpecialised(const Function &F) {
+  const DISubprogram *Source = F.getSubprogram();
+  return (!F.isDiscardableIfUnused() && !F.hasWeakODRLinkage()) ||
+         (Source && !isInEigensSources(*Source));
 }
 
 const Survey::Visit &Survey::visit(Function &F) {
@@ -122,7 +86,7 @@ const Survey::Visit &Survey::visit(Function &F) {
   StringRef Name = nameInEigen(F);
   Result.Own.Delegates = isBackEnd(F);
   if (Name.empty() ? !Result.Own.Delegates && !isStandard(F)
-                   : F.isDeclaration() || isSpecialised(F, Name)) {
+                   : F.isDeclaration() || isSpecialised(F)) {
     Result.Own.Foreign = &F;
     return Result;
   }

@@ -101,9 +101,9 @@ Translator::Storage Translator::bindStored(const Node &Part, Value *Object) {
     Place.RowStride = Part.IsRowMajor ? Place.Columns : 1;
     Place.ColumnStride = Part.IsRowMajor ? 1 : Place.Rows;
   }
-  if (Part.RowStride)
+  if (Part.RowStride && Part.Rows.Most != 1)
     Place.RowStride = getNumber(Part.RowStride, Object);
-  if (Part.ColumnStride)
+  if (Part.ColumnStride && Part.Columns.Most != 1)
     Place.ColumnStride = getNumber(Part.ColumnStride, Object);
   Place.RowStride = Place.RowStride * Part.Element.bytes();
   Place.ColumnStride = Place.ColumnStride * Part.Element.bytes();

@@ -62,8 +62,29 @@ static bool isWrapper(const TypeName &Type) {
 
 static Shape transposeOf(Shape Whole) {
   std::swap(Whole.Rows, Whole.Columns);
+  std::swap(Whole.FixedRowStride, Whole.FixedColumnStride);
   Whole.IsRowMajor = !Whole.IsRowMajor;
   return Whole;
+}
+
+/// As in Eigen::Stride, zero is the stride of a plain object.
+static Shape withStrides(Shape Whole, int64_t Outer, int64_t Inner) {
+  Inner = Inner ? Inner : 1;
+  if (Extent Along = Whole.IsRowMajor ? Whole.Columns : Whole.Rows; !Outer)
+    Outer = Along.isFixed() && Inner != Dynamic ? Along.Exact * Inner : Dynamic;
+  Whole.FixedRowStride = Whole.IsRowMajor ? Outer : Inner;
+  Whole.FixedColumnStride = Whole.IsRowMajor ? Inner : Outer;
+  return Whole;
+}
+
+static Shape withStrides(const Shape &Whole, const TypeName &Strides) {
+  auto Number = [&](StringRef Template, unsigned Position) {
+    return Strides.is(Template, Position + 1)
+               ? Strides.number(Position).value_or(Dynamic)
+               : 0;
+  };
+  return withStrides(Whole, Number("Stride", 0) + Number("OuterStride", 0),
+                     Number("Stride", 1) + Number("InnerStride", 0));
 }
 
 /// As Eigen::internal::traits<Block> has it.
@@ -93,7 +114,11 @@ static std::optional<Shape> diagonalOf(Shape Whole, const TypeName &Type) {
       return std::nullopt;
     Length.Exact = Whole.isFixed() ? Length.Most : Dynamic;
   }
-  return Shape{Whole.Element, Length, {1, 1}};
+  Shape Diagonal{Whole.Element, Length, {1, 1}};
+  if (Whole.FixedRowStride != Dynamic && Whole.FixedColumnStride != Dynamic)
+    Diagonal.FixedRowStride = Whole.FixedRowStride + Whole.FixedColumnStride;
+  Diagonal.FixedColumnStride = 0;
+  return Diagonal;
 }
 
 /// Nothing unless the type has Eigen's DirectAccessBit.
@@ -107,18 +132,21 @@ std::optional<Shape> TypeReader::shapeInMemory(const TypeName &Type) {
       Numbers[Position] = Type.number(Position).value_or(0);
     if (!Element || !Numbers[1] || !Numbers[2] || !Numbers[4] || !Numbers[5])
       return std::nullopt;
-    return Shape{*Element,
-                 {Numbers[1], Numbers[4]},
-                 {Numbers[2], Numbers[5]},
-                 (Numbers[3] & 1) != 0};
+    return withStrides({*Element,
+                        {Numbers[1], Numbers[4]},
+                        {Numbers[2], Numbers[5]},
+                        (Numbers[3] & 1) != 0},
+                       0, 0);
   }
-  bool KeepsShape = Type.is("Map", 3) || Type.is("Ref", 3) || isWrapper(Type);
-  if (!KeepsShape && !Type.is("Transpose", 1) && !Type.is("Block", 4) &&
-      !Type.is("Diagonal", 2))
+  bool IsMap = Type.is("Map", 3) || Type.is("Ref", 3);
+  if (!IsMap && !isWrapper(Type) && !Type.is("Transpose", 1) &&
+      !Type.is("Block", 4) && !Type.is("Diagonal", 2))
     return std::nullopt;
   std::optional<Shape> Whole = shapeInMemory(Type[0]);
-  if (!Whole || KeepsShape)
+  if (!Whole || isWrapper(Type))
     return Whole;
+  if (IsMap)
+    return withStrides(*Whole, Type[2]);
   if (Type.is("Transpose", 1))
     return transposeOf(*Whole);
   return Type.is("Block", 4) ? blockOf(*Whole, Type) : diagonalOf(*Whole, Type);
@@ -158,8 +186,7 @@ std::optional<Node> TypeReader::readStored(const TypeName &Type) {
   if (Part.IsPlain)
     return Part;
   auto FindStride = [&](Extent Along, bool IsInner, Function *&Getter) {
-    if (Along.Most != 1)
-      Getter = findGetter(Type, IsInner ? "innerStride" : "outerStride", false);
+    Getter = findGetter(Type, IsInner ? "innerStride" : "outerStride", false);
     return Along.Most == 1 || Getter;
   };
   if (!FindStride(Part.Rows, !Part.IsRowMajor, Part.RowStride) ||

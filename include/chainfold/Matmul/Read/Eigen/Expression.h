@@ -29,6 +29,7 @@ struct Shape {
   Extent Rows, Columns;
   /// Of what is in memory.
   bool IsRowMajor = false;
+  int64_t FixedRowStride = Dynamic, FixedColumnStride = Dynamic;
 
   bool isFixed() const { return Rows.isFixed() && Columns.isFixed(); }
   /// Otherwise a plain object of this shape uses the heap.
@@ -70,7 +71,7 @@ struct Node : Shape {
   llvm::Function *RowCount = nullptr, *ColumnCount = nullptr;
   /// The first element of what is stored; the value of a constant.
   llvm::Function *Data = nullptr;
-  /// In elements. A plain object has none between its rows or columns.
+  /// In elements. A plain object has none, and a vector needs only one.
   llvm::Function *RowStride = nullptr, *ColumnStride = nullptr;
   llvm::Function *FirstRow = nullptr, *FirstColumn = nullptr;
   /// For what is Evaluated. The destructor is null where it does nothing.

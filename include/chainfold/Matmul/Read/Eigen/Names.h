@@ -38,8 +38,12 @@ struct FunctionName {
   std::string Scope, Own;
 };
 
+/// For a remark.
+std::string shortNameOf(const llvm::Function &F);
 /// The mangled name of \p F after "Eigen::", or nothing if it is elsewhere.
 llvm::StringRef nameInEigen(const llvm::Function &F);
+/// Whether \p F is one of Eigen's rows(), cols() and size().
+bool isSizeGetter(const llvm::Function &F);
 /// Whether \p F is a member of Matrix, Array or their base with the storage.
 bool isPlainMember(const llvm::Function &F);
 bool isPlainConstructor(const llvm::Function &F);
