@@ -137,6 +137,10 @@ static void writeBothArms(IRBuilderBase &Builder, Value *Condition,
   moveToStart(Builder, Rest);
   State.clear();
   for (auto [IfTrue, IfFalse] : zip(ThenState, ElseState)) {
+    if (IfTrue == IfFalse) {
+      State.push_back(IfTrue);
+      continue;
+    }
     PHINode *Phi = Builder.CreatePHI(IfTrue->getType(), 2);
     Phi->addIncoming(IfTrue, ThenEnd);
     Phi->addIncoming(IfFalse, ElseEnd);

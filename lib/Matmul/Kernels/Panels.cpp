@@ -2,18 +2,15 @@
 
 #include "chainfold/Matmul/Kernels/Panels.h"
 #include "chainfold/Matmul/Kernels/Loops.h"
+#include "chainfold/Matmul/Kernels/PanelMemory.h"
 #include "chainfold/Matmul/Kernels/Storage.h"
 #include "chainfold/Matmul/Kernels/TileLoops.h"
 #include "chainfold/Support/Environment.h"
-#include "llvm/IR/Module.h"
-#include "llvm/TargetParser/Triple.h"
 
 using namespace llvm;
 using namespace chainfold;
 
 static constexpr int64_t MinBlockTerms = 64, MaxBlockTerms = 512;
-/// The second-level cache, where the target does not say.
-static constexpr unsigned UsualCacheBytes = 256 * 1024;
 /// An operand whose rows are adjacent is copied only for this many columns.
 static constexpr int64_t MinColumnsToCopy = 32;
 /// A few columns do too little work to hide the misses of a strided walk. A
@@ -130,7 +127,6 @@ private:
   Value *testHeapPays() const;
   Value *testStreams() const;
   Value *countBlockTerms(Value *Streams) const;
-  Value *allocate(Value *Wanted, Value *Terms);
   Value *countStackTerms(Value *Width) const;
   void writeBlock(Value *Start, Value *Count);
   void writeBand(Interval Rows, Value *Start, Value *Count,
@@ -175,9 +171,8 @@ PanelWriter::PanelWriter(KernelContext &Context, const Scheme &Chosen,
       Shared(findSharedDomain(Chosen.Tiled)), AllRanges(Chosen.Batches),
       Before(addNumber()), After(addNumber()), BandFirst(addNumber()),
       BlockFirst(addNumber()), BlockCount(addNumber()), Blocked(Chosen.Tiled),
-      CacheBytes(Target.TTI.getCacheSize(TargetTransformInfo::CacheLevel::L2D)
-                     .value_or(UsualCacheBytes)),
-      Gathers(!Chosen.Gathered.empty()), OnHeap(Builder.getFalse()) {
+      CacheBytes(cacheBytesOf(Target)), Gathers(!Chosen.Gathered.empty()),
+      OnHeap(Builder.getFalse()) {
   const Range &Depth = Sum->Ranges[0];
   bool RowsLast = (indicesOf(Chosen.Rows.Begin) |
                    indicesOf(Chosen.Rows.End))[Blocked.Column];
@@ -233,22 +228,6 @@ Value *PanelWriter::testLarge() const {
     Least *= Each.isRectangular() ? 1 : 4;
   }
   return Builder.CreateICmpUGE(Work, number(int64_t(Least)));
-}
-
-/// Memory for panels of so many \p Terms, or null unless it is \p Wanted.
-Value *PanelWriter::allocate(Value *Wanted, Value *Terms) {
-  Carried Heap{ConstantPointerNull::get(Builder.getPtrTy())};
-  writeBranch(Builder, Wanted, Heap, [&](Carried &Given) {
-    Module &M = *Builder.GetInsertBlock()->getModule();
-    Type *Size = M.getDataLayout().getIntPtrType(M.getContext());
-    int64_t Width = alignTo(Blocked.Tiles.rows(), Context.Unit.Lanes);
-    Value *Bytes = createOffset(
-        Builder, Builder.CreateMul(Terms, number(RowBytes * Width)), LineBytes);
-    Given[0] = Builder.CreateCall(
-        M.getOrInsertFunction("malloc", Builder.getPtrTy(), Size),
-        Builder.CreateTrunc(Bytes, Size));
-  });
-  return Heap[0];
 }
 
 /// How many terms of \p Width rows fit on the stack.
@@ -403,28 +382,21 @@ Value *PanelWriter::countBlockTerms(Value *Streams) const {
              : Builder.CreateSelect(Streams, number(StreamedDepth), Terms);
 }
 
-/// Spills could take a frame with a panel past the size of a guard page. A
-/// smaller frame gets no probe. Windows always has them.
-static void probeStack(Function &F) {
-  Triple Target(F.getParent()->getTargetTriple());
-  if (!F.hasFnAttribute("probe-stack") && !Target.isOSWindows() &&
-      !Target.isUEFI() && (Target.isX86() || Target.isAArch64()))
-    F.addFnAttr("probe-stack", "inline-asm");
-}
-
 void PanelWriter::write(function_ref<void()> WithoutPanels) {
   Value *Wanted = testHeapPays(), *Streams = testStreams();
   if (Wanted == Builder.getFalse() &&
       (Gathers ? !Resumes : Streams == Builder.getFalse()))
     return WithoutPanels();
-  Value *Step = countBlockTerms(Streams), *Heap = allocate(Wanted, Step);
+  Value *Step = countBlockTerms(Streams);
+  int64_t Width = alignTo(Blocked.Tiles.rows(), Context.Unit.Lanes);
+  Value *Heap = allocatePanel(
+      Builder, Wanted, Builder.CreateMul(Step, number(RowBytes * Width)));
   OnHeap = Builder.CreateIsNotNull(Heap);
   Memory = alignToLine(Builder, Heap);
   if (!isa<Constant>(Heap))
     Blocked.IsLarge = OnHeap;
   if (Gathers && Resumes) {
-    probeStack(*Builder.GetInsertBlock()->getParent());
-    Value *Stack = Context.createVariable(Chosen.StackBytes, Align(LineBytes));
+    Value *Stack = createStackPanel(Builder, Chosen.StackBytes);
     Memory = isa<Constant>(Heap) ? Stack
                                  : Builder.CreateSelect(OnHeap, Memory, Stack);
   }
@@ -440,12 +412,7 @@ void PanelWriter::write(function_ref<void()> WithoutPanels) {
         });
       },
       [&](Carried &) { WithoutPanels(); });
-  writeBranch(Builder, OnHeap, None, [&](Carried &) {
-    Builder.CreateCall(
-        Builder.GetInsertBlock()->getModule()->getOrInsertFunction(
-            "free", Builder.getVoidTy(), Builder.getPtrTy()),
-        Heap);
-  });
+  releasePanel(Builder, Heap);
 }
 
 void chainfold::writeScheme(KernelContext &Context, const Scheme &Chosen,

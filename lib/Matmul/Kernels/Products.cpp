@@ -119,6 +119,10 @@ static SmallVector<AtomId, 4> findBatchedSizes(const Statement &S) {
   return Sizes;
 }
 
+bool chainfold::isBatchOfProducts(const Statement &S) {
+  return !findBatchedSizes(normalize(S, false)).empty();
+}
+
 std::optional<Conditions>
 chainfold::whenProductPays(const Statement &Given, const KernelTarget &Target) {
   if (auto Parts = splitOffCalls(Given))
@@ -285,7 +289,11 @@ void ProductWriter::writeBatch(const Statement &S, const Scheme &Usual,
         [&](Carried &) {
           write(S, *chooseScheme(S, Context.Unit, {0, Direction::None}));
         },
-        [&](Carried &) { write(S, Usual); });
+        [&](Carried &) {
+          if (Target.WriteLarger)
+            return Target.WriteLarger(Context.Emit);
+          write(S, Usual);
+        });
   }
   SmallVector<Value *, 4> Tests;
   for (AtomId Atom : Sizes)
@@ -303,8 +311,9 @@ void ProductWriter::writeBatch(const Statement &S, const Scheme &Usual,
 void ProductWriter::writeVersions(const Statement &S, const Scheme &Usual) {
   Emitter &Emit = Context.Emit;
   IRBuilderBase &Builder = Context.Builder;
-  if (auto Sizes = findBatchedSizes(S); !Sizes.empty() && !Target.IsCompact)
-    return writeBatch(S, Usual, Sizes, 2);
+  if (auto Sizes = findBatchedSizes(S);
+      !Sizes.empty() && (!Target.IsCompact || Target.WriteLarger))
+    return writeBatch(S, Usual, Sizes, Target.IsCompact ? MaxTinySize + 1 : 2);
   Statement Thin = S;
   std::optional<Scheme> Other;
   Value *IsThin = Builder.getFalse();

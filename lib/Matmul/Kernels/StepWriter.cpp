@@ -39,8 +39,9 @@ StackMatrix::StackMatrix(KernelContext &Context, const KernelStep &Step) {
   ElementType Element = Term.Value->Type;
   Patch Vector = Order.Vector;
   Slot =
-      Context.createVariable(Order.bytesFor(Step.Term, Context.Unit),
-                             Align(uint64_t(Vector.lanes()) * Element.bytes()));
+      createVariable(Context.Builder, Order.bytesFor(Step.Term, Context.Unit),
+                     std::max(Align(uint64_t(Vector.lanes()) * Element.bytes()),
+                              Context.Alignment));
   LifetimeStart = Context.Builder.CreateLifetimeStart(Slot);
   Place = {Context.addSymbol(Slot),
            (Polynomial::atom(Term.Rows.Index) * Vector.Columns +

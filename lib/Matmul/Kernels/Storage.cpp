@@ -100,12 +100,8 @@ Value *Storage::pointerTo(Cell Element) {
 }
 
 void Storage::prefetch(Cell Element, int64_t Ahead) {
-  Value *Line =
-      Builder.CreatePtrAdd(pointerTo(Element), Builder.getInt64(Ahead));
-  // Data to be read, into the second-level cache.
-  Builder.CreateIntrinsic(
-      Intrinsic::prefetch, Line->getType(),
-      {Line, Builder.getInt32(0), Builder.getInt32(2), Builder.getInt32(1)});
+  prefetchLine(Builder, Builder.CreatePtrAdd(pointerTo(Element),
+                                             Builder.getInt64(Ahead)));
 }
 
 /// Whether one access at the first lane's address reaches the whole piece. Only

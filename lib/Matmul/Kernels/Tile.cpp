@@ -19,6 +19,13 @@ Value *chainfold::alignToLine(IRBuilderBase &Builder, Value *Pointer) {
       {Inside, ConstantInt::getSigned(Index, -LineBytes)});
 }
 
+void chainfold::prefetchLine(IRBuilderBase &Builder, Value *Line) {
+  // Data to be read, into the second-level cache.
+  Builder.CreateIntrinsic(
+      Intrinsic::prefetch, Line->getType(),
+      {Line, Builder.getInt32(0), Builder.getInt32(2), Builder.getInt32(1)});
+}
+
 // Sums that may be regrouped need not raise the source's exceptions.
 Padding chainfold::choosePadding(const Statement &S) {
 
@@ -54,13 +61,14 @@ Range KernelContext::addRange(AtomId Index, Interval Values) {
   return {Index, Begin, Begin + Name(Values.Count)};
 }
 
-AllocaInst *KernelContext::createVariable(uint64_t Bytes, Align Start) const {
+AllocaInst *chainfold::createVariable(IRBuilderBase &Builder, uint64_t Bytes,
+                                      Align Start) {
   BasicBlock &Entry = Builder.GetInsertBlock()->getParent()->getEntryBlock();
   AllocaInst *Variable =
       IRBuilder<>(&Entry, Entry.begin())
           .CreateAlloca(ArrayType::get(Builder.getInt8Ty(), Bytes), nullptr,
                         "kernel.temporary");
-  Variable->setAlignment(std::max(Start, Alignment));
+  Variable->setAlignment(Start);
   return Variable;
 }
 

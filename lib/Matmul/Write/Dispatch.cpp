@@ -7,6 +7,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "chainfold/Matmul/Write/Dispatch.h"
+#include "chainfold/Support/Environment.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Config/llvm-config.h"
 #include "llvm/IR/InlineAsm.h"
@@ -53,13 +54,21 @@ static SmallVector<StringRef, 5> featuresOf(CpuLevel Level) {
   return Features;
 }
 
-bool chainfold::fusesMultiplyAdd(const TargetTransformInfo &TTI,
-                                 LLVMContext &Context) {
+/// Whether llvm.fmuladd becomes one instruction.
+static bool fusesMultiplyAdd(const TargetTransformInfo &TTI,
+                             LLVMContext &Context) {
   // Without the instruction, llvm.fma is a call.
   Type *Real = Type::getFloatTy(Context);
   return TTI.getIntrinsicInstrCost({Intrinsic::fma, Real, {Real, Real, Real}},
                                    TargetTransformInfo::TCK_RecipThroughput) <
          TargetTransformInfo::TCC_Expensive;
+}
+
+KernelTarget chainfold::targetOf(Function &F, const Heritage &From,
+                                 FunctionAnalysisManager &AM) {
+  const TargetTransformInfo &TTI = AM.getResult<TargetIRAnalysis>(F);
+  return {TTI, fusesMultiplyAdd(TTI, F.getContext()),
+          Environment::MaxKernelBytes, From.MayAllocate};
 }
 
 SmallVector<CpuLevel, 2> chainfold::levelsAbove(const TargetTransformInfo &TTI,
@@ -89,7 +98,7 @@ SmallVector<CpuLevel, 2> chainfold::levelsAbove(const TargetTransformInfo &TTI,
   return Levels;
 }
 
-StringRef chainfold::nameOf(CpuLevel Level) {
+static StringRef nameOf(CpuLevel Level) {
   if (Level == CpuLevel::Baseline)
     return "baseline";
   return Level == CpuLevel::AVX2 ? "avx2" : "avx512";
@@ -101,7 +110,7 @@ void chainfold::preferWideVectors(Function &F) {
     F.addFnAttr(PreferredWidth, "512");
 }
 
-void chainfold::compileFor(CpuLevel Level, Function &F) {
+static void compileFor(CpuLevel Level, Function &F) {
   std::string Features =
       F.getFnAttribute("target-features").getValueAsString().str();
   for (CpuLevel Each : {CpuLevel::AVX2, CpuLevel::AVX512})
@@ -181,9 +190,10 @@ static GlobalVariable &cacheOf(const Heritage &From) {
   return *Cache;
 }
 
-void chainfold::writeDispatch(
-    Function &Entry, ArrayRef<std::pair<CpuLevel, Function *>> Versions,
-    const Heritage &From) {
+/// The first of \p Versions is for the baseline.
+static void writeDispatch(Function &Entry,
+                          ArrayRef<std::pair<CpuLevel, Function *>> Versions,
+                          const Heritage &From) {
   LLVMContext &Context = Entry.getContext();
   GlobalVariable &Cache = cacheOf(From);
   Function &Detect =
@@ -222,4 +232,49 @@ void chainfold::writeDispatch(
   Found->setCallingConv(Detect.getCallingConv());
   Builder.CreateStore(Found, &Cache)->setAtomic(AtomicOrdering::Monotonic);
   Builder.CreateBr(Choose);
+}
+
+std::optional<uint64_t>
+chainfold::defineVersions(Function &Entry, StringRef Name, CpuLevel Highest,
+                          const Heritage &From, FunctionAnalysisManager &AM,
+                          VersionWriter Write) {
+  KernelTarget Own = targetOf(Entry, From, AM);
+  SmallVector<CpuLevel, 3> Levels = levelsAbove(Own.TTI, From);
+  erase_if(Levels, [&](CpuLevel Level) { return Level > Highest; });
+  if (Levels.empty()) {
+    if (Write(Entry, Own))
+      return Entry.getInstructionCount();
+    Entry.deleteBody();
+    return std::nullopt;
+  }
+  bool IsOld = Levels.front() == CpuLevel::AVX2;
+  Levels.insert(Levels.begin(), CpuLevel::Baseline);
+  SmallVector<std::pair<CpuLevel, Function *>, 3> Versions;
+  bool IsWritten = all_of(Levels, [&](CpuLevel Level) {
+    Function &F = declareHelper(From, Entry.getReturnType(),
+                                Entry.getFunctionType()->params());
+    F.setAttributes(Entry.getAttributes());
+    if (Level != CpuLevel::Baseline)
+      compileFor(Level, F);
+    KernelTarget Target = targetOf(F, From, AM);
+    Target.FusesMultiplyAdd = Own.FusesMultiplyAdd;
+    Target.IsCompact = IsOld && Level == CpuLevel::Baseline;
+    if (Target.IsCompact)
+      F.addFnAttr(Attribute::OptimizeForSize);
+    Versions.push_back({Level, &F});
+    return Write(F, Target);
+  });
+  uint64_t Instructions = 0;
+  for (auto [Level, F] : Versions) {
+    Instructions += F->getInstructionCount();
+    AM.clear(*F, F->getName());
+    if (IsWritten)
+      shareBetweenFiles(*F, Name + "." + nameOf(Level), From);
+    else
+      F->eraseFromParent();
+  }
+  if (!IsWritten)
+    return std::nullopt;
+  writeDispatch(Entry, Versions, From);
+  return Instructions;
 }

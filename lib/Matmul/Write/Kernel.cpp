@@ -15,15 +15,10 @@ using namespace chainfold;
 static constexpr Integer MaxSmallWork = 256;
 /// With less work, the widest vectors gain too little for their code.
 static constexpr Integer MinWorkForAVX512 = 1024;
+/// The general product is slow for a size that is known to be below this.
+static constexpr Integer MinGeneralSize = 8;
 /// What an element of a statement without sums counts for.
 static constexpr Integer WorkPerMove = 4;
-
-KernelTarget chainfold::targetOf(Function &F, const Heritage &From,
-                                 FunctionAnalysisManager &AM) {
-  const TargetTransformInfo &TTI = AM.getResult<TargetIRAnalysis>(F);
-  return {TTI, fusesMultiplyAdd(TTI, F.getContext()),
-          Environment::MaxKernelBytes, From.MayAllocate};
-}
 
 static Integer workOf(const Statement &S) {
   auto Count = [](ArrayRef<Range> Ranges) {
@@ -110,7 +105,45 @@ static Outcome writeBody(const Program &Does, const KernelTarget &Target,
   return Outcome::Plain;
 }
 
-bool Kernel::generate(FunctionAnalysisManager &AM) {
+/// flang permits contraction by default. That alone must not make the results
+/// depend on the CPU.
+Program Kernel::exactly(const KernelTarget &Own) const {
+  Program Exact = Does;
+  if (!Own.FusesMultiplyAdd)
+    for (Statement &S : Exact.Statements)
+      S.Permits.Fuse &= S.Permits.Regroup;
+  return Exact;
+}
+
+std::optional<GeneralProduct>
+Kernel::readGeneral(FunctionAnalysisManager &AM) const {
+  if (!isOneStatement() || isSmall() || isDisabled(Feature::Kernels) ||
+      any_of(Code->args(), [](const Argument &Each) {
+        auto *Pointer = dyn_cast<PointerType>(Each.getType());
+        return Pointer && Pointer->getAddressSpace();
+      }))
+    return std::nullopt;
+  KernelTarget Own = targetOf(*Code, From, AM);
+  std::optional<GeneralProduct> Found =
+      readGeneralProduct(exactly(Own).Statements.front(), Own.FusesMultiplyAdd);
+  // The analysis would outlast the attributes that generate() adds.
+  AM.clear(*Code, Code->getName());
+  if (!Found)
+    return std::nullopt;
+  Integer Shortest = Unbounded, Volume = 1;
+  for (const Range &Each : {Found->Rows, Found->Columns, Found->Depth}) {
+    Integer Extent =
+        Each.End.asConstant().value_or(Environment::MinWorkForHeap);
+    Shortest = std::min(Shortest, Extent);
+    Volume *= std::min<Integer>(Extent, Environment::MinWorkForHeap);
+  }
+  if (Shortest < MinGeneralSize ||
+      (Volume < Environment::MinWorkForHeap && !IsFrugal))
+    return std::nullopt;
+  return Found;
+}
+
+bool Kernel::generate(GeneralWriter &General, FunctionAnalysisManager &AM) {
   // The heap's functions are the only ones with effects that a kernel calls.
   auto StateEffects = [&](Function &F) {
     if (!hasRows(Does) && all_of(instructions(F), [](Instruction &I) {
@@ -129,57 +162,40 @@ bool Kernel::generate(FunctionAnalysisManager &AM) {
     Forwards = true;
     return true;
   }
+  // A batch has code of its own only for tiny products.
+  std::optional<GeneralProduct> Product = readGeneral(AM);
+  auto CallGeneral = [&](Emitter &Emit) {
+    General.write(*Product, From, Emit);
+  };
+  function_ref<void(Emitter &)> WriteLarger;
+  if (Product && !Product->Before && !Product->After)
+    WriteLarger = CallGeneral;
   if (!isSmall()) {
     preferWideVectors(*Code);
     Code->addFnAttr(Attribute::NoInline);
   }
   KernelTarget Own = targetOf(*Code, From, AM);
   Own.IsCompact = IsFrugal;
+  Own.WriteLarger = WriteLarger;
   bool IsPlain = !From.MayCallKernels || isDisabled(Feature::Kernels);
-  SmallVector<CpuLevel, 2> Levels;
-  if (!isSmall() && !IsPlain)
-    Levels = levelsAbove(Own.TTI, From);
-  if (Work < MinWorkForAVX512 || IsFrugal)
-    erase(Levels, CpuLevel::AVX512);
-
-  // flang permits contraction by default. That alone must not make the results
-  // depend on the CPU.
-  Program Exact = Does;
-  if (!Levels.empty() && !Own.FusesMultiplyAdd)
-    for (Statement &S : Exact.Statements)
-      S.Permits.Fuse &= S.Permits.Regroup;
-
-  SmallVector<std::pair<CpuLevel, Function *>, 3> Versions;
-  auto AddVersion = [&](CpuLevel Level) {
-    Function &F = declareHelper(From, Code->getReturnType(),
-                                Code->getFunctionType()->params());
-    F.setAttributes(Code->getAttributes());
-    if (Level != CpuLevel::Baseline)
-      compileFor(Level, F);
-    KernelTarget Target = targetOf(F, From, AM);
-    Target.FusesMultiplyAdd = Own.FusesMultiplyAdd;
-    Target.IsCompact = IsFrugal || (Level < CpuLevel::AVX2 &&
-                                    Levels.front() == CpuLevel::AVX2);
-    Versions.push_back({Level, &F});
-    if (writeBody(Exact, Target, false, F) != Outcome::Vectors)
-      return false;
-    if (!Own.FusesMultiplyAdd)
-      splitMultiplyAdds(F);
-    StateEffects(F);
-    return true;
-  };
-  if (!Levels.empty() && AddVersion(CpuLevel::Baseline) &&
-      all_of(Levels, AddVersion)) {
-    for (auto [Level, F] : Versions) {
-      Instructions += F->getInstructionCount();
-      shareBetweenFiles(*F, Name + "." + nameOf(Level), From);
+  if (!isSmall() && !IsPlain && !levelsAbove(Own.TTI, From).empty()) {
+    Program Exact = exactly(Own);
+    auto Write = [&](Function &F, KernelTarget Target) {
+      Target.IsCompact |= IsFrugal;
+      Target.WriteLarger = WriteLarger;
+      if (writeBody(Exact, Target, false, F) != Outcome::Vectors)
+        return false;
+      if (!Own.FusesMultiplyAdd)
+        splitMultiplyAdds(F);
+      StateEffects(F);
+      return true;
+    };
+    CpuLevel Highest =
+        Work < MinWorkForAVX512 || IsFrugal ? CpuLevel::AVX2 : CpuLevel::AVX512;
+    if (auto Size = defineVersions(*Code, Name, Highest, From, AM, Write)) {
+      Instructions = *Size;
+      return true;
     }
-    writeDispatch(*Code, Versions, From);
-    return true;
-  }
-  for (Function *F : make_second_range(Versions)) {
-    AM.clear(*F, F->getName());
-    F->eraseFromParent();
   }
   if (writeBody(Does, Own, IsPlain, *Code) == Outcome::Declined) {
     Code->deleteBody();

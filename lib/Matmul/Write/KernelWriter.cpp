@@ -9,6 +9,7 @@
 #include "chainfold/Matmul/Kernels/MapShape.h"
 #include "chainfold/Matmul/Kernels/Maps.h"
 #include "chainfold/Matmul/Model/Printer.h"
+#include "chainfold/Matmul/Write/Dispatch.h"
 #include "chainfold/Matmul/Write/KernelForms.h"
 #include "chainfold/Matmul/Write/Scans.h"
 #include "chainfold/Support/Environment.h"
@@ -143,6 +144,49 @@ void KernelWriter::split(Kernel &Whole) {
   for (const Statement &S : Whole.Does.Statements)
     write({{S}}, Symbols, Whole.From, Builder);
   Whole.Forwards = true;
+}
+
+/// Defines \p Each as a call of the general product, if that suits it.
+bool KernelWriter::generalize(Kernel &Each) {
+  std::optional<GeneralProduct> Product = Each.readGeneral(AM);
+  if (!Product || isBatchOfProducts(Each.Does.Statements.front()))
+    return false;
+  IRBuilder<> Builder(&defineHelper(*Each.Code));
+  SmallVector<Value *> Symbols(make_pointer_range(Each.Code->args()));
+  Emitter Emit(Builder, Symbols);
+  if (Product->Before)
+    write({{*Product->Before}}, Symbols, Each.From, Builder);
+  General.write(*Product, Each.From, Emit);
+  if (Product->After)
+    write({{*Product->After}}, Symbols, Each.From, Builder);
+  Each.Forwards = Each.Code->hasOneUse();
+  if (!Each.Forwards)
+    Each.Code->addFnAttr(Attribute::NoInline);
+  return true;
+}
+
+void KernelWriter::defineKernels() {
+  // The budget goes to those that may do the most work, for the most calls.
+  uint64_t Instructions = 0;
+  for (;;) {
+    SmallVector<Kernel *> Pending;
+    for (Kernel &Each : make_pointee_range(Kernels))
+      if (Each.Code->isDeclaration() && !Each.Code->use_empty())
+        Pending.push_back(&Each);
+    // The general product's passes before and after are further kernels.
+    if (Pending.empty())
+      return;
+    stable_sort(Pending, [](const Kernel *A, const Kernel *B) {
+      return std::pair(A->Work, A->Code->getNumUses()) >
+             std::pair(B->Work, B->Code->getNumUses());
+    });
+    for (Kernel *Each : Pending) {
+      Each->IsFrugal = Instructions > MaxLavishInstructions && !Each->isSmall();
+      if (!generalize(*Each))
+        Each->generate(General, AM);
+      Instructions += Each->Instructions;
+    }
+  }
 }
 
 /// Defines the kernels that differ only in sizes above \p MaxKept as calls of
@@ -309,26 +353,13 @@ void KernelWriter::finish() {
   bool HadHeap = M.getNamedValue("malloc") || M.getNamedValue("free");
   // Splitting and sharing add kernels, each for one statement.
   for (size_t Position : seq(Kernels.size()))
-    if (Kernel &Each = *Kernels[Position];
-        !Each.isOneStatement() && !Each.Code->use_empty() && !Each.generate(AM))
+    if (Kernel &Each = *Kernels[Position]; !Each.isOneStatement() &&
+                                           !Each.Code->use_empty() &&
+                                           !Each.generate(General, AM))
       split(Each);
   share(MaxSpecialSize, 2);
   share(0, MaxSpecialKernels + 1);
-  SmallVector<Kernel *> Pending;
-  for (Kernel &Each : make_pointee_range(Kernels))
-    if (Each.Code->isDeclaration() && !Each.Code->use_empty())
-      Pending.push_back(&Each);
-  // The budget goes to those that may do the most work, for the most calls.
-  stable_sort(Pending, [](const Kernel *A, const Kernel *B) {
-    return std::pair(A->Work, A->Code->getNumUses()) >
-           std::pair(B->Work, B->Code->getNumUses());
-  });
-  uint64_t Instructions = 0;
-  for (Kernel *Each : Pending) {
-    Each->IsFrugal = Instructions > MaxLavishInstructions && !Each->isSmall();
-    Each->generate(AM);
-    Instructions += Each->Instructions;
-  }
+  defineKernels();
   if (!HadHeap)
     makeHeapOptional(M);
   inlineSmallKernels();
@@ -342,4 +373,5 @@ void KernelWriter::finish() {
   }
   Kernels.clear();
   ByName.clear();
+  General.forget();
 }

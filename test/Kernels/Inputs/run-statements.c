@@ -5,7 +5,7 @@ enum { PAGE = 4096, MPROTECT = 226, EXIT = 93 };
 
 extern const struct {
   int (*entry)(long *symbols);
-  // The memory's size, then three lists, each after its length: symbols with a
+  // The sign bit of zeros if it does not count, the memory's size, then three lists, each after its length: symbols with a
   // flag for pointers, positions of stored pointers, and of guard pages.
   const long *numbers;
   const char *before, *after;
@@ -38,7 +38,7 @@ static void relocate(const long *stored, long sign) {
 
 void _start(void) {
   for (long trial = 0; trials[trial].entry; trial++) {
-    const long *numbers = trials[trial].numbers, size = numbers[0];
+    const long *numbers = trials[trial].numbers + 1, size = numbers[0];
     long symbols[256];
     for (long i = 0; i < size; i++)
       memory[i] = trials[trial].before[i];
@@ -47,9 +47,13 @@ void _start(void) {
     relocate(numbers + 2 + numbers[1], 1);
     trials[trial].entry(symbols);
     relocate(numbers + 2 + numbers[1], -1);
-    for (long i = 0; i < size; i++)
-      if (memory[i] != trials[trial].after[i])
+    for (long i = 0; i < size; i += 4) {
+      unsigned got, wanted;
+      __builtin_memcpy(&got, memory + i, 4);
+      __builtin_memcpy(&wanted, trials[trial].after + i, 4);
+      if (got != wanted && (got | wanted) != numbers[-1])
         system_call(EXIT, trial + 1, 0, 0);
+    }
   }
   system_call(EXIT, 0, 0, 0);
 }

@@ -8,6 +8,7 @@
 #include "llvm/IR/Verifier.h"
 #include "llvm/Passes/PassBuilder.h"
 #include "llvm/Support/CommandLine.h"
+#include "llvm/Support/Endian.h"
 #include "llvm/Support/Process.h"
 #include <sys/mman.h>
 
@@ -83,6 +84,14 @@ static Function &writeEntry(const Trial &Case, const Twine &Name, StringRef Cpu,
   return *F;
 }
 
+/// A zero of either type has a word with nothing but its sign.
+static uint32_t signToIgnore(const Trial &Case) {
+  bool Ignores = any_of(Case.Does.Statements, [](const Statement &S) {
+    return S.Permits.IgnoreZeroSign && S.Output.Type.IsFloat;
+  });
+  return Ignores ? 1U << 31 : 0;
+}
+
 static bool agrees(Trial &Case, int (*Entry)(int64_t *), Tally &Seen) {
   std::vector<uint8_t> &Expected = Case.State.Memory;
   size_t Size = Expected.size();
@@ -106,7 +115,12 @@ static bool agrees(Trial &Case, int (*Entry)(int64_t *), Tally &Seen) {
   Seen.Held += Holds;
   bool Agrees = Case.Tests.empty() ? Case.State.run(Case.Does)
                                    : Holds == Case.State.holds(Case.Tests);
-  Agrees &= !std::memcmp(Memory, Expected.data(), Size);
+  uint32_t Sign = signToIgnore(Case);
+  for (size_t Done = 0; Done < Size; Done += 4) {
+    uint32_t Got = support::endian::read32le(Memory + Done),
+             Wanted = support::endian::read32le(&Expected[Done]);
+    Agrees &= Got == Wanted || (Got | Wanted) == Sign;
+  }
   munmap(Memory, Size);
   return Agrees;
 }
@@ -121,7 +135,9 @@ static void addExpectations(std::vector<Trial> &Trials, Module &M) {
   PointerType *Pointer = PointerType::get(M.getContext(), 0);
   SmallVector<Constant *> Fields;
   for (auto [Position, Case] : enumerate(Trials)) {
-    std::vector<int64_t> Numbers{int64_t(Case.State.Memory.size())}, Symbols;
+    std::vector<int64_t> Numbers{signToIgnore(Case),
+                                 int64_t(Case.State.Memory.size())},
+        Symbols;
     for (auto [Number, Type] : enumerate(Case.Types))
       Symbols.insert(Symbols.end(),
                      {Case.State.Atoms[FirstSymbol + Number], !Type});
@@ -173,6 +189,8 @@ void chainfold::check(std::vector<Trial> &Trials, StringRef Cpu, Tally &Seen) {
       std::exit(1);
     for (Function &F : *M) {
       Seen.Kernels += F.getName().starts_with("chainfold.kernel");
+      if (F.getName().starts_with("chainfold.kernel.blocks"))
+        Seen.General += F.getNumUses();
       Seen.Tiled += any_of(instructions(F), [](Instruction &I) {
         return I.getType()->isVectorTy();
       });

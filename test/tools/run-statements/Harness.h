@@ -47,11 +47,13 @@ private:
 Trial randomMap(Dice &Random);
 Trial randomProducts(Dice &Random);
 Trial randomSum(Dice &Random);
+Trial randomGeneral(Dice &Random);
 Trial randomChain(Dice &Random);
 Trial randomScan(Dice &Random);
 
 struct Tally {
-  unsigned Failed = 0, Held = 0, Kernels = 0, Shuffling = 0, Tiled = 0;
+  unsigned Failed = 0, Held = 0, Kernels = 0, Shuffling = 0, Tiled = 0,
+           General = 0;
 };
 /// Compiles \p Trials into one module for \p Cpu, and runs them.
 void check(std::vector<Trial> &Trials, llvm::StringRef Cpu, Tally &Seen);

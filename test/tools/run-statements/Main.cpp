@@ -8,8 +8,9 @@
 using namespace llvm;
 using namespace chainfold;
 
-static cl::opt<std::string> Kind(cl::Positional, cl::Required,
-                                 cl::desc("maps|products|sums|chains|scans"));
+static cl::opt<std::string>
+    Kind(cl::Positional, cl::Required,
+         cl::desc("maps|products|sums|general|chains|scans"));
 static cl::opt<std::string> Cpu("cpu", cl::desc("By default, the host's"));
 static cl::opt<unsigned> Seed("seed", cl::init(1)),
     Count("count", cl::init(50));
@@ -21,11 +22,12 @@ int main(int Argc, char **Argv) {
   InitializeAllTargetMCs();
   InitializeNativeTargetAsmPrinter();
   InitializeNativeTargetAsmParser();
-  auto *Make = Kind == "maps"     ? randomMap
-               : Kind == "sums"   ? randomSum
-               : Kind == "chains" ? randomChain
-               : Kind == "scans"  ? randomScan
-                                  : randomProducts;
+  auto *Make = Kind == "maps"      ? randomMap
+               : Kind == "sums"    ? randomSum
+               : Kind == "general" ? randomGeneral
+               : Kind == "chains"  ? randomChain
+               : Kind == "scans"   ? randomScan
+                                   : randomProducts;
   std::vector<Trial> Trials;
   for (unsigned Number : seq(Count.getValue())) {
     Dice Random(Seed + Number);
@@ -35,6 +37,6 @@ int main(int Argc, char **Argv) {
   check(Trials, Cpu, Seen);
   outs() << Seen.Failed << " failed, " << Seen.Held << " held, " << Seen.Kernels
          << " kernels, " << Seen.Shuffling << " shuffling, " << Seen.Tiled
-         << " tiled\n";
+         << " tiled, " << Seen.General << " general\n";
   return Seen.Failed != 0;
 }

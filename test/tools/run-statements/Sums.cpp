@@ -21,6 +21,7 @@ public:
   explicit SumMaker(Dice &Random);
 
   Trial makeSum();
+  Trial makeGeneral();
   Trial makeChain();
 
 private:
@@ -278,9 +279,58 @@ Trial SumMaker::makeSum() {
                : Random.oneIn(3) ? read(Indices.back())
                                  : Expr::load(S.Output);
   S.Value = finish(S, addSum(S, Start));
-  // Zeros may have either sign, which this hides.
-  if (Permits.IgnoreZeroSign && Type.IsFloat && !S.Value.is(Op::Sum))
-    S.Value = S.Value + read(Indices.front());
+  Case.Does.Statements.push_back(S);
+  return Case;
+}
+
+/// A real product of run-time sizes, with the starts and endings of BLAS.
+Trial SumMaker::makeGeneral() {
+  OneInIsSymbol = 1;
+  IsPlain = IsLarge || !Random.oneIn(3);
+  Stored = Type = ElementType::real(Random.among({32, 64}));
+  std::array<int64_t, 3> Sizes{pickExtent(), pickExtent(), pickExtent()};
+  if (IsLarge)
+    Sizes = Random.among<std::array<int64_t, 3>>(
+        {{21, 197, 260}, {3, 211, 170}, {9, 20, 2000}});
+  else if (Random.oneIn(2))
+    Sizes = {Random.between(1, 8), Random.between(1, 55),
+             Random.between(1, 55)};
+  Random.shuffle(Sizes);
+  Statement S{{addRange(Sizes[0]), addRange(Sizes[1])}, {}, {}, Permits};
+  Range Depth = addRange(Sizes[2]);
+  SmallVector<AtomId> Indices{0, 1}, Left{0, Depth.Index},
+      Right{1, Depth.Index};
+  if (!IsLarge && Random.oneIn(6)) {
+    S.Ranges.push_back(addRange(2));
+    Indices.push_back(S.Ranges.back().Index);
+    Left.push_back(Indices.back());
+  }
+  S.Output = addArray(Indices, Type);
+  auto Scaled = [&](const Expr &Value, int64_t OneIn) {
+    return !Random.oneIn(OneIn) ? Value
+           : Random.oneIn(4)    ? Expr::apply(Op::Negate, {Value})
+                                : addScalar() * Value;
+  };
+  Access Same = S.Output;
+  if (!Same.Row)
+    Same.Buffer = Case.addPointer(Case.State.Atoms[Same.Buffer]);
+  auto Other = [&] {
+    return Random.oneIn(3) ? read(AtomId(Random.between(0, 1)))
+                           : Expr::load(Same);
+  };
+  Expr Term = Scaled(read(Left), 4);
+  Term = Term * Scaled(read(Right), 4);
+  Expr Partial = Expr::partial(Type);
+  bool Starts = Random.oneIn(3);
+  Expr Start = Starts ? Scaled(Other(), 3) : Expr::whole(0, Type);
+  S.Value = Scaled(Expr::sum({Depth}, Start,
+                             Random.oneIn(6) ? Partial - Term : Partial + Term),
+                   2);
+  if (!Starts && !Random.oneIn(3))
+    S.Value = S.Value + Scaled(Other(), 2);
+  if (Random.oneIn(8))
+    S.Value =
+        Expr::opaque("llvm.maxnum", Type, {S.Value, Expr::whole(1, Type)});
   Case.Does.Statements.push_back(S);
   return Case;
 }
@@ -316,6 +366,10 @@ Trial SumMaker::makeChain() {
 }
 
 Trial chainfold::randomSum(Dice &Random) { return SumMaker(Random).makeSum(); }
+
+Trial chainfold::randomGeneral(Dice &Random) {
+  return SumMaker(Random).makeGeneral();
+}
 
 Trial chainfold::randomChain(Dice &Random) {
   return SumMaker(Random).makeChain();

@@ -22,7 +22,13 @@ struct KernelTarget {
   bool MayAllocate = false;
   /// Whether only old CPUs run it, so that size counts for more than speed.
   bool IsCompact = false;
+  /// If set, writes a batch whose products turn out not to be tiny.
+  llvm::function_ref<void(Emitter &)> WriteLarger = nullptr;
 };
+
+/// Whether \p S is a batch of products of run-time sizes, which may be tiny,
+/// and whose operands all differ from pass to pass.
+bool isBatchOfProducts(const Statement &S);
 
 /// For which sizes writeProduct beats LLVM's loops. Nothing if for none, or if
 /// it would decline.

@@ -31,8 +31,7 @@ public:
   void load(llvm::MutableArrayRef<Piece> Wanted);
   void store(llvm::ArrayRef<Piece> Parts);
 
-  /// Asks for the line that lies \p Ahead bytes after \p Element. That is only
-  /// a hint, which is harmless at any address.
+  /// Asks for the line that lies \p Ahead bytes after \p Element.
   void prefetch(Cell Element, int64_t Ahead);
 
 private:

@@ -17,6 +17,11 @@ namespace chainfold {
 constexpr int64_t LineBytes = 64;
 /// The first address from \p Pointer on at which a cache line starts.
 llvm::Value *alignToLine(llvm::IRBuilderBase &Builder, llvm::Value *Pointer);
+/// Only a hint, which is harmless at any address.
+void prefetchLine(llvm::IRBuilderBase &Builder, llvm::Value *Line);
+/// A variable of the builder's function.
+llvm::AllocaInst *createVariable(llvm::IRBuilderBase &Builder, uint64_t Bytes,
+                                 llvm::Align Start);
 
 /// What spare lanes must hold while \p S is computed.
 Padding choosePadding(const Statement &S);
@@ -32,9 +37,6 @@ public:
   AtomId addSymbol(llvm::Value *V);
   /// The same indices as \p Values, between two new symbols.
   Range addRange(AtomId Index, Interval Values);
-
-  /// A variable of the kernel's function.
-  llvm::AllocaInst *createVariable(uint64_t Bytes, llvm::Align Start) const;
 
   Emitter &Emit;
   llvm::IRBuilderBase &Builder;

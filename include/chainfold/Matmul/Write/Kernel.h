@@ -3,13 +3,9 @@
 #ifndef CHAINFOLD_MATMUL_WRITE_KERNEL_H
 #define CHAINFOLD_MATMUL_WRITE_KERNEL_H
 
-#include "chainfold/Matmul/Kernels/Products.h"
-#include "chainfold/Matmul/Write/Helpers.h"
+#include "chainfold/Matmul/Write/GeneralWriter.h"
 
 namespace chainfold {
-
-KernelTarget targetOf(llvm::Function &F, const Heritage &From,
-                      llvm::FunctionAnalysisManager &AM);
 
 /// A function whose parameters are the symbols of a program, in order.
 struct Kernel {
@@ -22,9 +18,13 @@ struct Kernel {
   bool isOneStatement() const {
     return Does.Statements.size() == 1 && Does.Temporaries.empty();
   }
+  /// The program as the general product, if it has that form and would gain
+  /// little by code of its own.
+  std::optional<GeneralProduct>
+  readGeneral(llvm::FunctionAnalysisManager &AM) const;
   /// Defines the function, with a version for each kind of CPU if that pays.
   /// Returns false if it has to be split into its statements.
-  bool generate(llvm::FunctionAnalysisManager &AM);
+  bool generate(GeneralWriter &General, llvm::FunctionAnalysisManager &AM);
 
   Program Does;
   Heritage From;
@@ -41,6 +41,9 @@ struct Kernel {
   uint64_t Instructions = 0;
   /// Whether it only calls others.
   bool Forwards = false;
+
+private:
+  Program exactly(const KernelTarget &Own) const;
 };
 
 } // namespace chainfold

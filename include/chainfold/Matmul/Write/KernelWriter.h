@@ -14,7 +14,8 @@ namespace chainfold {
 /// have been substituted; a constant scalar may still be a Symbol node.
 class KernelWriter {
 public:
-  explicit KernelWriter(llvm::FunctionAnalysisManager &AM) : AM(AM) {}
+  explicit KernelWriter(llvm::FunctionAnalysisManager &AM)
+      : AM(AM), General(AM) {}
 
   /// For which sizes a kernel for \p S, with the cost of its call and its
   /// tests, beats the loops that LLVM would make of it in \p Caller. Nothing if
@@ -46,10 +47,13 @@ private:
   Kernel &kernelFor(Program Does, llvm::ArrayRef<llvm::Type *> Types,
                     const Heritage &From);
   void split(Kernel &Whole);
+  bool generalize(Kernel &Each);
+  void defineKernels();
   void share(Integer MaxKept, size_t MinMembers);
   void inlineSmallKernels();
 
   llvm::FunctionAnalysisManager &AM;
+  GeneralWriter General;
   std::vector<std::unique_ptr<Kernel>> Kernels;
   std::map<std::string, Kernel *> ByName;
 };
