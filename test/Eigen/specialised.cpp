@@ -108,8 +108,9 @@ int main() {
   Faults += check<Doubles>(Twice) + check<DependsOnSize>(Twice);
   Faults += check<Counts>(Usual) + check<Faithful>(Usual);
   Faults += countFaults<Matrix<short, 7, 7>>(7, 5, Lazily, Usual);
+  // Eigen also multiplies the sum by one.
   Faults += countFaults<Matrix<char, Dynamic, Dynamic>>(
       33, 0, [](auto &C, auto &A, auto &B) { C.noalias() = A * B; },
-      [](int I, int K, int J) { return left(I, K) + right(K, J); });
+      [](int I, int K, int J) { return left(I, K) + right(K, J) + (K == 0); });
   return Faults != 0 || Calls != 1;
 }
