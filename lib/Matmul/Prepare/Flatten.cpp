@@ -15,9 +15,17 @@ using namespace chainfold;
 
 static constexpr unsigned MaxInlinedCalls = 400;
 
+bool chainfold::hasAtMost(const Function &F, unsigned Instructions) {
+  for (const BasicBlock &Block : F)
+    for (const Instruction &I : Block)
+      if (!I.isDebugOrPseudoInst() && !Instructions--)
+        return false;
+  return true;
+}
+
 bool chainfold::isAccessorCall(CallBase &Call) {
   return Environment::maySeeThrough(Call) && !Call.doesNotReturn() &&
-         Call.getCalledFunction()->getInstructionCount() <= MaxAccessorSize;
+         hasAtMost(*Call.getCalledFunction(), MaxAccessorSize);
 }
 
 SmallVector<CallBase *> chainfold::callsOf(Function &F) {

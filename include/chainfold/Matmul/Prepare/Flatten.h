@@ -15,6 +15,8 @@ void runPass(PassT Pass, llvm::Function &F, llvm::FunctionAnalysisManager &AM) {
 
 /// In instructions.
 constexpr unsigned MaxAccessorSize = 100, MaxHelperSize = 400;
+/// Takes no longer for a function that is far above \p Instructions.
+bool hasAtMost(const llvm::Function &F, unsigned Instructions);
 
 /// Whether the callee is small, and does not ask to be left out of line.
 bool isAccessorCall(llvm::CallBase &Call);

@@ -68,6 +68,12 @@ bool chainfold::isMultiplyAdd(const Instruction &I) {
          isAdded(&I) && !isSubscript(&I);
 }
 
+bool chainfold::mayBeElementAddress(const Value *Pointer) {
+  const auto *Element = dyn_cast<GetElementPtrInst>(Pointer);
+  return Element ? !Element->hasAllConstantIndices()
+                 : isa<PHINode, CallBase>(Pointer);
+}
+
 bool chainfold::mayMoveElement(const Instruction &I) {
   if (const auto *Copy = dyn_cast<MemCpyInst>(&I))
     return isa<GetElementPtrInst>(Copy->getRawDest()) &&
@@ -76,10 +82,7 @@ bool chainfold::mayMoveElement(const Instruction &I) {
   const auto *Store = dyn_cast<StoreInst>(&I);
   if (!Store || Store->getValueOperand()->getType()->isPointerTy())
     return false;
-  const Value *Target = Store->getPointerOperand();
-  const auto *Element = dyn_cast<GetElementPtrInst>(Target);
-  return (Element ? !Element->hasAllConstantIndices()
-                  : isa<PHINode, CallBase>(Target)) &&
+  return mayBeElementAddress(Store->getPointerOperand()) &&
          mayBeElement(Store->getValueOperand(), 1);
 }
 

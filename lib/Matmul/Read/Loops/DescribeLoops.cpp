@@ -40,11 +40,14 @@ struct Traits {
   bool IsHidden = false;
   /// Whether it has calls that it would not.
   bool IsOpaque = false;
-  unsigned Height = 0, ElementStores = 0;
+  unsigned Height = 0, ElementLoads = 0, ElementStores = 0;
 
   /// A permutation stores one integer, which counts twice, or two real parts.
-  /// Reading a nest with more takes long, and finds nothing.
-  bool mayCopy() const { return mayLink() && ElementStores <= 2; }
+  /// Reading a nest with more, or with a stencil's loads, takes long and finds
+  /// nothing.
+  bool mayCopy() const {
+    return mayLink() && ElementStores <= 2 && ElementLoads <= 6;
+  }
   /// The cases of a switch, such as pixel formats, would each be a version.
   bool mayLink() const { return !IsOpaque && !Switches; }
 };
@@ -103,6 +106,9 @@ void LoopReader::addTraits(BasicBlock &Block, unsigned Level,
         isa<StoreInst>(I) && Level && !isa<AllocaInst>(I.getOperand(1))
             ? 1 + I.getOperand(0)->getType()->isIntegerTy()
             : 0;
+    Found.ElementLoads += Level && isa<LoadInst>(I) &&
+                          !I.getType()->isPointerTy() &&
+                          mayBeElementAddress(I.getOperand(0));
     Found.Divides |= I.isIntDivRem();
     auto *Call = dyn_cast<CallBase>(&I);
     if (!Call || isa<IntrinsicInst>(Call) || isDeadEnd(&Block))
@@ -329,8 +335,7 @@ void LoopReader::describeProducts(Function &F) {
 }
 
 void LoopReader::describeHelper(Function &Helper, unsigned CallDepth) {
-  if (Helper.getInstructionCount() > MaxHelperSize ||
-      !Helpers.insert(&Helper).second ||
+  if (!hasAtMost(Helper, MaxHelperSize) || !Helpers.insert(&Helper).second ||
       AM.getResult<LoopAnalysis>(Helper).getTopLevelLoops().size() >
           MaxHelperNests)
     return;
@@ -397,8 +402,7 @@ void LoopReader::describeLinks(Module &M,
       for (CallBase *Call : callsOf(*Steps[Next]))
         if (Function *Caller = Call->getCaller();
             (!CallDepth || around(*Caller).maySeeThrough(*Call)) &&
-            Hosts.insert(Caller) &&
-            Caller->getInstructionCount() <= MaxHelperSize)
+            Hosts.insert(Caller) && hasAtMost(*Caller, MaxHelperSize))
           Steps.insert(Caller);
 
   for (Function *F : to_vector(make_pointer_range(M))) {
@@ -440,8 +444,12 @@ void LoopReader::describeLinks(Module &M,
     // A nest links only with steps in the same loop.
     auto IsBesideStep = [&](const Loop &L, const Traits &Has) {
       const Loop *Outer = L.getParentLoop();
-      if (!Has.mayLink() || !Outer)
-        return Has.mayLink();
+      // Without a product, a fill has nothing to give.
+      if (!Has.mayLink() || (!Hosts.contains(F) && !Has.ElementLoads &&
+                             !Has.IsHidden && !Has.MovesElements))
+        return false;
+      if (!Outer)
+        return true;
       LoopInfo &LI = AM.getResult<LoopAnalysis>(*L.getHeader()->getParent());
       return any_of(Outer->blocks(), [&](BasicBlock *Block) {
         return LI.getLoopFor(Block) == Outer &&
@@ -471,7 +479,7 @@ bool LoopReader::run(Module &M) {
     if (!Has.MovesElements)
       continue;
     Movers.insert(&F);
-    if (F.getInstructionCount() <= MaxHelperSize)
+    if (hasAtMost(F, MaxHelperSize))
       for (CallBase *Call : callsOf(F))
         if (any_of(ownersOf(*Call), mayBeTemporary))
           Staging.insert(Call->getCaller());
@@ -479,7 +487,7 @@ bool LoopReader::run(Module &M) {
   // The multiplication may be in an operator, or in a dot product.
   for (unsigned CallDepth = 0; CallDepth < MaxCallDepth; ++CallDepth)
     for (Function *F : std::exchange(Multiplying, {}))
-      if (F->getInstructionCount() <= MaxAccessorSize && Seen.insert(F).second)
+      if (hasAtMost(*F, MaxAccessorSize) && Seen.insert(F).second)
         for (CallBase *Call : callsOf(*F)) {
           Candidates.insert(Call->getCaller());
           Multiplying.push_back(Call->getCaller());

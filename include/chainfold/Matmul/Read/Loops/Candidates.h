@@ -16,6 +16,9 @@ namespace chainfold {
 bool isMultiplyAdd(const llvm::Instruction &I);
 /// Whether both factors of the multiplication \p I come from memory.
 bool multipliesElements(const llvm::Instruction &I);
+/// Whether \p Pointer may move with a loop, unlike that of a variable or
+/// member.
+bool mayBeElementAddress(const llvm::Value *Pointer);
 /// Whether \p I stores a number that comes from memory with little change.
 bool mayMoveElement(const llvm::Instruction &I);
 bool isLongCopy(const llvm::Instruction &I);
