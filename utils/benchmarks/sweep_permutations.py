@@ -29,38 +29,48 @@ def parse_shape(text: str) -> Shape:
     return [int(extent) for extent in extents.split("x")], [int(place) for place in order]
 
 
-def write_loops(shapes: list[Shape], constant: bool) -> str:
-    """Return C with a function for each shape. Every other one follows the output's order."""
+def write_loops(number: int, shape: Shape, constant: bool) -> str:
+    """Return C for one shape. Every other one follows the output's order."""
 
     def position(order: list[int]) -> str:
         return f"({position(order[:-1])}) * n{order[-1]} + i{order[-1]}" if order else "0L"
 
-    lines, cases = [], []
+    extents, order = shape
+    given = list(range(len(order)))
+    lines = ["void LOOPS(const int *n, const ELEMENT *in, ELEMENT *out) {"]
+    lines += [f"  int n{d} = {extents[d] if constant else f'n[{d}]'};" for d in given]
+    for d in order if number % 2 else given:
+        lines.append(f"  for (int i{d} = 0; i{d} < n{d}; i{d}++)")
+    return "\n".join([*lines, f"    out[{position(order)}] = in[{position(given)}];\n}}"])
+
+
+def write_table(build: str, shapes: list[Shape]) -> str:
+    """Return the list of cases that permutations.cpp runs."""
+    lines = [f"void {build}{number}();" for number in range(len(shapes))]
+    lines.append("const struct { int rank, extents[6], order[6]; void (*loops)(); }")
+    lines.append(f"{build}_cases[] = {{")
     for number, (extents, order) in enumerate(shapes):
-        given = list(range(len(order)))
-        lines.append(f"static void f{number}(const int *n, const ELEMENT *in, ELEMENT *out) {{")
-        lines += [f"  int n{d} = {extents[d] if constant else f'n[{d}]'};" for d in given]
-        for d in order if number % 2 else given:
-            lines.append(f"  for (int i{d} = 0; i{d} < n{d}; i{d}++)")
-        lines.append(f"    out[{position(order)}] = in[{position(given)}];\n}}")
-        cases.append(
-            f"{{{len(order)}, {{{str(extents)[1:-1]}}}, {{{str(order)[1:-1]}}}, f{number}}}"
-        )
-    fields = (
-        "int rank, extents[6], order[6]; void (*loops)(const int *, const ELEMENT *, ELEMENT *);"
-    )
-    return "\n".join(
-        [*lines, f"const struct {{ {fields} }} CASES[] = {{{', '.join(cases)}, {{0}}}};"]
-    )
+        lists = ", ".join(f"{{{str(each)[1:-1]}}}" for each in (extents, order))
+        lines.append(f"  {{{len(order)}, {lists}, {build}{number}}},")
+    return "\n".join([*lines, "  {0}};"])
 
 
-def build(tools: Toolchain, flags: list[str], loops: str, folder: Path) -> Path:
+def build(
+    tools: Toolchain, flags: list[str], shapes: list[Shape], constant: bool, folder: Path
+) -> Path:
+    """Each shape has a file of its own, since the kernels of one file share a budget."""
     objects = []
+
+    def compile_c(name: str, text: str, extra: list[str]) -> None:
+        objects.append(folder / f"{name}.o")
+        options = [*flags, *extra, f"-DLOOPS={name}", "-o", str(objects[-1])]
+        run([tools.tool("clang"), *options, "-c", "-xc", "-"], text)
+
     builds: dict[str, list[str]] = {"stock": [], "plugin": tools.clang_flags()}
     for name, extra in builds.items():
-        objects.append(folder / f"{name}.o")
-        options = [*flags, *extra, f"-DCASES={name}_cases", "-o", str(objects[-1])]
-        run([tools.tool("clang"), *options, "-c", "-xc", "-"], loops)
+        compile_c(name, write_table(name, shapes), [])
+        for number, shape in enumerate(shapes):
+            compile_c(f"{name}{number}", write_loops(number, shape, constant), extra)
     source, program = ROOT / "utils/benchmarks/programs/permutations.cpp", folder / "permutations"
     eigen = ["-DNDEBUG", "-isystem", "/usr/include/eigen3"]
     run([tools.tool("clang++"), *flags, *eigen, source, *objects, "-o", program])
@@ -72,11 +82,11 @@ def main() -> None:
     Toolchain.add_arguments(parser)
     parser.add_argument("--flags", default="-O3 -march=native")
     parser.add_argument("--element", default="float")
-    parser.add_argument("--elements", default="32768 262144 16777216", help="the arrays' sizes")
+    parser.add_argument("--elements", default="4096 32768 262144 16777216", help="the arrays' sizes")
     parser.add_argument("--count", type=int, default=15, help="shapes of each size, ranks 2 to 6")
     parser.add_argument("--shapes", help="in place of random ones, such as '3x3:10 8x3x50:021'")
     parser.add_argument("--constant", action="store_true", help="let the compiler know the extents")
-    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--rounds", type=int, default=1)
     parser.add_argument("--seed", type=int, default=1)
     options = parser.parse_args()
     rng = random.Random(options.seed)
@@ -91,9 +101,10 @@ def main() -> None:
         }
 
     with tempfile.TemporaryDirectory() as folder:
-        loops = write_loops([shape for row in rows.values() for shape in row], options.constant)
+        shapes = [shape for row in rows.values() for shape in row]
         flags = [*options.flags.split(), f"-DELEMENT={options.element}"]
-        program = build(Toolchain.from_arguments(options), flags, loops, Path(folder))
+        tools = Toolchain.from_arguments(options)
+        program = build(tools, flags, shapes, options.constant, Path(folder))
         outputs = interleave({"all": [program]}, options.rounds)["all"]
 
     def ratio(line: int, peer: int) -> float:

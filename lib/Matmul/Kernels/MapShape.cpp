@@ -196,7 +196,7 @@ RangeList MapShape::outerRanges(ArrayRef<AtomId> Taken) const {
            [&](const Range &Each) { return is_contained(Taken, Each.Index); });
   while (!Left.empty()) {
     size_t Next =
-        nearestIn(Source && Ordered.size() % 2 ? *Source : S.Output, Left);
+        nearestIn(Source && Ordered.size() % 2 == 0 ? *Source : S.Output, Left);
     Ordered.insert(Ordered.begin(), Left[Next]);
     Left.erase(Left.begin() + Next);
   }

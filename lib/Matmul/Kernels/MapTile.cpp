@@ -17,6 +17,8 @@ using namespace chainfold;
 
 /// Shuffles within this many bytes are the cheapest on every target.
 static constexpr unsigned BlockBytes = 16;
+/// Of the rows that are addressed from one pointer.
+static constexpr unsigned RowsPerBase = 4;
 
 namespace {
 /// The steps from the tile's corner, for each side.
@@ -118,11 +120,23 @@ Vectors TileWriter::addresses(const Access &Place, const Runs &Layout) {
     }
   }
   Value *Base = Place.Row ? nullptr : Emit.address(Corner);
+  std::optional<Polynomial> RowStride;
+  for (auto [Steps, Stride, Each] : zip(Layout.RunSteps, Strides, Sides))
+    if (Steps && int(Each.Count) == Layout.Count && Base &&
+        !Stride.asConstant())
+      RowStride = Stride;
   Vectors Starts(Layout.Count);
   for (const Point &P : Points) {
     Value *&Start = Starts[Layout.runOf(P)];
     if (Start || Layout.cellOf(P))
       continue;
+    // An offset for each row would take more registers than there are.
+    if (auto Run = unsigned(Layout.runOf(P)); Run && RowStride) {
+      unsigned Back = Run % RowsPerBase ? Run % RowsPerBase : RowsPerBase;
+      Start = Builder.CreatePtrAdd(Starts[Run - Back],
+                                   Emit.polynomial(*RowStride * Back));
+      continue;
+    }
     Polynomial Offset;
     Access Moved = Corner;
     for (auto [Steps, Stride, Each] : zip(P, Strides, Sides)) {
@@ -209,6 +223,7 @@ Vectors TileWriter::read(const Expr &Leaf) {
   for (Value *Start : addresses(Place, Layout)) {
     Value *Run = Builder.CreateAlignedLoad(
         FixedVectorType::get(Lane, Layout.Length * Lanes), Start, Align());
+
     Loaded.push_back(Leaf.is(Op::Load) ? Run : Emit.operation(Leaf, Run));
   }
 
@@ -322,6 +337,7 @@ TileResult TileWriter::compute() {
       Run = shuffle(Real, Builder.CreateExtractValue(Run, 1),
                     createInterleaveMask(Written.Length, 2), 1);
     }
+
     Result.push_back({Start, Run});
   }
   return Result;

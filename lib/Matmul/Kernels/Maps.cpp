@@ -21,6 +21,11 @@ static constexpr unsigned MaxInterleaved = 4, MaxInterleavedNarrow = 7;
 static constexpr unsigned MaxTiledNodes = 48;
 /// With fewer elements, a call and its tests cost what a kernel gains.
 static constexpr Integer MinElements = 256;
+/// Longer rows move as fast in any order, and by any vectorised loop.
+static constexpr Integer MaxRowBytes = 512;
+/// Rows start anywhere, so that a wider vector would always span two cache
+/// lines.
+static constexpr unsigned MaxRowVectorBytes = 32;
 
 static std::optional<MapShape> shapeOf(const Statement &S,
                                        const KernelTarget &Target) {
@@ -66,6 +71,41 @@ static bool interleaves(const MapShape &Shape, const Access &Place,
          !(Place.Row && Place.Row->mentions(Long));
 }
 
+namespace {
+/// A strip along Long whose tiles hold the Count values of Short.
+struct Interleaving {
+  AtomId Short, Long;
+  unsigned Count;
+};
+} // namespace
+
+/// The forms that \p Shape has for sure, or for some sizes.
+static SmallVector<Interleaving> interleavingsOf(const MapShape &Shape) {
+  SmallVector<Interleaving> Found;
+  auto Consider = [&](const Access &Place, AtomId Short, AtomId Long) {
+    const Polynomial &Extent = Shape.rangeOf(Short).End;
+    if (!interleaves(Shape, Place, Short, Long))
+      return;
+    for (unsigned Count : seq_inclusive(
+             1U, Shape.Widest < 4 ? MaxInterleavedNarrow : MaxInterleaved))
+      if (Extent == Count ||
+          (Extent.asAtom() && Shape.Across && Count <= MaxInterleaved))
+        Found.push_back({Short, Long, Count});
+  };
+  if (Shape.Across) {
+    Consider(Shape.S.Output, Shape.Along, *Shape.Across);
+    Consider(*Shape.Source, *Shape.Across, Shape.Along);
+  } else if (Shape.S.Ranges.size() > 1) {
+    AtomId Long = Shape.S.Ranges.end()[-2].Index;
+    if (all_of(Shape.Reads, [&](const Access &Read) {
+          return !Read.indices()[Long] || Shape.isUnit(Read, Long) ||
+                 interleaves(Shape, Read, Shape.Along, Long);
+        }))
+      Consider(Shape.S.Output, Shape.Along, Long);
+  }
+  return Found;
+}
+
 std::optional<Conditions> chainfold::whenMapPays(const Statement &S,
                                                  const KernelTarget &Target) {
   std::optional<MapShape> Shape = shapeOf(S, Target);
@@ -73,14 +113,19 @@ std::optional<Conditions> chainfold::whenMapPays(const Statement &S,
     return std::nullopt;
   Conditions Pays{{elementsOf(S) - MinElements}, {}, {}, {}, {}};
   const Polynomial &Length = Shape->rangeOf(Shape->Along).End;
+  auto Inner = find_if(reverse(S.Ranges),
+                       [](const Range &Each) { return Each.extent() != 1; });
   if (Shape->Across) {
-    // With an extent of one, LLVM's loops may be a vectorised copy.
-    Pays.NotNegative.push_back(Length - 2);
-    Pays.NotNegative.push_back(Shape->rangeOf(*Shape->Across).End - 2);
+    // With an extent of one, LLVM's loops may be a vectorised copy. They are
+    // not if that is their innermost.
+    for (AtomId Index : {Shape->Along, *Shape->Across})
+      if (Index != Inner->Index || Shape->S.Ranges.size() > 2 ||
+          none_of(interleavingsOf(*Shape), [&](const Interleaving &Form) {
+            return Form.Short == Index;
+          }))
+        Pays.NotNegative.push_back(Shape->rangeOf(Index).End - 2);
   } else {
     // LLVM vectorises a loop that streams through every array.
-    auto Inner = find_if(reverse(S.Ranges),
-                         [](const Range &Each) { return Each.extent() != 1; });
     bool Streams =
         magnitude(S.Output.stride(Inner->Index).asConstant().value_or(0)) ==
         S.Output.Type.bytes();
@@ -90,6 +135,9 @@ std::optional<Conditions> chainfold::whenMapPays(const Statement &S,
     if ((Streams || Inner->Index == Shape->Along) && !IsPermuted)
       return std::nullopt;
     Pays.NotNegative.push_back(Length - 2);
+    if (Streams)
+      Pays.NotNegative.push_back(MaxRowBytes -
+                                 Length * Shape->cellBytes(S.Output));
   }
   return Pays.simplify() ? std::optional(Pays) : std::nullopt;
 }
@@ -128,47 +176,14 @@ static SmallVector<unsigned> widthsFor(const Polynomial &Length,
   return Widths;
 }
 
-namespace {
-/// A strip along Long whose tiles hold the Count values of Short.
-struct Interleaving {
-  AtomId Short, Long;
-  unsigned Count;
-};
-} // namespace
-
-/// The forms that \p Shape has for sure, or for some sizes.
-static SmallVector<Interleaving> interleavingsOf(const MapShape &Shape) {
-  SmallVector<Interleaving> Found;
-  auto Consider = [&](const Access &Place, AtomId Short, AtomId Long) {
-    const Polynomial &Extent = Shape.rangeOf(Short).End;
-    if (!interleaves(Shape, Place, Short, Long))
-      return;
-    for (unsigned Count : seq_inclusive(
-             2U, Shape.Widest < 4 ? MaxInterleavedNarrow : MaxInterleaved))
-      if (Extent == Count ||
-          (Extent.asAtom() && Shape.Across && Count <= MaxInterleaved))
-        Found.push_back({Short, Long, Count});
-  };
-  if (Shape.Across) {
-    Consider(Shape.S.Output, Shape.Along, *Shape.Across);
-    Consider(*Shape.Source, *Shape.Across, Shape.Along);
-  } else if (Shape.S.Ranges.size() > 1) {
-    AtomId Long = Shape.S.Ranges.end()[-2].Index;
-    if (all_of(Shape.Reads, [&](const Access &Read) {
-          return !Read.indices()[Long] || Shape.isUnit(Read, Long) ||
-                 interleaves(Shape, Read, Shape.Along, Long);
-        }))
-      Consider(Shape.S.Output, Shape.Along, Long);
-  }
-  return Found;
-}
-
 static void writeLoops(const MapShape &Shape, ArrayRef<Interleaving> Forms,
                        const KernelTarget &Target, Emitter &Emit) {
   unsigned Lanes = lanesOf(Shape, Target);
   if (Forms.empty()) {
     if (Shape.Across)
       return writeTransposed(Shape, Lanes, Target, Emit);
+    if (Shape.S.Ranges.size() > 1)
+      Lanes = std::min(Lanes, std::max(MaxRowVectorBytes / Shape.Widest, 1U));
     return writeStrips(
         Shape, Shape.Along, {},
         widthsFor(Shape.rangeOf(Shape.Along).End, Lanes, Target.IsCompact),

@@ -3,9 +3,10 @@
 // sweep_permutations.py writes the loops and defines ELEMENT.
 
 #include <algorithm>
-#include <chrono>
+#include <array>
 #include <cstdio>
 #include <cstring>
+#include <ctime>
 #include <unsupported/Eigen/CXX11/Tensor>
 #include <vector>
 
@@ -36,20 +37,23 @@ static void shuffle(const Case &each, const ELEMENT *in, ELEMENT *out) {
       Eigen::TensorMap<const Tensor>(in, from).shuffle(order);
 }
 
-template <typename Work> static void measure(size_t elements, Work work) {
-  size_t repeats = 1 + 200000 / (elements + 50);
-  double best = 1e30;
-  for (int round = 0; round < (elements < 4000000 ? 9 : 2); round++) {
-    auto start = std::chrono::steady_clock::now();
-    for (size_t repeat = 0; repeat < repeats; repeat++) {
-      work();
-      asm volatile("" ::: "memory");
-    }
-    std::chrono::duration<double, std::nano> spent =
-        std::chrono::steady_clock::now() - start;
-    best = std::min(best, spent.count() / double(repeats));
+/// The thread's own time leaves out what other programs take.
+static double nanoseconds() {
+  timespec now;
+  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
+  return double(now.tv_sec) * 1e9 + double(now.tv_nsec);
+}
+
+template <typename Work> static double measure(size_t elements, Work work) {
+  size_t repeats = 1 + 1000000 / (elements + 20);
+  if (repeats > 1)
+    work();
+  double start = nanoseconds();
+  for (size_t repeat = 0; repeat < repeats; repeat++) {
+    work();
+    asm volatile("" ::: "memory");
   }
-  std::printf("%.2f ", best);
+  return (nanoseconds() - start) / double(repeats);
 }
 
 int main() {
@@ -60,19 +64,28 @@ int main() {
       size *= each.extents[place];
     std::vector<ELEMENT> in(size), out(size), expected(size);
     for (size_t position = 0; position < size; position++)
-      in[position] = ELEMENT(position % 251);
+      in[position] = static_cast<ELEMENT>(position % 251);
     each.loops(each.extents, in.data(), expected.data());
     plugin_cases[number].loops(each.extents, in.data(), out.data());
     if (out != expected)
       return std::fprintf(stderr, "case %zu differs\n", number), 1;
-    for (const Case *cases : {stock_cases, plugin_cases})
-      measure(size, [&] {
+    auto loops = [&](const Case *cases) {
+      return measure(size, [&] {
         cases[number].loops(each.extents, in.data(), out.data());
       });
-    measure(size, [&] {
-      std::memcpy(out.data(), in.data(), size * sizeof(ELEMENT));
-    });
-    measure(size, [&] { shuffle<2>(each, in.data(), out.data()); });
-    std::printf("\n");
+    };
+    std::array<double, 4> best = {1e30, 1e30, 1e30, 1e30};
+    for (int round = 0; round < (size < 4000000 ? 7 : 3); round++) {
+      std::array<double, 4> times = {
+          loops(stock_cases), loops(plugin_cases),
+          measure(size,
+                  [&] {
+                    std::memcpy(out.data(), in.data(), size * sizeof(ELEMENT));
+                  }),
+          measure(size, [&] { shuffle<2>(each, in.data(), out.data()); })};
+      for (size_t way = 0; way < best.size(); way++)
+        best[way] = std::min(best[way], times[way]);
+    }
+    std::printf("%.2f %.2f %.2f %.2f\n", best[0], best[1], best[2], best[3]);
   }
 }

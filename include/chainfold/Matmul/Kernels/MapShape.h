@@ -26,7 +26,7 @@ struct MapShape {
   bool isUnit(const Access &Place, AtomId Index) const;
   const Range &rangeOf(AtomId Index) const;
   /// The ranges that are not \p Taken, the outermost first. Those that step
-  /// least far in the output and in the input take turns as the innermost.
+  /// least far in the input and in the output take turns as the innermost.
   RangeList outerRanges(llvm::ArrayRef<AtomId> Taken) const;
 
   Statement S;
