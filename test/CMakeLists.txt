@@ -18,6 +18,8 @@ function(add_test_program Name Folder)
 endfunction()
 
 add_test_program(chainfold-unit-tests unit ChainfoldPasses GTest::gtest_main)
+# With libc++abi installed, LLVM's folder has a cxxabi.h that clashes with libstdc++.
+target_compile_definitions(chainfold-unit-tests PRIVATE GTEST_HAS_CXXABI_H_=0)
 file(GLOB Tools CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/tools tools/*)
 foreach(Tool IN LISTS Tools)
   add_test_program(${Tool} tools/${Tool} ChainfoldPasses)

@@ -4,20 +4,18 @@
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/ADT/SmallVector.h"
 #include <array>
-#include <cmath>
 
 using namespace llvm;
 using namespace chainfold;
 
-ChainTable::ChainTable(unsigned Length, TotalCost Total, ReadyCost Ready)
+ChainTable::ChainTable(unsigned Length, TotalCost Total)
     : Length(Length), Cells(size_t(Length) * Length) {
   for (unsigned Last = 0; Last < Length; ++Last)
     for (unsigned First = Last + 1; First-- > 0;) {
-      Cell Best{Ready(First, Last), NoSplit};
+      Cell Best{0, NoSplit};
       for (unsigned Split = Last; Split-- > First;) {
         double Cost = Total(*this, {First, Split, Last});
-        if (Cost < Best.Cost ||
-            (std::isinf(Best.Cost) && Best.Split == NoSplit))
+        if (Best.Split == NoSplit || Cost < Best.Cost)
           Best = {Cost, Split};
       }
       Cells[First * Length + Last] = Best;
@@ -41,15 +39,10 @@ ChainSteps ChainTable::steps() const {
 
 ChainTable chainfold::orderChain(unsigned Length,
                                  function_ref<double(ChainStep)> StepCost) {
-  return ChainTable(
-      Length,
-      [&](const ChainTable &Table, ChainStep Step) {
-        return Table.cost(Step.First, Step.Split) +
-               Table.cost(Step.Split + 1, Step.Last) + StepCost(Step);
-      },
-      [](unsigned First, unsigned Last) {
-        return First == Last ? 0 : HUGE_VAL;
-      });
+  return ChainTable(Length, [&](const ChainTable &Table, ChainStep Step) {
+    return Table.cost(Step.First, Step.Split) +
+           Table.cost(Step.Split + 1, Step.Last) + StepCost(Step);
+  });
 }
 
 // A bracketing is a triangulation of the polygon whose corners are the extents.

@@ -109,12 +109,11 @@ void Chooser::choose(std::unique_ptr<MatrixTree> Tree) {
     return;
 
   ORE.emit([&] {
-    ProductNode Result = Tree->Graph[Tree->Request.Root];
+    MatrixNode Result = Tree->Dag[Tree->Request.Root];
     return OptimizationRemark(DEBUG_TYPE, "Generated", Tree->Product)
-           << "generated a kernel for a " << ore::NV("Rows", Result.Rows.size())
-           << "x" << ore::NV("Columns", Result.Columns.size())
-           << " result: an estimated " << ore::NV("Cycles", uint64_t(*Cycles))
-           << " cycles instead of "
+           << "generated a kernel for a " << ore::NV("Rows", Result.Rows) << "x"
+           << ore::NV("Columns", Result.Columns) << " result: an estimated "
+           << ore::NV("Cycles", uint64_t(*Cycles)) << " cycles instead of "
            << ore::NV("LoweringCycles", uint64_t(Lowering));
   });
   KernelResults.insert(Tree->Root);

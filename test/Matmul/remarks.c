@@ -13,9 +13,9 @@
 // RUN: %if dot %{ dot -Tsvg %t.dots/*.dot | FileCheck %s --check-prefix=SVG %}
 // RUN: not %{compile} -O2 -mllvm -chainfold-dot-dir=%s/below 2>&1 | FileCheck %s --check-prefix=UNWRITABLE
 // DOT: subgraph "cluster written"
-// DOT: [label="* [12x12]"]
+// DOT: [label="T2[i,j] = T1[i,k] * A[k,j] for i &lt; 12, j &lt; 12, k &lt; 12"
 // DOT: subgraph "cluster reordered"
-// DOT-NOT: [label="* [12x12]"]
+// DOT-NOT: j &lt; 12, k &lt; 12
 // SVG: odd&quot;\N&amp;lt;</text>
 // UNWRITABLE: error: -chainfold-dot-dir: cannot write to
 

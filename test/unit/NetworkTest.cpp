@@ -9,32 +9,36 @@
 using namespace llvm;
 using namespace chainfold;
 
-namespace {
-struct Tensor {
-  uint64_t Factors, Indices;
-};
-using Tensors = SmallVector<Tensor, 8>;
-} // namespace
+using Tensors = SmallVector<std::pair<unsigned, IndexSet>, 8>;
 
+/// Each with its number in an order.
 static Tensors inputsOf(const Network &Net) {
   Tensors Inputs;
-  for (auto [Position, Indices] : enumerate(Net.Factors))
-    Inputs.push_back({uint64_t(1) << Position, Indices});
+  for (const Network::Factor &Each : Net.Factors)
+    Inputs.push_back({Inputs.size(), Each.Indices});
   return Inputs;
+}
+
+static double sizeOf(const Network &Net, IndexSet Indices) {
+  double Size = 1;
+  for (auto [Index, Each] : enumerate(Net.Indices))
+    Size *= Indices[Index] ? Each.Extent : 1;
+  return Size;
 }
 
 /// Replaces two tensors by their product, and returns what that costs.
 static double contract(const Network &Net, Tensors &Live, size_t First,
                        size_t Second) {
-  Tensor A = Live[First], B = Live[Second];
-  erase_if(Live, [&](Tensor T) { return T.Factors & (A.Factors | B.Factors); });
-  uint64_t Needed = Net.Output, Both = A.Indices | B.Indices;
-  for (Tensor Other : Live)
-    Needed |= Other.Indices;
-  Live.push_back({A.Factors | B.Factors, Both & Needed});
-  return Net.sizeOf(Both) + Net.Weights.Statement +
-         Net.Weights.Element * (Net.sizeOf(A.Indices) + Net.sizeOf(B.Indices) +
-                                Net.sizeOf(Both & Needed));
+  auto A = Live[First], B = Live[Second];
+  unsigned Number = Live.back().first + 1;
+  erase_if(Live, [&](const auto &T) { return T == A || T == B; });
+  IndexSet Needed = Net.Output, Both = A.second | B.second;
+  for (IndexSet Other : make_second_range(Live))
+    Needed |= Other;
+  Live.push_back({Number, Both & Needed});
+  return sizeOf(Net, Both) + Net.Weights.Statement +
+         Net.Weights.Element * (sizeOf(Net, A.second) + sizeOf(Net, B.second) +
+                                sizeOf(Net, Both & Needed));
 }
 
 static double bruteForce(const Network &Net, const Tensors &Live) {
@@ -51,8 +55,8 @@ static double bruteForce(const Network &Net, const Tensors &Live) {
 /// The cost of the steps, or infinity if they are no order of the network.
 static double follow(const Network &Net, const Order &Found) {
   Tensors Live = inputsOf(Net);
-  auto Find = [&](uint64_t Factors) -> size_t {
-    return find_if(Live, [&](Tensor T) { return T.Factors == Factors; }) -
+  auto Find = [&](unsigned Number) -> size_t {
+    return find_if(Live, [&](const auto &T) { return T.first == Number; }) -
            Live.begin();
   };
   double Cost = 0;
@@ -70,24 +74,26 @@ static Network randomNetwork(unsigned Seed, unsigned Factors) {
   if (Seed % 2)
     Net.Weights = CostWeights::multiplications();
   for (unsigned Count = 2 + Random() % (Factors + 2); Count; --Count)
-    Net.Extents.push_back(double(1 + Random() % 20));
+    Net.Indices.push_back({double(1 + Random() % 20)});
   Net.Factors.resize(Factors);
-  for (uint64_t &Indices : Net.Factors)
+  for (Network::Factor &Each : Net.Factors)
     for (unsigned Count = Random() % 4; Count; --Count) {
-      uint64_t Index = uint64_t(1) << Random() % Net.Extents.size();
-      Indices |= Index;
-      Net.Output |= Random() % 6 ? 0 : Index;
+      size_t Index = Random() % Net.Indices.size();
+      Each.Indices.set(Index);
+      if (Random() % 6 == 0)
+        Net.Output.set(Index);
     }
   return Net;
 }
 
 static Network chainOf(ArrayRef<double> Extents) {
   Network Net;
-  Net.Extents = Extents;
+  for (double Extent : Extents)
+    Net.Indices.push_back({Extent});
   Net.Weights = CostWeights::multiplications();
   for (size_t Position : seq(Extents.size() - 1))
-    Net.Factors.push_back(uint64_t(3) << Position);
-  Net.Output = 1 | uint64_t(1) << Net.Factors.size();
+    Net.Factors.push_back({IndexSet(3) << Position});
+  Net.Output.set(0).set(Net.Factors.size());
   return Net;
 }
 
@@ -122,8 +128,12 @@ TEST(Network, OrdersLongChainsExactly) {
 }
 
 TEST(Network, PrefersLeftToRight) {
-  decltype(Order::Steps) Expected = {{1, 2}, {3, 4}, {7, 8}};
-  EXPECT_EQ(orderNetwork(chainOf({8, 8, 8, 8, 8})).Steps, Expected);
+  TreeShape Steps = orderNetwork(chainOf({8, 8, 8, 8, 8})).Steps;
+  ASSERT_EQ(Steps.size(), 3U);
+  for (unsigned Step : seq(3U)) {
+    EXPECT_EQ(Steps[Step].Left, Step ? Step + 3 : 0);
+    EXPECT_EQ(Steps[Step].Right, Step + 1);
+  }
 }
 
 TEST(Network, AvoidsLargeIntermediates) {

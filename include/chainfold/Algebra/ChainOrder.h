@@ -10,9 +10,6 @@
 
 namespace chainfold {
 
-/// The longest chain that is ordered exactly, in cubic time.
-constexpr unsigned MaxExactChainLength = 256;
-
 /// The product of factors [First, Split] by factors [Split + 1, Last].
 struct ChainStep {
   unsigned First, Split, Last;
@@ -27,11 +24,8 @@ class ChainTable {
 public:
   /// The cost of a step and of its operands, which it looks up in the table.
   using TotalCost = llvm::function_ref<double(const ChainTable &, ChainStep)>;
-  /// The cost of having [First, Last] without any step, or infinity. It is
-  /// finite for single factors.
-  using ReadyCost = llvm::function_ref<double(unsigned First, unsigned Last)>;
 
-  ChainTable(unsigned Length, TotalCost Total, ReadyCost Ready);
+  ChainTable(unsigned Length, TotalCost Total);
 
   double cost(unsigned First, unsigned Last) const {
     return Cells[First * Length + Last].Cost;

@@ -3,7 +3,7 @@
 #ifndef CHAINFOLD_ALGEBRA_PRODUCTCOSTS_H
 #define CHAINFOLD_ALGEBRA_PRODUCTCOSTS_H
 
-#include "chainfold/Algebra/ProductGraph.h"
+#include <cstdint>
 
 namespace chainfold {
 
@@ -19,7 +19,18 @@ struct ProductShape {
     return {Columns,        Inner,         Rows,        RightTransposed,
             LeftTransposed, RightComputed, LeftComputed};
   }
+  /// A^T * B^T is computed as (B * A)^T, and x^T * B^T as (B * x)^T.
+  bool isComputedFlipped() const {
+    return RightTransposed && (LeftTransposed || Rows == 1);
+  }
+  ProductShape asComputed() const {
+    if (!isComputedFlipped())
+      return *this;
+    return {Columns, Inner, Rows, false, false, RightComputed, LeftComputed};
+  }
 };
+
+enum class LaneWork : uint8_t { Transpose, Scale, Add };
 
 class ProductCosts {
 public:
@@ -27,8 +38,8 @@ public:
 
   /// Includes whatever the transposed operands cost.
   virtual double product(ProductShape Shape) const = 0;
-  /// A Transpose, Scale, Negate, Sum or Difference with a result of this size.
-  virtual double laneWise(NodeKind Kind, uint32_t Rows,
+  /// For a result of this size.
+  virtual double laneWise(LaneWork Kind, uint32_t Rows,
                           uint32_t Columns) const = 0;
   /// What counts of the cost of an operation that the program already has.
   /// Below 1, so that the written order stays unless the gain is clear.
@@ -41,9 +52,9 @@ public:
   double product(ProductShape Shape) const override {
     return double(Shape.Rows) * Shape.Inner * Shape.Columns;
   }
-  double laneWise(NodeKind Kind, uint32_t Rows,
+  double laneWise(LaneWork Kind, uint32_t Rows,
                   uint32_t Columns) const override {
-    return Kind == NodeKind::Scale ? double(Rows) * Columns : 0;
+    return Kind == LaneWork::Scale ? double(Rows) * Columns : 0;
   }
   double writtenShare() const override { return 1 - 1e-12; }
 };

@@ -1,6 +1,7 @@
 //===- Printer.cpp - Statements in index notation -------------------------===//
 
 #include "chainfold/Matmul/Model/Printer.h"
+#include "chainfold/Matmul/Model/Graph.h"
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/ADT/bit.h"
@@ -49,12 +50,21 @@ std::string Printer::name(AtomId Atom, StringRef Prefix) {
   if (Name.empty() && NameOf)
     Name = NameOf(Atom);
   if (Name.empty())
-    Name = Prefix.str() + utostr(Atom - FirstSymbol);
+    Name = Prefix.str() +
+           utostr(Atom - (isTensor(Atom) ? FirstTensor : FirstSymbol));
   return Name;
 }
 
 /// Subscripts go from the largest stride to the smallest.
 std::string Printer::access(const Access &Place) {
+  if (isTensor(Place.Buffer)) {
+    SmallVector<std::string, 4> Texts;
+    for (unsigned Dimension = 0; Dimension < MaxRank; ++Dimension)
+      Texts.push_back(polynomial(subscriptOf(Place, Dimension)));
+    while (Texts.size() > 1 && Texts.back() == "0")
+      Texts.pop_back();
+    return name(Place.Buffer, "T") + "[" + join(Texts, ",") + "]";
+  }
   SmallVector<std::pair<Polynomial, Polynomial>, 4> Subscripts;
   Polynomial Offset = Place.Address;
   for (const Range &Each : Ranges) {

@@ -97,3 +97,11 @@ double Sample::operator()(const Polynomial &P) const {
 double Sample::extentOf(AtomId Index, ArrayRef<Range> Ranges) const {
   return std::max((*this)(chainfold::extentOf(Index, Ranges)), 1.0);
 }
+
+double chainfold::costOfLanes(LaneWork Kind, ArrayRef<Range> Ranges,
+                              const Sample &Sizes, CostWeights Weights) {
+  if (!Weights.Matrices || Ranges.size() != 2)
+    return 0;
+  return Weights.Matrices->laneWise(Kind, uint32_t(Sizes(Ranges[0].extent())),
+                                    uint32_t(Sizes(Ranges[1].extent())));
+}

@@ -14,6 +14,54 @@ constexpr double MinSliceCost = 600;
 /// Temporaries of this size stay in the cache, and gain nothing from slices.
 constexpr double MaxCachedBytes = 128 * 1024;
 
+void chainfold::sortForLayout(RangeList &Ranges, const Summand &S,
+                              const Sample &Sizes) {
+  if (!areRectangular(Ranges))
+    return;
+  auto StrideIn = [&](const Expr &Factor, AtomId Index) {
+    double Stride = 0;
+    Factor.contains([&](const Expr &Part) {
+      if (!Part.is(Op::Load) || !Part->FreeIndices[Index])
+        return false;
+      Polynomial Bytes = Part->Place.stride(Index);
+      Stride = Bytes.isZero() ? HUGE_VAL : std::abs(Sizes(Bytes));
+      // The first dimension of a tensor has the highest mark.
+      if (isTensor(Part->Place.Buffer) && !Bytes.terms().empty())
+        Stride = Bytes.terms().front().Atoms[0];
+      return true;
+    });
+    return Stride;
+  };
+  auto KeepsItsRows = [&](const Expr &Factor) {
+    std::pair<double, bool> Least(HUGE_VAL, false);
+    for (const Range &Each : concat<const Range>(Ranges, S.Summed))
+      if (Factor->FreeIndices[Each.Index])
+        Least = std::min(Least, {StrideIn(Factor, Each.Index),
+                                 indicesOf(Ranges)[Each.Index]});
+    return Least.second;
+  };
+  auto Key = [&](const Range &Each) {
+    auto Has = [&](const Expr &Factor) {
+      return Factor->FreeIndices[Each.Index];
+    };
+    auto Owner = find_if(S.Factors, Has);
+    if (Owner == S.Factors.end())
+      return std::tuple(false, false, 0L, 0.0);
+    bool IsBatch = !S.Summed.empty() && count_if(S.Factors, Has) > 1;
+    if (S.Summed.empty())
+      Owner = std::max_element(S.Factors.begin(), S.Factors.end(),
+                               [&](const Expr &A, const Expr &B) {
+                                 return Has(A) * A->FreeIndices.count() <
+                                        Has(B) * B->FreeIndices.count();
+                               });
+    return std::tuple(!IsBatch, !IsBatch && KeepsItsRows(*Owner),
+                      long(Owner - S.Factors.begin()),
+                      -StrideIn(*Owner, Each.Index));
+  };
+  stable_sort(Ranges,
+              [&](const Range &A, const Range &B) { return Key(A) < Key(B); });
+}
+
 static bool isInPlace(const Region &Read, const Statement &S) {
   return Read.Place == S.Output && Read.Ranges == S.Ranges;
 }

@@ -163,7 +163,7 @@ NodeId RegionReader::Draft::scale(NodeId Operand, MatrixRegion::Scalar Scalar) {
       Scalars.try_emplace({Scalar.V, Scalar.Divides}, Region.Scalars.size());
   if (IsNew)
     Region.Scalars.push_back(Scalar);
-  return Region.Graph.scale(Operand, It->second);
+  return Region.Dag.scale(Operand, It->second);
 }
 
 NodeId RegionReader::Draft::leaf(Value *V, MatrixShape Wanted) {
@@ -171,19 +171,18 @@ NodeId RegionReader::Draft::leaf(Value *V, MatrixShape Wanted) {
       Wanted.fits({Wanted.Columns, Wanted.Rows}))
     if (auto It = Leaves.find({V, Wanted.Columns, Wanted.Rows});
         It != Leaves.end())
-      return Region.Graph.transpose(It->second);
+      return Region.Dag.transpose(It->second);
   auto [It, IsNew] = Leaves.try_emplace({V, Wanted.Rows, Wanted.Columns});
   if (IsNew) {
     It->second =
-        Region.Graph.leaf(Region.Leaves.size(), Extent::constant(Wanted.Rows),
-                          Extent::constant(Wanted.Columns));
+        Region.Dag.leaf(Region.Leaves.size(), Wanted.Rows, Wanted.Columns);
     Region.Leaves.push_back(V);
   }
   return It->second;
 }
 
 NodeId RegionReader::addNode(Draft &Into, const MatrixOperation &Operation) {
-  ProductGraph &Graph = Into.Region.Graph;
+  MatrixDag &Dag = Into.Region.Dag;
   SmallVector<NodeId, 2> Nodes;
   for (auto [Index, Operand] : enumerate(Operation.Operands)) {
     MatrixShape Wanted = Operation.operandShape(Index);
@@ -191,7 +190,7 @@ NodeId RegionReader::addNode(Draft &Into, const MatrixOperation &Operation) {
       ++LinkedUses[Operand];
       Nodes.push_back(Source->Result == Wanted
                           ? NodeOf[Operand]
-                          : Graph.transpose(NodeOf[Operand]));
+                          : Dag.transpose(NodeOf[Operand]));
     } else {
       Nodes.push_back(Into.leaf(Operand, Wanted));
     }
@@ -202,15 +201,15 @@ NodeId RegionReader::addNode(Draft &Into, const MatrixOperation &Operation) {
   switch (Operation.Kind) {
   case NodeKind::Product:
     Into.HasProduct = true;
-    return Graph.product(Nodes[0], Nodes[1]);
+    return Dag.product(Nodes[0], Nodes[1]);
   case NodeKind::Transpose:
-    return Graph.transpose(Nodes[0]);
+    return Dag.transpose(Nodes[0]);
   case NodeKind::Negate:
-    return Graph.negate(Nodes[0]);
+    return Dag.negate(Nodes[0]);
   case NodeKind::Sum:
-    return Graph.sum(Nodes[0], Nodes[1]);
+    return Dag.sum(Nodes[0], Nodes[1]);
   case NodeKind::Difference:
-    return Graph.difference(Nodes[0], Nodes[1]);
+    return Dag.difference(Nodes[0], Nodes[1]);
   default:
     return Nodes[0];
   }

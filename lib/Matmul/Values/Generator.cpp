@@ -92,7 +92,7 @@ private:
   Expr read(NodeId Id, AtomId Row, AtomId Column);
 
   const KernelRequest &Request;
-  const ProductGraph &Graph;
+  const MatrixDag &Dag;
   const KernelRules &Rules;
   ElementType Element;
   AtomId NextIndex = 2;
@@ -118,7 +118,7 @@ Access RequestReader::locate(AtomId Buffer, const MatrixView &View, AtomId Row,
 }
 
 Value *RequestReader::countColumns(NodeId Id, bool Transposed) const {
-  ProductNode Node = Graph[Id];
+  MatrixNode Node = Dag[Id];
   if (Node.Kind == NodeKind::Leaf) {
     const MatrixView &View = Request.Leaves[Node.Input];
     return Transposed ? View.Rows : View.Columns;
@@ -130,8 +130,8 @@ Value *RequestReader::countColumns(NodeId Id, bool Transposed) const {
 }
 
 Expr RequestReader::read(NodeId Id, AtomId Row, AtomId Column) {
-  ProductNode Node = Graph[Id];
-  auto FactorOf = [&](ProductNode Scale) {
+  MatrixNode Node = Dag[Id];
+  auto FactorOf = [&](MatrixNode Scale) {
     return Expr::symbol(addSymbol(Request.Scalars[Scale.Input].Factor),
                         Element);
   };
@@ -164,9 +164,9 @@ Expr RequestReader::read(NodeId Id, AtomId Row, AtomId Column) {
   }
   for (auto [Scaled, Other] :
        {std::pair(Node.Left, Node.Right), std::pair(Node.Right, Node.Left)})
-    if (ProductNode Scale = Graph[Scaled]; Node.Kind == NodeKind::Sum &&
-                                           Scale.Kind == NodeKind::Scale &&
-                                           Request.Scalars[Scale.Input].IsFused)
+    if (MatrixNode Scale = Dag[Scaled]; Node.Kind == NodeKind::Sum &&
+                                        Scale.Kind == NodeKind::Scale &&
+                                        Request.Scalars[Scale.Input].IsFused)
       return Expr::apply(Op::MultiplyAdd,
                          {FactorOf(Scale), read(Scale.Left, Row, Column),
                           read(Other, Row, Column)});
@@ -177,7 +177,7 @@ Expr RequestReader::read(NodeId Id, AtomId Row, AtomId Column) {
 
 RequestReader::RequestReader(const KernelRequest &Request,
                              const KernelRules &Rules)
-    : Request(Request), Graph(*Request.Graph), Rules(Rules),
+    : Request(Request), Dag(*Request.Dag), Rules(Rules),
       Element(elementTypeOf(Rules.Element)) {
   FastMathFlags Flags = Rules.Flags;
   Does.Permits = {Flags.allowReassoc(), Flags.allowContract(),
@@ -197,7 +197,7 @@ static bool hasFewNodes(const KernelRequest &Request) {
   for (unsigned Count = 0; !Pending.empty(); ++Count) {
     if (Count == MaxKernelNodes)
       return false;
-    append_range(Pending, (*Request.Graph)[Pending.pop_back_val()].operands());
+    append_range(Pending, (*Request.Dag)[Pending.pop_back_val()].operands());
   }
   return true;
 }

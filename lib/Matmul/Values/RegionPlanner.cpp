@@ -60,24 +60,23 @@ static void sinkResults(MatrixRegion &Region, const BlockSites &Sites) {
   });
 }
 
-ProductProblem RegionPlanner::pose(MatrixRegion &Region) const {
-  ProductProblem Problem;
-  Problem.Graph = Region.Graph;
+SitedDag RegionPlanner::pose(MatrixRegion &Region) const {
+  SitedDag Problem;
+  Problem.Dag = Region.Dag;
   for (Value *Leaf : Region.Leaves)
     Problem.Leaves.push_back({Short.definitionSite(Leaf)});
 
   bool MayDropZeros =
       mayDropZeros(Region.Flags) || Environment(F, AM).mayReorderProducts();
-  for (NodeId Id = 0; MayDropZeros && Id < Region.Graph.size(); ++Id) {
-    ProductNode Node = Region.Graph[Id];
+  for (NodeId Id = 0; MayDropZeros && Id < Region.Dag.size(); ++Id) {
+    MatrixNode Node = Region.Dag[Id];
     if (Node.Kind != NodeKind::Leaf || Node.Rows != Node.Columns)
       continue;
-    Constant *Diagonal =
-        diagonalOf(findConstantMatrix(*Region.Leaves[Node.Input], Region, AM),
-                   Node.Rows.size());
+    Constant *Diagonal = diagonalOf(
+        findConstantMatrix(*Region.Leaves[Node.Input], Region, AM), Node.Rows);
     if (!Diagonal)
       continue;
-    Problem.Leaves[Node.Input].IsIdentity = true;
+    Problem.Leaves[Node.Input].Identity = Node.Rows;
     if (!match(Diagonal, m_CombineOr(m_One(), m_FPOne()))) {
       Problem.Leaves[Node.Input].Scalar = Region.Scalars.size();
       Region.Scalars.push_back({Diagonal});
@@ -85,27 +84,49 @@ ProductProblem RegionPlanner::pose(MatrixRegion &Region) const {
   }
 
   for (MatrixRegion::Scalar Scalar : Region.Scalars)
-    Problem.ScalarSites.push_back(Short.definitionSite(Scalar.V));
+    Problem.Scalars.push_back({Short.definitionSite(Scalar.V)});
   sinkResults(Region, Short);
   for (const MatrixRegion::Result &Result : Region.Results) {
-    Problem.Results.push_back(Result.Node);
-    Problem.ResultSites.push_back(Short.siteOf(*Result.NeededAt));
+    Problem.Wanted.Results.push_back(Result.Node);
+    Problem.Wanted.Sites.push_back(Short.siteOf(*Result.NeededAt));
   }
   // Two transposes that cancel have their operand's node, and do not repeat it.
   for (auto [Inst, Node] : Region.Operations) {
-    ProductNode Computed = Region.Graph[Node];
+    MatrixNode Computed = Region.Dag[Node];
     if (match(Inst, m_Intrinsic<Intrinsic::matrix_transpose>()) &&
         Computed.Kind != NodeKind::Transpose)
       continue;
     if (match(Inst, m_Intrinsic<Intrinsic::fmuladd>()))
-      Problem.Written.push_back({Computed.Left, Short.siteOf(*Inst)});
-    Problem.Written.push_back({Node, Short.siteOf(*Inst)});
+      Problem.Written[Computed.Left].push_back(Short.siteOf(*Inst));
+    Problem.Written[Node].push_back(Short.siteOf(*Inst));
   }
   return Problem;
 }
 
-ProductPlan RegionPlanner::plan(MatrixRegion &Region) {
-  ProductProblem Problem = pose(Region);
+/// Gives \p Region the nodes and the constants that planning has added.
+static void adopt(MatrixRegion &Region, SitedDag Problem) {
+  Type *Element = Region.elementType();
+  auto Whole = [&](int64_t Value) {
+    return Element->isIntegerTy()
+               ? ConstantInt::get(
+                     Element, APInt(64, Value, true)
+                                  .sextOrTrunc(Element->getIntegerBitWidth()))
+               : ConstantFP::get(Element, double(Value));
+  };
+  for (SitedDag::Scalar New :
+       drop_begin(Problem.Scalars, Region.Scalars.size()))
+    Region.Scalars.push_back({Whole(New.Whole)});
+  for (SitedDag::Leaf New : drop_begin(Problem.Leaves, Region.Leaves.size())) {
+    SmallVector<Constant *> Lanes;
+    for (uint32_t Lane = 0; Lane < New.Identity * New.Identity; ++Lane)
+      Lanes.push_back(Whole(Lane % (New.Identity + 1) == 0));
+    Region.Leaves.push_back(ConstantVector::get(Lanes));
+  }
+  Region.Dag = std::move(Problem.Dag);
+}
+
+DagPlan RegionPlanner::plan(MatrixRegion &Region) {
+  SitedDag Problem = pose(Region);
   FlopCosts Flops;
   TargetCosts Cycles(F, AM.getResult<TargetIRAnalysis>(F), Region.elementType(),
                      Region.Flags);
@@ -113,14 +134,14 @@ ProductPlan RegionPlanner::plan(MatrixRegion &Region) {
       Options.CountFlops ? static_cast<ProductCosts &>(Flops) : Cycles;
 
   // A plan must not lose whether the loops turn out short or long.
-  auto Loses = [&](const ProductPlan &Plan, const SiteTree &Sites) {
-    return Plan.Better &&
-           placeNodes(Problem, Sites, Costs, Plan.Better->Results).Cost >
-               writtenCost(Problem, Sites, Costs);
+  auto Loses = [&](const DagPlan &Plan, const SiteTree &Sites) {
+    return Plan.Better && placeNodes(Problem, Sites, Costs, Problem.Wanted,
+                                     Plan.Better->Results)
+                                  .Cost > writtenCost(Problem, Sites, Costs);
   };
-  ProductPlan Plan = planProducts(Problem, Short.tree(), Costs);
+  DagPlan Plan = planDag(Problem, Short.tree(), Costs);
   if (Long && Loses(Plan, Long->tree())) {
-    Plan = planProducts(Problem, Long->tree(), Costs);
+    Plan = planDag(Problem, Long->tree(), Costs);
     if (Loses(Plan, Short.tree()))
       Plan.Better.reset();
   }
@@ -129,6 +150,6 @@ ProductPlan RegionPlanner::plan(MatrixRegion &Region) {
   if (Environment(F, AM, Options.Slot).savesSize() &&
       Loses(Plan, Short.tree().unweighted()))
     Plan.Better.reset();
-  Region.Graph = std::move(Problem.Graph);
+  adopt(Region, std::move(Problem));
   return Plan;
 }

@@ -1,26 +1,23 @@
 //===- RegionReport.cpp - Tell users about a plan -------------------------===//
 
 #include "chainfold/Matmul/Values/RegionReport.h"
-#include "chainfold/Algebra/ChainOrder.h"
-#include "chainfold/Algebra/ProductPrinter.h"
+#include "chainfold/Matmul/Analysis/Pictures.h"
 #include "chainfold/Matmul/Model/Printer.h"
-#include "chainfold/Matmul/Values/RegionStatements.h"
+#include "chainfold/Matmul/Plan/Summands.h"
+#include "chainfold/Matmul/Values/DagStatements.h"
+#include "chainfold/Matmul/Values/Formula.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/IR/DebugInfoMetadata.h"
-#include "llvm/Support/CommandLine.h"
-#include "llvm/Support/FileSystem.h"
+
 #include "llvm/Support/FormatVariadic.h"
 
 using namespace llvm;
 using namespace chainfold;
 
-static cl::opt<std::string> DotFolder(
-    "chainfold-dot-dir", cl::value_desc("folder"),
-    cl::desc("Draw each reordered matrix expression there, for Graphviz"));
+static constexpr unsigned MaxFormulasShown = 8, MaxNodesShown = 32,
+                          MaxNodesDrawn = 1024;
 
-static constexpr unsigned MaxFormulasShown = 8, MaxNodesShown = 32;
-
-RegionReport::RegionReport(const MatrixRegion &Region, const ProductPlan &Plan,
+RegionReport::RegionReport(const MatrixRegion &Region, const DagPlan &Plan,
                            const MatmulOptions &Options)
     : Region(Region), Plan(Plan), Options(Options), Where(nullptr) {
   auto Collect = [&](bool OnlyChanged) {
@@ -41,7 +38,7 @@ RegionReport::RegionReport(const MatrixRegion &Region, const ProductPlan &Plan,
 
 /// The value's name, or else A, B, ... for matrices and s, t, ... for scalars,
 /// in the order of their first mention.
-std::string RegionReport::nameOf(const ProductNode &Input) {
+std::string RegionReport::nameOf(const MatrixNode &Input) {
   auto NameOr = [&](const Value *V, StringRef Letters,
                     DenseMap<unsigned, unsigned> &Ranks) {
     if (V->hasName())
@@ -61,8 +58,8 @@ std::string RegionReport::formulas(ArrayRef<NodeId> Roots) {
   SmallVector<std::string> Texts;
   for (NodeId Root : Roots.take_front(MaxFormulasShown))
     Texts.push_back(
-        formatFormula(Region.Graph, Root,
-                      [&](const ProductNode &Input) { return nameOf(Input); }));
+        formatFormula(Region.Dag, Root,
+                      [&](const MatrixNode &Input) { return nameOf(Input); }));
   if (Roots.size() > MaxFormulasShown)
     Texts.push_back("...");
   return join(Texts, "; ");
@@ -70,24 +67,31 @@ std::string RegionReport::formulas(ArrayRef<NodeId> Roots) {
 
 static std::string formatCost(double Cost) { return formatv("{0:F0}", Cost); }
 
-static std::string formatGain(const ProductPlan &Plan) {
+static std::string formatGain(const DagPlan &Plan) {
   return formatv("{0:F1}", Plan.WrittenCost / std::max(Plan.Better->Cost, 1.0));
 }
 
+/// Names the symbols of \p Read.
+std::string RegionReport::nameOf(AtomId Atom, const DagStatements &Read) {
+  if (!isTensor(Atom))
+    return nameOf(
+        MatrixNode{NodeKind::Scale, 0, 0, NoNode, NoNode, Read.scalarOf(Atom)});
+  MatrixNode Node = Region.Dag[Read.nodeOf(Atom)];
+  return Node.Kind == NodeKind::Leaf
+             ? nameOf(Node)
+             : "T" + utostr(TemporaryRanks
+                                .try_emplace(Read.nodeOf(Atom),
+                                             TemporaryRanks.size() + 1)
+                                .first->second);
+}
+
 void RegionReport::printStatements(raw_ostream &OS) {
-  std::vector<NodeId> Nodes = Region.Graph.reachable(Before);
-  RegionStatements Read =
-      describeNodes(Region, ArrayRef(Nodes).take_front(MaxNodesShown));
-  DenseMap<NodeId, unsigned> Temporaries;
-  auto Name = [&](AtomId Atom) {
-    auto [Id, IsScalar] = Read.Symbols[Atom - FirstSymbol];
-    if (IsScalar || Region.Graph[Id].Kind == NodeKind::Leaf)
-      return nameOf(Region.Graph[Id]);
-    return "T" + utostr(Temporaries.try_emplace(Id, Temporaries.size() + 1)
-                            .first->second);
-  };
+  std::vector<NodeId> Nodes = Region.Dag.reachable(Before);
+  DagStatements Read(Region.Dag, ArrayRef(Nodes).take_front(MaxNodesShown));
   for (const Statement &S : Read.Does.Statements)
-    OS << "\n  " << chainfold::print(S, Name);
+    OS << "\n  " << chainfold::print(normalize(S), [&](AtomId Atom) {
+      return nameOf(Atom, Read);
+    });
   if (Nodes.size() > MaxNodesShown)
     OS << "\n  ...";
 }
@@ -120,8 +124,15 @@ void RegionReport::remarkRewrite(OptimizationRemarkEmitter &ORE) {
     addOrders(Remark);
     return Remark;
   });
-  if (!DotFolder.empty())
-    draw(DotFolder);
+  writePicture(*Where->getFunction(), [&](raw_ostream &OS) {
+    for (auto [Title, Roots] :
+         {std::pair("written", &Before), {"reordered", &After}}) {
+      std::vector<NodeId> Nodes = Region.Dag.reachable(*Roots);
+      DagStatements Read(Region.Dag, ArrayRef(Nodes).take_front(MaxNodesDrawn));
+      draw(OS, Title, Read.Does.Statements,
+           [&](AtomId Atom) { return nameOf(Atom, Read); });
+    }
+  });
 }
 
 void RegionReport::remarkMissingPermission(OptimizationRemarkEmitter &ORE) {
@@ -138,36 +149,14 @@ void RegionReport::remarkLimits(OptimizationRemarkEmitter &ORE) {
   if (Plan.MetLongChain)
     Options.remark(ORE, [&] {
       return OptimizationRemarkMissed(MatmulPassName, "LongChain", Where)
-             << "a chain of more than " << ore::NV("Limit", MaxExactChainLength)
+             << "a chain of more than " << ore::NV("Limit", MaxFactors)
              << " factors is ordered approximately, within 25% of the fewest "
                 "multiplications";
     });
   if (Plan.SearchWasCut)
     Options.remark(ORE, [&] {
       return OptimizationRemarkMissed(MatmulPassName, "SearchLimit", Where)
-             << "too many shared products to try every way of reusing them";
+             << "too many products to try every way of ordering and sharing "
+                "them";
     });
-}
-
-void RegionReport::draw(StringRef Folder) {
-  const Function &F = *Where->getFunction();
-  // Only the name is a pattern: the folder may have a % of its own.
-  SmallString<32> FileName;
-  sys::fs::createUniquePath("chain-%%%%%%%%%%%%%%%%.dot", FileName,
-                            /*MakeAbsolute=*/false);
-  int File = -1;
-  std::error_code Error = sys::fs::create_directories(Folder);
-  if (!Error)
-    Error = sys::fs::openFileForWrite(Folder + "/" + FileName, File,
-                                      sys::fs::CD_CreateNew);
-  if (Error)
-    return F.getContext().emitError("-chainfold-dot-dir: cannot write to '" +
-                                    Folder + "': " + Error.message());
-
-  raw_fd_ostream OS(File, /*shouldClose=*/true);
-  auto Name = [&](const ProductNode &Input) { return nameOf(Input); };
-  OS << "digraph chain {\n  label=" << quoteForDot(F.getName()) << ";\n";
-  writeDotCluster(OS, Region.Graph, Before, "written", Name);
-  writeDotCluster(OS, Region.Graph, After, "reordered", Name);
-  OS << "}\n";
 }

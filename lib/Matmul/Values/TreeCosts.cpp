@@ -19,17 +19,17 @@ static constexpr double SlotCycles = 5;
 
 /// The length of a node's columns and their number, or those of its rows if
 /// LLVM's vectors run along them.
-static std::pair<uint64_t, uint64_t> getLoweredShape(const ProductNode &Node) {
+static std::pair<uint64_t, uint64_t> getLoweredShape(const MatrixNode &Node) {
   if (hasRowMajorIntrinsics())
-    return {Node.Columns.size(), Node.Rows.size()};
-  return {Node.Rows.size(), Node.Columns.size()};
+    return {Node.Columns, Node.Rows};
+  return {Node.Rows, Node.Columns};
 }
 
 /// The share of the result's vectors that anything reads. LLVM drops the others
 /// from unrolled code, as for the trace of a product.
 static double findUsedShare(const MatrixTree &Tree, const VectorUnit &Unit) {
   uint64_t Rows = 0, Columns = 0;
-  std::tie(Rows, Columns) = getLoweredShape(Tree.Graph[Tree.Request.Root]);
+  std::tie(Rows, Columns) = getLoweredShape(Tree.Dag[Tree.Request.Root]);
   SmallDenseSet<std::pair<uint64_t, uint64_t>> Used;
   auto Use = [&](uint64_t Lane) {
     if (Lane >= Rows * Columns)
@@ -92,13 +92,12 @@ LoweredTree chainfold::estimateLoweredTree(const MatrixTree &Tree,
 
   // A product's estimate includes the transposes of its operands.
   auto AddTranspose = [&](NodeId Id) {
-    if (ProductNode Node = Tree.Graph[Id]; Node.Kind == NodeKind::Transpose)
-      Result.Cycles +=
-          estimateLoweredTranspose(Unit, Node.Rows.size(), Node.Columns.size());
+    if (MatrixNode Node = Tree.Dag[Id]; Node.Kind == NodeKind::Transpose)
+      Result.Cycles += estimateLoweredTranspose(Unit, Node.Rows, Node.Columns);
   };
   AddTranspose(Tree.Request.Root);
-  for (NodeId Id : Tree.Graph.reachable(Tree.Request.Root)) {
-    ProductNode Node = Tree.Graph[Id];
+  for (NodeId Id : Tree.Dag.reachable(Tree.Request.Root)) {
+    MatrixNode Node = Tree.Dag[Id];
     if (is_contained({NodeKind::Leaf, NodeKind::Product, NodeKind::Transpose},
                      Node.Kind))
       continue;
@@ -115,7 +114,7 @@ double chainfold::estimateSlots(const MatrixTree &Tree, const VectorUnit &Unit,
   // A phi passes only the address of a slot. That is a gain where LLVM runs out
   // of registers.
   auto Estimate = [&](NodeId Id, const Value *Matrix, bool IsPassedOn) {
-    auto [Rows, Columns] = getLoweredShape(Tree.Graph[Id]);
+    auto [Rows, Columns] = getLoweredShape(Tree.Dag[Id]);
     if (!IsPassedOn)
       return ForwardingCycles + SlotCycles * countLanes(Matrix) / Unit.Lanes;
     double Vectors = countLoweredVectors(Unit, Rows) * double(Columns);
@@ -125,15 +124,15 @@ double chainfold::estimateSlots(const MatrixTree &Tree, const VectorUnit &Unit,
   if (!Tree.isStored())
     Cycles = Estimate(Tree.Request.Root, Tree.Root,
                       all_of(Tree.Root->users(), IsaPred<PHINode, StoreInst>));
-  for (NodeId Id : Tree.Graph.reachable(Tree.Request.Root)) {
-    if (Tree.Graph[Id].Kind != NodeKind::Leaf)
+  for (NodeId Id : Tree.Dag.reachable(Tree.Request.Root)) {
+    if (Tree.Dag[Id].Kind != NodeKind::Leaf)
       continue;
-    const TreeLeaf &Leaf = Tree.Leaves[Tree.Graph[Id].Input];
+    const TreeLeaf &Leaf = Tree.Leaves[Tree.Dag[Id].Input];
     if (Leaf.IsInMemory || isa<Constant>(Leaf.Matrix) ||
         KernelResults.contains(Leaf.Matrix))
       continue;
     // LLVM stores a column with a tail in other pieces than a kernel loads.
-    auto [Rows, Columns] = getLoweredShape(Tree.Graph[Id]);
+    auto [Rows, Columns] = getLoweredShape(Tree.Dag[Id]);
     if (Rows > Unit.Lanes && Rows % Unit.Lanes &&
         matchMatrixOperation(Leaf.Matrix))
       Cycles += ForwardingCycles * double(Columns);

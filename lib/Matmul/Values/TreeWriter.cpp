@@ -338,8 +338,8 @@ void TreeWriter::writeKernel(MatrixTree &Tree) {
       Dense.ColumnStride = Dense.Rows;
     Request.Output = Dense;
     Generator.generate(Builder, Request);
-    ProductGraph Identity;
-    ProductNode Result = Tree.Graph[Request.Root];
+    MatrixDag Identity;
+    MatrixNode Result = Tree.Dag[Request.Root];
     NodeId Root = Identity.leaf(0, Result.Rows, Result.Columns);
     Generator.generate(
         Builder, {&Identity, Root, {Dense}, {}, Output, Request.Alignment});

@@ -145,8 +145,7 @@ NodeId TreeReader::readLeaf(Value *Matrix, MatrixShape Size) {
     View.reset();
   Tree->Leaves.push_back({Matrix, View.has_value()});
   Tree->Request.Leaves.push_back(View.value_or(denseView(nullptr, Size)));
-  return Tree->Graph.leaf(Tree->Leaves.size() - 1, Extent::constant(Size.Rows),
-                          Extent::constant(Size.Columns));
+  return Tree->Dag.leaf(Tree->Leaves.size() - 1, Size.Rows, Size.Columns);
 }
 
 NodeId TreeReader::readOperation(Instruction &I, const MatrixOperation &Op) {
@@ -161,17 +160,17 @@ NodeId TreeReader::readOperation(Instruction &I, const MatrixOperation &Op) {
   for (auto [Index, Operand] : enumerate(Op.Operands))
     Operands.push_back(readValue(Operand, Op.operandShape(Index)));
   if (Op.Scalar.V) {
-    Operands[0] = Tree->Graph.scale(Operands[0], Tree->Request.Scalars.size());
+    Operands[0] = Tree->Dag.scale(Operands[0], Tree->Request.Scalars.size());
     Tree->Request.Scalars.push_back(
         {Op.Scalar.V, Op.Kind == NodeKind::Sum, Op.Scalar.Divides});
   }
-  ProductGraph &Graph = Tree->Graph;
+  MatrixDag &Dag = Tree->Dag;
   NodeId First = Operands.front(), Second = Operands.back();
-  return Op.Kind == NodeKind::Product      ? Graph.product(First, Second)
-         : Op.Kind == NodeKind::Sum        ? Graph.sum(First, Second)
-         : Op.Kind == NodeKind::Difference ? Graph.difference(First, Second)
-         : Op.Kind == NodeKind::Transpose  ? Graph.transpose(First)
-         : Op.Kind == NodeKind::Negate     ? Graph.negate(First)
+  return Op.Kind == NodeKind::Product      ? Dag.product(First, Second)
+         : Op.Kind == NodeKind::Sum        ? Dag.sum(First, Second)
+         : Op.Kind == NodeKind::Difference ? Dag.difference(First, Second)
+         : Op.Kind == NodeKind::Transpose  ? Dag.transpose(First)
+         : Op.Kind == NodeKind::Negate     ? Dag.negate(First)
                                            : First;
 }
 
@@ -193,7 +192,7 @@ NodeId TreeReader::readValue(Value *Matrix, MatrixShape Size) {
     --Budget;
   }
   NodeId Node = readOperation(*I, *Op);
-  return Op->Result == Size ? Node : Tree->Graph.transpose(Node);
+  return Op->Result == Size ? Node : Tree->Dag.transpose(Node);
 }
 
 void TreeReader::findOutput(MatrixShape Size) {
@@ -223,7 +222,7 @@ std::unique_ptr<MatrixTree> TreeReader::read(Instruction &Product) {
   Budget -= Spine.size();
   Tree->Root = Spine.back();
   findOutput(Size);
-  Tree->Request.Graph = &Tree->Graph;
+  Tree->Request.Dag = &Tree->Dag;
   Tree->Request.Root = readValue(Tree->Root, Size);
   Tree->Request.Alignment = Alignment;
   findOverlaps();

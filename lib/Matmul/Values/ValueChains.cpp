@@ -16,14 +16,16 @@ static constexpr unsigned MaxRounds = 16;
 
 static bool always(const Instruction &) { return true; }
 
+/// Returns whether another round may gain more. Sets \p Changed.
 static bool rewriteRegions(Function &F, RegionPlanner &Planner,
                            OptimizationRemarkEmitter &ORE,
-                           const MatmulOptions &Options, bool IsFirstRound) {
-  bool Changed = false;
+                           const MatmulOptions &Options, bool &Changed) {
+  bool IsFirstRound = !Changed, MayGain = false, WasCut = false;
   SmallVector<WeakTrackingVH> OldSplats;
   for (MatrixRegion &Region : readMatrixRegions(F, mayRegroup)) {
-    ProductPlan Plan = Planner.plan(Region);
+    DagPlan Plan = Planner.plan(Region);
     RegionReport Report(Region, Plan, Options);
+    WasCut |= Plan.SearchWasCut;
     if (IsFirstRound)
       Report.remarkLimits(ORE);
     if (!Plan.Better ||
@@ -32,10 +34,10 @@ static bool rewriteRegions(Function &F, RegionPlanner &Planner,
       continue;
     Report.remarkRewrite(ORE);
     writeIntrinsics(Region, *Plan.Better, Planner.sites(), OldSplats);
-    Changed = true;
+    Changed = MayGain = true;
   }
   RecursivelyDeleteTriviallyDeadInstructionsPermissive(OldSplats);
-  return Changed;
+  return MayGain && !WasCut;
 }
 
 void chainfold::reportValueChains(Function &F, FunctionAnalysisManager &AM,
@@ -44,7 +46,7 @@ void chainfold::reportValueChains(Function &F, FunctionAnalysisManager &AM,
   for (MatrixRegion &Region : readMatrixRegions(F, always)) {
     if (!Options.PrintTo && Region.Flags.allowReassoc())
       continue;
-    ProductPlan Plan = Planner.plan(Region);
+    DagPlan Plan = Planner.plan(Region);
     if (Options.PrintTo && Environment(F, AM).mayReorderProducts())
       Region.Flags.setAllowReassoc();
     RegionReport Report(Region, Plan, Options);
@@ -60,14 +62,14 @@ bool chainfold::reorderValueChains(Function &F, FunctionAnalysisManager &AM,
                                    const MatmulOptions &Options) {
   RegionPlanner Planner(F, AM, Options);
   auto &ORE = AM.getResult<OptimizationRemarkEmitterAnalysis>(F);
-  unsigned Rounds = 0;
-  while (Rounds < MaxRounds &&
-         rewriteRegions(F, Planner, ORE, Options, Rounds == 0))
-    ++Rounds;
+  bool Changed = false;
+  for (unsigned Round = 0; Round < MaxRounds; ++Round)
+    if (!rewriteRegions(F, Planner, ORE, Options, Changed))
+      break;
   if (ORE.allowExtraAnalysis(MatmulPassName) &&
       !Environment(F, AM).mayReorderProducts())
     reportValueChains(F, AM, Options);
-  return Rounds > 0;
+  return Changed;
 }
 
 bool chainfold::permitValueChains(Function &F) {

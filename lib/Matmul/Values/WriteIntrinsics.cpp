@@ -19,7 +19,7 @@ public:
   Value *output(Value *V, const MatrixRegion::Result &Result);
 
 private:
-  Value *create(const ProductNode &Node);
+  Value *create(const MatrixNode &Node);
   Value *input(Value *V, MatrixShape Shape = {});
 
   const MatrixRegion &Region;
@@ -72,19 +72,19 @@ Value *IntrinsicWriter::output(Value *V, const MatrixRegion::Result &Result) {
   return Builder.CreateFreeze(V);
 }
 
-Value *IntrinsicWriter::create(const ProductNode &Node) {
+Value *IntrinsicWriter::create(const MatrixNode &Node) {
   auto ValueOf = [&](NodeId Id) {
     return Id == NoNode ? nullptr : Values.lookup(Id);
   };
   Value *Left = ValueOf(Node.Left), *Right = ValueOf(Node.Right);
-  uint32_t Rows = Node.Rows.size(), Columns = Node.Columns.size();
+  uint32_t Rows = Node.Rows, Columns = Node.Columns;
   MatrixBuilder Matrices(Builder);
   switch (Node.Kind) {
   case NodeKind::Leaf:
     return input(Region.Leaves[Node.Input], {Rows, Columns});
   case NodeKind::Product:
     return Matrices.CreateMatrixMultiply(
-        Left, Right, Rows, Region.Graph[Node.Left].Columns.size(), Columns);
+        Left, Right, Rows, Region.Dag[Node.Left].Columns, Columns);
   case NodeKind::Transpose:
     return Node.isVector()
                ? Left
@@ -111,7 +111,7 @@ Value *IntrinsicWriter::write(NodeId Root, const MatrixRegion::Result &Result) {
   SmallVector<NodeId> Stack{Root};
   while (!Stack.empty()) {
     NodeId Id = Stack.back();
-    ProductNode Node = Region.Graph[Id];
+    MatrixNode Node = Region.Dag[Id];
     SmallVector<NodeId, 2> Operands = Node.operands();
     auto *Missing = find_if(
         Operands, [&](NodeId Operand) { return !Values.contains(Operand); });

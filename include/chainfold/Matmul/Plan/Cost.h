@@ -8,6 +8,7 @@
 #ifndef CHAINFOLD_MATMUL_PLAN_COST_H
 #define CHAINFOLD_MATMUL_PLAN_COST_H
 
+#include "chainfold/Algebra/ProductCosts.h"
 #include "chainfold/Matmul/Model/Statement.h"
 #include "llvm/ADT/DenseMap.h"
 #include <cmath>
@@ -25,6 +26,9 @@ struct CostWeights {
   unsigned Statement = 64;
   /// What a triangle's rows are longer for being cut into tiles.
   unsigned Tile = 16;
+  /// If set, tensors are matrices of constant sizes that are held as values,
+  /// and this knows the cycles of their operations.
+  const ProductCosts *Matrices = nullptr;
 
   static CostWeights multiplications() { return {0, 0, 0}; }
 };
@@ -46,6 +50,10 @@ struct Sample {
   /// At least one.
   double extentOf(AtomId Index, llvm::ArrayRef<Range> Ranges) const;
 };
+
+/// Of work on each element of a tensor. In memory it joins a product for free.
+double costOfLanes(LaneWork Kind, llvm::ArrayRef<Range> Ranges,
+                   const Sample &Sizes, CostWeights Weights);
 
 } // namespace chainfold
 

@@ -3,8 +3,8 @@
 #ifndef CHAINFOLD_MATMUL_PLAN_LAYOUT_H
 #define CHAINFOLD_MATMUL_PLAN_LAYOUT_H
 
-#include "chainfold/Matmul/Model/Graph.h"
 #include "chainfold/Matmul/Plan/Cost.h"
+#include "chainfold/Matmul/Plan/Summands.h"
 
 namespace chainfold {
 
@@ -20,6 +20,11 @@ struct Schedule {
   Program Whole, Sliced;
   RangeList Slices;
 };
+
+/// Sorts \p Ranges for a tensor that holds \p S. Indices of all factors come
+/// first; the others stay together, as they lie in their factor; and the last
+/// is the one along which a factor is contiguous.
+void sortForLayout(RangeList &Ranges, const Summand &S, const Sample &Sizes);
 
 /// Sends a result through a tensor where it would overwrite what it still
 /// reads.

@@ -3,42 +3,69 @@
 #ifndef CHAINFOLD_MATMUL_PLAN_NETWORK_H
 #define CHAINFOLD_MATMUL_PLAN_NETWORK_H
 
+#include "chainfold/Algebra/TreeShape.h"
 #include "chainfold/Matmul/Plan/Cost.h"
+#include <unordered_map>
 
 namespace chainfold {
 
 /// Up to this many factors get the optimal order. So does a longer chain.
 constexpr unsigned MaxExactFactors = 12;
 
-/// A sum over the product of up to 64 factors with up to 64 indices. Sets of
-/// either are bit masks.
+/// What is known of a product that several networks may hold.
+struct Reuse {
+  double Elements = 0;
+  /// How often it has been computed, and how many would like to have it.
+  double Runs = 0;
+  unsigned Users = 0;
+};
+/// By the key of the product: the sum of those of its factors and of the
+/// indices that it sums. Keys are guesses, and can only make an order worse.
+using ReuseTable = std::unordered_map<uint64_t, Reuse>;
+
+/// A sum over the product of factors.
 struct Network {
-  std::vector<uint64_t> Factors;
-  /// The indices that are not summed.
-  uint64_t Output = 0;
-  std::vector<double> Extents;
+  struct Factor {
+    IndexSet Indices;
+    /// Equal for factors that differ only in the names of their indices.
+    uint64_t Key = 0;
+    /// How often it changes. A product runs as often as its busiest factor.
+    double Runs = 1;
+    /// The first subscript of a matrix.
+    AtomId Row = 0;
+  };
+  struct Index {
+    double Extent = 1;
+    /// Equal for indices that stand alike in their factors.
+    uint64_t Key = 0;
+  };
+  std::vector<Factor> Factors;
+  std::vector<Index> Indices;
+  /// The indices that are not summed, and the first of them.
+  IndexSet Output;
+  AtomId Row = 0;
   CostWeights Weights;
   /// The most elements of an intermediate result.
   double MaxElements = HUGE_VAL;
   unsigned MaxExact = MaxExactFactors;
-  /// Pairs of factors whose product is at hand.
-  std::vector<uint64_t> Known;
-
-  /// The indices of the product of \p Subset, once it is summed.
-  uint64_t indicesOf(uint64_t Subset) const;
-  double sizeOf(uint64_t Indices) const;
+  const ReuseTable *Reused = nullptr;
 };
 
 struct Order {
-  /// The two sets of factors that each step multiplies. The last gives all.
-  std::vector<std::pair<uint64_t, uint64_t>> Steps;
+  TreeShape Steps;
   /// In multiplications.
   double Cost = 0;
   bool IsGreedy = false;
+  /// How many steps were priced.
+  uint64_t Tried = 0;
 };
 
 /// Among orders of equal cost it prefers left to right.
 Order orderNetwork(const Network &Net);
+
+/// Counts one more user of each part that others could share: the short runs of
+/// a chain, or else the pairs.
+void countParts(const Network &Net, ReuseTable &Into);
 
 } // namespace chainfold
 

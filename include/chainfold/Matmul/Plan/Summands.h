@@ -4,6 +4,7 @@
 #define CHAINFOLD_MATMUL_PLAN_SUMMANDS_H
 
 #include "chainfold/Matmul/Model/Graph.h"
+#include "llvm/ADT/SmallBitVector.h"
 
 namespace chainfold {
 
@@ -16,6 +17,7 @@ struct Summand {
   std::vector<Polynomial> Diagonals = {};
 
   IndexSet freeIndices() const;
+  bool reads(AtomId Buffer) const;
   /// Whether they are equal but for their counts.
   bool isLike(const Summand &Other) const {
     return Factors == Other.Factors && Summed == Other.Summed &&
@@ -25,7 +27,11 @@ struct Summand {
 using Summands = std::vector<Summand>;
 
 /// Past this many, a sum is not expanded.
-constexpr size_t MaxSummands = 32, MaxFactors = 64;
+constexpr size_t MaxSummands = 32, MaxFactors = 200;
+
+RangeList rangesOf(const RangeList &Ranges, IndexSet Indices);
+RangeList concatenate(RangeList Outer, const RangeList &Inner);
+bool areRectangular(llvm::ArrayRef<Range> Ranges);
 
 Summand substitute(const Summand &S, Substitution With);
 /// Their summed indices must differ.
@@ -33,14 +39,25 @@ Summand operator*(Summand Left, const Summand &Right);
 /// With floating-point factors of another width.
 Summand convert(Summand S, ElementType To);
 Summand conjugate(Summand S);
+Summand withoutScalars(Summand S);
+/// The factors of \p S in \p Subset, summed over the indices that only they
+/// have.
+Summand partOf(const Summand &S, const llvm::SmallBitVector &Subset);
+
+/// Hashes that ignore what indices are called: of a factor, of how an index
+/// stands in factors, and of a product, which adds those up.
+uint64_t keyOf(const Expr &Factor);
+uint64_t keyOf(AtomId Index, llvm::ArrayRef<Expr> Factors);
+uint64_t keyOf(const Summand &S);
 
 /// One spelling for all that differ in the order of their factors and the names
 /// of their indices, nearly always. The indices of \p Renamed are renamed like
 /// the summed ones, and it is sorted to match; other free ones keep their
 /// names.
 Summand canonicalize(const Summand &S, RangeList &Renamed);
-/// Adds up like summands.
-void combine(Summands &Terms);
+/// Adds up like summands. x - x is 0 only for a finite x, so those of opposite
+/// signs need \p MayCancel.
+void combine(Summands &Terms, bool MayCancel = true);
 
 /// Removes the diagonals that fix a summed index, where what this adds to
 /// \p Holds is true. Returns false if \p S is then zero.

@@ -3,7 +3,7 @@
 #ifndef CHAINFOLD_MATMUL_READ_INTRINSICS_H
 #define CHAINFOLD_MATMUL_READ_INTRINSICS_H
 
-#include "chainfold/Algebra/ProductGraph.h"
+#include "chainfold/Matmul/Read/MatrixDag.h"
 #include "llvm/ADT/STLFunctionalExtras.h"
 #include "llvm/IR/DerivedTypes.h"
 #include "llvm/IR/FMF.h"
@@ -28,7 +28,7 @@ struct MatrixRegion {
     bool Divides = false;
   };
 
-  ProductGraph Graph;
+  MatrixDag Dag;
   /// The flat vectors, by the Input of a Leaf node.
   std::vector<llvm::Value *> Leaves;
   /// By the Input of a Scale node.

@@ -8,9 +8,9 @@
 #ifndef CHAINFOLD_MATMUL_VALUES_GENERATOR_H
 #define CHAINFOLD_MATMUL_VALUES_GENERATOR_H
 
-#include "chainfold/Algebra/ProductGraph.h"
 #include "chainfold/Algebra/Tiling.h"
 #include "chainfold/Matmul/Model/Statement.h"
+#include "chainfold/Matmul/Read/MatrixDag.h"
 #include "llvm/Analysis/TargetTransformInfo.h"
 #include "llvm/IR/IRBuilder.h"
 
@@ -46,9 +46,9 @@ struct KernelScalar {
 
 /// Output = the expression at Root.
 struct KernelRequest {
-  const ProductGraph *Graph = nullptr;
+  const MatrixDag *Dag = nullptr;
   NodeId Root = NoNode;
-  /// Both are indexed by ProductNode::Input.
+  /// Both are indexed by MatrixNode::Input.
   llvm::SmallVector<MatrixView, 4> Leaves;
   llvm::SmallVector<KernelScalar, 2> Scalars;
   MatrixView Output;

@@ -3,9 +3,9 @@
 #ifndef CHAINFOLD_MATMUL_VALUES_REGIONPLANNER_H
 #define CHAINFOLD_MATMUL_VALUES_REGIONPLANNER_H
 
-#include "chainfold/Algebra/ProductPlanner.h"
 #include "chainfold/Matmul/Read/Intrinsics.h"
 #include "chainfold/Matmul/Values/BlockSites.h"
+#include "chainfold/Matmul/Values/DagPlanner.h"
 #include "chainfold/Support/MatmulOptions.h"
 
 namespace chainfold {
@@ -17,11 +17,11 @@ public:
                 const MatmulOptions &Options);
 
   /// Adds the plan's nodes and scalars to \p Region.
-  ProductPlan plan(MatrixRegion &Region);
+  DagPlan plan(MatrixRegion &Region);
   const BlockSites &sites() const { return Short; }
 
 private:
-  ProductProblem pose(MatrixRegion &Region) const;
+  SitedDag pose(MatrixRegion &Region) const;
 
   llvm::Function &F;
   llvm::FunctionAnalysisManager &AM;

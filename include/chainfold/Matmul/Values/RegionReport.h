@@ -3,8 +3,9 @@
 #ifndef CHAINFOLD_MATMUL_VALUES_REGIONREPORT_H
 #define CHAINFOLD_MATMUL_VALUES_REGIONREPORT_H
 
-#include "chainfold/Algebra/ProductPlanner.h"
 #include "chainfold/Matmul/Read/Intrinsics.h"
+#include "chainfold/Matmul/Values/DagPlanner.h"
+#include "chainfold/Matmul/Values/DagStatements.h"
 #include "chainfold/Support/MatmulOptions.h"
 
 namespace chainfold {
@@ -12,7 +13,7 @@ namespace chainfold {
 /// Describes one region and its plan. It must be used before the rewrite.
 class RegionReport {
 public:
-  RegionReport(const MatrixRegion &Region, const ProductPlan &Plan,
+  RegionReport(const MatrixRegion &Region, const DagPlan &Plan,
                const MatmulOptions &Options);
 
   void print(llvm::raw_ostream &OS);
@@ -22,19 +23,19 @@ public:
   void remarkLimits(llvm::OptimizationRemarkEmitter &ORE);
 
 private:
-  std::string nameOf(const ProductNode &Input);
+  std::string nameOf(const MatrixNode &Input);
+  std::string nameOf(AtomId Atom, const DagStatements &Read);
   std::string formulas(llvm::ArrayRef<NodeId> Roots);
   void printStatements(llvm::raw_ostream &OS);
   void addOrders(llvm::DiagnosticInfoOptimizationBase &Remark);
-  void draw(llvm::StringRef Folder);
 
   const MatrixRegion &Region;
-  const ProductPlan &Plan;
+  const DagPlan &Plan;
   const MatmulOptions &Options;
   /// The results that the plan changes, or all of them if it changes none.
   llvm::SmallVector<NodeId> Before, After;
   const llvm::Instruction *Where;
-  llvm::DenseMap<unsigned, unsigned> LeafRanks, ScalarRanks;
+  llvm::DenseMap<unsigned, unsigned> LeafRanks, ScalarRanks, TemporaryRanks;
 };
 
 } // namespace chainfold

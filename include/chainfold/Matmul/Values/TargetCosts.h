@@ -15,13 +15,17 @@ public:
               llvm::Type *Element, llvm::FastMathFlags Flags);
 
   double product(ProductShape Shape) const override;
-  double laneWise(NodeKind Kind, uint32_t Rows,
+  double laneWise(LaneWork Kind, uint32_t Rows,
                   uint32_t Columns) const override;
   double writtenShare() const override { return 0.91; }
 
 private:
   KernelGenerator Kernels;
   bool RowMajor;
+  /// Long chains ask for few shapes, very often.
+  mutable llvm::DenseMap<std::tuple<uint32_t, uint32_t, uint32_t, unsigned>,
+                         double>
+      Known;
 };
 
 } // namespace chainfold

@@ -26,9 +26,9 @@ struct TreeLeaf {
 /// Products and the operations around them, all in one block. Only the root
 /// has users outside.
 struct MatrixTree {
-  ProductGraph Graph;
+  MatrixDag Dag;
   KernelRules Rules;
-  /// Points at Graph.
+  /// Points at Dag.
   KernelRequest Request;
   llvm::SmallVector<TreeLeaf, 4> Leaves;
   llvm::Instruction *Root = nullptr;

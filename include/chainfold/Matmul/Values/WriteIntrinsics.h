@@ -3,9 +3,9 @@
 #ifndef CHAINFOLD_MATMUL_VALUES_WRITEINTRINSICS_H
 #define CHAINFOLD_MATMUL_VALUES_WRITEINTRINSICS_H
 
-#include "chainfold/Algebra/ProductProblem.h"
 #include "chainfold/Matmul/Read/Intrinsics.h"
 #include "chainfold/Matmul/Values/BlockSites.h"
+#include "chainfold/Matmul/Values/Placement.h"
 #include "llvm/IR/ValueHandle.h"
 
 namespace chainfold {
