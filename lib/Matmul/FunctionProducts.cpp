@@ -235,6 +235,7 @@ Error StepRewriter::tryChain(Chain Found, ChainFinder &Finder,
                   ", ending with " +
                   describeStep(*Of.Steps.back(), Symbols, "; ", false),
               AM);
+  drawChain(Of, New.Plans.front(), Symbols);
   Finder.take(Of, New.Point);
   Reported.insert(Of.Steps.begin(), Of.Steps.end());
   // Only sizes too small for any kernel are left to the written code.

@@ -1,6 +1,7 @@
 //===- Report.cpp - Remarks on steps and chains ---------------------------===//
 
 #include "chainfold/Matmul/Write/Report.h"
+#include "chainfold/Matmul/Analysis/Pictures.h"
 #include "chainfold/Matmul/Link/Dataflow.h"
 #include "chainfold/Matmul/Model/Printer.h"
 #include "chainfold/Matmul/Write/Formula.h"
@@ -146,6 +147,20 @@ std::string chainfold::describeStep(const BoundStep &Step,
 std::string chainfold::print(const Statement &S, const SymbolTable &Symbols) {
   Namer Names(Symbols.values());
   return print(S, [&](AtomId Atom) { return Names(Atom); });
+}
+
+void chainfold::drawChain(const Chain &Of, const Plan &Best,
+                          const SymbolTable &Symbols) {
+  writePicture(*Of.last().getFunction(), [&](raw_ostream &OS) {
+    Namer Names(Symbols.values());
+    auto NameOf = [&](AtomId Atom) {
+      if (isTensor(Atom))
+        return "T" + utostr(Atom - FirstTensor + 1);
+      return Names(Atom < FirstPart ? Atom : Of.Linked.Parts[Atom - FirstPart]);
+    };
+    draw(OS, "written", Of.Linked.Statements, NameOf);
+    draw(OS, "reordered", Best.Steps.Statements, NameOf);
+  });
 }
 
 static raw_ostream &printHeading(raw_ostream &OS, StringRef Kind,

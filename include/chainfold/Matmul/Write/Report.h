@@ -21,6 +21,9 @@ std::string print(const Statement &S, const SymbolTable &Symbols);
 std::string describeStep(const BoundStep &Step, const SymbolTable &Symbols,
                          llvm::StringRef Separator, bool ShowRanges);
 
+/// What -chainfold-dot-dir shows.
+void drawChain(const Chain &Of, const Plan &Best, const SymbolTable &Symbols);
+
 /// What print<chainfold-matmul> shows.
 void printStep(llvm::raw_ostream &OS, const BoundStep &Step,
                const SymbolTable &Symbols);
