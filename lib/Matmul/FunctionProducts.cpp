@@ -107,9 +107,8 @@ std::vector<Plan> StepRewriter::planChain(const Chain &Found,
       Options.CountFlops ? CostWeights::multiplications() : CostWeights();
   for (const BoundStep *Step : Found.Steps)
     for (const Statement &S : Step->first().Does.Statements)
-      WrittenCost += Step->IsPlain ? countOf(S.Ranges).divide(CostUnit).first *
-                                         Weights.Element
-                                   : costOf(S, Weights);
+      WrittenCost += costOf(
+          S, Step->IsPlain ? CostWeights{Weights.Element, 0, 0} : Weights);
   WrittenCost = WrittenCost * Found.Runs;
   auto CanWrite = [&](const Plan &Candidate) {
     return !losesLibrary(Candidate, Writer);

@@ -114,7 +114,7 @@ bool MemoryFacts::isNewerThan(const Value *Pointer, const Value *Other,
   if (!Older || Older == Allocation ||
       mayBeFromEarlierRun(Pointer, *Allocation, DT))
     return false;
-  Older = getUnderlyingObject(const_cast<Value *>(Other));
+  Older = forward(getUnderlyingObject(const_cast<Value *>(Other)));
   if (DT.dominates(Older, Allocation))
     return true;
   // A later load gives an old pointer unless a new one was stored there.
@@ -353,11 +353,16 @@ MemoryFacts::findSource(LoadInst &Load,
 
 /// LLVM joins a value with its reload wherever one path holds an opaque call.
 Value *MemoryFacts::findSource(PHINode &Phi) {
-  Value *Source = forward(Phi.getIncomingValue(0));
-  auto IsSource = [&](Value *Incoming) { return forward(Incoming) == Source; };
-  return all_of(Phi.incoming_values(), IsSource) && DT.dominates(Source, &Phi)
-             ? Source
-             : &Phi;
+  for (Value *Incoming : Phi.incoming_values()) {
+    Value *Source = forward(Incoming);
+    auto IsSource = [&](Value *Other) {
+      return isa<SExtInst>(Source) ? same(Other, Source)
+                                   : forward(Other) == Source;
+    };
+    if (DT.dominates(Source, &Phi))
+      return all_of(Phi.incoming_values(), IsSource) ? Source : &Phi;
+  }
+  return &Phi;
 }
 
 Value *MemoryFacts::forward(Value *V) {
@@ -365,7 +370,7 @@ Value *MemoryFacts::forward(Value *V) {
   auto *Phi = dyn_cast<PHINode>(V);
   if (!(Load ? Load->isSimple()
              : Phi && any_of(Phi->incoming_values(),
-                             IsaPred<LoadInst, PHINode>)) ||
+                             IsaPred<LoadInst, PHINode, SExtInst>)) ||
       V->getType()->isScalableTy() || Forwarding == MaxForwardingDepth)
     return V;
   if (auto [Known, IsNew] = Sources.try_emplace(V, V); !IsNew)
@@ -389,7 +394,8 @@ bool MemoryFacts::same(Value *A, Value *B, unsigned Depth) {
   auto *First = dyn_cast<Instruction>(A), *Second = dyn_cast<Instruction>(B);
   if (!First || !Second || Depth == MaxComparisonDepth ||
       !isa<CastInst, BinaryOperator, GetElementPtrInst, MinMaxIntrinsic>(A) ||
-      !First->isSameOperationAs(Second))
+      !First->isSameOperationAs(Second) ||
+      !First->hasSameSubclassOptionalData(Second))
     return false;
   return all_of(zip(First->operands(), Second->operands()), [&](auto Pair) {
     return same(std::get<0>(Pair), std::get<1>(Pair), Depth + 1);

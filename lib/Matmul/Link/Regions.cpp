@@ -86,6 +86,13 @@ static Polynomial takeMultiples(Polynomial &Rest, const Polynomial &Stride) {
   std::optional<Integer> Bytes = Stride.asConstant();
   if (!Bytes) {
     std::tie(Quotient, Rest) = Rest.divide(Stride);
+    // A reversed dimension starts at n*m - m, which has no whole n*m.
+    Polynomial Start = Rest.substitute(
+        [](AtomId Atom) { return Polynomial(isIndex(Atom) ? 0 : 100); });
+    if (Start.constantTerm() < 0 && Quotient.constantTerm() > 0) {
+      Quotient += -1;
+      Rest += Stride;
+    }
     return Quotient;
   }
   for (const Term &Each : Rest.terms())

@@ -62,13 +62,17 @@ Polynomial chainfold::costOf(const Statement &S, CostWeights Weights) {
       workOf(S.Value, S.Ranges, Weights, Sums) + Weights.Statement * CostUnit;
   if (!Weights.Element)
     return Cost;
+  // A run of bytes is copied or filled a word at a time.
+  bool IsRun = S.Output.Type == ElementType::integer(8) &&
+               S.Ranges.size() == 1 &&
+               (S.Value.is(Op::Load) || S.Value.is(Op::Constant));
   SmallVector<Access, 4> Seen;
   for (const Region &Elements : reachedBy(S)) {
     if (is_contained(Seen, Elements.Place))
       continue;
     Seen.push_back(Elements.Place);
-    Cost +=
-        countOf(Elements.Ranges, Elements.Place.indices()) * Weights.Element;
+    Polynomial Count = countOf(Elements.Ranges, Elements.Place.indices());
+    Cost += Count.divide(IsRun ? CostUnit : 1).first * Weights.Element;
   }
   return Cost;
 }

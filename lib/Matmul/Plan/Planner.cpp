@@ -52,7 +52,10 @@ Planner::Planner(const Graph &Written, const PlanningRules &Rules)
         Polynomial Extent = Each.extent();
         for (const Term &Part : Extent.terms())
           for (AtomId Atom : Part.Atoms)
-            if (!isIndex(Atom) && Part.Coefficient < 0)
+            if (!isIndex(Atom) &&
+                none_of(Extent.terms(), [&](const Term &Other) {
+                  return Other.Coefficient > 0 && Other.mentions(Atom);
+                }))
               Typical.Sizes[Atom] = 0;
             else if (!isIndex(Atom))
               Sizes.insert(Atom);
