@@ -3,7 +3,8 @@
 // A helper is a small function with steps, its own or those of other helpers.
 // Callees are visited before their callers, which inline a helper
 // - with one product, if they have another step;
-// - with no product, if it gets memory that another of their steps gets;
+// - with no product, if it gets memory that another of their steps gets, and it
+//   is known which of its steps run;
 // - with a workspace, if they own it: only they see that nothing else reads it.
 //
 //===----------------------------------------------------------------------===//
@@ -18,15 +19,15 @@
 #include "llvm/Analysis/CFG.h"
 #include "llvm/Analysis/CallGraph.h"
 #include "llvm/Analysis/ValueTracking.h"
+#include "llvm/IR/Dominators.h"
 #include "llvm/IR/Module.h"
 
 using namespace llvm;
 using namespace chainfold;
 
 static constexpr unsigned MaxAlternatives = 8, MaxHelperSteps = 16;
-/// A function with more loops than this, and no sum, is no copy but an
-/// algorithm.
-static constexpr unsigned MaxCopySteps = 4;
+/// Of the values that decide a helper's branches.
+static constexpr size_t MaxDeciders = 64;
 /// Fortran passes numbers by reference. No smaller variable is a workspace.
 static constexpr unsigned MinWorkspaceBytes = 17;
 
@@ -75,6 +76,45 @@ static bool runsOneOf(ArrayRef<CallBase *> Calls) {
          });
 }
 
+/// A chain follows one path, so the copies on any other would be inlined for
+/// nothing. Unless each of \p Copies follows the one before, this finds the
+/// parameters that choose among them. Returns false if anything else does.
+static bool findOptions(ArrayRef<CallBase *> Copies, const DominatorTree &DT,
+                        SmallVectorImpl<unsigned> &Options) {
+  BasicBlock *Fork = Copies.front()->getParent();
+  bool IsOnePath = true;
+  for (CallBase *Copy : Copies) {
+    if (!DT.isReachableFromEntry(Copy->getParent()))
+      return false;
+    Fork = DT.findNearestCommonDominator(Fork, Copy->getParent());
+    for (CallBase *Other : Copies)
+      IsOnePath &= DT.dominates(Copy->getParent(), Other->getParent()) ||
+                   DT.dominates(Other->getParent(), Copy->getParent());
+  }
+  if (IsOnePath)
+    return true;
+  SmallSetVector<Value *, 8> Deciders;
+  for (CallBase *Copy : Copies)
+    for (DomTreeNode *Node = DT[Copy->getParent()]; Node->getBlock() != Fork;) {
+      Node = Node->getIDom();
+      if (Instruction *End = Node->getBlock()->getTerminator();
+          isa<BranchInst, SwitchInst>(End) && End->getNumSuccessors() > 1)
+        Deciders.insert(End->getOperand(0));
+    }
+  for (size_t Next = 0; Next < Deciders.size(); ++Next) {
+    Value *Decider = Deciders[Next];
+    if (auto *Parameter = dyn_cast<Argument>(Decider))
+      Options.push_back(Parameter->getArgNo());
+    else if (isa<CmpInst, CastInst, BinaryOperator, SelectInst>(Decider) &&
+             Next < MaxDeciders)
+      Deciders.insert(cast<User>(Decider)->value_op_begin(),
+                      cast<User>(Decider)->value_op_end());
+    else if (!isa<Constant>(Decider))
+      return false;
+  }
+  return true;
+}
+
 /// The objects that \p Call may reach, with a buffer counting as the object
 /// that points to it.
 static SmallPtrSet<const Value *, 8> objectsGivenTo(CallBase &Call) {
@@ -109,6 +149,8 @@ struct Work {
   unsigned Products = 0;
   /// The parameters in which one step may leave a result for another.
   SmallVector<unsigned, 2> Workspaces = {};
+  /// Those that choose among its copies.
+  SmallVector<unsigned, 2> Options = {};
 };
 
 class StepJoiner {
@@ -134,8 +176,12 @@ private:
 
 const Work *StepJoiner::helperOf(CallBase &Call) const {
   auto Found = Helpers.find(Call.getCalledFunction());
+  auto IsOpen = [&](unsigned Option) {
+    return !isa<Constant>(Call.getArgOperand(Option));
+  };
   return Found == Helpers.end() || IsStep(Call) ||
-                 !Environment::maySeeThrough(Call)
+                 !Environment::maySeeThrough(Call) ||
+                 any_of(Found->second.Options, IsOpen)
              ? nullptr
              : &Found->second;
 }
@@ -190,8 +236,10 @@ void StepJoiner::noteHelper(Function &F) {
         Written.insert(Object);
     }
   }
-  if (!Does.Steps ||
-      Does.Steps > (Sums.empty() ? MaxCopySteps : MaxHelperSteps))
+  if (!Does.Steps || Does.Steps > MaxHelperSteps ||
+      (Sums.empty() &&
+       !findOptions(findWork(F), AM.getResult<DominatorTreeAnalysis>(F),
+                    Does.Options)))
     return;
   Does.Products = Sums.size() < 2 || runsOneOf(Sums) ? MostInOneCall : 2;
   // A result that is cleared and then summed into is no workspace.
