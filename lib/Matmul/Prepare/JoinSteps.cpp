@@ -279,10 +279,21 @@ bool StepJoiner::join(Function &F) {
       moveToCallSite(*Call);
   if (Calls.size() < 2)
     return Changed;
+  bool HasVector = false;
   auto Hides = [&](CallBase &Call) {
-    return (hidesBuffer(Call) || buildsOnHeap(Call)) && !IsStep(Call);
+    if ((!hidesBuffer(Call) && !buildsOnHeap(Call)) || IsStep(Call))
+      return false;
+    HasVector |= sizesVector(Call.getCalledFunction()->getName());
+    return true;
   };
   Changed |= flatten(findCalls(F, Hides), Hides, AM);
+  // LLVM would give the path for an empty vector its own copy of a step, as it
+  // would not of the loops.
+  if (HasVector) {
+    for (CallBase *Call : findCalls(F, IsStep))
+      Call->setCannotDuplicate();
+    Changed = true;
+  }
   return trapUncheckedNulls(F, AM) || Changed;
 }
 
