@@ -131,9 +131,19 @@ KERNEL walked(In a, In b, In x, double *y, int n) {
   multiply(scaled.data(), x, nullptr, y, n, n, 1);
 }
 
+// The scaling ends at a pointer, which the first product does not have yet.
+KERNEL scaledInPlace(In a, In b, In x, double *y, int n) {
+  std::vector<double> t(n * n);
+  multiply(a, b, nullptr, t.data(), n, n, n);
+  for (double &element : t)
+    element *= 3;
+  // CHECK: cpp:[[@LINE+1]]:{{.*}} remark: computed (A*B)*C as A*(B*C)
+  multiply(t.data(), x, nullptr, y, n, n, 1);
+}
+
 int main() {
   static double memory[4 * N * N];
-  for (auto *kernel : {transposed, scaledAndBiased, outerInStatic, small,
+  for (auto *kernel : {scaledInPlace, transposed, scaledAndBiased, outerInStatic, small,
                        flagged, biasedFirst, readAside, walked})
     for (int n : {0, 1, 11, 12})
       // The result lies apart, then on the bias or on a factor.

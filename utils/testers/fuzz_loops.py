@@ -37,17 +37,19 @@ class Score:
 def compile_with_remarks(command: Sequence[str | Path]) -> dict[str, str]:
     """Return the remarks by case, each of which claims to be a file of its own."""
     text = run(["sh", "-c", '"$@" 2>&1', "sh", *command, *REMARKS])
+    # For OpenMP's functions, clang gives the place in a note.
+    text = re.sub(r"(?m)^(remark: .*)\n.*original source location for (.*)", r"\2: \1", text)
     remarks: dict[str, str] = {}
     for case, message in re.findall(r"(case\d+):\d+:\d+: remark: (.*)", text):
         remarks[case] = remarks.get(case, "") + message + "\n"
     return remarks
 
 
-def check(batch: Batch, name: str, tools: Toolchain, folder: Path) -> Score:
+def check(batch: Batch, name: str, tools: Toolchain, folder: Path, flags: list[str]) -> Score:
     source = folder / (name + batch.suffix)
     source.write_text(batch.text())
     stock, ours = folder / f"{name}.stock", folder / f"{name}.plugin"
-    build: list[str | Path] = [tools.tool(batch.compiler), source, "-w", *batch.flags]
+    build: list[str | Path] = [tools.tool(batch.compiler), source, "-w", *batch.flags, *flags]
     if batch.compiler == "flang":
         (folder / name).mkdir(exist_ok=True)
         build += ["-module-dir", folder / name]
@@ -70,6 +72,8 @@ def check(batch: Batch, name: str, tools: Toolchain, folder: Path) -> Score:
         score.near_misses += case.is_near_miss
         if found < case.products:
             score.missed.append(f"{source} case{index}: {said.strip() or 'no remark'}")
+        if not said and (case.products or case.is_near_miss):
+            score.faults.append(f"{source} case{index}: it stays as written without a remark")
         if found and case.must_stay:
             score.faults.append(f"{source} case{index}: a near miss was taken for a product")
     return score
@@ -89,17 +93,19 @@ def main() -> None:
         styles.add_argument(
             name, dest="generate", action="store_const", const=generator.generate, help=meaning
         )
+    parser.add_argument("--openmp", action="store_true", help="run parallel loops on threads")
     parser.add_argument("--rewritten", type=int, default=0, help="the fewest cases with a kernel")
     parser.add_argument("--reordered", type=int, default=0, help="the fewest with a new order")
     parser.add_argument("--keep", type=Path, help="a folder for the programs; lists the misses")
     options = parser.parse_args()
     tools = Toolchain.from_arguments(options)
     generate = options.generate or cxx_styles.generate
+    flags = ["-fopenmp"] if options.openmp else []
 
     with work_folder(options.keep) as folder:
         scores = in_parallel(
             lambda seed: check(
-                generate(random.Random(seed), options.cases), f"seed{seed}", tools, folder
+                generate(random.Random(seed), options.cases), f"seed{seed}", tools, folder, flags
             ),
             range(options.seed, options.seed + options.files),
         )

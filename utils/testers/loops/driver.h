@@ -62,11 +62,13 @@ drive(int index, void (*function)(Call<T> *), Shape shape, bool whole) {
     uint64_t hash = thrown;
     for (T element : memory) {
       double value = (double)element, limit = sizeof(T) > 4 ? 1e6 : 500;
+      if (!overlaps)
+        limit *= sizeof(T) > 4 ? 1e6 : 1e4;
       uint64_t bits = 0;
       memcpy(&bits, &value, sizeof value);
       bool tame =
           (bits >> 52 & 2047) != 2047 && value < limit && -value < limit;
-      exact &= tame || !overlaps || (T)-1 > 0;
+      exact &= tame || (!overlaps && !whole) || (T)-1 > 0;
       hash = hash * 31 + (hash >> 40) + (whole && !(bits << 1) ? 0 : bits);
     }
     printf("case%d round %d %s %llx\n", index, round, exact ? "is" : "inexact",

@@ -85,6 +85,29 @@ FORMS = {
     "rows": f"""T *u[24], *v[24];
         {ROWS} u[i] = a + (m - 1 - i) * k, v[i] = out + <i|i / 2> * n;
         {ROWS} {COLUMNS} {{{{ v[i][j] = 0; {DEPTH} v[i][j] += u[i][l] * {B}; }}}}""",
+    "row_lengths": f"""struct Row {{{{ T *first, *end; int size; }}}} u[24];
+        {ROWS} u[i] = Row{{{{a + i * k, a + i * k + k - <0|(i == 3 && k)>, k - <0|(i == 2)>}}}};
+        {ROWS} {COLUMNS} {{{{ T s = 0; int l = 0;
+        {{for (T *e = u[i].first; e != u[i].end; e++) s += *e * b[l++ * n + j];|
+          for (; l ~ u[i].size; l++) s += u[i].first[l] * {B};|
+          for (; l ~ k; l++) s += (l ~ u[i].size ? u[i].first[l] : throw (long)i) * {B};}}
+        {OUT} = s; }}}}""",
+    "sizes_after_skip": f"""{ROWS} {DEPTH} if (<a|out>[i * k + l] != 0)
+        for (int j = 0; j ~ x-^n; j++) x-^out[i * x-^n + j] += {A} * x-^b[l * n + j];""",
+    "effects": f"""T last = 0; {ROWS} {COLUMNS} {{{{ T s = <0|last|c[0]>; {DEPTH} s += {A} * {B};
+        <out|a>[i * n + <j|0>] <=|+=> {{tally(s, c)|last = s - last|s, c[i] = s ^ c[i] ? s : c[i]}};
+        }}}} c[1] += last;""",
+    "effects_in_memory": f"""{ROWS} {COLUMNS} {{{{ {{{OUT} = 0;|}} {DEPTH} {OUT} += {A} * {B};
+        {OUT} = tally(out[i * n + <j|0|j + 1>], <c|a|out>); }}}}""",
+    "columns": f"""{COLUMNS} {{{{ T v[24], w[24]; {DEPTH} v[l] = <b|out>[l * n + j];
+        {ROWS} {{{{ w[i] = 0; {DEPTH} w[i] += {A} * v[l]; }}}} {ROWS} {OUT} = w[<i|0>]; }}}}""",
+    "bytes": f"""auto *u = ({{signed char|short}} *)a; auto *v = (unsigned char *)b;
+        {ROWS} {COLUMNS} {{{{ <unsigned|unsigned short> s = 0;
+        {DEPTH} s += u[i * k + l] * v[l * n + j]; {OUT} = s % 256; }}}}""",
+    # Threads would race on a result that overlaps an operand.
+    "shared_out": f"""const int threads = out - c == c - a ? 3 : 1;
+        #pragma omp parallel for num_threads(threads) {{collapse(2)|schedule(dynamic, 3)|}}
+        {ROWS} {COLUMNS} {{{{ {DOT} {OUT} = <s|s + out[i * n + j]>; }}}}""",
     "narrow_counters": f"""for (unsigned char i = 0; i ~ m; i++) for (short j = n - 1; j ^= 0; j--)
         {{{{ {DOT} out[(<unsigned short|unsigned char>)(i * n + j)] = s; }}}}""",
 }
@@ -112,4 +135,6 @@ def generate(rng: Random, count: int) -> Batch:
         is_near_miss = rng.random() < 0.35
         text = spell(rng, FORMS[name], is_near_miss)
         cases.append(Case(f"// {name}\n{text}", int(not is_near_miss), is_near_miss))
-    return make_batch(rng, cases, element, is_strict=rng.random() < 0.4)
+    batch = make_batch(rng, cases, element, is_strict=rng.random() < 0.4)
+    batch.head += "__attribute__((noinline)) T tally(T s, T *all) { return all[2] = s - all[2]; }\n"
+    return batch

@@ -49,7 +49,7 @@ static bool pairStores(std::vector<TreeNode> &Nodes, size_t First,
     if (!(Late.Output == Other)) {
       if (!Late.Value.is(Op::Load) || Late.Output.Buffer == Other.Buffer ||
           !Transient.contains(Late.Output.Buffer) ||
-          readsBuffer(Early.Value, Late.Output.Buffer))
+          Early.Value.reads(Late.Output.Buffer))
         return false;
       continue;
     }

@@ -116,8 +116,8 @@ void LoopReader::addTraits(BasicBlock &Block, unsigned Level,
     if (!isAccessorCall(*Call) || CallDepth >= 2 * MaxCallDepth) {
       Found.IsOpaque |= !Call->doesNotAccessMemory() &&
                         !recoversInfinities(I) && !isMallocOrFree(*Call) &&
-                        !isErrorFreeMath(I, AM.getResult<TargetLibraryAnalysis>(
-                                                *Block.getParent()));
+                        !onlySetsErrno(I, AM.getResult<TargetLibraryAnalysis>(
+                                              *Block.getParent()));
       continue;
     }
     Traits Inner = traitsOf(*Call->getCalledFunction(), CallDepth + 1);
@@ -227,13 +227,24 @@ bool LoopReader::describeIn(Function &F, const Search &Wanted, bool IsTrial) {
       Enqueue(reverse(L));
       continue;
     }
-    auto Region = std::make_unique<NestRegion>(L, AM);
+    std::unique_ptr<NestRegion> Region;
     NestReading Reading;
-    Refusal Why = Region->refusal();
-    if (!Why)
-      Why = readNest(*Region, around(F).mayReorderProducts(), Reading);
-    if (!Why && takesManyPasses(Reading.Does))
-      Why = "splitting it would take several passes over memory";
+    auto Read = [&](std::optional<Epilogue> Later) {
+      Region = std::make_unique<NestRegion>(L, AM, std::move(Later));
+      Reading = {};
+      Refusal Why = Region->refusal();
+      if (!Why)
+        Why = readNest(*Region, around(F).mayReorderProducts(), Reading);
+      return !Why && takesManyPasses(Reading.Does)
+                 ? "splitting it would take several passes over memory"
+                 : Why;
+    };
+    Refusal Why = Read(std::nullopt);
+    if (std::optional<Epilogue> Later =
+            Why && Has.ShowsProduct && Wanted.RemarksIn ? Epilogue::find(L, AM)
+                                                        : std::nullopt;
+        Later && !Read(Later) && gainOf(Reading.Does) == Gain::Product)
+      Why = nullptr;
     Gain Kind = Why ? Gain::None : gainOf(Reading.Does);
     // One remark serves a product's three loops.
     const Loop *Named = &L;

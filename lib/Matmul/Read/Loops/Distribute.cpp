@@ -12,8 +12,6 @@
 using namespace llvm;
 using namespace chainfold;
 
-static constexpr Refusal Recurrence =
-    "an iteration uses what an earlier one has stored";
 static constexpr size_t MaxStatements = 16;
 
 namespace {
@@ -43,10 +41,6 @@ private:
   void expand(Assignments &List, size_t First, bool IsLocal,
               Assignments &After);
   Access addTemporary(ArrayRef<Range> Ranges, ElementType Type);
-  Refusal order(Assignments &List);
-  bool feedsItself(const Assignment &A);
-  Refusal enclose(Assignment &A);
-  Refusal reduce(Assignment &A);
   bool readsOtherInstances(const Assignment &A);
   Refusal finish(Assignment A, Program &Does);
 
@@ -135,7 +129,7 @@ void Distributor::roll(Assignments &List) {
     if (Count > 1 && !(List[First].Output == List[First + 1].Output)) {
       Rolled = *extrapolate(List[First], List[First + 1], Index);
       Around.push_back({FirstBoundIndex - 1, 0, Count});
-      IsRolled = !feedsItself(Rolled) && !enclose(Rolled) &&
+      IsRolled = !enclose(Rolled, Around, Assumed) &&
                  guessDistinct(writtenBy(Rolled), ArrayRef(Around).drop_back(),
                                Assumed);
       Around.pop_back();
@@ -177,7 +171,7 @@ void Distributor::expand(Assignments &List, size_t First, bool IsLocal,
       !Writer.Needs.empty() || Tree.Transient.contains(Buffer) ||
       !all_of(Ranges, [](const Range &R) { return R.isRectangular(); }) ||
       any_of(ArrayRef(List).take_front(First + 1),
-             [&](const Assignment &A) { return readsBuffer(A.Value, Buffer); }))
+             [&](const Assignment &A) { return A.Value.reads(Buffer); }))
     return;
   Access Copy = addTemporary(Ranges, Writer.Output.Type);
   auto Redirect = [&](const Region &Old) -> Expr {
@@ -208,130 +202,6 @@ void Distributor::expand(Assignments &List, size_t First, bool IsLocal,
           Tree.Permits}});
 }
 
-static bool movesWith(const Assignment &A, AtomId Index) {
-  return A.Output.indices().test(Index);
-}
-
-/// Sorts \p List so that each assignment may run for all iterations at once.
-Refusal Distributor::order(Assignments &List) {
-  auto Precedes = [&](size_t A, size_t B) {
-    // Additions to the same elements commute.
-    auto Adds = [&](const Assignment &Each) {
-      return onlyAccumulates(Each) &&
-             all_of(readBy(Each), [&](const Region &Read) {
-               return Read.Place.Buffer != Each.Output.Buffer ||
-                      Read.Place == Each.Output;
-             });
-    };
-    const Access &First = List[A].Output, &Second = List[B].Output;
-    if (First.Buffer == Second.Buffer && First.Type == Second.Type &&
-        !First.Row && !Second.Row &&
-        (First.Address - Second.Address)
-            .divide(Integer(First.Type.bytes()))
-            .second.isZero() &&
-        Adds(List[A]) && Adds(List[B]))
-      return false;
-    return conflicts(List[A], List[B], Around, Iterations::Successive,
-                     Assumed) ||
-           (A < B &&
-            conflicts(List[A], List[B], Around, Iterations::Same, Assumed));
-  };
-  auto Waiting = to_vector(seq(List.size()));
-  Assignments Sorted;
-  while (!Waiting.empty()) {
-    auto *Ready = find_if(Waiting, [&](size_t B) {
-      return none_of(Waiting,
-                     [&](size_t A) { return A != B && Precedes(A, B); });
-    });
-    if (Ready == Waiting.end())
-      return Recurrence;
-    Sorted.push_back(List[*Ready]);
-    Waiting.erase(Ready);
-  }
-  List = std::move(Sorted);
-  return nullptr;
-}
-
-/// Whether \p A reads, other than as its old value, what it has written in an
-/// earlier iteration.
-bool Distributor::feedsItself(const Assignment &A) {
-  return readsBuffer(A.Value, A.Output.Buffer) &&
-         any_of(readBy(A), [&](const Region &Read) {
-           return Read.Place.Buffer == A.Output.Buffer &&
-                  !(Read.Place == A.Output) &&
-                  mayMeet(writtenBy(A), Read, Around, Iterations::Successive,
-                          Assumed);
-         });
-}
-
-/// Moves the innermost loop, which does not move the output, into the value.
-Refusal Distributor::reduce(Assignment &A) {
-  const Range &Loop = Around.back();
-  auto IsOld = [&](const Expr &Part) { return isLoadOf(Part, A.Output); };
-  if (isInSum(A.Value, IsOld))
-    return Recurrence;
-  for (const Region &Read : readBy(A))
-    A.ReadsLater.push_back(Read.Place.Buffer);
-  Expr Partial = Expr::partial(A.Output.Type);
-  Expr Step = A.Value.transform(
-      [&](const Expr &Part) { return IsOld(Part) ? Partial : Part; });
-
-  // A bound that depends on the loop becomes a test of its widest value.
-  auto Widest = [&](const Polynomial &P) {
-    SmallVector<Polynomial, 2> Least = Assumed.leastOver(-P, Loop);
-    return Least.size() == 1 ? -Least[0] : Polynomial::tooLarge();
-  };
-  std::vector<Polynomial> Tests;
-  for (Range &Each : A.Ranges) {
-    Polynomial Index = Polynomial::atom(Each.Index);
-    if (Each.Begin.mentions(Loop.Index))
-      Tests.push_back(Index - std::exchange(Each.Begin, -Widest(-Each.Begin)));
-    if (Each.End.mentions(Loop.Index))
-      Tests.push_back(std::exchange(Each.End, Widest(Each.End)) - 1 - Index);
-    if (Each.isRectangular() && !Assumed.require(Each.extent()))
-      return "its bounds are not linear in its counters";
-  }
-  for (const Polynomial &Test : Tests)
-    Step = Expr::choose(Op::IfNotNegative, Test, Step, Partial);
-  // Some iteration passes all tests if one end of the loop is best for all.
-  bool AtFirst = false, AtLast = false;
-  for (Polynomial &Test : concat<Polynomial>(Tests, A.Needs)) {
-    if (!Test.mentions(Loop.Index))
-      continue;
-    std::optional<Integer> Slope = strideOf(Test, Loop.Index).asConstant();
-    Polynomial Best = Widest(Test);
-    if (Best.isTooLarge())
-      return "its bounds are not linear in its counters";
-    (Slope ? *Slope < 0 : Assumed.proves(-strideOf(Test, Loop.Index)))
-        ? AtFirst = true
-        : AtLast = true;
-    Test = Best;
-  }
-  if (AtFirst && AtLast)
-    return "it updates a band whose both ends move";
-  if (!Assumed.proves(Loop.extent() - 1, ArrayRef(Around).drop_back()))
-    A.Needs.push_back(Loop.extent() - 1);
-
-  if (Step->UsesPartial) {
-    A.Value = Expr::sum({Loop}, Expr::load(A.Output), Step);
-    return nullptr;
-  }
-  // Only the last iteration counts.
-  if (!Assumed.require(Loop.extent() - 1, ArrayRef(Around).drop_back()))
-    return "it overwrites its result in a loop that may not run";
-  A.Value = substitute(Step, Replacing{Loop.Index, Loop.End - 1});
-  return nullptr;
-}
-
-Refusal Distributor::enclose(Assignment &A) {
-  if (movesWith(A, Around.back().Index))
-    A.Ranges.insert(A.Ranges.begin(), Around.back());
-  else if (Refusal Why = reduce(A))
-    return Why;
-  A = renumber(A);
-  return nullptr;
-}
-
 /// Whether some iterations of \p Loop share the operand of a sum in \p A.
 static bool sharesOperand(const Assignment &A, const Range &Loop) {
   return isInSum(A.Value, [&](const Expr &Part) {
@@ -355,18 +225,17 @@ Refusal Distributor::close(Assignments &List, const Mentions &Inside,
       auto Writes = [&](const Assignment &A) {
         return A.Output.Buffer == Buffer;
       };
-      if (!movesWith(List[At], Loop.Index) &&
+      if (!List[At].Output.indices().test(Loop.Index) &&
           none_of(ArrayRef(List).take_front(At), Writes) &&
-          any_of(drop_begin(List, At + 1), [&](const Assignment &A) {
-            return readsBuffer(A.Value, Buffer);
-          }))
+          any_of(drop_begin(List, At + 1),
+                 [&](const Assignment &A) { return A.Value.reads(Buffer); }))
         expand(List, At, isTemporary(Buffer) || isLocal(Buffer, Inside), After);
     }
   }
-  if (Refusal Why = order(List))
+  if (Refusal Why = order(List, Around, Assumed))
     return Why;
   for (Assignment &A : List)
-    if (Refusal Why = feedsItself(A) ? Recurrence : enclose(A))
+    if (Refusal Why = enclose(A, Around, Assumed))
       return Why;
   return nullptr;
 }
@@ -386,19 +255,6 @@ bool Distributor::readsOtherInstances(const Assignment &A) {
     }
   }
   return false;
-}
-
-static bool isAffine(const Assignment &A) {
-  bool IsAffine = true;
-  auto Check = [&](const Polynomial &P) {
-    IsAffine &= !P.isTooLarge() && all_of(P.terms(), [](const Term &Each) {
-      return count_if(Each.Atoms, isIndex) <= 1;
-    });
-  };
-  Expr Whole = Expr::sum(A.Ranges, Expr::whole(0, A.Output.Type),
-                         A.Value + Expr::load(A.Output));
-  forEachPolynomial(Whole, Check);
-  return IsAffine && Whole->FreeIndices.none();
 }
 
 Refusal Distributor::finish(Assignment A, Program &Does) {

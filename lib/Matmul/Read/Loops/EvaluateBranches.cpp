@@ -7,10 +7,8 @@
 
 #include "chainfold/Matmul/Read/Loops/Evaluator.h"
 #include "llvm/Analysis/ValueTracking.h"
-#include "llvm/IR/PatternMatch.h"
 
 using namespace llvm;
-using namespace llvm::PatternMatch;
 using namespace chainfold;
 
 static constexpr unsigned MaxBlocksWalked = 1000, MaxOpenBranches = 6;
@@ -40,7 +38,14 @@ bool Evaluator::walk(Edge &At, BasicBlock *Stop) {
         return false;
       continue;
     }
+    if (Region.isInEpilogue(At.To->front())) {
+      if (!runEpilogue(At))
+        return false;
+      continue;
+    }
     for (PHINode &Phi : At.To->phis()) {
+      if (!Region.isFollowed(Phi))
+        continue;
       Symbolic Value = incoming(Phi, At);
       Values[&Phi] = Value;
     }
@@ -50,7 +55,19 @@ bool Evaluator::walk(Edge &At, BasicBlock *Stop) {
   return !Why;
 }
 
+static Expr inverse(const Expr &Flag) {
+  return Expr::opaque("xor", Flag->Type, {Flag, Expr::whole(1, Flag->Type)});
+}
+
 bool Evaluator::passCheck(const Symbolic &Passes) {
+  // A subscript is checked against the length of its row.
+  if (Passes.Kind == Symbolic::Number &&
+      StringRef(Passes.Parts[0]->Name).starts_with("icmp") &&
+      any_of(Passes.Parts[0]->Operands,
+             [](const Expr &Side) { return Side.is(Op::Position); }) &&
+      assumeNotZero(Passes.IsNegated ? inverse(Passes.Parts[0])
+                                     : Passes.Parts[0]))
+    return true;
   if (Passes.Kind != Symbolic::Test)
     return fail("it has an early exit that depends on the data");
   if (std::optional<bool> Holds = Passes.asTruth())
@@ -112,33 +129,6 @@ BasicBlock *Evaluator::findJoin(BranchInst &Branch) const {
                                                                   : nullptr;
 }
 
-/// Whether \p Test holds for all numbers but zero, or for zero alone. The
-/// number may have two parts.
-static std::optional<bool> testsForNotZero(Value *Test,
-                                           bool MayHaveParts = true) {
-  Value *First, *Second;
-  bool IsOr = match(Test, m_LogicalOr(m_Value(First), m_Value(Second)));
-  if (MayHaveParts &&
-      (IsOr || match(Test, m_LogicalAnd(m_Value(First), m_Value(Second)))))
-    return testsForNotZero(First, false) == IsOr &&
-                   testsForNotZero(Second, false) == IsOr
-               ? std::optional(IsOr)
-               : std::nullopt;
-  auto *Compare = dyn_cast<CmpInst>(Test);
-  if (!Compare ||
-      !match(Compare->getOperand(1), m_CombineOr(m_Zero(), m_AnyZeroFP())))
-    return std::nullopt;
-  CmpInst::Predicate Predicate = Compare->getPredicate();
-  bool IsFinite = isa<FCmpInst>(Compare) && Compare->hasNoNaNs();
-  for (bool IsNotZero : {true, false}) {
-    if (Predicate == CmpInst::ICMP_NE || Predicate == CmpInst::FCMP_UNE ||
-        (IsFinite && Predicate == CmpInst::FCMP_ONE))
-      return IsNotZero;
-    Predicate = Compare->getInversePredicate();
-  }
-  return std::nullopt;
-}
-
 /// The way that a branch on data goes if a scan of the data finds nothing.
 std::optional<bool> Evaluator::assumeOutcome(BranchInst &Branch,
                                              BasicBlock *Join) {
@@ -183,8 +173,7 @@ std::optional<bool> Evaluator::assumeOutcome(BranchInst &Branch,
   Expr Tested =
       numberOf(Compare ? Compare->getOperand(0) : Branch.getCondition());
   if (!Compare && !*IsNotZero)
-    Tested = Expr::opaque("xor", Tested->Type,
-                          {Tested, Expr::whole(1, Tested->Type)});
+    Tested = inverse(Tested);
   return assumeNotZero(Tested) ? IsNotZero : std::nullopt;
 }
 
@@ -233,7 +222,8 @@ bool Evaluator::runBothArms(BranchInst &Branch, const Symbolic &Test,
       return fail(EarlyExit);
     IsSpeculative = WasSpeculative;
     for (PHINode &Phi : Join->phis())
-      Results[Arm].push_back(incoming(Phi, At));
+      Results[Arm].push_back(Region.isFollowed(Phi) ? incoming(Phi, At)
+                                                    : Symbolic());
     Arms[Arm] = std::move(Current.Nodes);
   }
   --Current.OpenBranches;
@@ -269,7 +259,7 @@ bool Evaluator::runBlock(Edge &At) {
   if (++Steps > MaxBlocksWalked)
     return fail("it has too many branches");
   for (Instruction &I : make_range(Block->getFirstNonPHIIt(), Block->end())) {
-    if (Region.isInvariant(&I) || I.isTerminator())
+    if (Region.isInvariant(&I) || I.isTerminator() || Region.isInEpilogue(I))
       continue;
     Values.erase(&I);
     if (IsSpeculative && !isa<StoreInst>(I) && !I.isDebugOrPseudoInst() &&

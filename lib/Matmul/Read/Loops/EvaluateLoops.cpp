@@ -26,6 +26,10 @@ void Evaluator::substituteInFrame(Substitution With) {
     P = P.substitute(With);
   for (Scan &Test : Current.Scans)
     Test = {substitute(Test.Ranges, With), substitute(Test.Value, With)};
+  for (Touch &Later : Current.Touches) {
+    Later.Place = substitute(Later.Place, With);
+    Later.Ranges = substitute(Later.Ranges, With);
+  }
   for (Digit &Each : Current.Digits)
     Each.Dividend = Each.Dividend.substitute(With);
   for (Symbolic &Test : Current.Tests)
@@ -155,6 +159,8 @@ bool Evaluator::splitDigits(RangeList &Ranges) {
   IndexSet Used = indicesIn(Current.Nodes);
   for (const Scan &Test : Current.Scans)
     Used |= Test.Value->FreeIndices;
+  for (const Touch &Later : Current.Touches)
+    Used |= Later.Place.indices();
   for (const Digit &Each : reverse(Current.Digits))
     if (Used.test(Each.Atom))
       Used |= indicesOf(Each.Dividend);
@@ -251,12 +257,15 @@ bool Evaluator::closeFrame(RangeList Ranges) {
       else
         Closed.Required.push_back(Over.extent() - 1);
     }
+    for (Touch &Later : Closed.Touches)
+      Later.Ranges.insert(Later.Ranges.begin(), Over);
     TreeNode Loop{Over, std::move(Closed.Nodes), {}};
     Closed.Nodes = {std::move(Loop)};
   }
   Frame &Outer = Frames.back();
   append_range(Outer.Nodes, Closed.Nodes);
   append_range(Outer.Scans, Closed.Scans);
+  append_range(Outer.Touches, Closed.Touches);
   append_range(Outer.Digits, Closed.Digits);
   for (const Polynomial &P : Closed.Required)
     require(P);
@@ -271,6 +280,8 @@ bool Evaluator::runLoop(Edge &At) {
     return fail("whether a loop runs depends on the data");
   SmallVector<Carried, 4> All;
   for (PHINode &Phi : Header->phis()) {
+    if (!Region.isFollowed(Phi))
+      continue;
     if (L == &Region.root() && !initialValue(Phi, *L))
       return fail("it is entered in several ways");
     if (!enter(All.emplace_back(Carried{&Phi, {}}), At))
@@ -316,7 +327,8 @@ bool Evaluator::runLoop(Edge &At) {
   bool LeavesCounter = false;
   for (BasicBlock *Block : L->blocks())
     for (Instruction &I : *Block)
-      if (!Region.isInvariant(&I) && any_of(I.uses(), [&](const Use &U) {
+      if (!Region.isInvariant(&I) && Region.isFollowed(I) &&
+          any_of(I.uses(), [&](const Use &U) {
             auto *User = cast<Instruction>(U.getUser());
             return !L->contains(User) &&
                    (Region.contains(User) || Region.isAfterExit(U));
@@ -338,7 +350,8 @@ bool Evaluator::runLoop(Edge &At) {
   if (!Passes || Why)
     return fail("the number of its iterations is not known in advance");
   if (!Guards.empty()) {
-    if (TestsLast || LeavesCounter || !Current.Scans.empty())
+    if (TestsLast || LeavesCounter || !Current.Scans.empty() ||
+        !Current.Touches.empty())
       return fail("a loop has several bounds");
     restrict(Current.Nodes, Symbolic::test(Guards), FirstInside);
   }

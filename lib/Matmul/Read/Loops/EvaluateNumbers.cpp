@@ -83,8 +83,7 @@ Expr Evaluator::choose(const Symbolic &Test, const Expr &Then,
 
 Symbolic Evaluator::choose(const Symbolic &Test, const Symbolic &Then,
                            const Symbolic &Else, Type *Ty) {
-  if (Symbolic Least = lesser(Test, Then, Else);
-      Least.Kind != Symbolic::Unknown)
+  if (Symbolic Least = Test.lesser(Then, Else); Least.Kind != Symbolic::Unknown)
     return Least;
   if (Then.Kind == Symbolic::Unknown || Else.Kind == Symbolic::Unknown ||
       Ty->isPointerTy())
@@ -93,11 +92,11 @@ Symbolic Evaluator::choose(const Symbolic &Test, const Symbolic &Then,
   if (Test.Kind == Symbolic::Test && Then.Kind == Symbolic::Test &&
       Else.Kind == Symbolic::Test) {
     if (Else.asTruth())
-      return combine(*Else.asTruth() ? Test.negated() : Test, Then,
-                     *Else.asTruth());
+      return Symbolic::combine(*Else.asTruth() ? Test.negated() : Test, Then,
+                               *Else.asTruth());
     if (Then.asTruth())
-      return combine(*Then.asTruth() ? Test : Test.negated(), Else,
-                     *Then.asTruth());
+      return Symbolic::combine(*Then.asTruth() ? Test : Test.negated(), Else,
+                               *Then.asTruth());
   }
   Symbolic Result = asNumber(Then, Ty), Other = asNumber(Else, Ty);
   if (Why)
@@ -180,6 +179,11 @@ Symbolic Evaluator::computeNumber(Instruction &I) {
   std::optional<ElementType> Type = elementTypeOf(I.getType());
   if (!Type)
     return {};
+  // The ends of a row give its length.
+  if (isa<PtrToIntInst>(I) && isa<LoadInst>(I.getOperand(0)) &&
+      Type->Bits == DL.getPointerSizeInBits())
+    if (Symbolic End = valueOf(I.getOperand(0)); End.Row && End.P.isZero())
+      return Symbolic::number(read(Access{End.Buffer, *End.Row, *Type}));
   std::optional<Op> Kind = arithmeticOf(I, MayReorder);
   std::string Name = Kind ? "" : opaqueNameOf(I);
   bool Converts = isa<CastInst>(I) && !isa<BitCastInst>(I);

@@ -16,63 +16,6 @@ static constexpr unsigned MaxDepth = 150, MaxInvariantDepth = 24;
 /// No address has a larger stride or offset.
 static constexpr Integer MaxOffset = powerOfTwo(48);
 
-Symbolic Symbolic::integer(Polynomial P, bool IsSigned, bool IsUnsigned) {
-  return {Integer, std::move(P), {}, IsSigned, IsUnsigned};
-}
-
-Symbolic Symbolic::pointer(AtomId Buffer, Polynomial Offset) {
-  return {Pointer, std::move(Offset), {}, true, false, Buffer};
-}
-
-Symbolic Symbolic::test(std::vector<Polynomial> Margins) {
-  Symbolic New{Test};
-  New.Margins = std::move(Margins);
-  return New;
-}
-
-Symbolic Symbolic::truth(bool Holds) { return test({Holds ? 0 : -1}); }
-
-Symbolic Symbolic::number(ArrayRef<Expr> Parts) {
-  Symbolic New{Number};
-  New.Parts.assign(Parts.begin(), Parts.end());
-  return New;
-}
-
-std::optional<bool> Symbolic::asTruth() const {
-  if (Kind != Test)
-    return std::nullopt;
-  bool IsKnown = true;
-  for (const Polynomial &Margin : Margins) {
-    std::optional<chainfold::Integer> Value = Margin.asConstant();
-    if (Value && (*Value < 0 || (IsEquality && *Value > 0)))
-      return IsNegated;
-    IsKnown &= Value.has_value();
-  }
-  return IsKnown ? std::optional(!IsNegated) : std::nullopt;
-}
-
-Symbolic Symbolic::negated() const {
-  Symbolic New = *this;
-  if (Kind == Test && Margins.size() == 1 && !IsEquality)
-    New.Margins[0] = -Margins[0] - 1;
-  else
-    New.IsNegated = !IsNegated;
-  return New;
-}
-
-Symbolic Symbolic::substituted(Substitution With) const {
-  Symbolic New = *this;
-  New.P = P.substitute(With);
-  for (std::optional<Polynomial> *Optional : {&New.Cap, &New.Row})
-    if (*Optional)
-      **Optional = (*Optional)->substitute(With);
-  for (Polynomial &Margin : New.Margins)
-    Margin = Margin.substitute(With);
-  for (Expr &Part : New.Parts)
-    Part = Part ? substitute(Part, With) : Part;
-  return New;
-}
-
 Symbolic Evaluator::valueOf(Value *V) {
   if (auto Known = Values.find(V); Known != Values.end())
     return Known->second;
@@ -99,6 +42,11 @@ Polynomial Evaluator::integerFor(Value *V) {
                             : NestSymbol::Signed,
                         representative(V)},
                        Least, Least + powerOfTwo(Bits) - 1);
+}
+
+Polynomial Evaluator::distance(Value *Start, Value *End) {
+  return integerSymbol({NestSymbol::Distance, End, {}, {}, Start},
+                       -powerOfTwo(63), powerOfTwo(63) - 1);
 }
 
 Symbolic Evaluator::symbolFor(Value *V) {
@@ -385,9 +333,19 @@ Symbolic Evaluator::compare(CmpInst::Predicate Predicate, Value *LeftValue,
         break;
       if (Side->Row || Base.Kind != NestSymbol::Itself)
         return {};
+      if (IsEquality)
+        continue;
       Polynomial Address = integerFor(Base.Source);
       require(Address);
       Side->P += Address;
+    }
+    // That is known before either is, if the two come from one allocation.
+    if (IsEquality && Left.Buffer != Right.Buffer) {
+      bool IsLeftFixed = indicesOf(Left.P).none();
+      Symbolic &Start = IsLeftFixed ? Right : Left,
+               &End = IsLeftFixed ? Left : Right;
+      End.P += distance(Symbols[Start.Buffer - FirstSymbol].Source,
+                        Symbols[End.Buffer - FirstSymbol].Source);
     }
   } else {
     Type *Ty = LeftValue->getType();
@@ -419,26 +377,6 @@ Symbolic Evaluator::testOf(Value *V) {
   return valueOf(V);
 }
 
-Symbolic Evaluator::combine(const Symbolic &First, const Symbolic &Second,
-                            bool IsOr) {
-  if (First.Kind != Symbolic::Test || Second.Kind != Symbolic::Test)
-    return {};
-  if (First.asTruth() == IsOr || Second.asTruth() == !IsOr)
-    return First;
-  if (Second.asTruth() == IsOr || First.asTruth() == !IsOr)
-    return Second;
-  Symbolic All = Symbolic::test({});
-  for (const Symbolic &Operand : {First, Second}) {
-    Symbolic Test = IsOr ? Operand.negated() : Operand;
-    if (Test.IsNegated)
-      return {};
-    append_range(All.Margins, Test.Margins);
-    if (Test.IsEquality)
-      All.Margins.push_back(-Test.Margins[0]);
-  }
-  return IsOr ? All.negated() : All;
-}
-
 Symbolic Evaluator::computeTest(Instruction &I) {
   if (auto *Compare = dyn_cast<ICmpInst>(&I))
     return compare(Compare->getPredicate(), I.getOperand(0), I.getOperand(1));
@@ -451,23 +389,8 @@ Symbolic Evaluator::computeTest(Instruction &I) {
   if (!IsOr && !match(&I, m_LogicalAnd(m_Value(First), m_Value(Second))))
     return {};
   Symbolic Left = testOf(First);
-  return Left.asTruth() == IsOr ? Left : combine(Left, testOf(Second), IsOr);
-}
-
-/// The lesser of two integers, if \p Test chooses it.
-Symbolic Evaluator::lesser(const Symbolic &Test, const Symbolic &Then,
-                           const Symbolic &Else) {
-  if (Test.Kind != Symbolic::Test || Test.IsEquality || Test.IsNegated ||
-      Test.Margins.size() != 1 || Then.Kind != Symbolic::Integer ||
-      Else.Kind != Symbolic::Integer || Then.Cap || Else.Cap)
-    return {};
-  Polynomial Slack = Else.P - Then.P - Test.Margins[0];
-  if (Slack != 0 && Slack != 1)
-    return {};
-  Symbolic Result = Symbolic::integer(Then.P, Then.IsSigned && Else.IsSigned,
-                                      Then.IsUnsigned && Else.IsUnsigned);
-  Result.Cap = Else.P;
-  return Result;
+  return Left.asTruth() == IsOr ? Left
+                                : Symbolic::combine(Left, testOf(Second), IsOr);
 }
 
 Symbolic Evaluator::computeSelect(Instruction &I) {

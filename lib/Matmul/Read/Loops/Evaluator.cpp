@@ -43,7 +43,8 @@ AtomId Evaluator::addSymbol(NestSymbol New) {
   auto Same = find_if(Symbols, [&](const NestSymbol &Old) {
     return (New.Kind != NestSymbol::Own || New.Source) &&
            Old.Kind == New.Kind && Old.Source == New.Source &&
-           Old.Dividend == New.Dividend && Old.Divisor == New.Divisor;
+           Old.Start == New.Start && Old.Dividend == New.Dividend &&
+           Old.Divisor == New.Divisor;
   });
   AtomId Atom = FirstSymbol + (Same - Symbols.begin());
   if (Same == Symbols.end())
@@ -70,7 +71,8 @@ Value *Evaluator::representative(Value *V) {
 void Evaluator::relyOn(Value *V) {
   for (SmallVector<Value *> Pending{V}; !Pending.empty();) {
     auto *I = dyn_cast<Instruction>(Pending.pop_back_val());
-    if (!I || !Region.contains(I) || !ReliedOn.insert(I).second)
+    if (!I || !Region.contains(I) || Region.isUniform(I) ||
+        !ReliedOn.insert(I).second)
       continue;
     if (Region.isOverwritable(I)) {
       Symbolic Place = valueOf(I->getOperand(0));
@@ -284,8 +286,8 @@ void Evaluator::typeBlockMoves(std::vector<TreeNode> &Nodes,
 }
 
 bool Evaluator::execute(Instruction &I) {
-  if (Region.isInvariant(&I))
-    return true;
+  if (Region.isUniform(&I))
+    return assumeUniform(I);
   if (isa<MemIntrinsic>(I))
     return executeBlockMove(I);
   if (isa<LoadInst>(I) && I.getType()->isPointerTy()) {
@@ -337,6 +339,37 @@ bool Evaluator::assumeNotZero(const Expr &Value) {
   return true;
 }
 
+/// Makes it a condition that \p I always has the value of its first run.
+bool Evaluator::assumeUniform(Instruction &I) {
+  Expr Now;
+  Polynomial First;
+  Symbolic Assumed;
+  if (Value *Start = Region.startOfRow(&I)) {
+    Assumed = valueOf(Start);
+    First = distance(Start, &I);
+    Assumed.P += First;
+    Type *Address = DL.getIntPtrType(I.getType());
+    Symbolic End = read(placesOf(I.getOperand(0), Address));
+    if (!Why && Assumed.Row)
+      Now = End.Parts[0] -
+            read(Access{Assumed.Buffer, *Assumed.Row, End.Parts[0]->Type});
+  } else {
+    bool IsWide = I.getType()->getIntegerBitWidth() >= 32;
+    First = integerFor(&I);
+    Assumed = Symbolic::integer(First, IsWide, !IsWide);
+    Symbolic Length = isa<LoadInst>(I)
+                          ? read(placesOf(I.getOperand(0), I.getType()))
+                          : computeNumber(I);
+    Now = Length.Parts.empty() ? Expr() : Length.Parts[0];
+  }
+  Values[&I] = Assumed;
+  return (!Why && Now &&
+          assumeNotZero(
+              Expr::opaque("icmp eq", ElementType::integer(1),
+                           {Now, Expr::position(First, Now->Type)}))) ||
+         fail("the end of a loop depends on the data");
+}
+
 Refusal Evaluator::run() {
   // References to frames stay valid.
   Frames.reserve(MaxNestDepth + 2);
@@ -369,6 +402,11 @@ Refusal Evaluator::run() {
     typeBlockMoves(Whole.Nodes, Types, Retypes);
   Tree.Nodes = std::move(Whole.Nodes);
   Tree.Assumed.Holds.NotZero = std::move(Whole.Scans);
+  for (const Touch &Later : Whole.Touches) {
+    if (!keepsItsOrder(Later))
+      return Epilogue::Entangled;
+    (Later.Writes ? WrittenLater : ReadLater).push_back(Later);
+  }
   Tree.NextSymbol = FirstSymbol + Symbols.size();
   // Integers and plain copies need no permission.
   Tree.Permits = Permitted.value_or(HasFloatingPoint ? Permission()

@@ -16,7 +16,7 @@ bool chainfold::conflicts(const Assignment &First, const Assignment &Second,
                           Assumptions &Assumed) {
   auto Reaches = [&](const Assignment &Writer, const Assignment &Reader,
                      bool WritesFirst) {
-    return readsBuffer(Reader.Value, Writer.Output.Buffer) &&
+    return Reader.Value.reads(Writer.Output.Buffer) &&
            any_of(readBy(Reader), [&](const Region &Read) {
              Region Written = writtenBy(Writer);
              return Read.Place.Buffer == Written.Place.Buffer &&
@@ -52,7 +52,7 @@ private:
 
 bool Forwarder::overwritesInput(const Assignment &Writer,
                                 const Assignment &Reader) {
-  return readsBuffer(Reader.Value, Writer.Output.Buffer) &&
+  return Reader.Value.reads(Writer.Output.Buffer) &&
          any_of(readBy(Reader), [&](const Region &Read) {
            return Read.Place.Buffer == Writer.Output.Buffer &&
                   mayMeet(Read, writtenBy(Writer), Around, Iterations::Same,
@@ -65,7 +65,7 @@ Expr chainfold::replaceLoads(const Expr &Value, AtomId Buffer,
                              function_ref<Expr(const Region &)> Replace) {
   if (Value.is(Op::Load) && Value->Place.Buffer == Buffer)
     return Replace({Value->Place, Ranges});
-  if (!readsBuffer(Value, Buffer))
+  if (!Value.reads(Buffer))
     return Value;
   std::vector<Expr> Operands = Value->Operands;
   for (auto [Position, Operand] : enumerate(Operands))
@@ -83,7 +83,7 @@ bool Forwarder::moveToReaders(size_t From) {
   bool HasOtherWriter = false;
   for (auto [At, Other] : enumerate(List)) {
     HasOtherWriter |= At != From && Other.Output.Buffer == Buffer;
-    if (Other.Output.Buffer != Buffer && readsBuffer(Other.Value, Buffer))
+    if (Other.Output.Buffer != Buffer && Other.Value.reads(Buffer))
       Readers.push_back(At);
   }
   if (Readers.empty()) {
@@ -93,8 +93,7 @@ bool Forwarder::moveToReaders(size_t From) {
   }
   // A sum is not computed twice.
   bool IsCostly = Source.Value.contains(Op::Sum);
-  if (HasOtherWriter || Readers.front() < From ||
-      readsBuffer(Source.Value, Buffer) ||
+  if (HasOtherWriter || Readers.front() < From || Source.Value.reads(Buffer) ||
       (IsCostly && Readers.size() > 1 && Source.Ranges.empty()))
     return false;
   for (size_t At : seq(From + 1, Readers.back()))

@@ -1,7 +1,6 @@
 //===- NestRegion.cpp - The code of one loop nest -------------------------===//
 
 #include "chainfold/Matmul/Read/Loops/NestRegion.h"
-#include "chainfold/Matmul/Analysis/GuardedLoad.h"
 #include "llvm/Analysis/AliasAnalysis.h"
 #include "llvm/Analysis/CFG.h"
 #include "llvm/Analysis/LoopIterator.h"
@@ -15,7 +14,7 @@ using namespace llvm;
 using namespace llvm::PatternMatch;
 using namespace chainfold;
 
-static constexpr unsigned MaxInstructions = 2000, MaxUsesOfStruct = 256;
+static constexpr unsigned MaxInstructions = 2000;
 
 Value *chainfold::initialValue(const PHINode &Phi, const Loop &L) {
   Value *Initial = nullptr;
@@ -65,19 +64,22 @@ bool chainfold::isDeadEnd(const BasicBlock *Block) {
   return false;
 }
 
-NestRegion::NestRegion(Loop &Root, FunctionAnalysisManager &AM)
+NestRegion::NestRegion(Loop &Root, FunctionAnalysisManager &AM,
+                       std::optional<Epilogue> Rest)
     : Root(Root),
       LI(AM.getResult<LoopAnalysis>(*Root.getHeader()->getParent())),
-      DT(AM.getResult<DominatorTreeAnalysis>(*Root.getHeader()->getParent())) {
+      DT(AM.getResult<DominatorTreeAnalysis>(*Root.getHeader()->getParent())),
+      Later(std::move(Rest)) {
   Function &F = *Root.getHeader()->getParent();
-  SmallVector<Instruction *, 4> Writes;
   if ((Why = findBlocks()) ||
-      (Why = findWrites(Writes, AM.getResult<TargetLibraryAnalysis>(F))))
+      (Why = findWrites(AM.getResult<TargetLibraryAnalysis>(F))))
     return;
-  findInvariants(Writes, AM.getResult<AAManager>(F));
+  findInvariants(AM.getResult<AAManager>(F));
   findTentative();
   findData();
-  Why = findResults();
+  findUniform();
+  Leaks = Later.has_value();
+  Why = Later ? Later->separate(*this) : findResults();
 }
 
 bool NestRegion::contains(const Value *V) const {
@@ -190,8 +192,7 @@ static bool isHint(const Instruction &I) {
   return isa<AssumeInst, NoAliasScopeDeclInst, DbgInfoIntrinsic>(I);
 }
 
-Refusal NestRegion::findWrites(SmallVectorImpl<Instruction *> &Writes,
-                               const TargetLibraryInfo &TLI) {
+Refusal NestRegion::findWrites(const TargetLibraryInfo &TLI) {
   auto Calls = [&](const Value *V, LibFunc Wanted) {
     const auto *Call = dyn_cast<CallInst>(V);
     LibFunc Found;
@@ -211,7 +212,10 @@ Refusal NestRegion::findWrites(SmallVectorImpl<Instruction *> &Writes,
         if (isa<AllocaInst>(Operand) && !isPrivate(Operand) &&
             staysInside(*Operand) && startsEmpty(*Operand))
           Private.insert(Operand);
-      if (isa<StoreInst, MemSetInst, MemCpyInst, MemMoveInst>(I)) {
+      if (isInEpilogue(I) && isa<CallBase>(I)) {
+        if (Later->CallsThatStore.contains(&I))
+          Writes.push_back(&I);
+      } else if (isa<StoreInst, MemSetInst, MemCpyInst, MemMoveInst>(I)) {
         Writes.push_back(&I);
       } else if (Calls(&I, LibFunc_malloc) && IsFreed(I) && staysInside(I)) {
         Private.insert(&I);
@@ -237,12 +241,7 @@ Refusal NestRegion::findWrites(SmallVectorImpl<Instruction *> &Writes,
                  !recoversInfinities(I) && !isErrorFreeMath(I, TLI) &&
                  (I.mayReadOrWriteMemory() || I.mayHaveSideEffects() ||
                   (isa<CallInst>(I) && cast<CallInst>(I).isConvergent()))) {
-        LibFunc Known;
-        if (auto *Call = dyn_cast<CallBase>(&I);
-            Call && I.getType()->isFloatingPointTy() &&
-            TLI.getLibFunc(*Call, Known) && all_of(Call->args(), [](Value *V) {
-              return V->getType()->isFloatingPointTy();
-            }))
+        if (onlySetsErrno(I, TLI))
           return "it calls a function that may set errno; -fno-math-errno "
                  "lifts that";
         return isa<CallBase>(I)
@@ -254,184 +253,8 @@ Refusal NestRegion::findWrites(SmallVectorImpl<Instruction *> &Writes,
   return nullptr;
 }
 
-bool NestRegion::isSpeculatable(const Instruction &I) const {
-  // What makes a pointer loaded here dereferenceable may not hold earlier.
-  const Value *Pointer = getLoadStorePointerOperand(&I);
-  return !(Pointer && contains(getUnderlyingObject(Pointer))) &&
-         isSafeToSpeculativelyExecute(&I);
-}
-
-/// Whether \p V is invariant in the first iteration of \p Innermost, and with
-/// \p InAnyLoop of those around it.
-bool NestRegion::isKnownOnEntry(const Value *V, const Loop *Innermost,
-                                bool InAnyLoop, unsigned Depth) const {
-  if (isInvariant(V))
-    return true;
-  const auto *I = cast<Instruction>(V);
-  auto IsKnown = [&](const Value *Operand) {
-    return Operand && Depth < 8 &&
-           isKnownOnEntry(Operand, Innermost, InAnyLoop, Depth + 1);
-  };
-  if (const auto *Phi = dyn_cast<PHINode>(I)) {
-    // The counter of a loop that has ended is no longer at its first value.
-    const Loop *Carrier = loopFor(Phi->getParent());
-    return Carrier->getHeader() == Phi->getParent() &&
-           (InAnyLoop ? Carrier->contains(Innermost) : Carrier == Innermost) &&
-           IsKnown(initialValue(*Phi, *Carrier));
-  }
-  return isa<CmpInst, CastInst, BinaryOperator, SelectInst, GetElementPtrInst>(
-             I) &&
-         isSpeculatable(*I) && all_of(I->operands(), IsKnown);
-}
-
-NestRegion::Forecast NestRegion::forecast(BasicBlock *From,
-                                          BasicBlock *To) const {
-  const Loop *L = loopFor(From);
-  if (!L->contains(To))
-    return L->getExitingBlock() ? Forecasts.lookup(L->getHeader())
-                                : Forecast::None;
-  Forecast Before = Forecasts.lookup(From);
-  auto *Branch = cast<BranchInst>(From->getTerminator());
-  if (Branch->isUnconditional() || isInvariant(Branch->getCondition()))
-    return Before;
-  if (!L->isLoopExiting(From) ||
-      !isKnownOnEntry(Branch->getCondition(), L, true))
-    return Forecast::None;
-  // What follows a loop's test, or a check that ends the whole nest, runs if
-  // and only if that passes the first time.
-  bool IsCheck = any_of(successors(From),
-                        [&](BasicBlock *Next) { return !Root.contains(Next); });
-  return IsCheck || isKnownOnEntry(Branch->getCondition(), L, false)
-             ? Before
-             : std::min(Before, Forecast::RunsIfFirstDoes);
-}
-
-void NestRegion::findInvariants(ArrayRef<Instruction *> Writes, AAResults &AA) {
-  auto ObjectOf = [&](const Value *Pointer) {
-    return firstLike(getUnderlyingObject(Pointer));
-  };
-  auto Steers = [&](const LoadInst &Load) {
-    return !contains(getUnderlyingObject(Load.getPointerOperand())) &&
-           any_of(Load.users(), [](const User *U) {
-             return isa<FCmpInst>(U) || (isa<FPExtInst>(U) &&
-                                         any_of(U->users(), IsaPred<FCmpInst>));
-           });
-  };
-  // An accumulator in memory is no invariant. Nor is another number that a
-  // store may reach, unless a branch needs it.
-  auto MayStay = [&](const LoadInst &Load) {
-    if (isPrivate(ObjectOf(Load.getPointerOperand())))
-      return false;
-    for (Instruction *Write : Writes) {
-      if (!isModSet(AA.getModRefInfo(Write, MemoryLocation::get(&Load))))
-        continue;
-      if (!(Load.getType()->isIntOrPtrTy() || Steers(Load)) ||
-          ObjectOf(Write->getOperand(isa<StoreInst>(Write))) ==
-              ObjectOf(Load.getPointerOperand()))
-        return false;
-      Overwritable.insert(&Load);
-    }
-    return true;
-  };
-  SmallVector<Instruction *> Found;
-  for (BasicBlock *Block : Blocks) {
-    Forecast Runs = Forecast::Exact;
-    if (Block != Root.getHeader())
-      for (BasicBlock *From : forwardPredecessors(Block))
-        Runs = std::min(Runs, forecast(From, Block));
-    Forecasts[Block] = Runs;
-    for (Instruction &I : *Block) {
-      auto *Load = dyn_cast<LoadInst>(&I);
-      if (isa<PHINode>(I) || I.getType()->isVoidTy() || isPrivate(&I) ||
-          !all_of(I.operands(), [&](Value *V) { return isInvariant(V); }) ||
-          (Load && !MayStay(*Load)))
-        continue;
-      const Value *First = &I;
-      for (Instruction *Other : Found) {
-        if (isa<FreezeInst>(I) ||
-            !Other->isSameOperationAs(&I,
-                                      Instruction::CompareIgnoringAlignment) ||
-            !Other->hasSameSubclassOptionalData(&I) ||
-            any_of(I.operands(), [&](const Use &U) {
-              return firstLike(U) !=
-                     firstLike(Other->getOperand(U.getOperandNo()));
-            }))
-          continue;
-        First = firstLike(Other);
-        if (!Leaders.contains(&I) && DT.dominates(Other, &I))
-          Leaders[&I] = Other;
-      }
-      if (!Leaders.contains(&I) && !isSpeculatable(I)) {
-        if (Runs == Forecast::None || !canGuard(I))
-          continue;
-        Guarded.insert(&I);
-        if (Runs != Forecast::Exact)
-          Tentative.insert(&I);
-      }
-      Invariants.insert({&I, First});
-      Found.push_back(&I);
-    }
-  }
-}
-
-void NestRegion::findTentative() {
-  // A guard may itself be tentative.
-  bool IsAfterTentative = false;
-  for (const Value *V : make_first_range(Invariants)) {
-    if (isOverwritable(V) || (IsAfterTentative && needsGuard(V)) ||
-        isTentative(Leaders.lookup(V)) ||
-        any_of(cast<User>(V)->operands(),
-               [&](const Value *Operand) { return isTentative(Operand); }))
-      Tentative.insert(V);
-    IsAfterTentative |= isTentative(V);
-  }
-}
-
-LoadInst *NestRegion::findEarlierLoad(LoadInst &Load) const {
-  auto Split = [&](Value *Pointer) {
-    int64_t Offset = 0;
-    Value *Base =
-        GetPointerBaseWithConstantOffset(Pointer, Offset, Load.getDataLayout());
-    return std::pair(Base, Offset);
-  };
-  auto Member = Split(Load.getPointerOperand());
-  if (!isa<Argument>(Member.first) ||
-      Member.first->hasNUsesOrMore(MaxUsesOfStruct))
-    return nullptr;
-  SmallVector<User *> Users(Member.first->users());
-  for (User *U : Member.first->users())
-    if (isa<GetElementPtrInst>(U))
-      append_range(Users, U->users());
-  LoadInst *First = &Load;
-  for (User *U : Users) {
-    Value *Pointer = getLoadStorePointerOperand(U);
-    if (!Pointer || Split(Pointer) != Member)
-      continue;
-    auto *Other = dyn_cast<LoadInst>(U);
-    if (!Other)
-      return nullptr;
-    if (Other->getType() == Load.getType() && !contains(Other) &&
-        DT.dominates(Other, First))
-      First = Other;
-  }
-  return First == &Load ? nullptr : First;
-}
-
-void NestRegion::findData() {
-  SmallVector<const Value *> Pending;
-  for (BasicBlock *Block : Blocks)
-    for (Instruction &I : *Block)
-      if (!isInvariant(&I) && !I.getType()->isPointerTy() &&
-          (isa<LoadInst>(I) || !I.getType()->isIntegerTy()))
-        Pending.push_back(&I);
-  while (!Pending.empty())
-    if (const Value *V = Pending.pop_back_val();
-        contains(V) && Data.insert(V).second)
-      append_range(Pending, V->users());
-}
-
 bool NestRegion::isAfterExit(const Use &U) const {
-  return Tests.size() == 1 && !contains(U.getUser()) &&
+  return !Later && Tests.size() == 1 && !contains(U.getUser()) &&
          DT.dominates(BasicBlockEdge(Tests.front(), Exit), U);
 }
 

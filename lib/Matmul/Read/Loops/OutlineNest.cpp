@@ -1,198 +1,38 @@
 //===- OutlineNest.cpp - Moving a nest into a function --------------------===//
-//
-// The invariants of the nest are computed before it, so that it receives its
-// matrices as plain pointers and its description can mention them.
-//
-//===----------------------------------------------------------------------===//
 
 #include "chainfold/Matmul/Analysis/DescribedCalls.h"
-#include "chainfold/Matmul/Analysis/GuardedLoad.h"
-#include "chainfold/Matmul/Read/Loops/ReadNest.h"
-
+#include "chainfold/Matmul/Read/Loops/Preamble.h"
 #include "chainfold/Support/Compat.h"
-#include "llvm/Analysis/InstSimplifyFolder.h"
-
 #include "llvm/Analysis/ValueTracking.h"
 #include "llvm/IR/InstIterator.h"
 #include "llvm/IR/IntrinsicInst.h"
-#include "llvm/Transforms/Utils/BasicBlockUtils.h"
 #include "llvm/Transforms/Utils/CodeExtractor.h"
-#include "llvm/Transforms/Utils/LoopUtils.h"
 
 using namespace llvm;
 using namespace chainfold;
 
-static constexpr const char *ReadMark = "chainfold.read";
-
-bool chainfold::wasDescribed(const Loop &L) {
-  return findOptionMDForLoop(&L, ReadMark);
-}
-
 namespace {
-class Outliner {
+class Outliner : public Preamble {
 public:
   explicit Outliner(const NestRegion &Region);
-  void hoistInvariants();
-  SmallVector<Value *> emitSymbols(const NestSymbols &Symbols);
-  CallInst &extract(ArrayRef<Value *> Symbols,
+  CallInst &extract(const NestSymbols &Meanings, ArrayRef<Value *> Symbols,
                     const CodeExtractorAnalysisCache &Cache,
                     int64_t &UsualResult);
 
 private:
-  Value *early(Value *V) const {
-    Value *Copy = Early.lookup(V);
-    return Copy ? Copy : V;
-  }
-  Value *onEntry(Value *V);
-  Value *willTake(BasicBlock *From, BasicBlock *To);
-  Value *willRun(BasicBlock *Block);
-  Value *emit(const Polynomial &P, ArrayRef<Value *> Symbols);
   SmallMapVector<Constant *, Instruction *, 4> passVariables();
+  void compareWithin(const NestSymbol &Distance, Value *Bytes);
 
-  const NestRegion &Region;
-  IRBuilder<InstSimplifyFolder> Builder;
-  DenseMap<BasicBlock *, Value *> WillRun;
-  /// The copies of the invariants before the nest.
-  MapVector<Value *, Value *> Early;
-  /// The uses of each result after the nest, and its variable.
+  /// The uses of each result after the nest.
   SmallMapVector<Instruction *, SmallVector<Use *>, 2> LaterUses;
-  DenseMap<Value *, AllocaInst *> Variables;
 };
 } // namespace
 
-Outliner::Outliner(const NestRegion &Region)
-    : Region(Region),
-      Builder(Region.exit()->getContext(),
-              InstSimplifyFolder(Region.exit()->getDataLayout())) {
+Outliner::Outliner(const NestRegion &Region) : Preamble(Region) {
   for (Instruction *Result : Region.results())
     for (Use &U : Result->uses())
       if (Region.isAfterExit(U))
         LaterUses[Result].push_back(&U);
-  BasicBlock *Header = Region.root().getHeader();
-  DebugLoc Location = Region.root().getStartLoc();
-  Builder.SetInsertPoint(
-      SplitBlockPredecessors(Header, Region.forwardPredecessors(Header),
-                             ".before")
-          ->getTerminator());
-  Builder.SetCurrentDebugLocation(Location);
-}
-
-/// The value of \p V in the first iteration.
-Value *Outliner::onEntry(Value *V) {
-  if (Region.isInvariant(V))
-    return early(V);
-  if (auto *Phi = dyn_cast<PHINode>(V))
-    return onEntry(initialValue(*Phi, *Region.loopFor(Phi->getParent())));
-  Instruction *Copy = cast<Instruction>(V)->clone();
-  for (Use &Operand : Copy->operands())
-    Operand = onEntry(Operand);
-  return Builder.Insert(Copy);
-}
-
-Value *Outliner::willTake(BasicBlock *From, BasicBlock *To) {
-  if (const Loop *Left = Region.loopFor(From); !Left->contains(To))
-    return willRun(Left->getHeader());
-  Value *Reached = willRun(From);
-  auto *Branch = cast<BranchInst>(From->getTerminator());
-  if (From->getUniqueSuccessor())
-    return Reached;
-  Value *Flag = onEntry(Branch->getCondition());
-  return Builder.CreateLogicalAnd(
-      Reached, Branch->getSuccessor(0) == To ? Flag : Builder.CreateNot(Flag));
-}
-
-Value *Outliner::willRun(BasicBlock *Block) {
-  if (Block == Region.root().getHeader())
-    return Builder.getTrue();
-  if (Value *Known = WillRun.lookup(Block))
-    return Known;
-  Value *Any = Builder.getFalse();
-  for (BasicBlock *From : Region.forwardPredecessors(Block))
-    Any = Builder.CreateOr(Any, willTake(From, Block));
-  return WillRun[Block] = Any;
-}
-
-void Outliner::hoistInvariants() {
-  for (BasicBlock *Block : Region.blocks()) {
-    for (Instruction &I : *Block) {
-      if (!Region.isInvariant(&I))
-        continue;
-      if (Instruction *Leader = Region.leaderOf(&I)) {
-        Value *Copy = early(Leader);
-        Early[&I] = Copy;
-        continue;
-      }
-      Instruction *Copy = I.clone();
-      for (Use &Operand : Copy->operands())
-        Operand = early(Operand);
-      Value *Guard = Region.needsGuard(&I) ? willRun(Block) : nullptr;
-      Builder.Insert(Copy, I.getName());
-      Copy->dropUBImplyingAttrsAndUnknownMetadata({LLVMContext::MD_tbaa});
-      if (Guard) {
-        IRBuilder<> Before(Copy);
-        guard(*Copy, Guard, Before);
-      }
-      Early[&I] = Copy;
-    }
-  }
-}
-
-Value *Outliner::emit(const Polynomial &P, ArrayRef<Value *> Symbols) {
-  Value *Total = Builder.getInt64(0);
-  for (const Term &Each : P.terms()) {
-    Value *Product = Builder.getInt64(uint64_t(Each.Coefficient));
-    for (AtomId Atom : Each.Atoms)
-      Product = Builder.CreateMul(Symbols[Atom - FirstSymbol], Product);
-    Total = Builder.CreateAdd(Total, Product);
-  }
-  return Total;
-}
-
-SmallVector<Value *> Outliner::emitSymbols(const NestSymbols &Symbols) {
-  Type *Wide = Builder.getInt64Ty();
-  IRBuilder<> AtEntry(&Region.exit()->getParent()->front().front());
-  for (Instruction *Result : Region.results())
-    Variables[Result] = AtEntry.CreateAlloca(
-        Result->getType()->isPointerTy() ? Wide : Result->getType(), nullptr,
-        "nest.result");
-  SmallVector<Value *> Values;
-  auto Emit = [&](const NestSymbol &Symbol) -> Value * {
-    Value *Source = early(Symbol.Source);
-    switch (Symbol.Kind) {
-    case NestSymbol::Itself:
-      return Source;
-    case NestSymbol::Part: {
-      unsigned Position = Symbol.Dividend.constantTerm();
-      return Source->getType()->isVectorTy()
-                 ? Builder.CreateExtractElement(Source, Position)
-                 : Builder.CreateExtractValue(Source, Position);
-    }
-    case NestSymbol::Signed:
-      return Builder.CreateSExt(Source, Wide);
-    case NestSymbol::Unsigned:
-      return Source->getType()->isPointerTy()
-                 ? Builder.CreatePtrToInt(Source, Wide)
-                 : Builder.CreateZExt(Source, Wide);
-    case NestSymbol::Guard:
-      return Builder.CreateZExt(willRun(cast<BasicBlock>(Source)), Wide);
-    case NestSymbol::Quotient: {
-      Value *Divisor = emit(Symbol.Divisor, Values);
-      if (!Symbol.Divisor.asConstant())
-        Divisor = Builder.CreateBinaryIntrinsic(Intrinsic::smax,
-                                                Builder.CreateFreeze(Divisor),
-                                                Builder.getInt64(1));
-      return Builder.CreateUDiv(emit(Symbol.Dividend, Values), Divisor);
-    }
-    case NestSymbol::Result:
-      return Variables.lookup(Symbol.Source);
-    case NestSymbol::Own:
-      break;
-    }
-    return nullptr;
-  };
-  for (const NestSymbol &Symbol : Symbols)
-    Values.push_back(Emit(Symbol));
-  return Values;
 }
 
 /// Makes the nest receive static variables as arguments, so that they are still
@@ -217,7 +57,17 @@ SmallMapVector<Constant *, Instruction *, 4> Outliner::passVariables() {
   return Passed;
 }
 
-CallInst &Outliner::extract(ArrayRef<Value *> Symbols,
+/// Lets a loop from Start to End compare with Start + Bytes instead, which does
+/// not tell where its object lies.
+void Outliner::compareWithin(const NestSymbol &Distance, Value *Bytes) {
+  for (Use &U : make_early_inc_range(Distance.Source->uses()))
+    if (auto *Test = dyn_cast<ICmpInst>(U.getUser());
+        Test && Test->isEquality() && Region.contains(Test))
+      U = IRBuilder<>(Test).CreatePtrAdd(Distance.Start, Bytes);
+}
+
+CallInst &Outliner::extract(const NestSymbols &Meanings,
+                            ArrayRef<Value *> Symbols,
                             const CodeExtractorAnalysisCache &Cache,
                             int64_t &UsualResult) {
   // The usual exit gets a last block within the nest and a first one after it.
@@ -256,6 +106,12 @@ CallInst &Outliner::extract(ArrayRef<Value *> Symbols,
     Old->replaceAllUsesWith(Copy);
     cast<Instruction>(Old)->eraseFromParent();
   }
+  for (auto [Meaning, Bytes] : zip(Meanings, Symbols))
+    if (Meaning.Kind == NestSymbol::Distance &&
+        !isa<Constant>(Meaning.Source) && !Region.contains(Meaning.Source) &&
+        !Region.contains(Meaning.Start) &&
+        Meaning.Source->getType() == Meaning.Start->getType())
+      compareWithin(Meaning, Bytes);
   auto StandIns = passVariables();
   // This use keeps the extractor from taking the symbols' allocas along.
   CallInst *Anchor = Builder.CreateCall(
@@ -306,8 +162,14 @@ static MDNode *commonTypeTag(Function &Nest) {
   return Root && Root->getString().starts_with("Simple C") ? *Common : nullptr;
 }
 
-/// Whether \p Object is only the base of addresses that are read or written.
+/// Whether \p Object is only the base of addresses that are read, written or
+/// tested for being each other.
 static bool isOnlyAccessed(const Value &Object) {
+  auto IsOwn = [&](const Value *Pointer) {
+    SmallVector<const Value *, 2> Objects;
+    getUnderlyingObjects(Pointer, Objects, nullptr, /*MaxLookup=*/0);
+    return Objects.size() == 1 && Objects.front() == &Object;
+  };
   SmallSetVector<const Value *, 16> Pointers;
   Pointers.insert(&Object);
   for (size_t Next = 0; Next < Pointers.size(); ++Next) {
@@ -315,8 +177,10 @@ static bool isOnlyAccessed(const Value &Object) {
       const User *By = U.getUser();
       if (isa<GetElementPtrInst, PHINode, SelectInst>(By))
         Pointers.insert(By);
-      else if (isa<StoreInst>(By) ? U.getOperandNo() == 0
-                                  : !isa<LoadInst, MemIntrinsic>(By))
+      else if (const auto *Test = dyn_cast<ICmpInst>(By);
+               Test ? !Test->isEquality() || !all_of(Test->operands(), IsOwn)
+               : isa<StoreInst>(By) ? U.getOperandNo() == 0
+                                    : !isa<LoadInst, MemIntrinsic>(By))
         return false;
     }
   }
@@ -367,14 +231,14 @@ static void stateEffects(Function &Nest) {
 void chainfold::outlineNest(const NestRegion &Region, NestReading Reading,
                             const CodeExtractorAnalysisCache &Cache,
                             AttributeSet Attributes) {
+  if (Region.epilogue())
+    return offerSums(Region, std::move(Reading), Cache, Attributes);
   bool Ends = all_of(Region.root().getLoopsInPreorder(),
                      [](const Loop *L) { return isMustProgress(L); });
-  for (Loop *L : Region.root().getLoopsInPreorder())
-    addStringMetadataToLoop(L, ReadMark, 1);
   Outliner Mover(Region);
-  Mover.hoistInvariants();
   SmallVector<Value *> Symbols = Mover.emitSymbols(Reading.Symbols);
-  CallInst &Call = Mover.extract(Symbols, Cache, Reading.Does.Result);
+  CallInst &Call =
+      Mover.extract(Reading.Symbols, Symbols, Cache, Reading.Does.Result);
 
   Function &Nest = *Call.getCalledFunction();
   Nest.setAttributes(AttributeList::get(Nest.getContext(), Attributes, {}, {}));

@@ -33,10 +33,9 @@ unsigned chainfold::productDepth(const Version &Read) {
   return Deepest;
 }
 
-/// Adds that nothing is written to what is scanned or taken as invariant.
-static Refusal protect(std::vector<Region> Unchanged, Version &Read) {
-  // One test covers the members of a struct.
-  std::vector<Region> Members = std::exchange(Unchanged, {});
+/// One test covers the members of a struct.
+static std::vector<Region> joinMembers(ArrayRef<Region> Members) {
+  std::vector<Region> Unchanged;
   for (const Region &Member : Members) {
     const Access &Place = Member.Place;
     Integer Begin = Place.Address.constantTerm(),
@@ -56,6 +55,42 @@ static Refusal protect(std::vector<Region> Unchanged, Version &Read) {
     Span = {0, std::min(Span.Begin.constantTerm(), Begin),
             std::max(Span.End.constantTerm(), End)};
   }
+  return Unchanged;
+}
+
+/// Adds that the statements may run before all of the epilogue.
+static void separateEpilogue(const Evaluator &Run, ArrayRef<Region> Unchanged,
+                             Version &Read) {
+  auto Separate = [&](const Region &Later, const Region &Other) {
+    if (Later.Place.Buffer != Other.Place.Buffer &&
+        none_of(Read.Does.Temporaries, [&](const Scratch &Own) {
+          return Own.Buffer == Other.Place.Buffer;
+        }))
+      Read.Holds.Apart.push_back({Later, Other});
+  };
+  for (const Region &Later : Run.ReadLater) {
+    append_range(Read.Holds.NotNegative, stridingSymbols(Later));
+    for (const Statement &S : Read.Does.Statements)
+      Separate(Later, writtenBy(S));
+  }
+  for (const Region &Later : Run.WrittenLater) {
+    append_range(Read.Holds.NotNegative, stridingSymbols(Later));
+    for (const Statement &S : Read.Does.Statements)
+      for (const Region &Other : reachedBy(S))
+        Separate(Later, Other);
+    for (const Region &Other : Unchanged)
+      Read.Holds.Apart.push_back({Later, Other});
+    // It must not change its own tables of rows either.
+    for (const Region &Other :
+         concat<const Region>(Run.ReadLater, Run.WrittenLater))
+      if (Other.Place.Row)
+        Separate(Later, Other);
+  }
+}
+
+/// Adds that nothing is written to what is scanned or taken as invariant.
+static Refusal protect(const Evaluator &Run, Version &Read) {
+  std::vector<Region> Unchanged = joinMembers(Run.Unchanged);
   size_t Invariants = Unchanged.size();
   // One pass tests both parts of complex numbers.
   std::vector<Scan> &Scans = Read.Holds.NotZero;
@@ -81,7 +116,8 @@ static Refusal protect(std::vector<Region> Unchanged, Version &Read) {
         }))
       continue;
     for (auto [Position, Elements] : enumerate(Unchanged)) {
-      if (Position >= Invariants && Elements.Place.Buffer == S.Output.Buffer)
+      if (Position >= Invariants && Elements.Place.Buffer == S.Output.Buffer &&
+          Elements.Place.Row.has_value() == S.Output.Row.has_value())
         return "it tests elements that it also stores to";
       Read.Holds.Apart.push_back({writtenBy(S), Elements});
     }
@@ -93,6 +129,7 @@ static Refusal protect(std::vector<Region> Unchanged, Version &Read) {
         if (Elements.Place.Buffer == S.Output.Buffer &&
             Elements.Place.Row.has_value() != S.Output.Row.has_value())
           return "it stores both to a table of rows and through it";
+  separateEpilogue(Run, Unchanged, Read);
   Read.Holds.simplify();
   return nullptr;
 }
@@ -137,9 +174,8 @@ static Refusal readVersions(const NestRegion &Region, bool MayReorder,
   Refusal Why = distribute(Run.Tree, Read);
   Reading.Symbols.resize(Run.Tree.NextSymbol - FirstSymbol);
   if (!Why)
-    Why = Read.Does.Statements.empty()
-              ? "it has no effect"
-              : protect(std::move(Run.Unchanged), Read);
+    Why =
+        Read.Does.Statements.empty() ? "it has no effect" : protect(Run, Read);
   if (Why)
     return Why;
   // Chains take the first version, and so any strides. Only the second shows
@@ -180,7 +216,7 @@ static void compact(NestReading &Reading) {
     Numbers[FirstSymbol + At] = Polynomial::atom(FirstSymbol + Kept.size());
     Kept.push_back({Symbol.Kind, Symbol.Source,
                     Symbol.Dividend.substitute(Lookup{Numbers}),
-                    Symbol.Divisor.substitute(Lookup{Numbers})});
+                    Symbol.Divisor.substitute(Lookup{Numbers}), Symbol.Start});
   }
   Rename(Lookup{Numbers});
   Reading.Symbols = std::move(Kept);

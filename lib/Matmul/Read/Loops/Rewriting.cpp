@@ -112,12 +112,6 @@ bool chainfold::isLoadOf(const Expr &Value, const Access &Place) {
   return Value.is(Op::Load) && Value->Place == Place;
 }
 
-bool chainfold::readsBuffer(const Expr &Value, AtomId Buffer) {
-  return Value.contains([&](const Expr &Part) {
-    return Part.is(Op::Load) && Part->Place.Buffer == Buffer;
-  });
-}
-
 void chainfold::forEachPolynomial(
     const Expr &Value, function_ref<void(const Polynomial &)> Visit) {
   Visit(Value->Place.Address);
@@ -129,6 +123,19 @@ void chainfold::forEachPolynomial(
   }
   for (const Expr &Operand : Value->Operands)
     forEachPolynomial(Operand, Visit);
+}
+
+bool chainfold::isAffine(const Assignment &A) {
+  bool IsAffine = true;
+  auto Check = [&](const Polynomial &P) {
+    IsAffine &= !P.isTooLarge() && all_of(P.terms(), [](const Term &Each) {
+      return count_if(Each.Atoms, isIndex) <= 1;
+    });
+  };
+  Expr Whole = Expr::sum(A.Ranges, Expr::whole(0, A.Output.Type),
+                         A.Value + Expr::load(A.Output));
+  forEachPolynomial(Whole, Check);
+  return IsAffine && Whole->FreeIndices.none();
 }
 
 void chainfold::forEachNode(std::vector<TreeNode> &Nodes,

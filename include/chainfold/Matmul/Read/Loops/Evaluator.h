@@ -13,6 +13,7 @@
 #define CHAINFOLD_MATMUL_READ_LOOPS_EVALUATOR_H
 
 #include "chainfold/Matmul/Read/Loops/ReadNest.h"
+#include "chainfold/Matmul/Read/Loops/Symbolic.h"
 
 namespace chainfold {
 
@@ -20,41 +21,6 @@ std::optional<ElementType> elementTypeOf(const llvm::Type *Ty);
 
 /// The type of the parts of a complex number, or null.
 llvm::Type *partOfPair(llvm::Type *Ty);
-
-/// What is known of a value.
-struct Symbolic {
-  enum KindTy : uint8_t {
-    Unknown,
-    Integer,
-    Pointer,
-    Test,
-    Number
-  } Kind = Unknown;
-  /// An integer, or the offset of a pointer.
-  Polynomial P = {};
-  /// The integer is the lesser of P and this.
-  std::optional<Polynomial> Cap = {};
-  /// Whether P is the integer itself, read with or without a sign, unless that
-  /// is poison. For a pointer, whether it stays within its object.
-  bool IsSigned = false, IsUnsigned = false;
-  AtomId Buffer = 0;
-  std::optional<Polynomial> Row = {};
-  /// A test holds if none of these is negative, or for an equality if the only
-  /// one is zero.
-  std::vector<Polynomial> Margins = {};
-  bool IsEquality = false, IsNegated = false;
-  /// A number, or the two of a pair. A part that is undefined is null.
-  llvm::SmallVector<Expr, 2> Parts = {};
-
-  static Symbolic integer(Polynomial P, bool IsSigned, bool IsUnsigned = false);
-  static Symbolic pointer(AtomId Buffer, Polynomial Offset = {});
-  static Symbolic test(std::vector<Polynomial> Margins);
-  static Symbolic truth(bool Holds);
-  static Symbolic number(llvm::ArrayRef<Expr> Parts);
-  std::optional<bool> asTruth() const;
-  Symbolic negated() const;
-  Symbolic substituted(Substitution With) const;
-};
 
 class Evaluator {
 public:
@@ -67,6 +33,8 @@ public:
   LoopTree Tree;
   /// What the reading takes to be unchanged, though a store might reach it.
   std::vector<chainfold::Region> Unchanged;
+  /// What an epilogue reads, and what it writes.
+  std::vector<chainfold::Region> ReadLater, WrittenLater;
 
 private:
   struct Edge {
@@ -78,6 +46,10 @@ private:
     AtomId Atom;
     Polynomial Dividend, Divisor;
   };
+  /// Memory that the epilogue reaches.
+  struct Touch : chainfold::Region {
+    bool Writes;
+  };
   /// What is collected within one loop, or outside all.
   struct Frame {
     const llvm::Loop *L = nullptr;
@@ -85,6 +57,7 @@ private:
     /// None of these may be negative.
     std::vector<Polynomial> Required;
     std::vector<Scan> Scans;
+    std::vector<Touch> Touches;
     std::vector<Digit> Digits;
     /// The loop goes on while all these hold.
     std::vector<Symbolic> Tests;
@@ -129,10 +102,16 @@ private:
   void typeBlockMoves(std::vector<TreeNode> &Nodes,
                       llvm::DenseMap<AtomId, ElementType> &Types, bool Retypes);
   bool assumeNotZero(const Expr &Value);
+  bool assumeUniform(llvm::Instruction &I);
+
+  // EvaluateEpilogue.cpp
+  bool runEpilogue(Edge &At);
+  bool keepsItsOrder(const Touch &Later);
 
   // EvaluateValues.cpp
   Symbolic valueOf(llvm::Value *V);
   Polynomial integerFor(llvm::Value *V);
+  Polynomial distance(llvm::Value *Start, llvm::Value *End);
   Symbolic symbolFor(llvm::Value *V);
   Symbolic compute(llvm::Value *V);
   Symbolic computeInteger(llvm::Instruction &I);
@@ -143,10 +122,6 @@ private:
   Symbolic compare(llvm::CmpInst::Predicate Predicate, llvm::Value *Left,
                    llvm::Value *Right);
   Symbolic computeSelect(llvm::Instruction &I);
-  static Symbolic combine(const Symbolic &First, const Symbolic &Second,
-                          bool IsOr);
-  static Symbolic lesser(const Symbolic &Test, const Symbolic &Then,
-                         const Symbolic &Else);
   Symbolic testOf(llvm::Value *V);
   Symbolic exact(Symbolic Value, llvm::Type *Ty, bool IsSigned);
   Symbolic exact(llvm::Value *V, bool IsSigned) {

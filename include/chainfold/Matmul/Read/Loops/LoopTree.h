@@ -86,7 +86,8 @@ Expr replacePartial(const Expr &Step, const Expr &By);
 /// Whether \p Test holds for a node in the step of a sum.
 bool isInSum(const Expr &Value, llvm::function_ref<bool(const Expr &)> Test);
 bool isLoadOf(const Expr &Value, const Access &Place);
-bool readsBuffer(const Expr &Value, AtomId Buffer);
+/// Whether no term has two indices, and each index has a range.
+bool isAffine(const Assignment &A);
 void forEachPolynomial(const Expr &Value,
                        llvm::function_ref<void(const Polynomial &)> Visit);
 
@@ -117,6 +118,17 @@ locate(const Region &Inner, const Statement &Writer,
 /// Makes it a condition that no two instances have overlapping elements.
 bool guessDistinct(const Region &Elements, llvm::ArrayRef<Range> Around,
                    Assumptions &Assumed);
+
+// Enclose.cpp
+
+/// Sorts \p List so that each assignment may run for all iterations of the
+/// innermost loop at once.
+Refusal order(Assignments &List, llvm::ArrayRef<Range> Around,
+              Assumptions &Assumed);
+
+/// Makes the innermost loop a range of \p A, or a sum in its value.
+Refusal enclose(Assignment &A, llvm::ArrayRef<Range> Around,
+                Assumptions &Assumed);
 
 // Forward.cpp
 

@@ -3,7 +3,7 @@
 #ifndef CHAINFOLD_MATMUL_READ_LOOPS_NESTREGION_H
 #define CHAINFOLD_MATMUL_READ_LOOPS_NESTREGION_H
 
-#include "chainfold/Matmul/Read/Loops/LoopTree.h"
+#include "chainfold/Matmul/Read/Loops/Epilogue.h"
 #include "llvm/ADT/MapVector.h"
 #include "llvm/ADT/SetVector.h"
 #include "llvm/Analysis/LoopInfo.h"
@@ -20,7 +20,9 @@ namespace chainfold {
 /// Building it changes no IR.
 class NestRegion {
 public:
-  NestRegion(llvm::Loop &Root, llvm::FunctionAnalysisManager &AM);
+  /// An epilogue \p Rest is left out.
+  NestRegion(llvm::Loop &Root, llvm::FunctionAnalysisManager &AM,
+             std::optional<Epilogue> Rest = {});
 
   /// If there is one, nothing else may be asked.
   Refusal refusal() const { return Why; }
@@ -66,13 +68,18 @@ public:
   /// written code must compute it again.
   bool isTentative(const llvm::Value *I) const { return Tentative.contains(I); }
 
-  /// The first load before the nest of the same member of an argument as \p
-  /// Load,
-  /// unless the function itself stores there.
+  /// The first load before the nest of the same member of an argument as
+  /// \p Load, unless the function itself stores there.
   llvm::LoadInst *findEarlierLoad(llvm::LoadInst &Load) const;
 
   /// Whether \p V depends on the elements of an array.
   bool isData(const llvm::Value *V) const { return Data.contains(V); }
+  /// Whether \p V comes from memory, but is taken to keep its first value.
+  bool isUniform(const llvm::Value *V) const { return Uniform.contains(V); }
+  /// For a uniform pointer, the start of the row whose length it keeps.
+  llvm::Value *startOfRow(const llvm::Value *End) const {
+    return Uniform.lookup(End);
+  }
   /// Whether \p V is a variable or an allocation that only the nest uses.
   bool isPrivate(const llvm::Value *V) const { return Private.contains(V); }
   bool allocates() const { return Allocates; }
@@ -85,24 +92,39 @@ public:
   /// Whether other loops may use what it computes.
   bool leaksValues() const { return Leaks; }
 
+  const std::optional<Epilogue> &epilogue() const { return Later; }
+  bool isInEpilogue(const llvm::Instruction &I) const {
+    return Later && Later->Blocks.contains(I.getParent());
+  }
+  /// Whether the value of \p I matters to more than the epilogue's arithmetic.
+  bool isFollowed(const llvm::Instruction &I) const {
+    return !Later || Later->Followed.contains(&I);
+  }
+
 private:
   /// What the nest's first iteration tells about a block.
   enum class Forecast : uint8_t { None, RunsIfFirstDoes, Exact };
+  /// Each allows what the one before it does.
+  enum class Using : uint8_t { OwnCounters, Counters, Memory };
 
   Refusal findBlocks();
-  Refusal findWrites(llvm::SmallVectorImpl<llvm::Instruction *> &Writes,
-                     const llvm::TargetLibraryInfo &TLI);
+  Refusal findWrites(const llvm::TargetLibraryInfo &TLI);
   bool staysInside(const llvm::Value &Object) const;
   bool startsEmpty(const llvm::Value &Variable) const;
+  Refusal findResults();
+
+  // NestValues.cpp
+  const llvm::Value *objectOf(const llvm::Value *Pointer) const;
   bool isSpeculatable(const llvm::Instruction &I) const;
   bool isKnownOnEntry(const llvm::Value *V, const llvm::Loop *Innermost,
-                      bool InAnyLoop, unsigned Depth = 0) const;
+                      Using Allowed, unsigned Depth = 0) const;
   Forecast forecast(llvm::BasicBlock *From, llvm::BasicBlock *To) const;
-  void findInvariants(llvm::ArrayRef<llvm::Instruction *> Writes,
-                      llvm::AAResults &AA);
+  void findInvariants(llvm::AAResults &AA);
   void findTentative();
   void findData();
-  Refusal findResults();
+  bool comesFromMemory(const llvm::Value *V) const;
+  void addRowEnd(llvm::Value *End, llvm::Value *Cursor);
+  void findUniform();
 
   llvm::Loop &Root;
   llvm::LoopInfo &LI;
@@ -116,12 +138,20 @@ private:
   llvm::DenseMap<const llvm::Value *, llvm::Instruction *> Leaders;
   llvm::SmallPtrSet<const llvm::Value *, 8> Guarded, Overwritable, Tentative,
       Data, Private;
+  llvm::DenseMap<const llvm::Value *, llvm::Value *> Uniform;
+  llvm::SmallVector<llvm::Instruction *, 4> Writes;
+  std::optional<Epilogue> Later;
   llvm::SmallVector<llvm::Instruction *, 2> Results;
   bool Allocates = false, Leaks = false;
 };
 
 /// The value with which \p Phi enters \p L, or null if there are several.
 llvm::Value *initialValue(const llvm::PHINode &Phi, const llvm::Loop &L);
+
+/// Whether \p Test holds for all numbers but zero, or for zero alone. The
+/// number may have two parts.
+std::optional<bool> testsForNotZero(llvm::Value *Test,
+                                    bool MayHaveParts = true);
 
 /// Whether \p I is the call with which a complex product recovers infinities.
 bool recoversInfinities(const llvm::Instruction &I);

@@ -20,6 +20,7 @@ struct NestSymbol {
     Part,     ///< Of the pair Source, at the position Dividend.
     Signed,   ///< Source, extended to 64 bits.
     Unsigned, ///< The same, or the address in a pointer.
+    Distance, ///< The bytes from the pointer Start to the pointer Source.
     Guard,    ///< 1 if the first iteration reaches the block Source.
     Quotient, ///< Of earlier symbols, rounded down.
     Result,   ///< A new variable for the value that Source has in the end.
@@ -27,6 +28,7 @@ struct NestSymbol {
   } Kind = Own;
   llvm::WeakTrackingVH Source = nullptr;
   Polynomial Dividend = {}, Divisor = {};
+  llvm::WeakTrackingVH Start = nullptr;
 };
 /// From FirstSymbol on.
 using NestSymbols = std::vector<NestSymbol>;
