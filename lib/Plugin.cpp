@@ -6,6 +6,7 @@
 #include "chainfold/Matmul/MatmulPass.h"
 #include "chainfold/Matmul/MemoryProductsPass.h"
 #include "chainfold/Matmul/SmallProductsPass.h"
+#include "chainfold/Matmul/Write/SizeTests.h"
 #include "chainfold/Reshape/ReshapePass.h"
 #include "chainfold/Support/Compat.h"
 #include "chainfold/Support/Environment.h"
@@ -30,6 +31,16 @@ struct PassRequest {
 
   bool wants(Feature Candidate) const { return !Kind || Kind == Candidate; }
 };
+
+/// \p PassT, except in kernels, which are generated in their final form.
+template <typename PassT> struct OutsideKernels : PassT {
+  using PassT::PassT;
+  PreservedAnalyses run(Function &F, FunctionAnalysisManager &AM) {
+    return F.getName().starts_with("chainfold.kernel")
+               ? PreservedAnalyses::all()
+               : PassT::run(F, AM);
+  }
+};
 } // namespace
 
 static constexpr StringLiteral PassNames[] = {
@@ -52,17 +63,20 @@ static bool isDue(Feature Kind, const PassRequest &Request) {
 static void addPasses(FunctionPassManager &FPM, const PassRequest &Request) {
   PipelineSlot Slot = Request.Options.Slot;
   if (isDue<ReshapePass>(Feature::Reshape, Request))
-    FPM.addPass(ReshapePass(Slot));
+    FPM.addPass(OutsideKernels<ReshapePass>(Slot));
   if (isDue<MatmulPass>(Feature::Matmul, Request))
     FPM.addPass(MatmulPass(Request.Options));
   if (isDue<KernelsPass>(Feature::Kernels, Request))
     FPM.addPass(KernelsPass(Slot));
   if (isDue<IndexPass>(Feature::Index, Request))
-    FPM.addPass(IndexPass(Slot, Request.Failed));
+    FPM.addPass(OutsideKernels<IndexPass>(Slot, Request.Failed));
   if (isDue<UnflattenPass>(Feature::Unflatten, Request))
-    FPM.addPass(UnflattenPass(Slot));
+    FPM.addPass(OutsideKernels<UnflattenPass>(Slot));
   if (isDue<CommutePass>(Feature::Commute, Request))
-    FPM.addPass(CommutePass(Slot, Request.Schedule));
+    FPM.addPass(OutsideKernels<CommutePass>(Slot, Request.Schedule));
+  if (Slot.At != Stage::Explicit &&
+      isDue<SinkBehindSizeTestsPass>(Feature::Matmul, Request))
+    FPM.addPass(SinkBehindSizeTestsPass());
 }
 
 static void addPasses(ModulePassManager &MPM, const PassRequest &Request) {
@@ -187,6 +201,8 @@ static void registerCallbacks(PassBuilder &PB) {
     PIC->addClassToPassName(LowerSmallProductsPass::name(),
                             nameOf(Feature::Matmul));
     PIC->addClassToPassName(MemoryProductsPass::name(),
+                            nameOf(Feature::Matmul));
+    PIC->addClassToPassName(SinkBehindSizeTestsPass::name(),
                             nameOf(Feature::Matmul));
     PIC->addClassToPassName(MatmulPass::name(), nameOf(Feature::Matmul));
     PIC->addClassToPassName(KernelsPass::name(), nameOf(Feature::Kernels));

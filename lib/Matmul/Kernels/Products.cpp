@@ -173,8 +173,9 @@ chainfold::whenProductPays(const Statement &Given, const KernelTarget &Target) {
         }))
       Least *= TriangleFactor;
     Require(Elements, Least);
+    // Each row of a table is tested for overlaps.
     Require((Work + Columns * Terms * WorkPerLoop) * Passes,
-            MinWork * (HasPanel ? 2 : 1));
+            MinWork * (HasPanel || S.Output.Row ? 2 : 1));
     if (!Chosen->Batches.empty())
       Require(Work, MinBatchWork * (HasPanel ? 4 : 1));
   }

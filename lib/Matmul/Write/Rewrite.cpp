@@ -15,6 +15,7 @@
 #include "chainfold/Matmul/Write/Rewrite.h"
 #include "chainfold/Matmul/Write/Cleanups.h"
 #include "chainfold/Matmul/Write/PlanWriter.h"
+#include "chainfold/Matmul/Write/SizeTests.h"
 #include "chainfold/Matmul/Write/Skipper.h"
 #include "chainfold/Matmul/Write/Tests.h"
 #include "llvm/IR/IntrinsicInst.h"
@@ -182,8 +183,23 @@ void FunctionRewriter::decide(Progress &Chain) {
     Builder.CreateStore(Builder.getTrue(), Chain.HasRun);
   }
   Tests.write(Of.Sizes);
-  for (const Polynomial &Margin : Of.Pays.NotNegative)
+  // The margin with the most sizes is that of the work, and decides alone.
+  auto Margins = to_vector<4>(Of.Pays.NotNegative);
+  stable_sort(Margins, [](const Polynomial &A, const Polynomial &B) {
+    return std::pair(A.atoms().size(), -A.constantTerm()) >
+           std::pair(B.atoms().size(), -B.constantTerm());
+  });
+  for (const Polynomial &Margin : Margins) {
     Tests.require(Builder.CreateIsNotNeg(Tests.estimate(Margin)));
+    // A library is replaced where sizes are small.
+    if (&Margin != Margins.begin() ||
+        Of.Of.Steps.back()->Does.From != Origin::Loops)
+      continue;
+    BasicBlock *Tested = Builder.GetInsertBlock();
+    Tests.branch();
+    if (Builder.GetInsertBlock() != Tested)
+      favourTinySizes(*Builder.GetInsertBlock());
+  }
   Tests.branch();
   Value *Choice = choose(Of, Tests);
   Tests.branch();
