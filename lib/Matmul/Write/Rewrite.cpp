@@ -23,7 +23,7 @@
 #include "llvm/Transforms/Utils/BasicBlockUtils.h"
 #include "llvm/Transforms/Utils/BuildLibCalls.h"
 #include "llvm/Transforms/Utils/Local.h"
-#include "llvm/Transforms/Utils/PromoteMemToReg.h"
+#include "llvm/Transforms/Utils/SSAUpdater.h"
 
 using namespace llvm;
 using namespace chainfold;
@@ -40,6 +40,19 @@ static void gatherFrameVariables(Function &F) {
       ++Position;
     else
       I.moveBefore(Entry, Position);
+  }
+}
+
+/// Gives each of \p Points a block of its own, from the last on. Splitting a
+/// long block from its start would move its end again each time.
+static void separate(Function &F,
+                     const SmallPtrSetImpl<Instruction *> &Points) {
+  for (BasicBlock *Block : to_vector(make_pointer_range(F))) {
+    auto Own = to_vector(
+        make_filter_range(make_pointer_range(*Block),
+                          [&](Instruction *I) { return Points.contains(I); }));
+    for (; Own.size() > 1; Own.pop_back())
+      Block->splitBasicBlock(Own.back());
   }
 }
 
@@ -61,8 +74,8 @@ struct Progress {
   /// The blocks that run only with the written order.
   SmallPtrSet<BasicBlock *, 8> Fallback = {};
   SmallVector<HeldFree, 0> Held = {};
-  /// These follow the decision and each of the plans.
-  Instruction *Start = nullptr, *Finish = nullptr;
+  /// These begin the decision, follow it, and follow each of the plans.
+  Instruction *Begin = nullptr, *Start = nullptr, *Finish = nullptr;
 };
 
 class FunctionRewriter {
@@ -73,7 +86,7 @@ public:
   void run(ArrayRef<Rewrite> Rewrites);
 
 private:
-  AllocaInst *addVariable(Type *Ty, const Twine &Name);
+  AllocaInst *addVariable(Type *Ty, const Twine &Name, Instruction *Reset);
   Value *choose(const Rewrite &Of, TestWriter &Tests);
   void allocate(Progress &Chain, Value *Choice, TestWriter &Tests);
   void decide(Progress &Chain);
@@ -85,7 +98,7 @@ private:
   void replaceLoop(Progress &Chain);
   void replaceLast(Progress &Chain);
   void skipOthers(Progress &Chain);
-  HeldFree holdBack(CallInst &Free, Value *Replaces);
+  HeldFree holdBack(CallInst &Free, const Progress &Chain);
   void release(const Progress &Chain, Instruction *Before);
 
   const SymbolTable &Symbols;
@@ -100,12 +113,26 @@ private:
 };
 } // namespace
 
-/// It starts as zero, and ends in a register.
-AllocaInst *FunctionRewriter::addVariable(Type *Ty, const Twine &Name) {
-  IRBuilder<> Entry(&F.front().front());
-  Variables.push_back(Entry.CreateAlloca(Ty, nullptr, Name));
-  Entry.CreateStore(Constant::getNullValue(Ty), Variables.back());
-  return Variables.back();
+/// It is zero at the entry and after \p Reset, and ends in a register.
+AllocaInst *FunctionRewriter::addVariable(Type *Ty, const Twine &Name,
+                                          Instruction *Reset) {
+  AllocaInst *Variable =
+      IRBuilder<>(&F.front().front()).CreateAlloca(Ty, nullptr, Name);
+  for (Instruction *After : {cast<Instruction>(Variable), Reset})
+    if (After)
+      IRBuilder<>(After->getNextNode())
+          .CreateStore(Constant::getNullValue(Ty), Variable);
+  return Variables.emplace_back(Variable);
+}
+
+/// Unlike mem2reg, this visits only the blocks between the stores and the
+/// loads.
+static void promote(AllocaInst *Variable) {
+  auto Accesses = to_vector(map_range(
+      Variable->users(), [](User *U) { return cast<Instruction>(U); }));
+  SSAUpdater Updater;
+  LoadAndStorePromoter(Accesses, Updater, Variable->getName()).run(Accesses);
+  Variable->eraseFromParent();
 }
 
 Value *FunctionRewriter::choose(const Rewrite &Of, TestWriter &Tests) {
@@ -153,7 +180,7 @@ void FunctionRewriter::allocate(Progress &Chain, Value *Choice,
   Tests.require(Builder.CreateOr(Fits, IsAllowed));
   Tests.branch();
   Instruction *Next = &*Builder.GetInsertPoint();
-  Chain.Heap = addVariable(Builder.getPtrTy(), "chain.heap");
+  Chain.Heap = addVariable(Builder.getPtrTy(), "chain.heap", Chain.Begin);
   Builder.SetInsertPoint(
       SplitBlockAndInsertIfThen(Builder.CreateNot(Fits), Next, false));
   Builder.CreateStore(emitMalloc(Builder.CreateTrunc(Bytes, Size), Builder,
@@ -173,10 +200,11 @@ void FunctionRewriter::decide(Progress &Chain) {
   const Rewrite &Of = Chain.Of;
   BasicBlock *Before = Chain.Point->getParent(),
              *Done = Before->splitBasicBlock(Chain.Point, "chain.decided");
-  AllocaInst *Chosen = addVariable(Builder.getInt32Ty(), "chain.choice");
+  AllocaInst *Chosen =
+      addVariable(Builder.getInt32Ty(), "chain.choice", nullptr);
   Before->getTerminator()->setDebugLoc(Of.Of.Steps.back()->At->getDebugLoc());
   Builder.SetInsertPoint(Before->getTerminator());
-  Builder.CreateStore(Builder.getInt32(0), Chosen);
+  Chain.Begin = Builder.CreateStore(Builder.getInt32(0), Chosen);
   TestWriter Tests(Builder, Done, Symbols, Kernels);
   if (Chain.HasRun) {
     Tests.require(Builder.CreateLoad(Builder.getInt1Ty(), Chain.HasRun));
@@ -209,7 +237,8 @@ void FunctionRewriter::decide(Progress &Chain) {
   Builder.CreateStore(Choice, Chosen);
   for (AtomId Atom : Of.Carried) {
     Value *Early = Tests.early(Symbols.valueOf(Atom));
-    Chain.Carried.push_back(addVariable(Early->getType(), "chain.early"));
+    Chain.Carried.push_back(
+        addVariable(Early->getType(), "chain.early", Chain.Begin));
     Builder.CreateStore(Early, Chain.Carried.back());
   }
   Builder.SetInsertPoint(Chain.Point);
@@ -332,7 +361,7 @@ void FunctionRewriter::enterLoop(Progress &Chain) {
     Chain.Point = Latest->getTerminator();
     return;
   }
-  Chain.HasRun = addVariable(Builder.getInt1Ty(), "chain.ran");
+  Chain.HasRun = addVariable(Builder.getInt1Ty(), "chain.ran", nullptr);
   IRBuilder<>(Latest->getTerminator())
       .CreateStore(Builder.getFalse(), Chain.HasRun);
 }
@@ -391,17 +420,18 @@ void FunctionRewriter::skipOthers(Progress &Chain) {
   }
 }
 
-HeldFree FunctionRewriter::holdBack(CallInst &Free, Value *Replaces) {
+HeldFree FunctionRewriter::holdBack(CallInst &Free, const Progress &Chain) {
   HeldFree Held{&Free, {}};
   Builder.SetInsertPoint(&Free);
   for (Value *Argument : Free.args()) {
-    Held.Arguments.push_back(addVariable(Argument->getType(), "chain.held"));
+    Held.Arguments.push_back(
+        addVariable(Argument->getType(), "chain.held", Chain.Begin));
     Builder.CreateStore(
-        Builder.CreateSelect(Replaces, Argument,
+        Builder.CreateSelect(Chain.Replaces, Argument,
                              Constant::getNullValue(Argument->getType())),
         Held.Arguments.back());
   }
-  Skips.skipIf(Replaces, Free);
+  Skips.skipIf(Chain.Replaces, Free);
   return Held;
 }
 
@@ -443,6 +473,10 @@ void FunctionRewriter::run(ArrayRef<Rewrite> Rewrites) {
   for (Progress &Chain : Chains)
     if (Chain.Of.Of.Over)
       enterLoop(Chain);
+  SmallPtrSet<Instruction *, 8> Points;
+  for (const Progress &Chain : Chains)
+    Points.insert(Chain.Point);
+  separate(F, Points);
   auto IsEarly = [](const Progress &Chain) {
     return Chain.Point != Chain.Of.Of.Steps.back()->At;
   };
@@ -465,7 +499,7 @@ void FunctionRewriter::run(ArrayRef<Rewrite> Rewrites) {
       if (I->isLifetimeStartOrEnd())
         LifetimeEnds.insert(I);
       else
-        Chain.Held.push_back(holdBack(*cast<CallInst>(I), Chain.Replaces));
+        Chain.Held.push_back(holdBack(*cast<CallInst>(I), Chain));
   for (Instruction *End : LifetimeEnds)
     End->eraseFromParent();
   Skips.finish();
@@ -474,8 +508,7 @@ void FunctionRewriter::run(ArrayRef<Rewrite> Rewrites) {
       cleanUpOnEveryPath(*Chain.Start, *Chain.Finish, Chain.Fallback,
                          [&](Instruction *Before) { release(Chain, Before); });
   removeUnreachableBlocks(F);
-  DominatorTree DT(F);
-  PromoteMemToReg(Variables, DT);
+  for_each(Variables, promote);
 }
 
 void chainfold::carryOut(ArrayRef<Rewrite> Rewrites, Surroundings &Around,
