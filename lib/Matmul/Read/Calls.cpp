@@ -35,7 +35,8 @@ private:
                 const Polynomial &Columns, unsigned Operation = NoTrans);
   Matrix vector(Role Data, Role Increment, const Polynomial &Length);
   Matrix symmetric(const Polynomial &Order);
-  Matrix triangular(const Polynomial &Order);
+  Statement triangular(const Matrix &Result, const Polynomial &M,
+                       const Polynomial &N, bool IsLeft);
   Statement product(const Matrix &Left, const Matrix &Right,
                     const Matrix &Result, const Polynomial &M,
                     const Polynomial &N, const Polynomial &K);
@@ -187,20 +188,25 @@ Matrix CallReader::symmetric(const Polynomial &Order) {
   };
 }
 
-Matrix CallReader::triangular(const Polynomial &Order) {
+/// The result times a triangle, summed over that alone.
+Statement CallReader::triangular(const Matrix &Result, const Polynomial &M,
+                                 const Polynomial &N, bool IsLeft) {
+  const Polynomial &Order = IsLeft ? M : N, &Outer = indexAt(!IsLeft);
   unsigned Operation = option(Role::TransA, NoTrans);
   Matrix Stored = matrix(Role::A, Role::Lda, Order, Order, Operation);
   bool IsLower = (option(Role::Uplo, Lower) == Lower) == (Operation == NoTrans),
        IsUnit = option(Role::Diag, NonUnit) == Unit;
-  return [=, Type = Type](const Polynomial &Row, const Polynomial &Column) {
-    Expr Element = Stored(Row, Column);
-    if (IsUnit)
-      Element =
-          Expr::choose(Op::IfZero, Row - Column, Expr::whole(1, Type), Element);
-    return Expr::choose(Op::IfNotNegative,
-                        IsLower ? Row - Column : Column - Row, Element,
-                        Expr::whole(0, Type));
+  Matrix A = [&](const Polynomial &Row, const Polynomial &Column) {
+    return IsUnit ? Expr::choose(Op::IfZero, Row - Column, Expr::whole(1, Type),
+                                 Stored(Row, Column))
+                  : Stored(Row, Column);
   };
+  Statement S =
+      product(IsLeft ? A : Result, IsLeft ? Result : A, Result, M, N, Order);
+  Range Depth = S.Value->Ranges.front();
+  (IsLower == IsLeft ? Depth.End : Depth.Begin) = Outer + (IsLower == IsLeft);
+  S.Value = Expr::sum({Depth}, S.Value[0], S.Value[1]);
+  return S;
 }
 
 /// The result's rows come first if they are the longer stride.
@@ -275,8 +281,7 @@ Statement CallReader::formula() {
   case Formula::Trmv: {
     if (Of.IsForVectors)
       M = std::exchange(N, 1);
-    Matrix A = triangular(IsLeft ? M : N), B = Output();
-    return product(IsLeft ? A : B, IsLeft ? B : A, B, M, N, IsLeft ? M : N);
+    return triangular(Output(), M, N, IsLeft);
   }
   case Formula::Dot: {
     Matrix X = vector(Role::A, Role::Lda, N), Y = vector(Role::B, Role::Ldb, N);

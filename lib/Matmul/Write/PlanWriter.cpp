@@ -75,7 +75,8 @@ void PlanWriter::writeKernel(Program Does) {
 /// that a module needs few kernels for all its calls.
 void PlanWriter::writeSmall(const Statement &S) {
   std::optional<CallWriter::Binding> Bound = Calls.bind(S);
-  if (!Bound || costOf(S, {}).asConstant() ||
+  if (!Bound || Bound->To->Of.position(Role::Side) ||
+      costOf(S, {}).asConstant() ||
       !all_of(S.Ranges, std::mem_fn(&Range::isRectangular)))
     return writeKernel({{S}});
   if (Bound->Before)
