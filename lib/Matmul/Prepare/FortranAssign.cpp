@@ -42,8 +42,10 @@ static bool isPlainAssignment(const Descriptor &To, const Descriptor &From) {
   if (count_if(From.Others, [](Instruction *I) { return !isa<LoadInst>(I); }) !=
       1)
     return false;
+  // A deferred length starts as zero, and only the library changes it.
   for (unsigned Offset : {Descriptor::ElementBytesField, Descriptor::TypeField})
-    if (!To.constant(Offset) || To.constant(Offset) != From.constant(Offset))
+    if (!To.constant(Offset).value_or(0) ||
+        To.constant(Offset) != From.constant(Offset))
       return false;
   return true;
 }
