@@ -29,6 +29,15 @@ __attribute__((noinline)) void toPlanes(int pixels, int channels,
       out[c * pixels + i] = (float)in[i * channels + c] * 0.25f;
 }
 
+// With one row it may run in place, where no element may be doubled twice.
+__attribute__((noinline)) void doubled(int rows, int columns, int pitch,
+                                       const float *in, float *out) {
+  // CHECK-DAG: c:[[@LINE+1]]:3: remark: wrote a kernel for
+  for (int j = 0; j < columns; j++)
+    for (int i = 0; i < rows; i++)
+      out[j * rows + i] = in[i * pitch + j] * 2;
+}
+
 #ifndef BARE
 #include <stdio.h>
 
@@ -55,6 +64,10 @@ int main(void) {
     }
     toPlanes(300 + size, size, bytes, memory);
     show();
+    for (int rows = 1; rows < 3; rows++) {
+      doubled(rows, 300 + size, rows, memory, memory + size % 2 * SIZE);
+      show();
+    }
   }
 }
 #endif

@@ -87,7 +87,7 @@ void chainfold::writeStrips(const MapShape &Shape, AtomId Long,
       return storeTile(ComputeAt(Zero, 1), Builder);
     if (Shape.rangeOf(Long).End.asConstant().value_or(1) % Width == 0)
       return Sweep(Zero, Length, Width);
-    if (Whole.empty()) {
+    if (all_of(Whole, [](const TileSide &Each) { return Each.Count == 1; })) {
       // The last tile is read first, since the output may be an input.
       TileResult Final = ComputeAt(Last, Width);
       Integer Longest = Shape.rangeOf(Long).End.asConstant().value_or(
