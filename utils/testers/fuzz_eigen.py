@@ -2,7 +2,8 @@
 """Write random Eigen assignments, and compare what the plugin makes of them with Eigen's own code.
 
 Each runs on whole numbers: with sizes from zero up, with targets that alias an operand, need
-resizing or have the wrong size. Every element and every failed assertion must agree.
+resizing or have the wrong size. Every element and every failed assertion must agree. With
+-DNDEBUG, where Eigen's own code is often no longer the fallback, all sizes are valid.
 """
 
 from __future__ import annotations
@@ -46,7 +47,7 @@ class Case:
         self.aliases: list[str] = []
         self.lines: list[str] = []
         self.named: dict[tuple[Size, Size], list[str]] = {}
-        self.may_alias = False
+        self.may_alias = self.may_resize = False
         self.shape = self.size(), self.size(vector=0.4)
         self.write_target()
 
@@ -203,6 +204,7 @@ class Case:
                     terms[1] = "v0"
                 self.rng.shuffle(terms)
                 value = f" {self.rng.choice('+-')} ".join(terms)
+        self.may_resize = operator == "=" and not re.search(r"v0\b|alias\d", "".join([*self.lines, value]))
         self.lines.append(f"{target}{'.noalias()' * noalias} {operator} {value};")
         if self.chance(0.1):
             self.lines.append(f"seen += std::real({self.product(rows, columns, 1)}.sum());")
@@ -221,7 +223,8 @@ class Case:
             f"namespace case{number} {{\nusing S = {self.scalar};\n"
             f"STOCK void stock{signature} {{\n  {body}\n}}\n"
             f"TESTED void tested{signature} {{\n  {body}\n}}\n"
-            f"STOCK void trial(bool is_tested, const int *d, int extra) {{\n{made}"
+            f"STOCK void trial(bool is_tested, const int *d, int extra) {{\n"
+            f"  extra *= has_assertions || {int(self.may_resize)};\n{made}"
             f"  double seen = 0;\n"
             f"  (is_tested ? tested : stock)(d, factor<S>(), seen, {', '.join(arguments)});\n"
             f"  record(seen, {', '.join(each.name for each in self.variables)});\n}}\n"

@@ -7,8 +7,13 @@
 #include <cstdio>
 #include <vector>
 
+#ifdef NDEBUG
+constexpr bool has_assertions = false;
+#else
+constexpr bool has_assertions = true;
 #define eigen_assert(holds)                                                    \
   ((holds) ? void() : throw static_cast<const char *>(#holds))
+#endif
 #include <Eigen/Core>
 
 using namespace Eigen;
@@ -46,7 +51,7 @@ template <typename T> T factor() {
 
 template <typename M> STOCK M make(int rows, int columns) {
   M made;
-  made.resize(rows, columns);
+  made.resize(std::max(rows, 0), columns);
   for (Index at = 0; at < made.size(); ++at)
     fill(made.data()[at]);
   return made;

@@ -88,8 +88,10 @@ private:
 class Describer {
 public:
   Describer(Function &F, Prospector &Prospects, const Environment &Around,
-            Remarks &Said, FunctionAnalysisManager &AM)
-      : F(F), Prospects(Prospects), Around(Around), Said(Said), AM(AM) {}
+            Routines &Shared, Appraiser Appraise, Remarks &Said,
+            FunctionAnalysisManager &AM)
+      : F(F), Prospects(Prospects), Around(Around), Shared(Shared),
+        Appraise(Appraise), Said(Said), AM(AM) {}
 
   bool run();
 
@@ -101,6 +103,8 @@ private:
   Function &F;
   Prospector &Prospects;
   const Environment &Around;
+  Routines &Shared;
+  Appraiser Appraise;
   Remarks &Said;
   FunctionAnalysisManager &AM;
 };
@@ -292,9 +296,20 @@ bool Describer::isIntact(ArrayRef<Site> Group) {
 }
 
 void Describer::describe(ArrayRef<Site> Group) {
-  if (!pays(Group))
+  std::optional<Method> How =
+      pays(Group) ? chooseMethod(Group, Around, Shared) : std::nullopt;
+  if (!How)
     return;
-  for (CallBase *Evaluation : describeGroup(Group, Around, AM)) {
+  // A shared function has no line of its own.
+  if (How->IsShared && Said.areWanted(F)) {
+    std::string Gain = appraiseGroup(Group, Around, Appraise);
+    Said.emit(Remarks::Gain, Gain.empty() ? "Kernel" : "StepsReordered",
+              *Group.back().Call,
+              Gain.empty() ? "wrote a kernel for Eigen's product"
+                           : "computed " + Gain,
+              AM);
+  }
+  for (CallBase *Evaluation : rewriteGroup(Group, *How, Around, Shared, AM)) {
     SmallVector<Site, 1> Inner;
     descend(*Evaluation, nullptr, Inner);
     for (const Site &At : Inner)
@@ -358,7 +373,7 @@ bool chainfold::describeEigen(Module &M, FunctionAnalysisManager &AM,
     return false;
   SmallVector<Function *> Callers;
   for (Function &F : M)
-    if (IsCaller.contains(&F) && nameInEigen(F).empty() && !isFallback(F))
+    if (IsCaller.contains(&F) && nameInEigen(F).empty() && !isHelper(F))
       Callers.push_back(&F);
 
   Members Library(M);
@@ -366,6 +381,7 @@ bool chainfold::describeEigen(Module &M, FunctionAnalysisManager &AM,
   Sandbox Machine(M.getDataLayout());
   Prospector Strict(Library, Below, Machine, false),
       Free(Library, Below, Machine, true);
+  Routines Shared(M);
   Remarks Said(MatmulPassName);
   bool Changed = false;
   for (Function *F : Callers) {
@@ -375,7 +391,7 @@ bool chainfold::describeEigen(Module &M, FunctionAnalysisManager &AM,
     Prospector &Prospects = Around.mayReorderProducts() ? Free : Strict;
     if (Said.areWanted(*F))
       explain(*F, Prospects, Free, Around, Appraise, Said, AM);
-    if (!Describer(*F, Prospects, Around, Said, AM).run())
+    if (!Describer(*F, Prospects, Around, Shared, Appraise, Said, AM).run())
       continue;
     AM.invalidate(*F, PreservedAnalyses::none());
     Changed = true;

@@ -8,19 +8,12 @@
 #include "chainfold/Matmul/Read/Eigen/Outline.h"
 #include "chainfold/Matmul/Analysis/DescribedCalls.h"
 #include "chainfold/Matmul/Prepare/Flatten.h"
-#include "chainfold/Matmul/Read/Eigen/Translator.h"
 #include "chainfold/Support/Compat.h"
 #include "llvm/IR/InlineAsm.h"
 
 using namespace llvm;
 using namespace chainfold;
 using namespace chainfold::eigen;
-
-static constexpr const char *FallbackAttribute = "chainfold-eigen";
-
-bool eigen::isFallback(const Function &F) {
-  return F.hasFnAttribute(FallbackAttribute);
-}
 
 static SmallVector<Value *> objectsOf(ArrayRef<Site> Group) {
   SmallVector<Value *> Objects;
@@ -34,23 +27,16 @@ static SmallVector<Value *> objectsOf(ArrayRef<Site> Group) {
 /// of \p More.
 static Function &createFor(ArrayRef<Site> Group, const Environment &Around,
                            ArrayRef<Value *> More = {}) {
-  Function &Caller = *Group.front().Call->getFunction();
-  LLVMContext &Context = Caller.getContext();
   SmallVector<Type *> Parameters;
   for (const Site &At : Group)
     append_range(Parameters, At.Callee->getFunctionType()->params().take_front(
                                  At.does().objectCount()));
   for (Value *Object : More)
     Parameters.push_back(Object->getType());
-  Function *F = Function::Create(
-      FunctionType::get(Type::getVoidTy(Context), Parameters, false),
-      GlobalValue::InternalLinkage, "chainfold.eigen", Caller.getParent());
-  F->addFnAttrs(AttrBuilder(Context, Around.inheritedAttributes()));
-  F->addFnAttr("min-legal-vector-width", "0");
-  if (all_of(Group, [](const Site &At) { return At.Call->doesNotThrow(); }))
-    F->setDoesNotThrow();
-  BasicBlock::Create(Context, "", F);
-  return *F;
+  Function &F = createHelper(*Group.back().Call, Around, Parameters);
+  if (any_of(Group, [](const Site &At) { return !At.Call->doesNotThrow(); }))
+    F.removeFnAttr(Attribute::NoUnwind);
+  return F;
 }
 
 static SmallVector<Value *> parametersOf(Function &F) {
@@ -75,7 +61,6 @@ static Function &writeFallback(ArrayRef<Site> Group,
                                ArrayRef<Value *> Evaluated,
                                const Environment &Around) {
   Function &F = createFor(Group, Around, Evaluated);
-  F.addFnAttr(FallbackAttribute);
   for (Argument &Object : F.args())
     Object.addAttr(noCaptureAttribute(F.getContext()));
   IRBuilder<> Builder(&F.getEntryBlock());
@@ -130,63 +115,139 @@ static void postpone(const Site &At, const Environment &Around,
   splice(Body, *At.Call, objectsOf(At), AM);
 }
 
-static Translator translate(ArrayRef<Site> Group, ArrayRef<Value *> Objects,
-                            IRBuilderBase &Builder) {
-  Translator Translated(Builder, limitsOf(Group));
+static Translation translate(ArrayRef<Site> Group, ArrayRef<Value *> Objects,
+                             Translator &Reader) {
   for (const Site &At : Group) {
-    Translated.add(At, Objects);
+    Reader.add(At, Objects);
     Objects = Objects.drop_front(At.does().objectCount());
   }
-  return Translated;
+  return Reader.finish();
+}
+
+/// Shows \p Look the translation of \p Group, and changes nothing.
+static void preview(ArrayRef<Site> Group, const Environment &Around,
+                    function_ref<void(const Translation &)> Look) {
+  Function &Body = createFor(Group, Around);
+  IRBuilder<> Builder(&Body.getEntryBlock());
+  Translator Reader(Builder, limitsOf(Group));
+  if (Translation Whole = translate(Group, parametersOf(Body), Reader);
+      serialize(Whole.Does))
+    Look(Whole);
+  Body.eraseFromParent();
 }
 
 std::string eigen::appraiseGroup(ArrayRef<Site> Group,
                                  const Environment &Around,
                                  Appraiser Appraise) {
-  Function &Body = createFor(Group, Around);
-  IRBuilder<> Builder(&Body.getEntryBlock());
-  Translator Translated = translate(Group, parametersOf(Body), Builder);
-  Description Does = Translated.finish();
-  std::string Gain = serialize(Does) ? Appraise(Does.Versions.front().Does,
-                                                Translated.symbols())
-                                     : "";
-  Body.eraseFromParent();
+  std::string Gain;
+  preview(Group, Around, [&](const Translation &Whole) {
+    Gain = Appraise(Whole.Does.Versions.front().Does, Whole.Symbols);
+  });
   return Gain;
 }
 
-SmallVector<CallBase *> eigen::describeGroup(ArrayRef<Site> Group,
-                                             const Environment &Around,
-                                             FunctionAnalysisManager &AM) {
-  Function &Caller = *Group.back().Call->getFunction();
+std::optional<Method> eigen::chooseMethod(ArrayRef<Site> Group,
+                                          const Environment &Around,
+                                          const Routines &Shared) {
+  auto Has = [&](function_ref<bool(const Node &)> Test) {
+    return any_of(Group, [&](const Site &At) {
+      return Test(At.does().Target) || At.does().Source.contains(Test);
+    });
+  };
+  std::optional<Method> Chosen;
+  preview(Group, Around, [&](const Translation &Whole) {
+    Method &How = Chosen.emplace();
+    if (!Group.back().does().Target.IsPlain ||
+        !Shared.canCompute(Whole, Around))
+      return;
+    // The size of a block often turns out to be a constant.
+    bool IsFixed = !Has([](const Node &Part) { return !Part.isFixed(); });
+    How.IsShared = !IsFixed && !Has([](const Node &Part) {
+      return !Part.isFixed() && TypeName(Part.Type).is("Block", 4);
+    });
+    Conditions Holds = Whole.Does.Versions.front().Holds;
+    // Without assertions, sizes that disagree are undefined in Eigen too.
+    bool MayFail = !Holds.simplify() || !Holds.empty();
+    bool NeedsEigen =
+        MayFail &&
+        (limitsOf(Group).hasAny() ||
+         any_of(Group, [](const Site &At) { return At.Known->Below.Asserts; }));
+    How.Detours = (IsFixed || How.IsShared) && !NeedsEigen &&
+                  Shared.canDetour(Group.back(), Around);
+  });
+  return Chosen;
+}
 
+/// A function of its own for a described call of \p Callee.
+static Function &forwardTo(Function &Callee, const Site &At,
+                           const Environment &Around) {
+  Function &F =
+      createHelper(*At.Call, Around, Callee.getFunctionType()->params());
+  for (Argument &Parameter : F.args())
+    if (Parameter.getType()->isPointerTy())
+      Parameter.addAttr(noCaptureAttribute(F.getContext()));
+  IRBuilder<> Builder(&F.getEntryBlock());
+  Builder.CreateCall(&Callee, parametersOf(F));
+  Builder.CreateRetVoid();
+  return F;
+}
+
+SmallVector<CallBase *> eigen::rewriteGroup(ArrayRef<Site> Group, Method How,
+                                            const Environment &Around,
+                                            Routines &Shared,
+                                            FunctionAnalysisManager &AM) {
+  const Site &Last = Group.back();
   Function &Body = createFor(Group, Around);
-  if (Caller.hasPersonalityFn())
-    Body.setPersonalityFn(Caller.getPersonalityFn());
-  else if (Function *Usual =
-               Caller.getParent()->getFunction("__gxx_personality_v0"))
-    Body.setPersonalityFn(Usual);
   IRBuilder<> Builder(&Body.getEntryBlock());
-  SmallVector<Value *> Parameters = parametersOf(Body);
-  Translator Translated = translate(Group, Parameters, Builder);
-  Function &Fallback =
-      writeFallback(Group, Translated.evaluatedElements(), Around);
-  append_range(Parameters, Translated.evaluatedElements());
-  CallBase *Call = Translated.callGuarded(Fallback, Parameters);
-  Translated.destroyOperands();
+  SmallVector<Value *> Arguments = parametersOf(Body);
+  Value *Target = Arguments.end()[-int(Last.does().objectCount())];
+  Translator Reader(Builder, limitsOf(Group), How.Detours);
+  Translation Whole = translate(Group, Arguments, Reader);
+  Owned &Held = Reader.held();
+
+  Function *Fallback = nullptr;
+  if (How.Detours) {
+    Fallback = &Shared.detour(Whole, Last, Around);
+    Arguments = Routines::argumentsOf(Whole);
+    if (Whole.MayResize)
+      Arguments.push_back(Target);
+  } else {
+    ArrayRef<Value *> Kept =
+        How.IsShared ? ArrayRef<Value *>() : Reader.evaluatedElements();
+    Fallback = &writeFallback(Group, Kept, Around);
+    append_range(Arguments, Kept);
+  }
+  if (How.IsShared) {
+    auto AddBlock = [&] {
+      return BasicBlock::Create(Body.getContext(), "", &Body);
+    };
+    BasicBlock *Usual = AddBlock(), *Other = AddBlock(), *Done = AddBlock();
+    Builder.CreateCondBr(Reader.writeTests(Whole), Usual, Other);
+    Builder.SetInsertPoint(Usual);
+    Held.call(Shared.compute(Whole, Last, Around),
+              Routines::argumentsOf(Whole));
+    Builder.CreateBr(Done);
+    Builder.SetInsertPoint(Other);
+    Fallback->addFnAttr(Attribute::NoInline);
+    Held.call(*Fallback, Arguments);
+    Builder.CreateBr(Done);
+    Builder.SetInsertPoint(Done);
+  } else {
+    CallBase *Call =
+        Held.call(How.Detours ? forwardTo(*Fallback, Last, Around) : *Fallback,
+                  Arguments);
+    describeCall(*Call, Whole.Does, Whole.Symbols);
+  }
+  Held.release();
   Builder.CreateRetVoid();
   SmallPtrSet<Function *, 2> Evaluators;
-  for (CallBase *Evaluation : Translated.evaluations())
+  for (CallBase *Evaluation : Reader.evaluations())
     Evaluators.insert(Evaluation->getCalledFunction());
-  if (!describeCall(*Call, Translated.finish(), Translated.symbols())) {
-    Body.eraseFromParent();
-    Fallback.eraseFromParent();
-    return {};
-  }
 
   SmallVector<Value *> Objects = objectsOf(Group);
   for (const Site &At : Group.drop_back())
     postpone(At, Around, AM);
-  SmallVector<CallBase *> Calls = splice(Body, *Group.back().Call, Objects, AM);
+  SmallVector<CallBase *> Calls = splice(Body, *Last.Call, Objects, AM);
   erase_if(Calls, [&](CallBase *Each) {
     return !Evaluators.contains(Each->getCalledFunction());
   });

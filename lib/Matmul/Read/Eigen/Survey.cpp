@@ -14,6 +14,7 @@ void Findings::merge(const Findings &Other) {
   Flags &= Other.Flags;
   HasArithmetic |= Other.HasArithmetic;
   Delegates |= Other.Delegates;
+  Asserts |= Other.Asserts;
   ForbidsHeap |= Other.ForbidsHeap;
   if (!Foreign)
     Foreign = Other.Foreign;
@@ -95,11 +96,14 @@ const Survey::Visit &Survey::visit(Function &F) {
     return Result;
   }
   // It calls what reports a failed assertion.
-  if (Name.contains("__assert_handler"))
+  Result.Own.Asserts = Name.contains("__assert_handler");
+  if (Result.Own.Asserts || Name.contains("throw_std_bad_alloc"))
     return Result;
   for (BasicBlock &Block : F) {
-    if (isa<UnreachableInst>(Block.getTerminator()))
+    if (isa<UnreachableInst>(Block.getTerminator())) {
+      Result.Own.Asserts |= !Block.isEHPad() && !Name.empty();
       continue;
+    }
     for (Instruction &I : Block) {
       if (isProductArithmetic(I)) {
         Result.Own.Flags &= I.getFastMathFlags();

@@ -1,6 +1,7 @@
 //===- Translator.cpp - Eigen's assignments as statements -----------------===//
 
 #include "chainfold/Matmul/Read/Eigen/Translator.h"
+#include "chainfold/Matmul/Kernels/Emitter.h"
 
 using namespace llvm;
 using namespace chainfold;
@@ -50,29 +51,6 @@ Translator::agree(const std::optional<Polynomial> &A,
   return B->asConstant() ? B : A;
 }
 
-CallBase *Translator::callGuarded(Function &Callee,
-                                  ArrayRef<Value *> Arguments) {
-  Function *F = Builder.GetInsertBlock()->getParent();
-  if (Alive.empty() || Callee.doesNotThrow() || !F->hasPersonalityFn())
-    return Builder.CreateCall(&Callee, Arguments);
-  auto *Normal = BasicBlock::Create(F->getContext(), "", F);
-  auto *Cleanup = BasicBlock::Create(F->getContext(), "", F);
-  CallBase *Call = Builder.CreateInvoke(&Callee, Normal, Cleanup, Arguments);
-  Builder.SetInsertPoint(Cleanup);
-  LandingPadInst *Pad = Builder.CreateLandingPad(
-      StructType::get(Builder.getPtrTy(), Builder.getInt32Ty()), 0);
-  Pad->setCleanup(true);
-  destroyOperands();
-  Builder.CreateResume(Pad);
-  Builder.SetInsertPoint(Normal);
-  return Call;
-}
-
-void Translator::destroyOperands() {
-  for (auto [Object, Destroy] : reverse(Alive))
-    Builder.CreateCall(Destroy, Object)->setDoesNotThrow();
-}
-
 Translator::View Translator::View::transposed() const {
   return {Columns, Rows,
           [Own = At](const Polynomial &I, const Polynomial &J) {
@@ -97,14 +75,20 @@ Translator::Storage Translator::bindStored(const Node &Part, Value *Object) {
   Place.IsRowMajor = Part.IsRowMajor;
   Place.Rows = getSize(Part.Rows, Part.RowCount, Object);
   Place.Columns = getSize(Part.Columns, Part.ColumnCount, Object);
+  Place.Part = &Part;
+  auto StrideOf = [&](Extent Along, int64_t Fixed, Function *Getter) {
+    return Along.Most == 1    ? Polynomial()
+           : Fixed == Dynamic ? getNumber(Getter, Object)
+                              : Polynomial(Fixed);
+  };
   if (Part.IsPlain) {
     Place.RowStride = Part.IsRowMajor ? Place.Columns : 1;
     Place.ColumnStride = Part.IsRowMajor ? 1 : Place.Rows;
+  } else {
+    Place.RowStride = StrideOf(Part.Rows, Part.FixedRowStride, Part.RowStride);
+    Place.ColumnStride =
+        StrideOf(Part.Columns, Part.FixedColumnStride, Part.ColumnStride);
   }
-  if (Part.RowStride && Part.Rows.Most != 1)
-    Place.RowStride = getNumber(Part.RowStride, Object);
-  if (Part.ColumnStride && Part.Columns.Most != 1)
-    Place.ColumnStride = getNumber(Part.ColumnStride, Object);
   Place.RowStride = Place.RowStride * Part.Element.bytes();
   Place.ColumnStride = Place.ColumnStride * Part.Element.bytes();
   if (Number)
@@ -188,9 +172,9 @@ Translator::View Translator::bindEvaluated(const Node &Part, Value *Object) {
               alignTo(Part.Construct->getParamDereferenceableBytes(0),
                       Alignment)));
   Plain->setAlignment(Alignment);
-  Evaluations.push_back(callGuarded(*Part.Construct, {Plain, Object}));
+  Evaluations.push_back(Held.call(*Part.Construct, {Plain, Object}));
   if (Part.Destroy)
-    Alive.emplace_back(Plain, Part.Destroy);
+    Held.add(Plain, *Part.Destroy);
   Storage Place = bindStored(Part.Operands[0], Plain);
   EvaluatedElements.push_back(Symbols[Place.Buffer - FirstSymbol]);
   return Place.view();
@@ -223,6 +207,13 @@ Translator::View Translator::bindSource(const Site &At,
   }
   View Left = bind(Source.Operands[0], Objects[1]);
   return multiply(Source, Left, bind(Source.Operands[1], Objects[2]));
+}
+
+void eigen::callResize(Function &Resize, Value *Object, Value *Rows,
+                       Value *Columns, IRBuilderBase &Builder, Owned &Held) {
+  Type *Index = Resize.getArg(1)->getType();
+  Rows = Builder.CreateSExtOrTrunc(Rows, Index);
+  Held.call(Resize, {Object, Rows, Builder.CreateSExtOrTrunc(Columns, Index)});
 }
 
 /// Resizing frees the target's elements, so no operand may be among them. An
@@ -260,11 +251,7 @@ void Translator::resize(const Site &At, Value *Object, const View &Source) {
       ContinueIf(Builder.CreateICmpUGE(Builder.CreateSub(First, Begin), Bytes));
     }
   }
-  Function &Resize = *At.does().Resize;
-  Type *Index = Resize.getArg(1)->getType();
-  NewRows = Builder.CreateSExtOrTrunc(NewRows, Index);
-  callGuarded(Resize,
-              {Object, NewRows, Builder.CreateSExtOrTrunc(NewColumns, Index)});
+  callResize(*At.does().Resize, Object, NewRows, NewColumns, Builder, Held);
   Builder.CreateBr(Done);
   Builder.SetInsertPoint(Done);
 }
@@ -277,24 +264,12 @@ void Translator::add(const Site &At, ArrayRef<Value *> Objects) {
   const Assignment &Written = At.does();
   const Node &Part = Written.Target;
   Footprint Needs = footprintOf(Written);
+  Description &Does = Whole.Does;
   Does.Allocates |= Needs.UsesHeap || (At.IsDeferred && !Part.isBounded());
   Does.StackBytes = std::max(Does.StackBytes, Needs.StackBytes);
 
   View Source = bindSource(At, Objects);
   unsigned Number = At.Objects.lookup(&Part);
-  bool IsRead = Known.contains(Number);
-  if (At.IsDeferred && !IsRead)
-    Known[Number] = makeTemporary(Source, Part.Element, Part.IsRowMajor);
-  else if (Written.Resize && !IsRead)
-    resize(At, Objects[0], Source);
-  Storage Target = bindStored(Part, Objects[0]);
-  agree(Target.Rows, Source.Rows);
-  agree(Target.Columns, Source.Columns);
-  if (At.IsDeferred && Part.Rows.isFixed())
-    agree(Target.Rows, Polynomial(Part.Rows.Exact));
-  if (At.IsDeferred && Part.Columns.isFixed())
-    agree(Target.Columns, Polynomial(Part.Columns.Exact));
-
   // The planner may move reads of the target up to the last statement.
   auto ReadsTarget = [&](const Node &Product) {
     return Product.Kind == Form::Product &&
@@ -302,8 +277,29 @@ void Translator::add(const Site &At, ArrayRef<Value *> Objects) {
              return At.Objects.lookup(&Operand) == Number;
            });
   };
-  if (IsRead && (Written.Source.contains(ReadsTarget) ||
-                 (!At.IsDeferred && HasDeferred))) {
+  bool IsFactor =
+      Written.Source.contains(ReadsTarget) || (!At.IsDeferred && HasDeferred);
+  if (SeparatesTarget && IsFactor && Written.Resize && !At.IsDeferred)
+    Known.erase(Number);
+  bool IsRead = Known.contains(Number);
+  if (At.IsDeferred && !IsRead)
+    Known[Number] = makeTemporary(Source, Part.Element, Part.IsRowMajor);
+  else if (Written.Resize && !IsRead)
+    resize(At, Objects[0], Source);
+  Storage Target = bindStored(Part, Objects[0]);
+  agree(Source.Rows, Target.Rows);
+  agree(Source.Columns, Target.Columns);
+  if (At.IsDeferred && Part.Rows.isFixed())
+    agree(Target.Rows, Polynomial(Part.Rows.Exact));
+  if (At.IsDeferred && Part.Columns.isFixed())
+    agree(Target.Columns, Polynomial(Part.Columns.Exact));
+
+  Whole.Target = Target.Buffer;
+  Whole.Rows = Target.Rows;
+  Whole.Columns = Target.Columns;
+  Whole.ReadsTarget = IsRead || Written.How != Update::Set;
+  Whole.MayResize = Written.Resize && !IsRead;
+  if (IsRead && IsFactor) {
     Source.IsCheap = false;
     Source = store(Source, Part.Element);
   }
@@ -316,7 +312,7 @@ void Translator::add(const Site &At, ArrayRef<Value *> Objects) {
   });
 }
 
-Description Translator::finish() {
+Translation Translator::finish() {
   // Sizes that agree get one name, so that the planner sees that they do.
   DenseMap<AtomId, Polynomial> Names;
   auto NameOf = [&](Polynomial Size) {
@@ -342,7 +338,45 @@ Description Translator::finish() {
     S = substitute(S, Rename);
   for (Scratch &Own : Translated.Does.Temporaries)
     Own.Bytes = Own.Bytes.substitute(Rename);
-  Does.From = Origin::Library;
-  Does.Versions = {Translated};
-  return Does;
+  Whole.Rows = NameOf(Whole.Rows);
+  Whole.Columns = NameOf(Whole.Columns);
+  Whole.Does.From = Origin::Library;
+  Whole.Does.Versions = {Translated};
+  Whole.Symbols = Symbols;
+  return Whole;
+}
+
+Value *Translator::writeTests(const Translation &Finished) {
+  Emitter Emit(Builder, Symbols);
+  Value *Holds = Builder.getTrue();
+  auto Require = [&](Value *Test) { Holds = Builder.CreateAnd(Test, Holds); };
+  for (const Polynomial &Difference : Translated.Holds.Zero)
+    Require(Builder.CreateIsNull(Emit.polynomial(Difference)));
+  for (const Polynomial &Margin : Translated.Holds.NotNegative)
+    Require(Builder.CreateIsNotNeg(Emit.polynomial(Margin)));
+  const Storage &Target = *find_if(Operands, [&](const Storage &Each) {
+    return Each.Buffer == Finished.Target;
+  });
+  auto EndOf = [&](const Storage &Place) {
+    Access Last = Place.at(Place.Rows - 1, Place.Columns - 1);
+    return Builder.CreatePtrAdd(
+        Emit.valueOf(Place.Buffer),
+        Emit.polynomial(Last.Address + Place.Element.bytes()));
+  };
+  Value *Begin = Emit.valueOf(Target.Buffer);
+  for (const Storage &Operand : Operands) {
+    Value *First = Emit.valueOf(Operand.Buffer);
+    // Two plain objects share all their elements or none.
+    if (Operand.Part->IsPlain) {
+      if (&Operand != &Target && Operand.Part->Type == Target.Part->Type)
+        Require(Builder.CreateICmpNE(First, Begin));
+      continue;
+    }
+    for (const Polynomial &Stride : {Operand.RowStride, Operand.ColumnStride})
+      Require(Builder.CreateIsNotNeg(Emit.polynomial(Stride)));
+    Value *Precedes = Builder.CreateICmpULE(EndOf(Operand), Begin);
+    Require(Builder.CreateOr(Precedes,
+                             Builder.CreateICmpULE(EndOf(Target), First)));
+  }
+  return Holds;
 }

@@ -22,6 +22,8 @@ struct Findings {
   bool HasArithmetic = false;
   /// It may hand large products to a BLAS or to other threads.
   bool Delegates = false;
+  /// It has assertions, or a sanitizer's checks that end the program.
+  bool Asserts = false;
   /// An allocation may fail an assertion.
   bool ForbidsHeap = false;
   /// A function of the user's, or one that the user has specialised.

@@ -5,28 +5,48 @@
 
 #include "chainfold/Matmul/Model/Description.h"
 #include "chainfold/Matmul/Read/Eigen/Costs.h"
-#include "llvm/IR/IRBuilder.h"
+#include "chainfold/Matmul/Read/Eigen/Owned.h"
 
 namespace chainfold::eigen {
+
+struct Translation {
+  Description Does;
+  /// That of a temporary is null.
+  llvm::SmallVector<llvm::Value *, 16> Symbols;
+  /// The buffer of the last target, and the size that it must have.
+  AtomId Target = 0;
+  Polynomial Rows, Columns;
+  bool ReadsTarget = false;
+  /// Whether it may still have another size.
+  bool MayResize = false;
+};
+
+void callResize(llvm::Function &Resize, llvm::Value *Object, llvm::Value *Rows,
+                llvm::Value *Columns, llvm::IRBuilderBase &Builder,
+                Owned &Held);
 
 /// Builds one description from assignments that run one after the other, and
 /// emits the calls of Eigen's members that give its symbols their values.
 class Translator {
 public:
-  Translator(llvm::IRBuilderBase &Builder, const Limits &Pays)
-      : Builder(Builder), Pays(Pays) {}
+  /// If it \p SeparatesTarget, a target that may be resized is described as if
+  /// it were no factor, even where it is known to be one.
+  Translator(llvm::IRBuilderBase &Builder, const Limits &Pays,
+             bool SeparatesTarget = false)
+      : Builder(Builder), Pays(Pays), SeparatesTarget(SeparatesTarget),
+        Held(Builder) {}
 
   /// \p Objects are the target and the source, or the target and two factors.
   void add(const Site &At, llvm::ArrayRef<llvm::Value *> Objects);
   /// Only gives the target of a deferred site its size.
   void resizeTarget(const Site &At, llvm::ArrayRef<llvm::Value *> Objects);
-  Description finish();
-  llvm::ArrayRef<llvm::Value *> symbols() const { return Symbols; }
+  Translation finish();
+  /// An i1: the conditions of \p Finished hold, and its plain target is apart
+  /// from the operands.
+  llvm::Value *writeTests(const Translation &Finished);
 
-  /// A call that destroys the evaluated operands if it throws.
-  llvm::CallBase *callGuarded(llvm::Function &Callee,
-                              llvm::ArrayRef<llvm::Value *> Arguments);
-  void destroyOperands();
+  /// The evaluated operands.
+  Owned &held() { return Held; }
   llvm::ArrayRef<llvm::Value *> evaluatedElements() const {
     return EvaluatedElements;
   }
@@ -59,6 +79,8 @@ private:
     ElementType Element;
     Polynomial Rows, Columns, RowStride, ColumnStride;
     bool IsRowMajor = false;
+    /// Null for a temporary.
+    const Node *Part = nullptr;
 
     Access at(const Polynomial &Row, const Polynomial &Column) const {
       return {Buffer, Row * RowStride + Column * ColumnStride, Element};
@@ -96,8 +118,10 @@ private:
 
   llvm::IRBuilderBase &Builder;
   Limits Pays;
+  bool SeparatesTarget;
+  Owned Held;
   const Site *Present = nullptr;
-  Description Does;
+  Translation Whole;
   Version Translated;
   llvm::SmallVector<llvm::Value *, 16> Symbols;
   /// Pairs of sizes, each a symbol or a constant.
@@ -105,8 +129,6 @@ private:
   /// By the numbers in Site::Objects.
   llvm::DenseMap<unsigned, Storage> Known;
   std::vector<Storage> Operands;
-  /// The evaluated operands, with their destructors.
-  llvm::SmallVector<std::pair<llvm::Value *, llvm::Function *>, 2> Alive;
   llvm::SmallVector<llvm::CallBase *, 2> Evaluations;
   llvm::SmallVector<llvm::Value *, 2> EvaluatedElements;
   unsigned Sums = 0;

@@ -100,7 +100,11 @@ Trial::Place Trial::locate(const Node &Part, uint64_t Object) {
     int64_t Fixed = IsOfRows ? Part.FixedRowStride : Part.FixedColumnStride;
     Function *Getter = IsOfRows ? Part.RowStride : Part.ColumnStride;
     Usual = Fixed == Dynamic ? Usual : Fixed;
-    return Getter ? Machine.define(*Getter, Object, Usual) : Usual;
+    uint64_t Stride = Getter ? Machine.define(*Getter, Object, Usual) : Usual;
+    if (Fixed != Dynamic && Stride != uint64_t(Fixed) &&
+        (IsOfRows ? Part.Rows : Part.Columns).Most != 1)
+      Machine.fail("has other strides than its types say");
+    return Stride;
   };
   uint64_t Inner = Define(!Part.IsRowMajor, 2),
            Outer = Define(Part.IsRowMajor,
