@@ -13,6 +13,8 @@ static constexpr uint64_t MinWork = 128;
 /// kernel gains. From the last on, a BLAS or several threads may be faster.
 static constexpr int64_t MinTestedWork = 64, MinDiagonalWork = 1024,
                          MinDelegatedWork = int64_t(64) * 64 * 64;
+/// In multiplications. Eigen's matrix-vector product is faster from here on.
+static constexpr int64_t MaxVectorWork = int64_t(128) * 128;
 /// Eigen has routines of its own for these, which win on larger sizes.
 static constexpr int64_t MaxTriangleRows = 32, MaxSymmetricRows = 8;
 
@@ -132,7 +134,19 @@ static bool isChainToVector(ArrayRef<Site> Group) {
          });
 }
 
-Limits eigen::limitsOf(ArrayRef<Site> Group) {
+/// Whether each product is that of a matrix of unbounded size and a vector.
+static bool onlyHasVectorProducts(ArrayRef<Site> Group) {
+  return none_of(Group, [](const Site &At) {
+    return At.does().Source.contains([](const Node &Part) {
+      return isProduct(Part) &&
+             (!isVector(Part) || all_of(Part.Operands, [](const Node &Factor) {
+               return Factor.isBounded() || Factor.Kind == Form::AsDiagonal;
+             }));
+    });
+  });
+}
+
+Limits eigen::limitsOf(ArrayRef<Site> Group, bool IsShared) {
   Limits Found;
   if (isChainToVector(Group))
     return Found;
@@ -140,13 +154,16 @@ Limits eigen::limitsOf(ArrayRef<Site> Group) {
     const Node &Source = At.does().Source;
     if (At.Known->Below.Delegates)
       Found.MostWork = MinDelegatedWork - 1;
+    if (onlyHasVectorProducts(Group))
+      Found.MostWork = MaxVectorWork;
     if (Source.contains(Form::Triangular))
       Found.MostTriangleRows = MaxTriangleRows;
     if (Source.contains(Form::SelfAdjoint))
       Found.MostSymmetricRows = MaxSymmetricRows;
     if (Group.size() == 1 && isLoneAndDirect(At.does()))
-      Found.LeastWork =
-          Source.contains(Form::DiagonalOf) ? MinDiagonalWork : MinTestedWork;
+      Found.LeastWork = Source.contains(Form::DiagonalOf) ? MinDiagonalWork
+                        : IsShared                        ? 0
+                                                          : MinTestedWork;
   }
   return Found;
 }

@@ -296,8 +296,7 @@ bool Describer::isIntact(ArrayRef<Site> Group) {
 }
 
 void Describer::describe(ArrayRef<Site> Group) {
-  std::optional<Method> How =
-      pays(Group) ? chooseMethod(Group, Around, Shared) : std::nullopt;
+  std::optional<Method> How = chooseMethod(Group, Around, Shared);
   if (!How)
     return;
   // A shared function has no line of its own.

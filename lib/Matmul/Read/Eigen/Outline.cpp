@@ -129,7 +129,7 @@ static void preview(ArrayRef<Site> Group, const Environment &Around,
                     function_ref<void(const Translation &)> Look) {
   Function &Body = createFor(Group, Around);
   IRBuilder<> Builder(&Body.getEntryBlock());
-  Translator Reader(Builder, limitsOf(Group));
+  Translator Reader(Builder, {});
   if (Translation Whole = translate(Group, parametersOf(Body), Reader);
       serialize(Whole.Does))
     Look(Whole);
@@ -168,14 +168,15 @@ std::optional<Method> eigen::chooseMethod(ArrayRef<Site> Group,
     Conditions Holds = Whole.Does.Versions.front().Holds;
     // Without assertions, sizes that disagree are undefined in Eigen too.
     bool MayFail = !Holds.simplify() || !Holds.empty();
-    bool NeedsEigen =
-        MayFail &&
-        (limitsOf(Group).hasAny() ||
-         any_of(Group, [](const Site &At) { return At.Known->Below.Asserts; }));
+    bool NeedsEigen = (MayFail && any_of(Group,
+                                         [](const Site &At) {
+                                           return At.Known->Below.Asserts;
+                                         })) ||
+                      limitsOf(Group, How.IsShared).hasAny();
     How.Detours = (IsFixed || How.IsShared) && !NeedsEigen &&
                   Shared.canDetour(Group.back(), Around);
   });
-  return Chosen;
+  return Chosen && (Chosen->IsShared || pays(Group)) ? Chosen : std::nullopt;
 }
 
 /// A function of its own for a described call of \p Callee.
@@ -201,7 +202,7 @@ SmallVector<CallBase *> eigen::rewriteGroup(ArrayRef<Site> Group, Method How,
   IRBuilder<> Builder(&Body.getEntryBlock());
   SmallVector<Value *> Arguments = parametersOf(Body);
   Value *Target = Arguments.end()[-int(Last.does().objectCount())];
-  Translator Reader(Builder, limitsOf(Group), How.Detours);
+  Translator Reader(Builder, limitsOf(Group, How.IsShared), How.Detours);
   Translation Whole = translate(Group, Arguments, Reader);
   Owned &Held = Reader.held();
 

@@ -3,6 +3,9 @@
 #include "chainfold/Matmul/Read/Eigen/Routines.h"
 #include "chainfold/Matmul/Analysis/DescribedCalls.h"
 #include "chainfold/Matmul/Kernels/Emitter.h"
+#include "chainfold/Matmul/Model/Graph.h"
+#include "chainfold/Matmul/Plan/Cost.h"
+#include "chainfold/Matmul/Write/Rewrite.h"
 #include "chainfold/Support/Compat.h"
 #include <set>
 
@@ -11,9 +14,11 @@ using namespace chainfold;
 using namespace chainfold::eigen;
 
 static constexpr const char *HelperAttribute = "chainfold-eigen";
-/// Of a detour's result on the stack, where its type sets no bound.
+/// Of temporaries on the stack, where their types set no bound.
 static constexpr uint64_t MaxStackBytes = 1024;
-static constexpr Align TemporaryAlignment = Align::Constant<64>();
+/// In multiplications, for each product. Plain loops finish less before a
+/// kernel has started.
+static constexpr Integer MinKernelWork = 37;
 
 Function &eigen::createHelper(CallBase &Site, const Environment &Around,
                               ArrayRef<Type *> Parameters) {
@@ -62,7 +67,7 @@ bool Routines::canCompute(const Translation &Whole,
                           const Environment &Around) const {
   Polynomial Bytes;
   for (const Scratch &Own : programOf(Whole).Temporaries)
-    Bytes += Own.Bytes + TemporaryAlignment.value();
+    Bytes += Own.Bytes + WorkspaceAlignment;
   return !isDisabled(Feature::Kernels) &&
          (Bytes.asConstant().value_or(Unbounded) <=
               Whole.Does.StackBytes + Environment::MaxTemporaryBytes ||
@@ -119,14 +124,18 @@ struct Frame {
 
   /// Sizes are not negative. Too many bytes stay too many to allocate.
   Value *bytesOf(const Polynomial &Size);
-  Value *allocateOnStack(Value *Bytes) {
-    AllocaInst *Variable = Builder.CreateAlloca(Builder.getInt8Ty(), Bytes);
-    Variable->setAlignment(TemporaryAlignment);
-    return Variable;
+  /// On the stack, unless it is large and there is \p Allocate.
+  Value *obtain(Value *Bytes, Function *Allocate, Function *Free);
+  /// The rest of the function may have calls that end their blocks.
+  void removeReturn() {
+    BasicBlock *Last = Builder.GetInsertBlock();
+    Last->getTerminator()->eraseFromParent();
+    Builder.SetInsertPoint(Last);
   }
 
   Function *Code = nullptr;
   IRBuilder<> Builder;
+  Owned Held{Builder};
   SmallVector<Value *> Symbols, Arguments;
 };
 } // namespace
@@ -146,11 +155,26 @@ Value *Frame::bytesOf(const Polynomial &Size) {
   return Total;
 }
 
-Value *Routines::allocate(Value *Bytes, IRBuilderBase &Builder) {
+Value *Frame::obtain(Value *Bytes, Function *Allocate, Function *Free) {
+  auto *Fixed = dyn_cast<ConstantInt>(Bytes);
+  if (Fixed && Fixed->getZExtValue() <= MaxStackBytes)
+    Allocate = nullptr;
+  AllocaInst *Variable = Builder.CreateAlloca(
+      Builder.getInt8Ty(), Allocate ? Builder.getInt64(MaxStackBytes) : Bytes);
+  Variable->setAlignment(Align(16));
+  if (!Allocate)
+    return Variable;
   auto *Size = cast<IntegerType>(Allocate->getArg(0)->getType());
-  Bytes = Builder.CreateBinaryIntrinsic(
-      Intrinsic::umin, Bytes, Builder.getInt64(Size->getSignBit() / 2 * 3));
-  return Builder.CreateCall(Allocate, Builder.CreateTrunc(Bytes, Size));
+  Carried Heap = {Constant::getNullValue(Variable->getType())};
+  Value *IsLarge = Builder.CreateICmpUGT(Bytes, Variable->getArraySize());
+  writeBranch(Builder, IsLarge, Heap, [&](Carried &Memory) {
+    Value *Limited = Builder.CreateBinaryIntrinsic(
+        Intrinsic::umin, Bytes, Builder.getInt64(Size->getSignBit() / 2 * 3));
+    Memory[0] =
+        Builder.CreateCall(Allocate, Builder.CreateTrunc(Limited, Size));
+  });
+  Held.add(Heap[0], *Free);
+  return Builder.CreateSelect(IsLarge, Heap[0], Variable);
 }
 
 Function *&Routines::cached(const Translation &Whole, const Site &Last,
@@ -170,20 +194,17 @@ Function &Routines::writeLoops(const Translation &Whole, const Site &Last,
   Polynomial Bytes;
   for (const Scratch &Own : programOf(Whole).Temporaries)
     Bytes += Own.Bytes;
-  bool UsesHeap = !Bytes.isZero() && Whole.Does.Allocates && Allocate &&
-                  Around.mayAllocate();
-  Value *Memory = UsesHeap ? allocate(Loops.bytesOf(Bytes), Builder)
-                           : Loops.allocateOnStack(Loops.bytesOf(Bytes));
+  bool MayUseHeap = Whole.Does.Allocates && Around.mayAllocate();
+  Value *Next =
+      Loops.obtain(Loops.bytesOf(Bytes), MayUseHeap ? Allocate : nullptr, Free);
   Emitter Emit(Builder, Loops.Symbols);
-  Value *Next = Memory;
   for (const Scratch &Own : programOf(Whole).Temporaries) {
     Emit.bind(Own.Buffer, Next);
     Next = Builder.CreatePtrAdd(Next, Emit.polynomial(Own.Bytes));
   }
   for (const Statement &S : programOf(Whole).Statements)
     Emit.statement(S);
-  if (UsesHeap)
-    Builder.CreateCall(Free, Memory);
+  Loops.Held.release();
   return *Loops.Code;
 }
 
@@ -196,7 +217,14 @@ Function &Routines::compute(const Translation &Whole, const Site &Last,
   cast<Argument>(Own.Symbols[Whole.Target - FirstSymbol])
       ->addAttr(Attribute::NoAlias);
   Description Does = Whole.Does;
-  Does.Versions.front().Holds = {};
+  Version &Only = Does.Versions.front();
+  Polynomial Work =
+      costOf(Only.Does.Statements, CostWeights::multiplications());
+  Only.Holds = {};
+  if (!Work.asConstant())
+    Only.Holds.NotNegative = {Work -
+                              CostUnit * MinKernelWork *
+                                  count_if(Only.Does.Statements, hasProduct)};
   describeCall(
       *Own.Builder.CreateCall(&writeLoops(Whole, Last, Around), Own.Arguments),
       Does, Own.Symbols);
@@ -215,25 +243,13 @@ Function &Routines::detour(const Translation &Whole, const Site &Last,
   Value *Target = Own.Symbols[Whole.Target - FirstSymbol];
   Value *Bytes =
       Own.bytesOf(Whole.Rows * Whole.Columns * Does.Target.Element.bytes());
-  Value *Result = Own.allocateOnStack(
-      Does.Target.isBounded() ? Bytes : Builder.getInt64(MaxStackBytes));
-  Owned Held(Builder);
-  if (!Does.Target.isBounded()) {
-    Carried Heap = {Constant::getNullValue(Free->getArg(0)->getType())};
-    Value *IsLarge =
-        Builder.CreateICmpUGT(Bytes, Builder.getInt64(MaxStackBytes));
-    writeBranch(Builder, IsLarge, Heap,
-                [&](Carried &Memory) { Memory[0] = allocate(Bytes, Builder); });
-    Held.add(Heap[0], *Free);
-    Result = Builder.CreateSelect(IsLarge, Heap[0], Result);
-  }
+  Value *Result =
+      Own.obtain(Bytes, Does.Target.isBounded() ? nullptr : Allocate, Free);
+  Owned &Held = Own.Held;
+  Own.removeReturn();
   if (Whole.ReadsTarget)
     Builder.CreateMemCpy(Result, Align(), Target, Align(), Bytes);
   std::replace(Own.Arguments.begin(), Own.Arguments.end(), Target, Result);
-  // A call may have to end its block.
-  BasicBlock *Block = Builder.GetInsertBlock();
-  Block->getTerminator()->eraseFromParent();
-  Builder.SetInsertPoint(Block);
   Held.call(Compute, Own.Arguments);
   if (Whole.MayResize) {
     Value *Object = Own.Code->getArg(Own.Code->arg_size() - 1);

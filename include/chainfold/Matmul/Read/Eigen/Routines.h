@@ -44,7 +44,6 @@ public:
 private:
   llvm::Function *&cached(const Translation &Whole, const Site &Last,
                           const Environment &Around, const void *Kind);
-  llvm::Value *allocate(llvm::Value *Bytes, llvm::IRBuilderBase &Builder);
   llvm::Function &writeLoops(const Translation &Whole, const Site &Last,
                              const Environment &Around);
 
