@@ -1,8 +1,9 @@
 #!/usr/bin/env python3
 """Stack random copies and their inverses through temporaries, in C, C++ and Fortran.
 
-Each stack must give the same result with and without the plugin. It counts as folded if it then
-neither allocates nor fills a temporary, so that one pass over memory is left.
+Each stack must give the same result with and without the plugin, also with extents of one and with
+an output that overlaps the input. It counts as folded if it neither allocates nor fills a
+temporary for ordinary sizes, so that one pass over memory is left.
 """
 
 from __future__ import annotations
@@ -232,6 +233,7 @@ def run_batch(
         f"void stack{seed}(int, int, int, int, const float *, float *);\n" for seed in seeds
     )
     table += f"const struct Case cases[] = {{{', '.join(rows)}, {{0}}}};"
+    table += f"const int may_overlap = {int(language != 'fortran')};"
     driver, program = folder / "driver.o", folder / "stacks"
     run([tools.tool("clang"), "-O2", "-c", "-xc", "-", "-o", driver], table)
     compiler = tools.tool({"c": "clang", "c++": "clang++", "fortran": "flang"}[language])

@@ -14,6 +14,8 @@ struct Case {
 };
 /// Ends with one that has no function.
 extern const struct Case cases[];
+/// Fortran forbids it.
+extern const int may_overlap;
 
 static size_t allocated;
 
@@ -45,6 +47,12 @@ __attribute__((noinline)) static size_t repaint(void) {
   return changed;
 }
 
+static uint64_t hash_of(uint64_t hash, const uint32_t *bits) {
+  for (int position = 0; position < ELEMENTS; position++)
+    hash = hash * 1000003 + bits[position];
+  return hash;
+}
+
 int main(void) {
   static float in[ELEMENTS];
   static union {
@@ -61,9 +69,18 @@ int main(void) {
     repaint();
     each->run(each->a, each->b, each->c, each->d, in, out.real);
     size_t stacked = repaint();
-    uint64_t hash = 0;
-    for (int position = 0; position < ELEMENTS; position++)
-      hash = hash * 1000003 + out.bits[position];
-    printf("%llx %zu %zu\n", (unsigned long long)hash, allocated, stacked);
+    size_t on_heap = allocated;
+    uint64_t hash = hash_of(0, out.bits);
+    // Extents of one, and an output that is the input or starts within it.
+    each->run(1, each->b * 3, each->c * 2, 1, in, out.real);
+    hash = hash_of(hash, out.bits);
+    each->run(each->a * 4, 1, 2, each->d, in, out.real);
+    hash = hash_of(hash, out.bits);
+    for (int shift = 0; may_overlap && shift < 10; shift += 5) {
+      memcpy(out.real, in, sizeof in);
+      each->run(each->a, each->b, each->c, each->d, out.real, out.real + shift);
+      hash = hash_of(hash, out.bits);
+    }
+    printf("%llx %zu %zu\n", (unsigned long long)hash, on_heap, stacked);
   }
 }
