@@ -55,6 +55,15 @@ static void rolledLoops(ArrayRef<Range> Ranges, function_ref<void()> Body,
                         }));
 }
 
+namespace {
+struct StripForm {
+  unsigned Width;
+  /// Whether it may have more than two tiles.
+  bool IsLong;
+  unsigned LeastLength;
+};
+} // namespace
+
 void chainfold::writeStrips(const MapShape &Shape, AtomId Long,
                             ArrayRef<TileSide> Whole, ArrayRef<unsigned> Widths,
                             Emitter &Emit) {
@@ -67,7 +76,8 @@ void chainfold::writeStrips(const MapShape &Shape, AtomId Long,
     Emit.bind(Each.Index, Builder.getInt64(0));
   }
   Value *Length = Emit.polynomial(Shape.rangeOf(Long).End);
-  auto WriteStrip = [&](unsigned Width) {
+  auto WriteStrip = [&](StripForm Form) {
+    unsigned Width = Form.Width;
     auto ComputeAt = [&](Value *Position, unsigned Cells) {
       Sides.front().Count = Cells;
       Emit.bind(Long, Position);
@@ -88,15 +98,15 @@ void chainfold::writeStrips(const MapShape &Shape, AtomId Long,
     if (Shape.rangeOf(Long).End.asConstant().value_or(1) % Width == 0)
       return Sweep(Zero, Length, Width);
     if (all_of(Whole, [](const TileSide &Each) { return Each.Count == 1; })) {
-      // The last tile is read first, since the output may be an input.
-      TileResult Final = ComputeAt(Last, Width);
-      Integer Longest = Shape.rangeOf(Long).End.asConstant().value_or(
-          is_contained(Widths, 2 * Width) ? 2 * Width : Unbounded);
-      if (Longest <= 2 * Integer(Width))
-        storeTile(ComputeAt(Zero, Width), Builder);
-      else
+      // The last tile is read first if the output may be an input.
+      TileResult Final =
+          Shape.IsIdempotent ? TileResult() : ComputeAt(Last, Width);
+      if (Form.IsLong)
         Sweep(Zero, Last, Width);
-      return storeTile(Final, Builder);
+      else
+        storeTile(ComputeAt(Zero, Width), Builder);
+      return storeTile(Shape.IsIdempotent ? ComputeAt(Last, Width) : Final,
+                       Builder);
     }
     // LLVM takes a vector of an odd size apart to carry it over a loop.
     if (Shape.IsIdempotent)
@@ -105,26 +115,37 @@ void chainfold::writeStrips(const MapShape &Shape, AtomId Long,
     Sweep(Zero, Rest, Width);
     Sweep(Rest, Length, 1);
   };
-  auto ForWidth = [&](function_ref<void(unsigned)> Body) {
-    firstOf(
-        Widths.size(),
-        [&](size_t Choice) {
-          return Builder.CreateICmpSGE(Length,
-                                       Builder.getInt64(Widths[Choice]));
-        },
-        [&](size_t Choice) { Body(Widths[Choice]); }, Emit);
-  };
-
   RangeList Outer = Shape.outerRanges(Taken);
+  SmallVector<StripForm> Forms;
+  for (unsigned Width : Widths) {
+    bool IsLong = Shape.rangeOf(Long).End.asConstant().value_or(
+                      is_contained(Widths, 2 * Width) ? 0 : Unbounded) >
+                  2 * Integer(Width);
+    // A loop of one iteration would double the time of a short row.
+    bool MayBeShort = IsLong && Whole.empty() && !Outer.empty() &&
+                      is_contained(Widths, Width / 2);
+    Forms.push_back({Width, IsLong, MayBeShort ? 2 * Width + 1 : Width});
+    if (MayBeShort)
+      Forms.push_back({Width, false, Width});
+  }
+  auto ForWidth = [&](function_ref<void(StripForm)> Body) {
+    firstOf(
+        Forms.size(),
+        [&](size_t Choice) {
+          return Builder.CreateICmpSGE(
+              Length, Builder.getInt64(Forms[Choice].LeastLength));
+        },
+        [&](size_t Choice) { Body(Forms[Choice]); }, Emit);
+  };
   if (Outer.empty())
     return ForWidth(WriteStrip);
   Range Rows = Outer.back();
   Outer.pop_back();
   auto WriteRows = [&](Value *Begin, Value *End) {
-    ForWidth([&](unsigned Width) {
+    ForWidth([&](StripForm Form) {
       keepRolled(Emit.steps(Begin, End, 1, [&](Value *Row) {
         Emit.bind(Rows.Index, Row);
-        WriteStrip(Width);
+        WriteStrip(Form);
       }));
     });
   };
