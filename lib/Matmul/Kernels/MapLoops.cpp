@@ -98,15 +98,13 @@ void chainfold::writeStrips(const MapShape &Shape, AtomId Long,
     if (Shape.rangeOf(Long).End.asConstant().value_or(1) % Width == 0)
       return Sweep(Zero, Length, Width);
     if (all_of(Whole, [](const TileSide &Each) { return Each.Count == 1; })) {
-      // The last tile is read first if the output may be an input.
-      TileResult Final =
-          Shape.IsIdempotent ? TileResult() : ComputeAt(Last, Width);
+      // The last tile is read first, since the output may be an input.
+      TileResult Final = ComputeAt(Last, Width);
       if (Form.IsLong)
         Sweep(Zero, Last, Width);
       else
         storeTile(ComputeAt(Zero, Width), Builder);
-      return storeTile(Shape.IsIdempotent ? ComputeAt(Last, Width) : Final,
-                       Builder);
+      return storeTile(Final, Builder);
     }
     // LLVM takes a vector of an odd size apart to carry it over a loop.
     if (Shape.IsIdempotent)
