@@ -246,6 +246,10 @@ Error StepRewriter::tryChain(Chain Found, ChainFinder &Finder,
   for (const BoundStep *Step : Of.Steps)
     OwnSeparations += Step->first().Holds.Apart.size();
   MayLose |= Of.Holds.Apart.size() > OwnSeparations || !Of.Holds.Zero.empty();
+  // In "if (!add) clear(C); C += A*B" the last step also runs alone.
+  MayLose |= any_of(Of.Steps, [&](const BoundStep *Step) {
+    return !Facts.DT.dominates(Step->At->getParent(), Of.last().getParent());
+  });
   for (const BoundStep *Step : Of.Steps)
     if (!New.hasTests() || (!MayLose && Step->Does.Versions.size() == 1))
       Replaced.insert(Step);
