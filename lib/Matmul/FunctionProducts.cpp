@@ -7,11 +7,10 @@
 
 #include "chainfold/Matmul/FunctionProducts.h"
 #include "chainfold/Matmul/Link/Iterations.h"
+#include "chainfold/Matmul/Payoff.h"
 #include "chainfold/Matmul/Read/Steps.h"
 #include "chainfold/Matmul/Write/Report.h"
-
 #include "llvm/IR/EHPersonalities.h"
-
 #include "llvm/IR/IntrinsicInst.h"
 #include "llvm/Support/CommandLine.h"
 #include "llvm/TargetParser/Triple.h"
@@ -27,12 +26,6 @@ bool chainfold::isReorderingCalls() { return ReorderCalls; }
 
 /// Of a chain's first steps that are left out in turn if it cannot be placed.
 constexpr unsigned MaxRetries = 8;
-/// In multiplications. A chain that costs less does not repay its tests.
-constexpr Integer MinTestedCost = 640;
-constexpr Integer MinMeanSize = 5;
-
-/// A copy with more cases, such as a change of pixel format, gets no kernels.
-constexpr size_t MaxCopyVersions = 2;
 
 namespace {
 class StepRewriter {
@@ -47,13 +40,10 @@ public:
   bool run();
 
 private:
-  std::vector<Plan> planChain(const Chain &Found, const CallWriter &Writer,
-                              Polynomial &WrittenCost);
   void offerGain(const Chain &Found, const CallWriter &Writer);
   Error tryChain(Chain Found, ChainFinder &Finder, Surroundings &Around);
   void tryWholeLoop(const Chain &Body, Surroundings &Around);
   void skipRepeats(const BoundStep &Step, Surroundings &Around);
-  std::optional<Conditions> whenKernelsPay(ArrayRef<Statement> Statements);
   void rewriteAlone(const BoundStep &Step, Surroundings &Around);
   void miss(const Instruction &At, const Twine &Why);
 
@@ -68,6 +58,7 @@ private:
   RoutineCalls Calls;
   bool MayReorderCalls;
   std::vector<BoundStep> Steps;
+  std::optional<Payoff> Pays;
   std::vector<Rewrite> Rewrites;
   /// The steps that no longer run for ordinary inputs, and those with a remark.
   SmallPtrSet<const BoundStep *, 16> Replaced, Reported;
@@ -80,72 +71,21 @@ void StepRewriter::miss(const Instruction &At, const Twine &Why) {
   Said.emit(Remarks::Missed, "StepsKept", At, "not reordered: " + Why, AM);
 }
 
-/// Whether a product of matrices, and for a declared function any sum, would be
-/// left without its routine.
-static bool losesLibrary(const Plan &Candidate, const CallWriter &Writer) {
-  return any_of(concat<const Statement>(Candidate.Whole.Statements,
-                                        Candidate.Sliced.Statements),
-                [&](const Statement &S) {
-                  if (!hasProduct(S) ||
-                      (Writer.isStandard() && Writer.empty()) || Writer.bind(S))
-                    return false;
-                  return !Writer.isStandard() ||
-                         (S.Ranges.size() > 1 &&
-                          Writer.smallnessOf(S).asConstant().value_or(-1) < 0 &&
-                          all_of(readBy(S), [&](const Region &Read) {
-                            return Read.Place.indices() !=
-                                       indicesOf(Read.Ranges) ||
-                                   Read.Ranges == S.Ranges;
-                          }));
-                });
-}
-
-std::vector<Plan> StepRewriter::planChain(const Chain &Found,
-                                          const CallWriter &Writer,
-                                          Polynomial &WrittenCost) {
-  CostWeights Weights =
-      Options.CountFlops ? CostWeights::multiplications() : CostWeights();
-  for (const BoundStep *Step : Found.Steps)
-    for (const Statement &S : Step->first().Does.Statements)
-      WrittenCost += costOf(
-          S, Step->IsPlain ? CostWeights{Weights.Element, 0, 0} : Weights);
-  WrittenCost = WrittenCost * Found.Runs;
-  auto CanWrite = [&](const Plan &Candidate) {
-    return !losesLibrary(Candidate, Writer);
-  };
-  // Whatever is linked saves a pass over memory, which may be little beside a
-  // product.
-  bool Saves = Found.Steps.size() > 1 ||
-               !Found.Steps.back()->first().Does.Temporaries.empty();
-  return plan(Found.Linked, {Weights, WrittenCost,
-                             Writer.empty() && Writer.isStandard()
-                                 ? nullptr
-                                 : function_ref<bool(const Plan &)>(CanWrite),
-                             Saves});
-}
-
 /// Says what the permission that is missing would gain.
 void StepRewriter::offerGain(const Chain &Found, const CallWriter &Writer) {
   Chain Permitted = Found;
   for (Statement &S : Permitted.Linked.Statements)
     S.Permits = Permission::algebra();
-  Polynomial WrittenCost;
-  std::vector<Plan> Plans = planChain(Permitted, Writer, WrittenCost);
+  std::vector<Plan> Plans = Pays->plan(Permitted, Writer);
   if (Options.PrintTo && (Found.Steps.size() > 1 || !Plans.empty()))
-    printChain(*Options.PrintTo, Permitted, Plans, WrittenCost, Symbols);
+    printChain(*Options.PrintTo, Permitted, Plans, Pays->writtenCost(Permitted),
+               Symbols);
   if (savesMultiplications(Permitted.Linked, Plans))
     Said.emit(Remarks::Missed, "StepsNotPermitted", Found.last(),
               "could compute " +
                   describeGain(Permitted.Linked, Plans, Symbols.values()) +
                   "; permit it with -chainfold-reorder or CHAINFOLD_REORDER",
               AM);
-}
-
-/// Whether \p Gain is positive for all sizes.
-static bool isCertain(const Polynomial &Gain) {
-  return !Gain.isTooLarge() && all_of(Gain.terms(), [](const Term &Each) {
-    return Each.Coefficient > 0;
-  });
 }
 
 Error StepRewriter::tryChain(Chain Found, ChainFinder &Finder,
@@ -168,48 +108,11 @@ Error StepRewriter::tryChain(Chain Found, ChainFinder &Finder,
   }
   if (Options.PrintTo || IsFixed)
     return Error::success();
-  Polynomial WrittenCost;
-  std::vector<Plan> Plans = planChain(Of, New.Calls, WrittenCost);
-  if (Plans.empty())
+  std::vector<Plan> Plans = Pays->plan(Of, New.Calls);
+  if (!Pays->weigh(New, Plans))
     return Error::success();
 
-  bool IsReordered = savesMultiplications(Of.Linked, Plans);
-  if (none_of(Plans, [&](const Plan &Each) {
-        return isCertain(WrittenCost - Each.Cost);
-      }))
-    New.CostToBeat = WrittenCost;
-  // Tests and calls are dear beside tiny loops, but not beside an allocation.
-  bool Allocates = any_of(Of.Through, [](const Temporary *Temp) {
-    return isa<CallBase>(Temp->Object);
-  });
-  if (!Allocates && all_of(Of.Steps, [](const BoundStep *Step) {
-        return Step->Does.From == Origin::Loops;
-      })) {
-    auto IsFaster = [&](const Statement &S) {
-      return Kernels.whenFaster(S, F).has_value();
-    };
-    bool HasKernel = any_of(concat<Statement>(Plans[0].Whole.Statements,
-                                              Plans[0].Sliced.Statements),
-                            IsFaster);
-    std::optional<Integer> Gain = (WrittenCost - Plans[0].Cost).asConstant();
-    bool IsSure = Of.Holds.empty()
-                      ? HasKernel || IsReordered
-                      : IsReordered && Gain > CostUnit * MinTestedCost / 4;
-    if (!WrittenCost.asConstant() || !IsSure)
-      New.Pays.NotNegative.push_back(
-          WrittenCost - CostUnit * (MinTestedCost +
-                                    CostWeights().Statement * Of.Steps.size()));
-    if (!New.Pays.simplify())
-      return Error::success();
-  }
-  // Weighing several plans takes longer than a library takes for tiny matrices.
-  if (New.CostToBeat && New.Pays.empty()) {
-    Polynomial Margin;
-    for (AtomId Size : WrittenCost.atoms())
-      Margin += Polynomial::atom(Size) - MinMeanSize;
-    New.Pays.NotNegative.push_back(Margin);
-  }
-  New.KeepsWritten = New.CostToBeat || !New.Pays.empty();
+  bool IsReordered = !New.Sparse && savesMultiplications(Of.Linked, Plans);
   std::string Gain = IsReordered && Said.areWanted(F)
                          ? describeGain(Of.Linked, Plans, Symbols.values())
                          : "";
@@ -219,12 +122,27 @@ Error StepRewriter::tryChain(Chain Found, ChainFinder &Finder,
                : (consumeError(std::move(Why)), Error::success());
   if (!mayRewriteChain())
     return Error::success();
-  if (IsReordered)
+  if (New.Sparse)
+    Said.emit(Remarks::Gain, "ZerosDropped", Of.last(),
+              "left out the constant zeros and ones: " +
+                  Twine(int64_t(costOf(Of.Linked.Statements,
+                                       CostWeights::multiplications())
+                                    .constantTerm() /
+                                CostUnit)) +
+                  " multiplications become " +
+                  Twine(New.Sparse->Multiplications),
+              AM);
+  else if (IsReordered)
     Said.emit(Remarks::Gain, "StepsReordered", Of.last(),
               "computed " + Gain +
                   (New.CostToBeat && New.Plans.size() == 1
                        ? ", where that is less"
                        : ""),
+              AM);
+  else if (Said.areWanted(F) && Of.Steps.size() == 1)
+    Said.emit(Remarks::Gain, "Kernel", Of.last(),
+              "wrote a kernel for " +
+                  describeStep(*Of.Steps.back(), Symbols, "; ", false),
               AM);
   else if (Said.areWanted(F))
     Said.emit(Remarks::Gain, "StepsFused", Of.last(),
@@ -237,21 +155,9 @@ Error StepRewriter::tryChain(Chain Found, ChainFinder &Finder,
   drawChain(Of, New.Plans.front(), Symbols);
   Finder.take(Of, New.Point);
   Reported.insert(Of.Steps.begin(), Of.Steps.end());
-  // Only sizes too small for any kernel are left to the written code.
-  bool MayLose = New.CostToBeat || (New.KeepsWritten && New.Pays.empty()) ||
-                 any_of(New.Plans, [](const PlacedPlan &Each) {
-                   return !Each.PooledBytes.asConstant();
-                 });
-  size_t OwnSeparations = 0;
   for (const BoundStep *Step : Of.Steps)
-    OwnSeparations += Step->first().Holds.Apart.size();
-  MayLose |= Of.Holds.Apart.size() > OwnSeparations || !Of.Holds.Zero.empty();
-  // In "if (!add) clear(C); C += A*B" the last step also runs alone.
-  MayLose |= any_of(Of.Steps, [&](const BoundStep *Step) {
-    return !Facts.DT.dominates(Step->At->getParent(), Of.last().getParent());
-  });
-  for (const BoundStep *Step : Of.Steps)
-    if (!New.hasTests() || (!MayLose && Step->Does.Versions.size() == 1))
+    if (!New.hasTests() ||
+        (!Pays->mayFallBack(New) && Step->Does.Versions.size() == 1))
       Replaced.insert(Step);
   Rewrites.push_back(std::move(New));
   return Error::success();
@@ -267,18 +173,18 @@ void StepRewriter::tryWholeLoop(const Chain &Body, Surroundings &Around) {
     return;
   Rewrite New{std::move(*Whole),
               CallWriter(Body.Steps, Calls, Allows.mayReplaceLibraries())};
-  Polynomial WrittenCost;
-  std::vector<Plan> Plans = planChain(New.Of, New.Calls, WrittenCost);
+  Polynomial WrittenCost = Pays->writtenCost(New.Of);
+  std::vector<Plan> Plans = Pays->plan(New.Of, New.Calls);
   if (Plans.empty() || !New.Calls.isStandard())
     return;
   auto Statements =
       concat<Statement>(Plans[0].Whole.Statements, Plans[0].Sliced.Statements);
-  std::optional<Conditions> Pays =
-      New.Calls.empty() ? whenKernelsPay(to_vector<0>(Statements))
+  std::optional<Conditions> Sizes =
+      New.Calls.empty() ? Pays->whenKernelsPay(to_vector<0>(Statements))
                         : Conditions();
-  if (!Pays)
+  if (!Sizes)
     return;
-  New.Pays = *Pays;
+  New.Pays = *Sizes;
   New.Pays.NotNegative.push_back(New.Of.Runs - 2);
   New.CostToBeat =
       WrittenCost.asConstant() ? std::nullopt : std::optional(WrittenCost);
@@ -311,52 +217,14 @@ void StepRewriter::skipRepeats(const BoundStep &Step, Surroundings &Around) {
   Rewrites.push_back(std::move(New));
 }
 
-/// That of the heaviest statement that can gain.
-std::optional<Conditions>
-StepRewriter::whenKernelsPay(ArrayRef<Statement> Statements) {
-  std::optional<Conditions> Pays;
-  double Heaviest = 0;
-  for (const Statement &S : Statements)
-    if (double Cost = Sample()(costOf(S, {})); Cost > Heaviest)
-      if (std::optional<Conditions> Faster = Kernels.whenFaster(S, F)) {
-        Pays = Faster;
-        Heaviest = Cost;
-      }
-  if (Pays)
-    erase_if(Pays->NotNegative,
-             [](const Polynomial &P) { return indicesOf(P).any(); });
-  return Pays;
-}
-
 void StepRewriter::rewriteAlone(const BoundStep &Step, Surroundings &Around) {
-  const auto *Routine = Calls.find(Step.At);
   for (const Version &Each : Step.Does.Versions) {
     Rewrite New{{{&Step}, {}, Each.Holds, {}, {}, {}, nullptr},
                 CallWriter(&Step, Calls, Allows.mayReplaceLibraries())};
-    std::optional<Conditions> Pays;
-    const Statement &Main = Each.Does.Statements.front();
-    if (Routine != Calls.end()) {
-      if (Main.Value.contains(Op::Sum)) {
-        Pays = Conditions{{New.Calls.smallnessOf(Main)}, {}, {}, {}, {}};
-        // With run-time sizes, the tests cost as much as the call that they
-        // spare.
-        if (Polynomial Work = costOf(Main, CostWeights::multiplications());
-            !Work.asConstant())
-          Pays->NotNegative.push_back(Work - CostUnit * MinTestedCost / 4);
-      }
-    } else if (Step.Does.From == Origin::Library &&
-               !isDisabled(Feature::Kernels) &&
-               any_of(Each.Does.Statements, hasProduct)) {
-      Pays = Conditions();
-    } else if ((Each.Does.Statements.size() == 1 &&
-                Step.Does.Versions.size() <= MaxCopyVersions) ||
-               any_of(Each.Does.Statements, [](const Statement &S) {
-                 return S.Value.contains(Op::Sum);
-               })) {
-      // Copies that the source does in one pass are not split into several.
-      Pays = whenKernelsPay(Each.Does.Statements);
-    }
-    if (!Pays || !Symbols.fold(New.Pays = *Pays))
+
+    std::optional<Conditions> Sizes = Pays->whenKernelsPay(
+        Step, Each.Does, Calls.contains(Step.At) ? &New.Calls : nullptr);
+    if (!Sizes || !Symbols.fold(New.Pays = *Sizes))
       continue;
     New.KeepsWritten = !New.Pays.empty() || readsMemory(Each.Holds) ||
                        Step.Does.Versions.size() > 1 ||
@@ -418,6 +286,9 @@ bool StepRewriter::run() {
       printStep(*Options.PrintTo, Step, Symbols);
 
   Surroundings Around(Steps, Symbols, Facts);
+  Pays.emplace(Around, Kernels,
+               Options.CountFlops ? CostWeights::multiplications()
+                                  : CostWeights());
   ChainFinder Finder(Around);
   for (const BoundStep &Last : reverse(Steps)) {
     SmallPtrSet<const BoundStep *, 8> Excluded;

@@ -227,3 +227,14 @@ SmallVector<CallInst *> chainfold::writePlan(const Plan &Chosen,
              [&] { Writer.writeForStrides(Chosen.Sliced, Symbols); });
   return Writer.Throwing;
 }
+
+void chainfold::writeUnrolled(const Unrolled &Does, Emitter &Emit) {
+  IRBuilderBase::FastMathFlagGuard Guard(Emit.Builder);
+  for (const Statement &S : Does.Statements) {
+    Emit.Builder.setFastMathFlags(flagsOf(S.Permits));
+    if (isTensor(S.Output.Buffer))
+      Emit.bind(S.Output.Buffer, Emit.element(S.Value));
+    else
+      Emit.statement(S);
+  }
+}

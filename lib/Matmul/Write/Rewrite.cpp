@@ -299,6 +299,8 @@ void FunctionRewriter::write(const Progress &Chain, const PlacedPlan &Chosen) {
   }
   for (auto [Atom, Variable] : zip(Chain.Of.Carried, Chain.Carried))
     Emit.bind(Atom, Builder.CreateLoad(Variable->getAllocatedType(), Variable));
+  if (Chain.Of.Sparse)
+    return writeUnrolled(*Chain.Of.Sparse, Emit);
   Value *Saved = bindWorkspace(Chain, Chosen, Emit);
   SmallVector<CallInst *> Throwing =
       writePlan(Chosen, Symbols, Chain.Of.Calls, Kernels, Emit);

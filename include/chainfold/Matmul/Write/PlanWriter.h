@@ -13,6 +13,9 @@ llvm::SmallVector<llvm::CallInst *>
 writePlan(const Plan &Chosen, const SymbolTable &Symbols,
           const CallWriter &Calls, KernelWriter &Kernels, Emitter &Emit);
 
+/// In line, for LLVM to vectorise.
+void writeUnrolled(const Unrolled &Does, Emitter &Emit);
+
 } // namespace chainfold
 
 #endif // CHAINFOLD_MATMUL_WRITE_PLANWRITER_H

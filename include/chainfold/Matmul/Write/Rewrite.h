@@ -6,6 +6,7 @@
 #include "chainfold/Matmul/Link/Chains.h"
 #include "chainfold/Matmul/Link/Preview.h"
 #include "chainfold/Matmul/Plan/Planner.h"
+#include "chainfold/Matmul/Plan/Unrolling.h"
 #include "chainfold/Matmul/Write/CallWriter.h"
 #include "chainfold/Matmul/Write/KernelWriter.h"
 #include "chainfold/Support/Environment.h"
@@ -36,6 +37,8 @@ struct Rewrite {
   std::optional<Polynomial> CostToBeat = {};
   /// For which sizes it pays. They are tested first.
   Conditions Pays = {};
+  /// If set, this is written in place of the only plan.
+  std::optional<Unrolled> Sparse = {};
 
   /// Where the workspace may be, in this order.
   uint64_t StackBytes = 0;

@@ -1,0 +1,184 @@
+//===- Payoff.cpp - Whether a rewrite is worth it -------------------------===//
+
+#include "chainfold/Matmul/Payoff.h"
+#include "chainfold/Matmul/ConstantZeros.h"
+#include "chainfold/Matmul/Write/Report.h"
+
+using namespace llvm;
+using namespace chainfold;
+
+constexpr Integer MinMeanSize = 5;
+/// Straight-line code has narrower vectors than a kernel.
+constexpr Integer UnrolledTermCost = 4;
+constexpr size_t MaxUnrolledPerFunction = 2048;
+
+Polynomial Payoff::writtenCost(const Chain &Of) {
+  Polynomial Cost;
+  for (const BoundStep *Step : Of.Steps)
+    Cost +=
+        costOf(Step->first().Does.Statements,
+               Step->IsPlain ? CostWeights{Weights.Element, 0, 0} : Weights);
+  return Cost * Of.Runs;
+}
+
+/// Whether a product of matrices, and for a declared function any sum, would be
+/// left without its routine.
+static bool losesLibrary(const Plan &Candidate, const CallWriter &Writer) {
+  return any_of(concat<const Statement>(Candidate.Whole.Statements,
+                                        Candidate.Sliced.Statements),
+                [&](const Statement &S) {
+                  if (!hasProduct(S) ||
+                      (Writer.isStandard() && Writer.empty()) || Writer.bind(S))
+                    return false;
+                  return !Writer.isStandard() ||
+                         (S.Ranges.size() > 1 &&
+                          Writer.smallnessOf(S).asConstant().value_or(-1) < 0 &&
+                          all_of(readBy(S), [&](const Region &Read) {
+                            return Read.Place.indices() !=
+                                       indicesOf(Read.Ranges) ||
+                                   Read.Ranges == S.Ranges;
+                          }));
+                });
+}
+
+std::vector<Plan> Payoff::plan(const Chain &Of, const CallWriter &Writer) {
+  auto CanWrite = [&](const Plan &Candidate) {
+    return !losesLibrary(Candidate, Writer);
+  };
+  // Whatever is linked saves a pass over memory, which may be little beside a
+  // product.
+  bool Saves =
+      Of.Steps.size() > 1 || !Of.Steps.back()->first().Does.Temporaries.empty();
+  return chainfold::plan(Of.Linked,
+                         {Weights, writtenCost(Of),
+                          Writer.empty() && Writer.isStandard()
+                              ? nullptr
+                              : function_ref<bool(const Plan &)>(CanWrite),
+                          Saves});
+}
+
+/// Whether \p Gain is not negative for any positive sizes.
+static bool isCertain(const Polynomial &Gain) {
+  Polynomial FromOne =
+      Gain.substitute([](AtomId Size) { return Polynomial::atom(Size) + 1; });
+  return !FromOne.isTooLarge() && all_of(FromOne.terms(), [](const Term &Each) {
+    return Each.Coefficient > 0;
+  });
+}
+
+bool Payoff::weigh(Rewrite &New, std::vector<Plan> &Plans) {
+  const Chain &Of = New.Of;
+  Polynomial WrittenCost = writtenCost(Of);
+  if (!isDisabled(Feature::Kernels) && New.Calls.isStandard() &&
+      UnrolledTerms < MaxUnrolledPerFunction)
+    New.Sparse = dropConstantZeros(Of, Around);
+  if (New.Sparse &&
+      CostUnit * UnrolledTermCost * New.Sparse->Terms <
+          Sample()(Plans.empty() ? WrittenCost : Plans.front().Cost)) {
+    UnrolledTerms += New.Sparse->Terms;
+    // The plan only tells what is read and written.
+    Plans.assign(1, {});
+    static_cast<Schedule &>(Plans[0]) =
+        layOut(Plans[0].Steps = Of.Linked, Sample());
+    Plans[0].Whole.Temporaries = Plans[0].Sliced.Temporaries = {};
+    return true;
+  }
+  New.Sparse.reset();
+  if (Plans.empty())
+    return false;
+  bool IsReordered = savesMultiplications(Of.Linked, Plans);
+  if (none_of(Plans, [&](const Plan &Each) {
+        return isCertain(WrittenCost - Each.Cost);
+      }))
+    New.CostToBeat = WrittenCost;
+  // Tests and calls are dear beside tiny loops, but not beside an allocation.
+  bool Allocates = any_of(Of.Through, [](const Temporary *Temp) {
+    return isa<CallBase>(Temp->Object);
+  });
+  if (!Allocates && all_of(Of.Steps, [](const BoundStep *Step) {
+        return Step->Does.From == Origin::Loops;
+      })) {
+    auto IsFaster = [&](const Statement &S) {
+      return Kernels.whenFaster(S, Around.Facts.F).has_value();
+    };
+    bool HasKernel = any_of(concat<const Statement>(Plans[0].Whole.Statements,
+                                                    Plans[0].Sliced.Statements),
+                            IsFaster);
+    if (Of.Steps.size() == 1 && !IsReordered && !HasKernel)
+      return false;
+    std::optional<Integer> Gain = (WrittenCost - Plans[0].Cost).asConstant();
+    bool IsSure = Of.Holds.empty()
+                      ? HasKernel || IsReordered
+                      : IsReordered && Gain > CostUnit * MinTestedCost / 4;
+    if (!WrittenCost.asConstant() || !IsSure)
+      New.Pays.NotNegative.push_back(
+          WrittenCost - CostUnit * (MinTestedCost +
+                                    CostWeights().Statement * Of.Steps.size()));
+    if (!New.Pays.simplify())
+      return false;
+  }
+  // Weighing several plans takes longer than a library takes for tiny matrices.
+  if (New.CostToBeat && New.Pays.empty()) {
+    Polynomial Margin;
+    for (AtomId Size : WrittenCost.atoms())
+      Margin += Polynomial::atom(Size) - MinMeanSize;
+    New.Pays.NotNegative.push_back(Margin);
+  }
+  New.KeepsWritten = New.CostToBeat || !New.Pays.empty();
+  return true;
+}
+
+std::optional<Conditions>
+Payoff::whenKernelsPay(ArrayRef<Statement> Statements) {
+  std::optional<Conditions> Pays;
+  double Heaviest = 0;
+  for (const Statement &S : Statements)
+    if (double Cost = Sample()(costOf(S, {})); Cost > Heaviest)
+      if (std::optional<Conditions> Faster =
+              Kernels.whenFaster(S, Around.Facts.F)) {
+        Pays = Faster;
+        Heaviest = Cost;
+      }
+  if (Pays)
+    erase_if(Pays->NotNegative,
+             [](const Polynomial &P) { return indicesOf(P).any(); });
+  return Pays;
+}
+
+std::optional<Conditions> Payoff::whenKernelsPay(const BoundStep &Step,
+                                                 const Program &Does,
+                                                 const CallWriter *Library) {
+  auto HasSum = [](const Statement &S) { return S.Value.contains(Op::Sum); };
+  if (Library) {
+    const Statement &Main = Does.Statements.front();
+    return HasSum(Main) ? std::optional(Conditions{
+                              {Library->smallnessOf(Main)}, {}, {}, {}, {}})
+                        : std::nullopt;
+  }
+  if (Step.Does.From == Origin::Library && !isDisabled(Feature::Kernels) &&
+      any_of(Does.Statements, hasProduct))
+    return Conditions();
+  // Copies that the source does in one pass are not split into several.
+  if (Does.Statements.size() > 1 && none_of(Does.Statements, HasSum))
+    return std::nullopt;
+  return whenKernelsPay(Does.Statements);
+}
+
+bool Payoff::mayFallBack(const Rewrite &New) const {
+  // In "if (!add) clear(C); C += A*B" the last step also runs alone.
+  if (any_of(New.Of.Steps, [&](const BoundStep *Step) {
+        return !Around.Facts.DT.dominates(Step->At->getParent(),
+                                          New.Of.last().getParent());
+      }))
+    return true;
+  size_t OwnSeparations = 0;
+  for (const BoundStep *Step : New.Of.Steps)
+    OwnSeparations += Step->first().Holds.Apart.size();
+  return New.CostToBeat || (New.KeepsWritten && New.Pays.empty()) ||
+         any_of(New.Plans,
+                [](const PlacedPlan &Each) {
+                  return !Each.PooledBytes.asConstant();
+                }) ||
+         New.Of.Holds.Apart.size() > OwnSeparations ||
+         !New.Of.Holds.Zero.empty();
+}
