@@ -42,7 +42,7 @@ static void try(const char *Name, int M, int K, int Lda, double Alpha,
 int main(void) {
   // KEPT: small: library
   try("small", 8, 8, 8, 2, C); // CHECK: small: 144
-  try("tiny", 4, 4, 4, 2, C); // CHECK: tiny: library
+  try("tiny", 4, 4, 4, 2, C); // CHECK: tiny: 72
   try("large", 300, 300, 300, 2, C); // CHECK: large: library
   try("negative size", -8, 8, 8, 2, C); // CHECK: negative size: library
   try("negative depth", 8, -8, 8, 2, C); // CHECK: negative depth: library
