@@ -48,6 +48,21 @@ CASE void evaluated(const Operands &In, VectorXd &Y) {
   Y = In.A.cwiseAbs() * In.B * In.X;
 }
 
+CASE void sharesPart(const Operands &In, VectorXd &Y) {
+  MatrixXd Once = In.A * In.B * In.X.asDiagonal();
+  // CHECK-DAG: :[[#@LINE+1]]:{{.*}} computed {{.*}}; {{.*}} multiplications become
+  MatrixXd Twice = In.A * In.B * In.X.asDiagonal() * 2;
+  Y = (Twice - Once).rowwise().sum();
+}
+
+// Eigen multiplies the first two factors in full.
+CASE void throughTrace(const Operands &In, VectorXd &Y) {
+  Y = In.X;
+  for (int Row = 0; Row < Y.size(); ++Row)
+    // CHECK-DAG: :[[#@LINE+1]]:{{.*}} computed {{.*}} multiplications become
+    Y[Row] = (In.X * In.A.row(Row) * In.B).trace();
+}
+
 // The operand changes after the first product has read it.
 CASE void changedOperand(const Operands &In, VectorXd &Y) {
   MatrixXd Copy = In.A;
@@ -87,7 +102,7 @@ int main(int Count, char **) {
       Wanted(Row) += In.A(Row, Inner) * In.B(Inner, Column) * In.X(Column);
     }
     for (auto *Case : {assigns, throughName, throughAuto, inPlace, evaluated,
-                       changedOperand, movedElements})
+                       sharesPart, throughTrace, changedOperand, movedElements})
       for (int OldSize : {0, Size, Size + 1}) {
         VectorXd Y = VectorXd::Ones(OldSize);
         Case(In, Y);

@@ -183,6 +183,15 @@ class Case:
             return f"{inner()}.reverse()"
         return f"{self.product(rows, columns, depth - 1)}.eval()"
 
+    def share_part(self, rows: Size, columns: Size) -> str:
+        """Declare a variable that is read at the end, and return a value with a part of it."""
+        inner, other = self.size(), self.size()
+        common = self.product(rows, inner, self.rng.randint(0, 1))
+        value = f"{common} * {self.leaf(inner, other, True)}"
+        self.lines.append(f"{self.matrix_type(rows, other)} kept = {value};")
+        self.named.setdefault((rows, other), []).append("kept")
+        return f"({common} * {self.leaf(inner, columns, True)})"
+
     def write_target(self) -> None:
         rows, columns = self.shape
         operator = self.rng.choice(["=", "=", "=", "+=", "-=", "*="])
@@ -194,8 +203,11 @@ class Case:
             wrong = "" if rows.isdigit() else " + extra"
             target = self.declare(self.matrix_type(rows, columns), rows + wrong, columns)
             self.may_alias = not noalias
+        kept = self.chance(0.25)
         if operator == "*=":
             value = self.value(columns, columns, 1, True)
+        elif kept:
+            value = self.share_part(rows, columns)
         else:
             value = self.product(rows, columns, self.rng.randint(1, 3))
             if self.chance(0.35):
@@ -204,10 +216,17 @@ class Case:
                     terms[1] = "v0"
                 self.rng.shuffle(terms)
                 value = f" {self.rng.choice('+-')} ".join(terms)
-        self.may_resize = operator == "=" and not re.search(r"v0\b|alias\d", "".join([*self.lines, value]))
         self.lines.append(f"{target}{'.noalias()' * noalias} {operator} {value};")
-        if self.chance(0.1):
+        if kept and operator != "*=":
+            self.lines.append("for (Index i = 0; i < kept.size(); i++)")
+            self.lines.append("  seen += double(i + 1) * std::real(kept.data()[i]);")
+        elif self.chance(0.1):
             self.lines.append(f"seen += std::real({self.product(rows, columns, 1)}.sum());")
+        elif self.chance(0.2):
+            self.lines.append(f"seen += std::real({self.product(rows, columns, 1)}.trace());")
+        # A target of the wrong size makes a wrong operand too.
+        uses = re.findall(r"\bv0\b|alias\d", " ".join(self.lines))
+        self.may_resize = operator == "=" and len(uses) == 1
 
     def text(self, number: int) -> str:
         parameters = [f"{each.type} &{each.name}" for each in self.variables]

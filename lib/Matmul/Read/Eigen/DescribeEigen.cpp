@@ -11,6 +11,7 @@
 #include "chainfold/Matmul/Read/Eigen/Check/Check.h"
 #include "chainfold/Matmul/Read/Eigen/Costs.h"
 #include "chainfold/Matmul/Read/Eigen/Outline.h"
+#include "chainfold/Matmul/Read/Eigen/Reductions.h"
 #include "chainfold/Matmul/Read/Eigen/Trace.h"
 #include "chainfold/Matmul/Read/Readers.h"
 #include "chainfold/Support/Remarks.h"
@@ -332,7 +333,7 @@ bool Describer::run() {
 
   auto DescribeApart = [&](MutableArrayRef<Site> Sites) {
     for (Site &At : Sites) {
-      At.IsDeferred = false;
+      At.IsDeferred = At.IsPrivate = false;
       describe(At);
     }
   };
@@ -387,6 +388,7 @@ bool chainfold::describeEigen(Module &M, FunctionAnalysisManager &AM,
     Environment Around(*F, AM, Options.Slot);
     if (!Around.mayCallKernels())
       continue;
+    Changed |= storeTraces(*F, Library, AM);
     Prospector &Prospects = Around.mayReorderProducts() ? Free : Strict;
     if (Said.areWanted(*F))
       explain(*F, Prospects, Free, Around, Appraise, Said, AM);

@@ -1,7 +1,7 @@
 //===- Expression.cpp - What an assignment of Eigen's says ----------------===//
 
 #include "chainfold/Matmul/Read/Eigen/Expression.h"
-#include "chainfold/Matmul/Read/Eigen/TypeReader.h"
+#include "chainfold/Matmul/Read/Eigen/Reductions.h"
 
 using namespace llvm;
 using namespace chainfold;
@@ -50,6 +50,8 @@ static bool mayAssignProduct(StringRef Name) {
 }
 
 Reading eigen::readAssignment(Function &F, Members &Library, Survey &Below) {
+  if (F.arg_size() == 2)
+    return readTrace(F, Library, Below);
   if (!mayAssignProduct(nameInEigen(F)) || F.arg_size() < 3 ||
       !F.getReturnType()->isVoidTy() || F.getCallingConv() != CallingConv::C ||
       !all_of(F.args(), [](Argument &A) { return A.getType()->isPointerTy(); }))

@@ -144,6 +144,18 @@ Translator::View Translator::select(const Node &Part, View Whole,
     };
     break;
   }
+  case Form::Total:
+    Result.Rows = 1;
+    Result.IsCheap = false;
+    Result.At = [=, Index = FirstSumIndex + Sums++, Element = Part.Element](
+                    const Polynomial &, const Polynomial &) {
+      RangeList Ranges;
+      Expr Term = At(addRange(Ranges, Index, Whole.rows()), 0);
+      return Ranges.empty()
+                 ? Term
+                 : Expr::sumOf(Ranges, Expr::whole(0, Element), Term);
+    };
+    break;
   case Form::SelfAdjoint:
     agree(Whole.Rows, Whole.Columns);
     [[fallthrough]];

@@ -179,10 +179,12 @@ Value *Frame::obtain(Value *Bytes, Function *Allocate, Function *Free) {
 
 Function *&Routines::cached(const Translation &Whole, const Site &Last,
                             const Environment &Around, const void *Kind) {
-  return Known[{serialize(Whole.Does).value_or("") +
-                    Around.inheritedAttributes().getAsString() +
-                    (Last.Call->doesNotThrow() ? "" : " throws"),
-                Kind}];
+  std::string Key = serialize(Whole.Does).value_or("") +
+                    Around.inheritedAttributes().getAsString();
+  for (bool Flag : {Last.Call->doesNotThrow(), Around.mayAllocate(),
+                    Kind && Whole.MayResize, Kind && Whole.ReadsTarget})
+    Key += Flag ? '1' : '0';
+  return Known[{Key, Kind}];
 }
 
 Function &Routines::writeLoops(const Translation &Whole, const Site &Last,
@@ -214,8 +216,10 @@ Function &Routines::compute(const Translation &Whole, const Site &Last,
   if (Found)
     return *Found;
   Frame Own(Whole, Last, Around);
-  cast<Argument>(Own.Symbols[Whole.Target - FirstSymbol])
-      ->addAttr(Attribute::NoAlias);
+  for (AtomId Written :
+       concat<const AtomId>(Whole.NewTargets, ArrayRef(Whole.Target)))
+    cast<Argument>(Own.Symbols[Written - FirstSymbol])
+        ->addAttr(Attribute::NoAlias);
   Description Does = Whole.Does;
   Version &Only = Does.Versions.front();
   Polynomial Work =

@@ -2,7 +2,8 @@
 //
 // In `T = A * B; y = T * x` the first assignment may wait for the second, and
 // need never fill T, if nothing else sees T and nothing between them writes
-// to old memory. T still gets its size where it did.
+// to old memory. T still gets its size where it did. A new variable that is
+// read later may wait as well, and is then filled along with the last target.
 //
 //===----------------------------------------------------------------------===//
 
@@ -52,6 +53,10 @@ private:
   DenseSet<RootId> rootsInto(RootId Variable) const;
   std::optional<std::pair<unsigned, unsigned>> spanOfUses(RootId Variable);
   std::optional<size_t> lastReaderOf(size_t Index);
+  bool onlySitesSee(size_t Index, unsigned First, unsigned Last) const;
+  bool touches(const TracedSite &Writer, const Sighting &Seen) const;
+  bool isElementOf(const TracedSite &Writer, RootId Root) const;
+  bool mayFillLater(size_t Index, size_t Last) const;
   bool mayWait(const TracedSite &At) const;
   size_t endOfGroup(size_t First);
 
@@ -262,69 +267,126 @@ bool Run::mayWait(const TracedSite &At) const {
          Flow.roots()[At.Source.Root].Source;
 }
 
-/// The last site that uses the target of the site at \p Index, if only sites
-/// use its elements, and they as a whole.
-std::optional<size_t> Run::lastReaderOf(size_t Index) {
+bool Run::isElementOf(const TracedSite &Writer, RootId Root) const {
+  RootId Variable = Writer.Target.Object.Root;
+  const std::optional<Pointer> &From = Flow.roots()[Root].LoadedFrom;
+  return Root == AnyRoot || (From && From->Root == Variable) ||
+         (Root == Variable && Writer.does().Target.isBounded());
+}
+
+bool Run::touches(const TracedSite &Writer, const Sighting &Seen) const {
+  return Seen.Object.Root == Writer.Target.Object.Root ||
+         isElementOf(Writer, Seen.Data.Root);
+}
+
+/// Whether, between two positions, only later sites use the elements that the
+/// site at \p Index sets, and they as a whole.
+bool Run::onlySitesSee(size_t Index, unsigned First, unsigned Last) const {
   const TracedSite &Writer = Sites[Index];
   const Assignment &Does = Writer.does();
   if (!mayWait(Writer) || Does.How != Update::Set ||
       (!Does.Target.isFixed() && !Does.Resize))
-    return std::nullopt;
-  RootId Variable = Writer.Target.Object.Root;
-  auto Span = spanOfUses(Variable);
-  if (!Span)
-    return std::nullopt;
-  auto IsElement = [&](RootId Root) {
-    const std::optional<Pointer> &From = Flow.roots()[Root].LoadedFrom;
-    return Root == AnyRoot || (From && From->Root == Variable) ||
-           (Root == Variable && Does.Target.isBounded());
-  };
-  for (unsigned At : seq_inclusive(Span->first, Span->second))
-    if (any_of(Steps[At].second.Reads, IsElement))
-      return std::nullopt;
-
+    return false;
+  for (unsigned At : seq_inclusive(First, Last))
+    if (any_of(Steps[At].second.Reads,
+               [&](RootId Root) { return isElementOf(Writer, Root); }))
+      return false;
   unsigned Number = Writer.Objects.lookup(&Does.Target);
-  std::optional<size_t> Last;
   for (auto [Other, At] : enumerate(Sites)) {
-    if (At.Position < Span->first || At.Position > Span->second)
+    if (At.Position < First || At.Position > Last)
       continue;
-    auto Touches = [&](const Sighting &Seen) {
-      return Seen.Object.Root == Variable || IsElement(Seen.Data.Root);
-    };
     if (Other < Index || At.does().Source.contains(Form::Evaluated))
-      return std::nullopt;
+      return false;
     for (const Sighting &Operand : At.Operands)
-      if (Touches(Operand) &&
+      if (touches(Writer, Operand) &&
           (Other == Index || At.Objects.lookup(Operand.Part) != Number))
-        return std::nullopt;
-    if (Other != Index && Touches(At.Target) &&
+        return false;
+    if (Other != Index && touches(Writer, At.Target) &&
         (At.does().How == Update::Set ||
          At.Objects.lookup(At.Target.Part) != Number))
-      return std::nullopt;
-    if (At.Position == Span->second && Other != Index && !Touches(At.Target))
-      Last = Other;
+      return false;
   }
-  return Last;
+  return true;
+}
+
+/// The site with which all use of the target of the site at \p Index ends.
+std::optional<size_t> Run::lastReaderOf(size_t Index) {
+  const TracedSite &Writer = Sites[Index];
+  auto Span =
+      mayWait(Writer) ? spanOfUses(Writer.Target.Object.Root) : std::nullopt;
+  if (Span && onlySitesSee(Index, Span->first, Span->second))
+    for (size_t Other : seq(Index + 1, Sites.size()))
+      if (Sites[Other].Position == Span->second &&
+          !touches(Writer, Sites[Other].Target))
+        return Other;
+  return std::nullopt;
+}
+
+/// Whether the site at \p Index constructs a variable that can get its elements
+/// at the site \p Last. No handler may find it without them.
+bool Run::mayFillLater(size_t Index, size_t Last) const {
+  const TracedSite &Writer = Sites[Index];
+  if (!isPlainConstructor(*Writer.Call->getCalledFunction()) ||
+      !onlySitesSee(Index, Writer.Position, Sites[Last].Position) ||
+      Flow.roots()[Writer.Target.Object.Root].Source !=
+          Writer.Call->getArgOperand(0) ||
+      touches(Writer, Sites[Last].Target))
+    return false;
+  return none_of(
+      seq_inclusive(Writer.Position, Sites[Last].Position), [&](unsigned At) {
+        auto *Invoke = dyn_cast<InvokeInst>(Steps[At].first);
+        const LandingPadInst *Pad =
+            Invoke ? Invoke->getUnwindDest()->getLandingPadInst() : nullptr;
+        return Steps[At].second.Disturbs ||
+               (Invoke && (!Pad || Pad->getNumClauses()));
+      });
+}
+
+/// A guess: both are chains, and have two operands in common.
+static bool maySharePart(const TracedSite &A, const TracedSite &B) {
+  SmallDenseSet<unsigned> Common;
+  for (const Sighting &Own : A.Operands)
+    for (const Sighting &Other : B.Operands)
+      if (unsigned Number = A.Objects.lookup(Own.Part);
+          Number && Number == B.Objects.lookup(Other.Part))
+        Common.insert(Number);
+  return Common.size() > 1 && A.Operands.size() + B.Operands.size() > 4;
 }
 
 /// The last site of the longest group that starts at \p First.
 size_t Run::endOfGroup(size_t First) {
-  SmallDenseSet<unsigned> Private;
+  SmallDenseSet<unsigned> Private, Read;
+  SmallVector<size_t> Filled;
   size_t Closed = First, Needed = First;
   for (size_t Next = First; Next < Sites.size() && Next < First + MaxGroup;
        ++Next) {
-    if (Next == Needed)
-      Closed = Next;
-    const TracedSite &At = Sites[Next];
+    if (!all_of(Filled, [&](size_t Each) { return mayFillLater(Each, Next); }))
+      break;
+    TracedSite &At = Sites[Next];
     unsigned Number = At.Objects.lookup(At.Target.Part);
+    // The planner need not fill the variables before it writes the last target.
+    if (Next == Needed && (Filled.empty() || !Read.contains(Number)))
+      Closed = Next;
+    for (const Sighting &Operand : At.Operands)
+      if (unsigned Own = At.Objects.lookup(Operand.Part))
+        Read.insert(Own);
+    At.IsPrivate = true;
     if (Private.contains(Number) && mayWait(At) && Next < Needed)
       continue;
-    std::optional<size_t> Reader = lastReaderOf(Next);
-    if (!Reader)
+    if (std::optional<size_t> Reader = lastReaderOf(Next)) {
+      Private.insert(Number);
+      Needed = std::max(Needed, *Reader);
+      continue;
+    }
+    At.IsPrivate = false;
+    if (Next == Needed &&
+        (Next + 1 == Sites.size() || !maySharePart(At, Sites[Next + 1])))
       break;
-    Private.insert(Number);
-    Needed = std::max(Needed, *Reader);
+    Filled.push_back(Next);
+    Needed = std::max(Needed, Next + 1);
   }
+  for (TracedSite &Later : drop_begin(Sites, Closed))
+    Later.IsPrivate = false;
   return Closed;
 }
 

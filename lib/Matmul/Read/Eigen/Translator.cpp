@@ -265,7 +265,7 @@ void Translator::add(const Site &At, ArrayRef<Value *> Objects) {
   const Node &Part = Written.Target;
   Footprint Needs = footprintOf(Written);
   Description &Does = Whole.Does;
-  Does.Allocates |= Needs.UsesHeap || (At.IsDeferred && !Part.isBounded());
+  Does.Allocates |= Needs.UsesHeap || (At.IsPrivate && !Part.isBounded());
   Does.StackBytes = std::max(Does.StackBytes, Needs.StackBytes);
 
   View Source = bindSource(At, Objects);
@@ -282,9 +282,9 @@ void Translator::add(const Site &At, ArrayRef<Value *> Objects) {
   if (SeparatesTarget && IsFactor && Written.Resize && !At.IsDeferred)
     Known.erase(Number);
   bool IsRead = Known.contains(Number);
-  if (At.IsDeferred && !IsRead)
+  if (At.IsPrivate && !IsRead)
     Known[Number] = makeTemporary(Source, Part.Element, Part.IsRowMajor);
-  else if (Written.Resize && !IsRead)
+  else if (Written.Resize && !IsRead && !At.IsDeferred)
     resize(At, Objects[0], Source);
   Storage Target = bindStored(Part, Objects[0]);
   agree(Source.Rows, Target.Rows);
@@ -294,6 +294,8 @@ void Translator::add(const Site &At, ArrayRef<Value *> Objects) {
   if (At.IsDeferred && Part.Columns.isFixed())
     agree(Target.Columns, Polynomial(Part.Columns.Exact));
 
+  if (At.IsDeferred && !At.IsPrivate)
+    Whole.NewTargets.push_back(Target.Buffer);
   Whole.Target = Target.Buffer;
   Whole.Rows = Target.Rows;
   Whole.Columns = Target.Columns;

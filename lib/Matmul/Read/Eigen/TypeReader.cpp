@@ -100,10 +100,10 @@ static std::optional<Shape> blockOf(Shape Whole, const TypeName &Type) {
   return Whole;
 }
 
-static std::optional<Shape> diagonalOf(Shape Whole, const TypeName &Type) {
+static std::optional<Shape> diagonalOf(Shape Whole,
+                                       std::optional<int64_t> Which) {
   // Eigen::DynamicIndex.
   constexpr int64_t ChosenAtRunTime = 0xffffff;
-  std::optional<int64_t> Which = Type.number(1);
   if (!Which || *Which == ChosenAtRunTime)
     return std::nullopt;
   Extent Length;
@@ -149,7 +149,8 @@ std::optional<Shape> TypeReader::shapeInMemory(const TypeName &Type) {
     return withStrides(*Whole, Type[2]);
   if (Type.is("Transpose", 1))
     return transposeOf(*Whole);
-  return Type.is("Block", 4) ? blockOf(*Whole, Type) : diagonalOf(*Whole, Type);
+  return Type.is("Block", 4) ? blockOf(*Whole, Type)
+                             : diagonalOf(*Whole, Type.number(1));
 }
 
 static Node makeNode(Form Kind, const Shape &Size, StringRef Type) {
@@ -335,7 +336,7 @@ std::optional<Node> TypeReader::readUnary(const TypeName &Type) {
   else if (Kind == Form::Block)
     Size = blockOf(*Size, Type);
   else if (Kind == Form::DiagonalOf)
-    Size = diagonalOf(*Size, Type);
+    Size = diagonalOf(*Size, Type.number(1));
   else if (Kind == Form::AsDiagonal && Size->Columns.Exact == 1)
     Size->Columns = Size->Rows;
   else if (Kind == Form::AsDiagonal && Size->Rows.Exact == 1)
@@ -360,6 +361,16 @@ std::optional<Node> TypeReader::readUnary(const TypeName &Type) {
     if (Side != Lower && Side != Upper)
       return unknown(Type);
   }
+  return Part;
+}
+
+std::optional<Node> TypeReader::readDiagonal(const TypeName &Type) {
+  std::optional<Node> Whole = read(Type);
+  std::optional<Shape> Size = Whole ? diagonalOf(*Whole, 0) : std::nullopt;
+  if (!Size)
+    return std::nullopt;
+  Node Part = makeNode(Form::DiagonalOf, *Size, "");
+  Part.Operands = {std::move(*Whole)};
   return Part;
 }
 

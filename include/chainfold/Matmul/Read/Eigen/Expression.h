@@ -53,6 +53,7 @@ enum class Form : uint8_t {
   Block,
   AsDiagonal,
   DiagonalOf,
+  Total, ///< Of a column.
   Triangular,
   SelfAdjoint,
 };

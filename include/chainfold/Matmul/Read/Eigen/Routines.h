@@ -42,6 +42,7 @@ public:
                          const Environment &Around);
 
 private:
+  /// \p Kind is null for compute, and else stands for the type of the target.
   llvm::Function *&cached(const Translation &Whole, const Site &Last,
                           const Environment &Around, const void *Kind);
   llvm::Function &writeLoops(const Translation &Whole, const Site &Last,

@@ -25,9 +25,11 @@ struct Site {
   llvm::SmallDenseMap<const Node *, unsigned, 8> Objects{};
   /// An operand is likely to overlap the target, and does not share its number.
   bool MayOverlap = false;
-  /// Only the sites after it in its group read the target, so it can wait for
-  /// the last of them.
+  /// Until the last site of its group only those after it read the target, so
+  /// it can wait for that one.
   bool IsDeferred = false;
+  /// Of one that is deferred: nothing reads the target after that either.
+  bool IsPrivate = false;
   /// The variables whose lives end before the next site of the group.
   llvm::SmallVector<llvm::AllocaInst *, 4> Expiring = {};
 

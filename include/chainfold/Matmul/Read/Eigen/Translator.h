@@ -13,6 +13,8 @@ struct Translation {
   Description Does;
   /// That of a temporary is null.
   llvm::SmallVector<llvm::Value *, 16> Symbols;
+  /// The buffers of the new objects that earlier sites fill.
+  llvm::SmallVector<AtomId, 2> NewTargets;
   /// The buffer of the last target, and the size that it must have.
   AtomId Target = 0;
   Polynomial Rows, Columns;

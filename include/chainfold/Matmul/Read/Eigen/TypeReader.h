@@ -19,6 +19,8 @@ public:
   std::optional<Node> readOperand(const TypeName &Type);
   std::optional<Node> readStored(const TypeName &Type);
   std::optional<Node> read(const TypeName &Type);
+  /// The main diagonal of an expression, with no getter that leads to it.
+  std::optional<Node> readDiagonal(const TypeName &Type);
   std::optional<Node> multiply(std::optional<Node> Left,
                                std::optional<Node> Right);
 

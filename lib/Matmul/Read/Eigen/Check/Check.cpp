@@ -162,7 +162,7 @@ void Trial::build(const Node &Part, uint64_t Object, uint64_t Bytes) {
 Stub Trial::classify(Function &Callee) const {
   StringRef Mangled = nameInEigen(Callee);
   bool IsSize = Mangled.ends_with("4rowsEv") || Mangled.ends_with("4colsEv");
-  if (!IsSize && !Mangled.take_front(32).contains("evaluatorI") &&
+  if (!IsSize && !Mangled.take_front(32).contains("evaluator") &&
       !Mangled.starts_with("6MatrixI"))
     return Stub::None;
   FunctionName Name(Callee);
@@ -185,6 +185,7 @@ Stub Trial::classify(Function &Callee) const {
   if (IsSize)
     return Own == "rows" ? Stub::Rows : Stub::Columns;
   if (!Class.is("internal::evaluator", 1) &&
+      !Class.is("internal::evaluator_wrapper_base", 1) &&
       !Class.is("internal::unary_evaluator", 1) &&
       !Class.is("internal::binary_evaluator", 1))
     return Stub::None;

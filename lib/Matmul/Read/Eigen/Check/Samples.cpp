@@ -3,6 +3,7 @@
 #include "chainfold/Matmul/Read/Eigen/Check/Samples.h"
 #include "chainfold/Matmul/Read/Eigen/Check/Ring.h"
 #include "llvm/ADT/IntEqClasses.h"
+#include <numeric>
 #include <set>
 
 using namespace llvm;
@@ -74,6 +75,8 @@ unsigned Dimensions::add(const Node &Part) {
   case Form::DiagonalOf:
     Nestings.push_back({In[0], Own, std::max<int64_t>(-Part.Mode, 0), true});
     Nestings.push_back({In[0] + 1, Own, std::max<int64_t>(Part.Mode, 0), true});
+    break;
+  case Form::Total:
     break;
   case Form::SelfAdjoint:
     Equal.join(Own, Own + 1);
@@ -235,6 +238,9 @@ Oracle::Number Oracle::elementOf(const Node &Part, ArrayRef<Sample> In,
   case Form::DiagonalOf:
     return In[0](I + std::max<int64_t>(-Part.Mode, 0),
                  I + std::max<int64_t>(Part.Mode, 0));
+  case Form::Total:
+    return std::accumulate(In[0].Numbers.begin(), In[0].Numbers.end(), Number(),
+                           [&](Number A, Number B) { return add(A, B); });
   case Form::Triangular:
     if (I == J && Part.Mode & (UnitDiag | ZeroDiag))
       return {(Part.Mode & UnitDiag) != 0, 0};
