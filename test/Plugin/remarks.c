@@ -5,12 +5,12 @@
 #define EACH(i, n) for (int i = 0; i < (n); i++)
 
 void stiffness(double k[restrict 24][24], double b[6][24], double d[6][6]) {
-  // CHECK-DAG: remarks.c:[[@LINE+1]]:{{.*}} remark: computed A + (B'*C)*B
+  // CHECK-DAG: remarks.c:[[@LINE+1]]:{{.*}} remark: computed A - (B'*C)*B
   EACH (i, 24)
     EACH (j, 24)
       EACH (p, 6)
         EACH (q, 6)
-          k[i][j] += b[p][i] * d[p][q] * b[q][j];
+          k[i][j] += -b[p][i] * d[p][q] * b[q][j];
 }
 
 void sparse(double *y, const double *a, const double *x, const int *column) {

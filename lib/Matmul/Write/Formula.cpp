@@ -23,6 +23,7 @@ struct FormulaWriter::Frame {
   unsigned Depth = 0;
 
   Frame binding(unsigned Level) const { return {G, Row, Column, Level, Depth}; }
+  Frame negated() const { return binding(std::max(Binds, 1U)); }
 };
 
 static bool has(const IndexSet &Indices, AtomId Index) {
@@ -36,6 +37,17 @@ static bool isSlower(const Access &Place, AtomId First, AtomId Second) {
                      strideRank(Place.stride(Index)));
   };
   return Rank(First) > Rank(Second);
+}
+
+/// Removes the minus with which \p Text starts, if it has one.
+static bool takeMinus(std::string &Text) {
+  bool HasMinus = StringRef(Text).starts_with("-");
+  Text.erase(0, HasMinus);
+  return HasMinus;
+}
+
+static std::string negate(std::string Text) {
+  return takeMinus(Text) ? Text : "-" + Text;
 }
 
 std::string FormulaWriter::writeLoad(const Access &Place, Frame In) {
@@ -73,6 +85,8 @@ std::string FormulaWriter::writeInfix(Expr Left, StringRef Sign, Expr Right,
   auto IsNumber = [](const Expr &Side) {
     return !Side.contains(Op::Load) && !Side.contains(Op::IfZero);
   };
+  if (IsProduct && (Left.isWhole(-1) || Right.isWhole(-1)))
+    return negate(write(Left.isWhole(-1) ? Right : Left, In.negated()));
   if (IsNumber(Right) || (IsNumber(Left) && Sign != " - "))
     return write(IsNumber(Right) ? Left : Right, In);
 
@@ -98,9 +112,18 @@ std::string FormulaWriter::writeInfix(Expr Left, StringRef Sign, Expr Right,
     First.Column = Second.Row = Inner;
   }
   std::string Text = write(Left, First);
-  if (Text.size() < MaxFormulaLength)
-    Text += Sign.str() + write(Right, Second);
-  return In.Binds > IsProduct ? "(" + Text + ")" : Text;
+  if (Text.size() < MaxFormulaLength) {
+    std::string Rest = write(Right, Second);
+    if (bool HasMinus = takeMinus(Rest); HasMinus && IsProduct)
+      Text = negate(Text);
+    else if (HasMinus)
+      Sign = Sign == " + " ? " - " : " + ";
+    Text += Sign.str() + Rest;
+  }
+  if (In.Binds <= IsProduct)
+    return Text;
+  bool IsNegative = IsProduct && takeMinus(Text);
+  return (IsNegative ? "-(" : "(") + Text + ")";
 }
 
 std::string FormulaWriter::write(const Expr &Value, Frame In) {
@@ -115,6 +138,8 @@ std::string FormulaWriter::write(const Expr &Value, Frame In) {
     return writeInfix(Value[0], " - ", Value[1], In);
   case Op::Multiply:
     return writeInfix(Value[0], "*", Value[1], In);
+  case Op::Negate:
+    return negate(write(Value[0], In.negated()));
   case Op::MultiplyAdd:
     return writeInfix(Value[2], " + ", Value[0] * Value[1], In);
   case Op::Sum: {

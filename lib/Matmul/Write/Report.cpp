@@ -12,6 +12,8 @@
 using namespace llvm;
 using namespace chainfold;
 
+constexpr size_t MaxShownStatements = 3;
+
 namespace {
 /// Gives a symbol the name of its value, or else the next letter of its kind.
 class Namer {
@@ -23,7 +25,7 @@ public:
 private:
   ArrayRef<Value *> Symbols;
   SmallDenseMap<AtomId, std::string> Names;
-  unsigned Buffers = 0, Sizes = 0;
+  unsigned Buffers = 0, Sizes = 0, Scalars = 0;
 };
 
 } // namespace
@@ -45,7 +47,7 @@ std::string Namer::operator()(AtomId Atom) {
     return Name = V->getName().str();
   return Name = V->getType()->isPointerTy()   ? Next("CABDEFGH", Buffers)
                 : V->getType()->isIntegerTy() ? Next("nmdefgh", Sizes)
-                                              : "";
+                                              : Next("abc", Scalars);
 }
 
 /// Such as "4*n^5 + n^2".
@@ -141,6 +143,11 @@ std::string chainfold::describeStep(const BoundStep &Step,
   for (const Statement &S : Step.first().Does.Statements)
     Texts.push_back(
         print(S, [&](AtomId Atom) { return Names(Atom); }, ShowRanges));
+  // A remark is one line, and the last statements give the results.
+  if (!ShowRanges && Texts.size() > MaxShownStatements) {
+    Texts.erase(Texts.begin(), Texts.end() - MaxShownStatements);
+    Texts.front() = "...";
+  }
   return join(Texts, Separator);
 }
 

@@ -11,7 +11,7 @@ namespace chainfold {
 /// Writes a graph as "(A'*B)*A", with a letter for each operand, in the order
 /// of the source. A prime marks a matrix that is read against the layout of the
 /// result, or of the first matrix if the result is a vector. Numbers are left
-/// out.
+/// out, but for a factor of -1.
 class FormulaWriter {
 public:
   explicit FormulaWriter(const Graph &Written) : Text(write(Written)) {}
