@@ -177,7 +177,7 @@ CHAINFOLD_REORDER_CALLS void axpy_partly(double *w, In a, In b, In x, double *y,
   // CHECK: c:[[@LINE+1]]:{{.*}} remark: computed -A*B without
   gemm(a, b, 0, t, n, R, n);
   cblas_daxpy(n * n - (n == 6), 3, w, 1, t, 1);
-  // CHECK: c:[[@LINE+1]]:{{.*}} remark: computed (A + B)*C without
+  // CHECK: c:[[@LINE+1]]:{{.*}} remark: computed -(A + B)*C without
   gemm(t, x, 0, y, n, n, 1);
 }
 
