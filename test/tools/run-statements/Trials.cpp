@@ -54,8 +54,10 @@ Access Maker::addArray(ArrayRef<AtomId> Indices, ElementType Type,
   RangeList Ranges;
   for (AtomId Index : Indices)
     Ranges.push_back(rangeOf(Index));
-  auto Bytes = int64_t(Case.State.valueOf(boundsOf(Address, Ranges).second)) +
-               Type.bytes();
+  Polynomial Last = boundsOf(Address, Ranges).second;
+  if (Last.isTooLarge() && !IsPlain)
+    return addArray(Indices, Type, true);
+  auto Bytes = int64_t(Case.State.valueOf(Last)) + Type.bytes();
   int64_t Start = Case.allocate(Bytes, Random.oneIn(2));
   for (int64_t Done = 0; Done < Bytes; Done += Type.part().bytes())
     put(Case, Start + Done, Type.part(), Random.between(1, 200));
