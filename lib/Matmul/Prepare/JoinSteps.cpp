@@ -26,6 +26,8 @@ using namespace llvm;
 using namespace chainfold;
 
 static constexpr unsigned MaxAlternatives = 8, MaxHelperSteps = 16;
+/// In instructions, with those of the steps.
+static constexpr size_t MaxCopiedSize = 2 * MaxHelperSize;
 /// Of the values that decide a helper's branches.
 static constexpr size_t MaxDeciders = 64;
 /// Fortran passes numbers by reference. No smaller variable is a workspace.
@@ -115,20 +117,29 @@ static bool findOptions(ArrayRef<CallBase *> Copies, const DominatorTree &DT,
   return true;
 }
 
-/// The objects that \p Call may reach, with a buffer counting as the object
-/// that points to it.
+/// A buffer counts as the object that points to it.
+static const Value *ownerOf(const Value *Pointer) {
+  const Value *Object = getUnderlyingObject(Pointer);
+  return isa<LoadInst, ExtractValueInst>(Object)
+             ? getUnderlyingObject(cast<User>(Object)->getOperand(0))
+             : Object;
+}
+
+/// The objects that \p Call may reach.
 static SmallPtrSet<const Value *, 8> objectsGivenTo(CallBase &Call) {
   SmallPtrSet<const Value *, 8> Objects = {&Call};
   for (const Value *Pointer : Call.args()) {
     if (!Pointer->getType()->isPointerTy())
       continue;
-    const Value *Object = getUnderlyingObject(Pointer);
-    if (isa<LoadInst, ExtractValueInst>(Object))
-      Object = getUnderlyingObject(cast<User>(Object)->getOperand(0));
-    if (!isa<Function, ConstantData>(Object))
+    if (const Value *Object = ownerOf(Pointer);
+        !isa<Function, ConstantData>(Object))
       Objects.insert(Object);
   }
   return Objects;
+}
+
+static bool mayBeHelper(const Function &F) {
+  return !F.use_empty() && F.getInstructionCount() <= MaxHelperSize;
 }
 
 static bool isOwned(const Value *Pointer) {
@@ -163,6 +174,8 @@ public:
 
 private:
   const Work *helperOf(CallBase &Call) const;
+  bool isShared(const Value *Pointer, const Function &F) const;
+  bool dropUnlinkable(SmallVectorImpl<CallBase *> &Calls) const;
   SmallVector<CallBase *> findWork(Function &F) const {
     return findCalls(
         F, [&](CallBase &Call) { return IsStep(Call) || helperOf(Call); });
@@ -184,6 +197,46 @@ const Work *StepJoiner::helperOf(CallBase &Call) const {
                  any_of(Found->second.Options, IsOpen)
              ? nullptr
              : &Found->second;
+}
+
+/// Whether \p Pointer is sure to lead to no temporary, whatever is inlined: it
+/// lies in an object that code out of sight has too.
+bool StepJoiner::isShared(const Value *Pointer, const Function &F) const {
+  const Value *Owner = ownerOf(Pointer);
+  // Only a helper's caller could show that a parameter's buffers are private.
+  if (isa<Argument>(Owner))
+    return Owner != getUnderlyingObject(Pointer) && !mayBeHelper(F);
+  return isa<AllocaInst>(Owner) && any_of(Owner->users(), [&](const User *U) {
+           auto *Call = const_cast<CallBase *>(dyn_cast<CallBase>(U));
+           return Call && !IsStep(*Call) && Environment::maySeeThrough(*Call) &&
+                  !mayBeHelper(*Call->getCalledFunction());
+         });
+}
+
+/// Takes out the calls of helpers that get no temporary. Returns whether it has
+/// changed any.
+bool StepJoiner::dropUnlinkable(SmallVectorImpl<CallBase *> &Calls) const {
+  bool Changed = false;
+  erase_if(Calls, [&](CallBase *Call) {
+    const Work *Does = helperOf(*Call);
+    auto MayLink = [&](Value *Argument) {
+      return Argument->getType()->isPointerTy() &&
+             !isa<ConstantData>(Argument) &&
+             !isShared(Argument, *Call->getFunction());
+    };
+    if (!Does || !Call->getType()->isVoidTy() || any_of(Call->args(), MayLink))
+      return false;
+    // Without its loops it looks small to LLVM, but only constant sizes could
+    // repay a copy.
+    if (Does->Steps > 1 && !Call->getCalledFunction()->hasOneUse() &&
+        !Call->hasFnAttr(Attribute::AlwaysInline) &&
+        none_of(Call->args(), IsaPred<ConstantInt>)) {
+      Call->setIsNoInline();
+      Changed = true;
+    }
+    return true;
+  });
+  return Changed;
 }
 
 /// A call without a description is a library's, which may be a product.
@@ -212,7 +265,7 @@ static bool hasSum(const std::optional<Step> &Read) {
 }
 
 void StepJoiner::noteHelper(Function &F) {
-  if (F.use_empty() || F.getInstructionCount() > MaxHelperSize)
+  if (!mayBeHelper(F))
     return;
   Work Does;
   unsigned MostInOneCall = 0;
@@ -264,6 +317,7 @@ bool StepJoiner::join(Function &F) {
                       return isOwned(Call.getArgOperand(Position));
                     }));
   };
+  bool Changed = dropUnlinkable(Calls);
   if (HasCompany)
     erase_if(Calls, [&](CallBase *Call) {
       const Work *Does = helperOf(*Call);
@@ -272,9 +326,10 @@ bool StepJoiner::join(Function &F) {
                      [&](const Value *Object) { return Sharers[Object] > 1; });
     });
 
-  bool Changed = flatten(Calls, IsWanted, AM);
+  bool HasInlined = flatten(Calls, IsWanted, AM);
+  Changed |= HasInlined;
   Calls = findCalls(F, IsStep);
-  if (Changed)
+  if (HasInlined)
     for (CallBase *Call : Calls)
       moveToCallSite(*Call);
   if (Calls.size() < 2)
@@ -287,10 +342,14 @@ bool StepJoiner::join(Function &F) {
     return true;
   };
   Changed |= flatten(findCalls(F, Hides), Hides, AM);
-  // LLVM would give the path for an empty vector its own copy of a step, as it
-  // would not of the loops.
-  if (HasVector) {
-    for (CallBase *Call : findCalls(F, IsStep))
+  // LLVM takes a step for a cheap call. It would copy one onto the path for an
+  // empty vector, or all of a large function for a constant argument.
+  Calls = findCalls(F, IsStep);
+  size_t Size = F.getInstructionCount();
+  for (CallBase *Call : Calls)
+    Size += Call->getCalledFunction()->getInstructionCount();
+  if (HasVector || Size > MaxCopiedSize) {
+    for (CallBase *Call : Calls)
       Call->setCannotDuplicate();
     Changed = true;
   }
