@@ -7,14 +7,14 @@
 // DEFINE:   %clang -O2 %{flags} %s -lm -o %t && %t | diff - %t.expected
 // RUN: %{compare}
 // RUN: llvm-nm %t | FileCheck %s --implicit-check-not=.avx
-// RUN: llvm-nm -S -t d %t | awk '/chainfold/ { sum += $2 } END { exit sum > 32000 }'
+// RUN: llvm-nm -S -t d %t | awk '/chainfold/ { sum += $2 } END { exit sum > 22000 }'
 // REDEFINE: %{flags} = -mllvm -chainfold-disable=dispatch,heap
 // RUN: %clang -O2 %{flags} %s -lm -o %t && %t | diff - %t.expected
 // REDEFINE: %{flags} = -march=x86-64-v3 -mprefer-vector-width=256
 // RUN: %if avx2 %{ %{compare} %}
 //
 // CHECK-COUNT-2: chainfold.kernel.copy.f64.{{[0-9a-f]+}}.avx
-// CHECK-COUNT-4: chainfold.kernel.tiles.f64.{{(minus\.)?[0-9a-f]+}}.avx
+// CHECK-COUNT-2: chainfold.kernel.tiles.f64.{{[0-9a-f]+}}.avx
 // CHECK-COUNT-2: chainfold.kernel.transpose.f64.{{[0-9a-f]+}}.avx
 
 #include <fenv.h>

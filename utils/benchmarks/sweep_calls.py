@@ -4,6 +4,7 @@
 from __future__ import annotations
 
 import argparse
+import math
 import os
 import random
 import tempfile
@@ -48,8 +49,13 @@ def main() -> None:
     Toolchain.add_arguments(parser)
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--shapes", type=int, default=60, help="for each number of factors")
+    parser.add_argument("--largest", type=int, default=1024, help="size; the smallest is 4")
     options = parser.parse_args()
     rng = random.Random(options.seed)
+
+    def pick_size() -> int:
+        return round(math.pow(2, rng.uniform(2, math.log2(options.largest))))
+
     with tempfile.TemporaryDirectory() as scratch:
         program = build(Toolchain.from_arguments(options), Path(scratch))
 
@@ -58,7 +64,7 @@ def main() -> None:
         print("|---" * 7 + "|")
         everything = []
         for length in LENGTHS:
-            times = measure(program, [[round(2 ** rng.uniform(2, 10)) for _ in range(length + 1)]
+            times = measure(program, [[pick_size() for _ in range(length + 1)]
                                       for _ in range(options.shapes)])
             print_speedups(str(length), times)
             everything += times
@@ -66,7 +72,7 @@ def main() -> None:
 
         print("\n| Size | " + " | ".join(f"{length} factors" for length in LENGTHS) + " |")
         print("|---" * (len(LENGTHS) + 1) + "|")
-        for size in (2, 4, 8, 12, 16):
+        for size in (2, 3, 4, 8, 12, 16):
             cells = []
             for length in LENGTHS:
                 times = measure(program, [[size] * (length + 1)] * 5)

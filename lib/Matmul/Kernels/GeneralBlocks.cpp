@@ -22,19 +22,17 @@ static constexpr int64_t BandBytes = 3 * LineBytes, GroupColumns = 24;
 static constexpr int64_t HeapDepth = 256, HeldColumns = 8 * GroupColumns;
 /// An operand whose rows are adjacent is copied only for this many columns.
 static constexpr int64_t MinColumnsToCopy = 32;
-/// A few columns do too little work to hide the misses of a strided walk. A
-/// large operand is then read in as many streams as a prefetcher can follow.
-static constexpr int64_t FewColumns = 4, StreamedDepth = 8, InPlaceDepth = 64;
-/// Dot products beat tiles for so few rows or columns, and this many terms.
-static constexpr int64_t MaxDotSide = 3, MinDotDepth = 16;
+/// A large operand that stays in place is read in as many streams as a
+/// prefetcher can follow.
+static constexpr int64_t InPlaceDepth = 32;
 
 namespace {
 
 /// The sizes of a block. Zero stands for all.
 struct Blocking {
   int64_t Rows, Columns, Depth;
-  /// One job of the tiles has so many rows and columns.
-  int64_t Band, Group;
+  /// One job of the tiles has so many columns.
+  int64_t Group;
 };
 
 class Blocker {
@@ -45,14 +43,15 @@ public:
   void write();
 
 private:
+  Value *areDotsFaster() const;
+  Value *allocate(Value *MayGain) const;
   void writeBlocks();
   void chooseSizes(Value *OnHeap);
   void writeBlock(Interval Rows, Interval Columns, Interval Terms);
   void describeEnds(Interval Terms);
   void describeRight(Interval Columns, Interval Terms);
-  void writeBand(Interval Rows, Interval Columns, Interval Terms);
+  void writePart(Interval Rows, Interval Columns, Interval Terms);
   Value *leftAt(Value *Row, Value *Term) const;
-  Value *leftPanelAt(Value *Row) const;
   void forEach(Interval All, Value *Step, function_ref<void(Interval)> Body);
   void branch(Value *Test, function_ref<void()> Then,
               function_ref<void()> Else = nullptr);
@@ -73,11 +72,11 @@ private:
   /// Whether each operand is copied, and whether the sums need a panel.
   Value *CopiesLeft, *CopiesRight, *Holds;
   /// As in Blocking.
-  std::array<Value *, 5> Sizes = {};
+  std::array<Value *, 4> Sizes = {};
   Value *LeftPanel = nullptr, *RightPanel = nullptr, *SumPanel = nullptr;
-  /// The current block's corner.
-  Value *FirstRow = nullptr, *FirstColumn = nullptr;
-  enum { BlockRows, BlockColumns, BlockDepth, BandRows, GroupWidth };
+  /// The current block's first.
+  Value *FirstColumn = nullptr;
+  enum { BlockRows, BlockColumns, BlockDepth, GroupWidth };
 };
 
 } // namespace
@@ -124,22 +123,20 @@ void Blocker::chooseSizes(Value *OnHeap) {
   Value *Chosen = nullptr;
   auto Choose = [&](Value *When, Blocking Then) {
     uint64_t Packed = 0;
-    for (int64_t Size :
-         {Then.Group, Then.Band, Then.Depth, Then.Columns, Then.Rows})
+    for (int64_t Size : {Then.Group, Then.Depth, Then.Columns, Then.Rows})
       Packed = Packed << FieldBits | ((Size - 1) & ((1 << FieldBits) - 1));
     Value *Own = Builder.getInt64(Packed);
     Chosen = Chosen ? Builder.CreateSelect(When, Own, Chosen) : Own;
   };
   auto Both = [&](Value *X, Value *Y) { return Builder.CreateAnd(X, Y); };
-  int64_t Line = LineBytes / Bytes, Band = BandBytes / Bytes;
+  int64_t Line = LineBytes / Bytes;
   // The lines of the stack, which the panels share.
   auto Lines = int64_t(Target.StackBytes) / LineBytes;
   auto OnStack = [&](int64_t Wide) {
-    return Blocking{Wide * Line, 0, Lines / Wide, Wide * Line, 0};
+    return Blocking{Wide * Line, 0, Lines / Wide, 0};
   };
 
-  Choose(nullptr, {0, 0, InPlaceDepth, 0, 0});
-  Choose(isAtMost(Field::Columns, FewColumns), {0, 0, StreamedDepth, 0, 0});
+  Choose(nullptr, {0, 0, InPlaceDepth, 0});
   Choose(CopiesLeft, OnStack(2));
   Value *IsShallow = isAtMost(Field::Depth, Lines / 3);
   Choose(Both(CopiesLeft, IsShallow), OnStack(3));
@@ -149,19 +146,20 @@ void Blocker::chooseSizes(Value *OnHeap) {
               Builder.CreateOr(isAtMost(Field::Rows, Line), Overflows)),
          OnStack(1));
   Choose(Both(Holds, Builder.CreateNot(isAtMost(Field::Depth, Lines))),
-         {Line, Lines / 2, Lines / 2, Line, 0});
-  Choose(CopiesRight, {0, 0, Lines, 0, Line});
+         {Line, Lines / 2, Lines / 2, 0});
+  Choose(CopiesRight, {0, 0, Lines, Line});
   Choose(Both(CopiesRight, Builder.CreateOr(CopiesLeft, Holds)),
-         {Line, Lines / 3, Lines / 3, Line, Line});
-  Choose(OnHeap, {HeapRows, 0, HeapDepth, Band, GroupColumns});
-  Choose(Both(OnHeap, Holds),
-         {HeapRows, HeldColumns, HeapDepth, Band, GroupColumns});
+         {Line, Lines / 3, Lines / 3, Line});
+  Choose(OnHeap, {HeapRows, 0, HeapDepth, GroupColumns});
+  Choose(Both(OnHeap, Holds), {HeapRows, HeldColumns, HeapDepth, GroupColumns});
   for (auto [Position, Size] : enumerate(Sizes))
     Size = createOffset(
         Builder,
         Builder.CreateAnd(Builder.CreateLShr(Chosen, Position * FieldBits),
                           (1 << FieldBits) - 1),
         1);
+  Sizes[BlockDepth] =
+      createMin(Builder, Sizes[BlockDepth], Given[Field::Depth]);
 }
 
 Value *Blocker::leftAt(Value *Row, Value *Term) const {
@@ -169,13 +167,6 @@ Value *Blocker::leftAt(Value *Row, Value *Term) const {
   Value *Adjacent = Builder.CreateSelect(Swaps, Term, Row);
   return Given.elementOf(Field::Left, Adjacent,
                          Builder.CreateSelect(Swaps, Row, Term));
-}
-
-/// Each band of the panel has all its terms together.
-Value *Blocker::leftPanelAt(Value *Row) const {
-  return Builder.CreatePtrAdd(
-      LeftPanel, Builder.CreateMul(Builder.CreateSub(Row, FirstRow),
-                                   bytesOf(Sizes[BlockDepth])));
 }
 
 /// Only the first block has the job's start, and only the last its ending.
@@ -229,7 +220,7 @@ void Blocker::describeRight(Interval Columns, Interval Terms) {
   Part.set(Field::Columns, Columns.Count);
 }
 
-void Blocker::writeBand(Interval Rows, Interval Columns, Interval Terms) {
+void Blocker::writePart(Interval Rows, Interval Columns, Interval Terms) {
   using Place = std::array<Value *, 2>;
   auto Own = [&](Field Matrix) {
     return Place{Given.elementOf(Matrix, Rows.First, Columns.First),
@@ -246,18 +237,16 @@ void Blocker::writeBand(Interval Rows, Interval Columns, Interval Terms) {
   Place Left{Given.elementOf(Field::Left, Rows.First, Terms.First),
              Given[Field::LeftStride]};
   Set(Field::Left,
-      Either(CopiesLeft, {leftPanelAt(Rows.First), bytesOf(Sizes[BandRows])},
-             Left));
+      Either(CopiesLeft, {LeftPanel, bytesOf(Sizes[BlockRows])}, Left));
   Value *IsFirst = Builder.CreateIsNull(Terms.First);
   Place Out = Own(Field::Out), Addend = Own(Field::Addend);
   if (Does.Regroups) {
     Addend = Either(IsFirst, Addend, Out);
   } else {
     Value *Stride = bytesOf(Sizes[BlockRows]);
-    Value *Above = bytesOf(Builder.CreateSub(Rows.First, FirstRow));
     Value *Before = Builder.CreateSub(Columns.First, FirstColumn);
-    Value *Held = Builder.CreatePtrAdd(
-        SumPanel, Builder.CreateAdd(Above, Builder.CreateMul(Before, Stride)));
+    Value *Held =
+        Builder.CreatePtrAdd(SumPanel, Builder.CreateMul(Before, Stride));
     Place Sums = Either(Holds, {Held, Stride}, Out);
     Set(Field::Start, Either(IsFirst, Own(Field::Start), Sums));
     Out = Either(Part.has(HasAddend), Out, Sums);
@@ -269,48 +258,57 @@ void Blocker::writeBand(Interval Rows, Interval Columns, Interval Terms) {
 }
 
 void Blocker::writeBlock(Interval Rows, Interval Columns, Interval Terms) {
-  FirstRow = Rows.First;
   FirstColumn = Columns.First;
   branch(CopiesLeft, [&] {
-    forEach(Rows, Sizes[BandRows], [&](Interval Band) {
-      Value *Copier = Given[Field::LeftCopier];
-      Builder.CreateCall(Parts.Copy->getFunctionType(), Copier,
-                         {Band.Count, Terms.Count,
-                          leftAt(Band.First, Terms.First),
-                          Given[Field::LeftStride], leftPanelAt(Band.First),
-                          bytesOf(Sizes[BandRows]), Given[Field::LeftScale]});
-    });
+    Value *Copier = Given[Field::LeftCopier];
+    Builder.CreateCall(Parts.Copy->getFunctionType(), Copier,
+                       {Rows.Count, Terms.Count,
+                        leftAt(Rows.First, Terms.First),
+                        Given[Field::LeftStride], LeftPanel,
+                        bytesOf(Sizes[BlockRows]), Given[Field::LeftScale]});
   });
   describeEnds(Terms);
   forEach(Columns, Sizes[GroupWidth], [&](Interval Group) {
     describeRight(Group, Terms);
-    forEach(Rows, Sizes[BandRows],
-            [&](Interval Band) { writeBand(Band, Group, Terms); });
+    writePart(Rows, Group, Terms);
   });
 }
 
+/// No more than the job needs: the C library hands large blocks back to the
+/// system, and the next job would wait for their pages.
+Value *Blocker::allocate(Value *MayGain) const {
+  if (!Target.MayAllocate)
+    return ConstantPointerNull::get(Builder.getPtrTy());
+  Value *Depth = Given[Field::Depth], *Columns = Given[Field::Columns];
+  Value *Work =
+      Builder.CreateMul(Builder.CreateMul(Given[Field::Rows], Depth), Columns);
+  Value *Terms = createMin(Builder, Depth, number(HeapDepth));
+  Value *Room =
+      Builder.CreateMul(Terms, number(Bytes * (HeapRows + GroupColumns)));
+  Value *Sums = Builder.CreateSelect(
+      Builder.CreateAnd(Holds, Builder.CreateICmpNE(Terms, Depth)),
+      number(Bytes * HeapRows * HeldColumns), number(0));
+  return allocatePanel(
+      Builder,
+      Builder.CreateAnd(
+          MayGain,
+          Builder.CreateICmpUGE(Work, number(Environment::MinWorkForHeap))),
+      Builder.CreateAdd(Room, Sums));
+}
+
 void Blocker::writeBlocks() {
-  Value *Rows = Given[Field::Rows], *Columns = Given[Field::Columns];
-  Value *Elements = Builder.CreateMul(Rows, Given[Field::Depth]);
+  Value *Rows = Given[Field::Rows];
+  Value *Fits =
+      Builder.CreateICmpSLE(Builder.CreateMul(Rows, Given[Field::Depth]),
+                            number(CacheBytes / 4 / Bytes));
   Value *Copies = Builder.CreateOr(CopiesLeft, CopiesRight);
-  Value *Wanted = Builder.getFalse();
-  if (Target.MayAllocate) {
-    Wanted = Builder.CreateICmpUGE(Builder.CreateMul(Elements, Columns),
-                                   number(Environment::MinWorkForHeap));
-    Wanted = Builder.CreateAnd(
-        Wanted,
-        Builder.CreateOr(
-            Copies, Builder.CreateICmpSGE(Columns, number(MinColumnsToCopy))));
-  }
-  int64_t Room = Bytes * (HeapDepth * (HeapRows + GroupColumns) +
-                          (Does.Regroups ? 0 : HeapRows * HeldColumns));
-  Value *Heap = allocatePanel(Builder, Wanted, number(Room));
+  Value *IsCheap =
+      Builder.CreateOr(Fits, isAtMost(Field::Columns, MinColumnsToCopy - 1));
+  Value *Heap = allocate(Builder.CreateOr(Copies, Builder.CreateNot(IsCheap)));
   Value *OnHeap = Builder.CreateIsNotNull(Heap);
   // Without a copy, an operand that fits the cache needs no blocks.
-  Value *Fits = Builder.CreateOr(
-      Holds, Builder.CreateICmpSLE(Elements, number(CacheBytes / 2 / Bytes)));
-  Value *IsWhole = Builder.CreateAnd(
-      Fits, Builder.CreateNot(Builder.CreateOr(Copies, OnHeap)));
+  Value *IsWhole = Builder.CreateNot(Builder.CreateOr(Copies, OnHeap));
+  IsWhole = Builder.CreateAnd(IsWhole, Builder.CreateOr(Fits, Holds));
   branch(
       IsWhole, [&] { Builder.CreateCall(Parts.Tiles, Given.Record); },
       [&] {
@@ -337,62 +335,31 @@ void Blocker::writeBlocks() {
   releasePanel(Builder, Heap);
 }
 
-Value *chainfold::areDotsFaster(IRBuilderBase &Builder, const Job &Given,
-                                ElementType Element, Value *Transposes) {
-  auto Compare = [&](Field Which, CmpInst::Predicate Test, int64_t With) {
-    return Builder.CreateICmp(Test, Given[Which], Builder.getInt64(With));
+/// For each term of an element, dot products take 1/L + 4/k cycles with L
+/// lanes. Tiles take (1/2 + 6/n) / min(m, L), of which the second part is the
+/// copy's.
+Value *Blocker::areDotsFaster() const {
+  int64_t Lanes = LineBytes / Bytes;
+  Value *Depth = Given[Field::Depth], *Columns = Given[Field::Columns];
+  Value *Rows = createMin(Builder, Given[Field::Rows], number(Lanes));
+  Value *Dots =
+      Builder.CreateMul(createOffset(Builder, Depth, 4 * Lanes), Rows);
+  Dots = Builder.CreateMul(Dots, Columns);
+  Value *Tiles = Builder.CreateMul(createOffset(Builder, Columns, 12), Depth);
+  Tiles = Builder.CreateMul(Tiles, number(Lanes / 2));
+  auto IsAdjacent = [&](Field Stride) {
+    return Builder.CreateICmpEQ(Given[Stride], number(Bytes));
   };
-  int64_t Bytes = Element.bytes();
   return Builder.CreateAnd(
-      {Compare(Field::Depth, CmpInst::ICMP_SGE, MinDotDepth),
-       Compare(Field::RightDepth, CmpInst::ICMP_EQ, Bytes),
-       Builder.CreateOr(Compare(Field::LeftStride, CmpInst::ICMP_EQ, Bytes),
-                        Transposes),
-       Builder.CreateOr(
-           {Compare(Field::Rows, CmpInst::ICMP_SLE, LineBytes / 2 / Bytes),
-            Compare(Field::Columns, CmpInst::ICMP_SLE, MaxDotSide)})});
+      {Builder.CreateICmpULT(Dots, Tiles), IsAdjacent(Field::RightDepth),
+       Builder.CreateOr(IsAdjacent(Field::LeftStride), CopiesLeft)});
 }
 
 void Blocker::write() {
   branch(
-      Parts.Dots ? areDotsFaster(Builder, Given, Does.Type, CopiesLeft)
-                 : Builder.getFalse(),
+      Parts.Dots ? areDotsFaster() : Builder.getFalse(),
       [&] { Builder.CreateCall(Parts.Dots, Given.Record); },
       [&] { writeBlocks(); });
-}
-
-/// The rows of a panel that has whole cache lines.
-static Value *padRows(IRBuilderBase &Builder, Value *Rows, int64_t Bytes) {
-  return Builder.CreateAnd(createOffset(Builder, Rows, LineBytes / Bytes - 1),
-                           -(LineBytes / Bytes));
-}
-
-Value *chainfold::fitsOnePanel(IRBuilderBase &Builder, const Job &Given,
-                               ElementType Element) {
-  Value *Rows = padRows(Builder, Given[Field::Rows], Element.bytes());
-  return Builder.CreateICmpULE(
-      Builder.CreateMul(Rows, Given[Field::Depth]),
-      Builder.getInt64(Environment::MaxKernelBytes / Element.bytes()));
-}
-
-void chainfold::writeOnePanel(IRBuilderBase &Builder, ElementType Element,
-                              const GeneralParts &Parts) {
-  Job Given(Builder, Builder.GetInsertBlock()->getParent()->getArg(0), Element);
-  Value *Panel = createStackPanel(Builder, Environment::MaxKernelBytes);
-  Value *Rows = Given[Field::Rows];
-  Value *Stride = Builder.CreateMul(padRows(Builder, Rows, Element.bytes()),
-                                    Builder.getInt64(Element.bytes()));
-  SmallVector<Value *, 7> Arguments{Rows,
-                                    Given[Field::Depth],
-                                    Given[Field::Left],
-                                    Given[Field::LeftStride],
-                                    Panel,
-                                    Stride,
-                                    Given[Field::LeftScale]};
-  Given.set(Field::Left, Panel);
-  Given.set(Field::LeftStride, Stride);
-  Builder.CreateCall(Parts.Copy, Arguments);
-  Builder.CreateCall(Parts.Tiles, Given.Record);
 }
 
 void chainfold::writeBlocked(IRBuilderBase &Builder, Arithmetic Does,

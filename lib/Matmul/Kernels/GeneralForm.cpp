@@ -56,6 +56,7 @@ private:
   const Statement &S;
   GeneralProduct &Found;
   IndexSet Tiled;
+  bool Subtracts = false;
 };
 
 } // namespace
@@ -109,7 +110,7 @@ Scaled Reader::peel(const Expr &Value) const {
 }
 
 bool Reader::readTerm(const Expr &Step, const std::array<Expr, 2> &Factors) {
-  Found.Does.Subtracts = Step.is(Op::Subtract);
+  Subtracts = Step.is(Op::Subtract);
   for (auto [Factor, Operand] :
        zip(Factors, std::array{&Found.Left, &Found.Right})) {
     Scaled Parts = peel(Factor);
@@ -117,7 +118,7 @@ bool Reader::readTerm(const Expr &Step, const std::array<Expr, 2> &Factors) {
         Parts.Core->Place.Buffer == S.Output.Buffer ||
         !Parts.Core->FreeIndices[Found.Depth.Index])
       return false;
-    Found.Does.Subtracts ^= std::exchange(Parts.Negates, false);
+    Subtracts ^= std::exchange(Parts.Negates, false);
     *Operand = {Parts.factor(), Parts.Core->Place};
     Found.Does.Regroups &= !Parts.Scale;
   }
@@ -159,19 +160,18 @@ bool Reader::readEnding(const Expr &Value, const Expr &Sum) {
 }
 
 bool Reader::readStart(const Expr &Start) {
-  Arithmetic &Does = Found.Does;
   bool IsZero =
       Start.isWhole(0) && (Start->Number == 0 || S.Permits.IgnoreZeroSign);
   // a * (s - sum) = -a * sum + a * s
   Scaled Parts = peel(Start);
-  if (Does.Regroups &&
+  if (Found.Does.Regroups &&
       (IsZero || (!Found.Addend && hasAdjacentRows(Parts.Core)))) {
     if (!IsZero)
       Found.Addend = {Found.Out.Scale.isWhole(1)
                           ? Parts.factor()
                           : Found.Out.Scale * Parts.factor(),
                       Parts.Core->Place};
-    if (std::exchange(Does.Subtracts, false))
+    if (std::exchange(Subtracts, false))
       Found.Out.Scale = Expr::apply(Op::Negate, {Found.Out.Scale});
     return true;
   }
@@ -191,7 +191,7 @@ bool Reader::readStart(const Expr &Start) {
 bool Reader::read(const Expr &Sum) {
   std::optional<std::array<Expr, 2>> Factors = factorsOf(Sum[1]);
   Found.Depth = Sum->Ranges.front();
-  Found.Does = {Sum->Type, S.Permits.Fuse || Sum[1].is(Op::MultiplyAdd), false,
+  Found.Does = {Sum->Type, S.Permits.Fuse || Sum[1].is(Op::MultiplyAdd),
                 S.Permits.Regroup && S.Permits.IgnoreZeroSign};
   if (!Factors || !chooseIndices(*Factors) || !readTerm(Sum[1], *Factors))
     return false;
@@ -202,7 +202,11 @@ bool Reader::read(const Expr &Sum) {
     Found.After = Parts->back();
     Found.Out = {Expr::whole(1, Sum->Type), S.Output};
   }
-  return readStart(Sum[0]);
+  if (!readStart(Sum[0]))
+    return false;
+  if (Subtracts)
+    Found.Left.Scale = Expr::apply(Op::Negate, {Found.Left.Scale});
+  return true;
 }
 
 std::optional<GeneralProduct>

@@ -59,6 +59,15 @@ Value *chainfold::differsFromOne(IRBuilderBase &Builder, Value *Number) {
       Given, Builder.CreateBitCast(ConstantFP::get(Ty, 1), Bits));
 }
 
+FunctionType *chainfold::typeOfCopy(ElementType Element, LLVMContext &Context) {
+  Type *Size = Type::getInt64Ty(Context),
+       *Pointer = PointerType::getUnqual(Context);
+  return FunctionType::get(
+      Type::getVoidTy(Context),
+      {Size, Size, Pointer, Size, Pointer, Size, typeOf(Element, Context)},
+      false);
+}
+
 void chainfold::writeGeneralCopy(IRBuilderBase &Builder, ElementType Element,
                                  bool Transposes, const KernelTarget &Target) {
   Function &F = *Builder.GetInsertBlock()->getParent();

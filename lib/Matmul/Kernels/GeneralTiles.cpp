@@ -49,7 +49,7 @@ private:
   Value *splat(Value *Number) const {
     return Builder.CreateVectorSplat(Lanes, Number);
   }
-  Value *addProduct(Value *Sum, Value *X, Value *Y, bool Subtracts) const;
+  Value *addProduct(Value *Sum, Value *X, Value *Y) const;
   Value *number(int64_t Value) const { return Builder.getInt64(Value); }
 
   IRBuilderBase &Builder;
@@ -99,15 +99,10 @@ Value *GeneralTiles::load(Value *Address) const {
           : splat(Builder.CreateAlignedLoad(Element, Address, Align())));
 }
 
-Value *GeneralTiles::addProduct(Value *Sum, Value *X, Value *Y,
-                                bool Subtracts) const {
+Value *GeneralTiles::addProduct(Value *Sum, Value *X, Value *Y) const {
   if (Does.Fuses)
-    return Builder.CreateIntrinsic(
-        Intrinsic::fmuladd, Vector,
-        {Subtracts ? Builder.CreateFNeg(X) : X, Y, Sum});
-  Value *Product = Builder.CreateFMul(X, Y);
-  return Subtracts ? Builder.CreateFSub(Sum, Product)
-                   : Builder.CreateFAdd(Sum, Product);
+    return Builder.CreateIntrinsic(Intrinsic::fmuladd, Vector, {X, Y, Sum});
+  return Builder.CreateFAdd(Sum, Builder.CreateFMul(X, Y));
 }
 
 /// The distance from the column before \p Position, in a tile that needs it.
@@ -175,7 +170,7 @@ void GeneralTiles::addTerms(unsigned Used, ArrayRef<Value *> Offsets,
       Value *Factor = splat(Builder.CreateAlignedLoad(
           Element, Builder.CreatePtrAdd(B, Offset), Align()));
       for (Value *Each : Lefts) {
-        *Sum = addProduct(*Sum, Each, Factor, Does.Subtracts);
+        *Sum = addProduct(*Sum, Each, Factor);
         ++Sum;
       }
     }
@@ -233,8 +228,8 @@ void GeneralTiles::finish(Carried &Sums) {
     Value *Beta = splat(Given[Field::Beta]);
     forEachSum(Field::Addend, State, [&](Value *Address, Value *&Sum) {
       Value *Old = load(Address);
-      Sum = Waits ? addProduct(Builder.CreateFMul(Beta, Old), Alpha, Sum, false)
-                  : addProduct(Sum, Beta, Old, false);
+      Sum = Waits ? addProduct(Builder.CreateFMul(Beta, Old), Alpha, Sum)
+                  : addProduct(Sum, Beta, Old);
     });
   };
   writeBranch(Builder,

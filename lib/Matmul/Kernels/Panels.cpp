@@ -254,7 +254,8 @@ void PanelWriter::copy(const Panel &Each, Interval Rows, Interval Terms) {
   Copy.Elements.add(Context.addRange(Depth, Terms));
   Copy.Tiles.Columns = 1;
   Copy.IsCompact = Target.IsCompact;
-  if (Each.Operand.contains(isChoice)) {
+  // Vectors that cross a diagonal take much code to gather.
+  if (Each.Operand.contains(isChoice) || (Gathers && Shared.ties(Row, Depth))) {
     Copy.Tiles = Tiling();
   } else if (Gathers) {
     Copy.Tiles.Vectors = 1;

@@ -1,6 +1,7 @@
 //===- Products.cpp - Kernels for statements with sums --------------------===//
 
 #include "chainfold/Matmul/Kernels/Products.h"
+#include "chainfold/Matmul/Kernels/GeneralForm.h"
 #include "chainfold/Matmul/Kernels/Loops.h"
 #include "chainfold/Matmul/Kernels/NormalForm.h"
 #include "chainfold/Matmul/Kernels/Panels.h"
@@ -148,7 +149,11 @@ chainfold::whenProductPays(const Statement &Given, const KernelTarget &Target) {
   for (const Range &Each : Chosen->Batches)
     Passes = Passes * Count(Each);
   Conditions Tests;
-  Tests.NotNegative.push_back(Terms - 2);
+  // The general product gains even where a sum turns out to have one term.
+  bool IsGeneral = !Elements.asConstant() && !Terms.asConstant() &&
+                   readGeneralProduct(Given, Target.FusesMultiplyAdd);
+  if (!IsGeneral)
+    Tests.NotNegative.push_back(Terms - 2);
   auto Require = [&](const Polynomial &Amount, int64_t Least) {
     Tests.NotNegative.push_back(Amount - Least);
   };
@@ -232,7 +237,7 @@ static bool isFixed(const Range &Over) {
 bool ProductWriter::writePlanned(const Statement &S, const Scheme &Chosen) {
   std::optional<Integer> Work =
       (Chosen.Rows.End * Chosen.Columns.End * countTerms(S)).asConstant();
-  if (Chosen.Tiled.Tiles.Packs || !isFixed(Chosen.Rows) ||
+  if (Target.IsCompact || Chosen.Tiled.Tiles.Packs || !isFixed(Chosen.Rows) ||
       !isFixed(Chosen.Columns) ||
       Work.value_or(Unbounded) >= Environment::MinWorkForHeap)
     return false;
@@ -350,7 +355,7 @@ void ProductWriter::writeVersions(const Statement &S, const Scheme &Usual) {
       [&](Carried &) { write(S, Usual); });
 }
 
-bool chainfold::writeProduct(const Statement &Given, const KernelTarget &Target,
+bool chainfold::writeProduct(const Statement &Given, KernelTarget Target,
                              Emitter &Emit) {
   if (auto Parts = splitOffCalls(Given)) {
     if (!writeProduct(Parts->front(), Target, Emit))
@@ -362,6 +367,8 @@ bool chainfold::writeProduct(const Statement &Given, const KernelTarget &Target,
   if (!Lane)
     return false;
   Statement S = normalize(Given, Target.FusesMultiplyAdd);
+  // Each kind of tile has a second form for where it crosses a diagonal.
+  Target.IsCompact |= hasDiagonal(S);
   VectorUnit Unit = describeUnit(S, *Lane, Target,
                                  Emit.Builder.GetInsertBlock()->getParent());
   std::optional<Scheme> Chosen = chooseScheme(

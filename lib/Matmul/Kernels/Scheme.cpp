@@ -143,10 +143,11 @@ void Chooser::planTiles(Scheme &Choice, Direction Vectors) const {
                    (IsComplex ? 2 : 1),
                1U);
   // Terms that only some rows have take much code for each vector.
-  if (any_of(Sums, [&](const Expr &Sum) {
-        return Domain(Sum->Ranges)
-            .ties(Sum->Ranges.back().Index, Choice.Rows.Index);
-      }))
+  bool IsRagged = any_of(Sums, [&](const Expr &Sum) {
+    return Domain(Sum->Ranges)
+        .ties(Sum->Ranges.back().Index, Choice.Rows.Index);
+  });
+  if (IsRagged)
     Room = std::min(Room, 10U);
   std::optional<uint64_t> Columns = fixedExtent(Choice.Columns);
   Choice.Tiled.IsCompact = Options.IsCompact;
@@ -158,6 +159,11 @@ void Chooser::planTiles(Scheme &Choice, Direction Vectors) const {
                     : Room >= 12 && Unit.Fuses && !IsComplex ? 3
                     : Room >= 4                              ? 2
                                                              : 1;
+    // With run-time sizes, each narrower band is more code.
+    if (!fixedExtent(Choice.Rows))
+      Tiles.Vectors = std::min(Tiles.Vectors, 2U);
+    if (IsRagged && Tiles.Vector.Rows >= 8)
+      Tiles.Vectors = 1;
     if (Columns == 1U)
       Tiles.Vectors = Room >= 8 && !Options.IsCompact ? 8 : std::min(Room, 4U);
     else if (Columns && *Columns < 6)

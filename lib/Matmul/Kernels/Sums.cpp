@@ -91,6 +91,13 @@ Expr chainfold::neutralZero(ElementType Type, Permission Permits) {
   return Type.IsComplex ? Expr::apply(Op::Complex, {Part, Part}) : Part;
 }
 
+bool chainfold::hasDiagonal(const Statement &S) {
+  auto Slants = [](const Range &Each) { return !Each.isRectangular(); };
+  return any_of(S.Ranges, Slants) || S.Value.contains([&](const Expr &Part) {
+    return any_of(Part->Ranges, Slants);
+  });
+}
+
 std::optional<uint64_t> chainfold::fixedExtent(const Range &Over) {
   if (std::optional<Integer> Extent = Over.extent().asConstant())
     return uint64_t(std::clamp<Integer>(*Extent, 0, INT64_MAX));

@@ -163,7 +163,7 @@ unsigned SumWriter::countUnrolled(uint64_t Steps) const {
   unsigned Least = std::max(Copies, StepsPerRead), Sums = Layout.size();
   if (Step.contains(Op::Sum))
     return 1;
-  if (Step.contains(isChoice) || Sum->Type.IsComplex)
+  if (Step.contains(isChoice) || Sum->Type.IsComplex || At.Of.IsCompact)
     return Least;
   uint64_t Unrolled = Steps <= MaxUnrolledTerms / Sums
                           ? Steps
@@ -233,7 +233,10 @@ void SumWriter::addWhereInside(const Domain &Terms, Value *Index,
   Domain Inside = Terms;
   Inside.add(Context.addRange(Rows.Index, Rows.interval(Builder)));
   Pieces Cells = cellsAt(0, 1);
-  size_t Count = Cells.size() / At.Axes[ColumnAxis].Size;
+  // Columns that have the same terms share their test and their masks.
+  size_t Count = Cells.size();
+  if (Terms.ties(Innermost.Index, At.Axes[ColumnAxis].Index))
+    Count /= At.Axes[ColumnAxis].Size;
   for (size_t First = 0; First < Cells.size(); First += Count) {
     Tile Inner = At;
     Inner.Axes[DepthAxis] = {Innermost.Index, Index, 1};

@@ -13,10 +13,13 @@ using namespace chainfold;
 /// A job goes straight to the tiles if it would be too small for the heap with
 /// this many more columns. Its left operand then fits the cache.
 static constexpr int64_t SpareColumns = 60;
+/// Of small jobs, only those with a shorter side and so many terms suit dot
+/// products.
+static constexpr int64_t MinTiledSide = 4, MinDotDepth = 16;
 
 static std::string spell(Arithmetic Does) {
   return "f" + std::to_string(Does.Type.Bits) + (Does.Fuses ? ".fused" : "") +
-         (Does.Subtracts ? ".minus" : "") + (Does.Regroups ? ".free" : "");
+         (Does.Regroups ? ".free" : "");
 }
 
 Function *GeneralWriter::define(const Twine &Stem, ArrayRef<Type *> Types,
@@ -55,23 +58,27 @@ Function *GeneralWriter::defineTiles(Arithmetic Does, const Heritage &From) {
 
 Function *GeneralWriter::defineCopy(ElementType Element, bool Transposes,
                                     const Heritage &From) {
-  LLVMContext &Context = From.Home->getContext();
-  Type *Size = Type::getInt64Ty(Context),
-       *Pointer = PointerType::getUnqual(Context);
-  return define(
-      (Transposes ? "transpose." : "copy.") + spell({Element}),
-      {Size, Size, Pointer, Size, Pointer, Size, typeOf(Element, Context)},
-      From, true, [&](IRBuilderBase &Builder, const KernelTarget &Target) {
-        writeGeneralCopy(Builder, Element, Transposes, Target);
-      });
+  return define((Transposes ? "transpose." : "copy.") + spell({Element}),
+                typeOfCopy(Element, From.Home->getContext())->params(), From,
+                true, [&](IRBuilderBase &Builder, const KernelTarget &Target) {
+                  writeGeneralCopy(Builder, Element, Transposes, Target);
+                });
 }
 
 Function *GeneralWriter::defineOnePanel(Arithmetic Does, const Heritage &From) {
-  GeneralParts Parts{defineTiles(Does, From),
-                     defineCopy(Does.Type, true, From)};
-  return define("panel." + spell(Does), Parts.Tiles->getArg(0)->getType(), From,
+  Function *Tiles = defineTiles(Does, From);
+  return define("panel." + spell(Does), Tiles->getArg(0)->getType(), From,
                 false, [&](IRBuilderBase &Builder, const KernelTarget &) {
-                  writeOnePanel(Builder, Does.Type, Parts);
+                  writeOnePanel(Builder, Does.Type, *Tiles);
+                });
+}
+
+Function *GeneralWriter::defineTurned(Arithmetic Does, const Heritage &From) {
+  Function *Tiles = defineTiles(Does, From),
+           *Transpose = defineCopy(Does.Type, true, From);
+  return define("turned." + spell(Does), Tiles->getArg(0)->getType(), From,
+                false, [&](IRBuilderBase &Builder, const KernelTarget &) {
+                  writeTurned(Builder, Does.Type, *Tiles, *Transpose);
                 });
 }
 
@@ -130,12 +137,29 @@ static void describe(const GeneralProduct &Product, bool Transposes,
               Builder.getInt64(Mode | HasAlpha), Builder.getInt64(Mode)));
 }
 
+/// Rows that are adjacent also have adjacent terms if there is only one.
+static Value *maySuitDots(const GeneralProduct &Product, bool Transposes,
+                          Emitter &Emit) {
+  IRBuilderBase &Builder = Emit.Builder;
+  auto IsBelow = [&](const Range &Over, int64_t Limit) {
+    return Builder.CreateIsNeg(Emit.polynomial(Over.End - Limit));
+  };
+  Value *IsThin = IsBelow(Product.Rows, Transposes ? MinTiledSide : 2);
+  if (Transposes)
+    IsThin = Builder.CreateOr(IsThin, IsBelow(Product.Columns, MinTiledSide));
+  return Builder.CreateAnd(
+      IsThin, Builder.CreateNot(IsBelow(Product.Depth, MinDotDepth)));
+}
+
 void GeneralWriter::write(const GeneralProduct &Product, const Heritage &From,
                           Emitter &Emit) {
   IRBuilderBase &Builder = Emit.Builder;
   const ScaledAccess &Left = Product.Left, &Right = Product.Right;
   bool Transposes = !isContiguous(Left.Place, Product.Rows.Index);
   Arithmetic Does = Product.Does;
+  bool MayTurn = Transposes && !Product.Start && !Product.Addend &&
+                 Left.Scale.isWhole(1) && Right.Scale.isWhole(1) &&
+                 isContiguous(Right.Place, Product.Columns.Index);
   Job New(Builder, Does.Type);
   writeBatches(Emit, Product.Batches, [&] {
     describe(Product, Transposes, New, Emit);
@@ -144,33 +168,41 @@ void GeneralWriter::write(const GeneralProduct &Product, const Heritage &From,
       return isa<ConstantFP>(Number) ? Number : Builder.CreateFreeze(Number);
     };
     Value *LeftScale = Scale(Left), *RightScale = Scale(Right);
+    Value *CopiesLeft =
+        Transposes ? Builder.getTrue() : differsFromOne(Builder, LeftScale);
     SmallVector<Value *, 4> Needs{differsFromOne(Builder, RightScale)};
-    if (Transposes) {
+    if (CopiesLeft == Builder.getTrue()) {
       Needs.push_back(Builder.CreateNot(fitsOnePanel(Builder, New, Does.Type)));
     } else {
-      Needs.push_back(differsFromOne(Builder, LeftScale));
+      Needs.push_back(CopiesLeft);
       Needs.push_back(Builder.CreateICmpUGE(
           Emit.polynomial(Product.Rows.End * Product.Depth.End *
                           (Product.Columns.End + SpareColumns)),
           Builder.getInt64(Environment::MinWorkForHeap)));
     }
     if (Does.Regroups && isContiguous(Right.Place, Product.Depth.Index))
-      Needs.push_back(
-          areDotsFaster(Builder, New, Does.Type, Builder.getInt1(Transposes)));
-    if (Transposes)
+      Needs.push_back(maySuitDots(Product, Transposes, Emit));
+    auto CallWithCopier = [&](Function *Callee) {
       New.set(Field::LeftScale, LeftScale);
+      New.set(Field::LeftCopier, defineCopy(Does.Type, Transposes, From));
+      Builder.CreateCall(Callee, New.Record);
+    };
     Emit.branch(
         Builder.CreateOr(Needs),
         [&] {
-          New.set(Field::LeftScale, LeftScale);
-          New.set(Field::RightScale, RightScale);
-          New.set(Field::LeftCopier, defineCopy(Does.Type, Transposes, From));
-          Builder.CreateCall(defineBlocked(Does, From), New.Record);
+          Emit.branch(
+              MayTurn ? suitsTurning(Builder, New, Does.Type)
+                      : Builder.getFalse(),
+              [&] { Builder.CreateCall(defineTurned(Does, From), New.Record); },
+              [&] {
+                New.set(Field::RightScale, RightScale);
+                CallWithCopier(defineBlocked(Does, From));
+              });
         },
         [&] {
-          Builder.CreateCall(Transposes ? defineOnePanel(Does, From)
-                                        : defineTiles(Does, From),
-                             New.Record);
+          if (CopiesLeft == Builder.getTrue())
+            return CallWithCopier(defineOnePanel(Does, From));
+          Builder.CreateCall(defineTiles(Does, From), New.Record);
         });
   });
 }

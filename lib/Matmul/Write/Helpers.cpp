@@ -21,6 +21,12 @@ Heritage::Heritage(Function &Caller, FunctionAnalysisManager &AM)
     : Home(Caller.getParent()) {
   Environment Around(Caller, AM);
   Attributes = Around.inheritedAttributes();
+  // A kernel's instructions say what is permitted. Inlining changes these, and
+  // would keep equal kernels apart.
+  for (StringRef Name :
+       {"no-infs", "no-nans", "no-signed-zeros", "approx-func", "unsafe"})
+    Attributes = Attributes.removeAttribute(Caller.getContext(),
+                                            (Name + "-fp-math").str());
   IsHosted = Around.isHosted();
   MayAllocate = Around.mayAllocate();
   MayCallKernels = Around.mayCallKernels();

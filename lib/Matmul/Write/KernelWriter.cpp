@@ -159,7 +159,9 @@ bool KernelWriter::generalize(Kernel &Each) {
   General.write(*Product, Each.From, Emit);
   if (Product->After)
     write({{*Product->After}}, Symbols, Each.From, Builder);
-  Each.Forwards = Each.Code->hasOneUse();
+  // The record would give a caller a canary to test, even for tiny sizes.
+  Each.Forwards =
+      Each.Code->hasOneUse() && !Each.Code->hasStackProtectorFnAttr();
   if (!Each.Forwards)
     Each.Code->addFnAttr(Attribute::NoInline);
   return true;

@@ -2,7 +2,7 @@
 //
 // Most statements with a sum differ only in their sizes, strides and scalars:
 //
-//   Out = Alpha * (Start +- sum of (s * Left) * (t * Right)) + Beta * Addend
+//   Out = Alpha * (Start + sum of (s * Left) * (t * Right)) + Beta * Addend
 //
 // One set of functions computes them all, each with its own roundings.
 //
@@ -20,8 +20,7 @@ struct Arithmetic {
   ElementType Type;
   /// Whether each term, and Alpha's product, is added by llvm.fmuladd.
   bool Fuses = false;
-  bool Subtracts = false;
-  /// Whether terms may be added in any order. Then none is subtracted, and
+  /// Whether terms may be added in any order. Then there is no start, and
   /// neither operand has a scale.
   bool Regroups = false;
 };

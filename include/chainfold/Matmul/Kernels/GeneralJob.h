@@ -72,6 +72,9 @@ private:
 /// Whether a number is not 1. That raises no exception.
 llvm::Value *differsFromOne(llvm::IRBuilderBase &Builder, llvm::Value *Number);
 
+/// (Rows, Columns, From, FromStride, To, ToStride, Scale)
+llvm::FunctionType *typeOfCopy(ElementType Element, llvm::LLVMContext &Context);
+
 // Each of these fills the function of its builder.
 
 /// Does a job whose left operand has adjacent rows, and reads it in place.
@@ -80,9 +83,9 @@ void writeGeneralTiles(llvm::IRBuilderBase &Builder, Arithmetic Does,
 /// Does a job whose operands both have adjacent terms, as dot products.
 void writeGeneralDots(llvm::IRBuilderBase &Builder, Arithmetic Does,
                       const KernelTarget &Target);
-/// Takes (Rows, Columns, From, FromStride, To, ToStride, Scale), and scales a
-/// matrix into one with adjacent rows. A transposed source has adjacent
-/// columns, and the columns of its target are padded to whole cache lines.
+/// Scales a matrix into one with adjacent rows. A transposed source has
+/// adjacent columns, and the columns of its target are padded to whole cache
+/// lines.
 void writeGeneralCopy(llvm::IRBuilderBase &Builder, ElementType Element,
                       bool Transposes, const KernelTarget &Target);
 
@@ -91,15 +94,20 @@ struct GeneralParts {
   /// Only where terms may be regrouped.
   llvm::Function *Dots = nullptr;
 };
-/// For a job whose terms may be regrouped.
-llvm::Value *areDotsFaster(llvm::IRBuilderBase &Builder, const Job &Given,
-                           ElementType Element, llvm::Value *Transposes);
-/// Whether one panel on the stack holds a transposed left operand.
+/// Whether one panel on the stack holds the left operand.
 llvm::Value *fitsOnePanel(llvm::IRBuilderBase &Builder, const Job &Given,
                           ElementType Element);
 /// Does such a job, and spoils its record.
 void writeOnePanel(llvm::IRBuilderBase &Builder, ElementType Element,
-                   const GeneralParts &Parts);
+                   llvm::Function &Tiles);
+
+/// For a job with both operands transposed, and without a start, an addend or
+/// scales: whether to transpose the result instead.
+llvm::Value *suitsTurning(llvm::IRBuilderBase &Builder, const Job &Given,
+                          ElementType Element);
+void writeTurned(llvm::IRBuilderBase &Builder, ElementType Element,
+                 llvm::Function &Tiles, llvm::Function &Transpose);
+
 /// Does any job, in blocks that suit the caches.
 void writeBlocked(llvm::IRBuilderBase &Builder, Arithmetic Does,
                   const GeneralParts &Parts, const KernelTarget &Target);

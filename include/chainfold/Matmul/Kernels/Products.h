@@ -38,8 +38,7 @@ std::optional<Conditions> whenProductPays(const Statement &S,
 /// Writes \p S, where its implied conditions hold, as register-blocked loops.
 /// The builder stands before an instruction and is left before it. Returns
 /// false, having written nothing, if the statement has no such form.
-bool writeProduct(const Statement &S, const KernelTarget &Target,
-                  Emitter &Emit);
+bool writeProduct(const Statement &S, KernelTarget Target, Emitter &Emit);
 
 /// The same for a small program of constant sizes as a whole. Its temporaries
 /// are not bound: it lays them out itself, or keeps them in registers.

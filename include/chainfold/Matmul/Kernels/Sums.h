@@ -39,6 +39,9 @@ bool mayRegroup(const Expr &Sum, Permission Permits);
 /// do not matter.
 Expr neutralZero(ElementType Type, Permission Permits);
 
+/// Whether the bounds of a range, of the result or of a sum, follow an index.
+bool hasDiagonal(const Statement &S);
+
 /// The extent, if it is a constant.
 std::optional<uint64_t> fixedExtent(const Range &Over);
 

@@ -31,6 +31,7 @@ private:
   llvm::Function *defineCopy(ElementType Element, bool Transposes,
                              const Heritage &From);
   llvm::Function *defineOnePanel(Arithmetic Does, const Heritage &From);
+  llvm::Function *defineTurned(Arithmetic Does, const Heritage &From);
   llvm::Function *defineBlocked(Arithmetic Does, const Heritage &From);
 
   llvm::FunctionAnalysisManager &AM;
