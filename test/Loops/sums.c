@@ -217,12 +217,13 @@ KERNEL on_the_fly(double *w, In a, In b, In x, double *y, int n) {
   multiply(t, x, y, n, n, n);
 }
 
-// A nest without a sum that adds an outer product to the identity is not read.
+// A comparison of counters that is used as a number is the identity.
 KERNEL reflects(double *w, In a, In b, In x, double *y, int n) {
   double t[N * N];
   EACH (i, n)
     EACH (j, n)
       t[i * n + j] = (i == j) - 2 * a[i] * a[j];
+  // CHECK: :[[@LINE+1]]:3: remark: computed (I - A*A)*B as B - A*(A*B)
   multiply(t, x, y, n, n, n);
 }
 

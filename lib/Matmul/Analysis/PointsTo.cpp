@@ -29,6 +29,16 @@ static std::pair<int64_t, int64_t> spanOf(std::optional<int64_t> Offset,
                          : std::pair(INT64_MIN, INT64_MAX);
 }
 
+SmallPtrSet<const BasicBlock *, 8>
+chainfold::returningBlocks(const Function &F) {
+  df_iterator_default_set<const BasicBlock *> Found;
+  for (const BasicBlock &Block : F)
+    if (isa<ReturnInst>(Block.getTerminator()))
+      for_each(inverse_depth_first_ext(&Block, Found),
+               [](const BasicBlock *) {});
+  return {Found.begin(), Found.end()};
+}
+
 PointsTo::Objects PointsTo::objectsIn(const Targets &Some) {
   Objects Found;
   for (unsigned Each : make_first_range(Some))
@@ -134,10 +144,7 @@ PointsTo::Targets PointsTo::runCallee(Context &In, CallBase &Call) {
   if (!Callee) {
     Callee = In.Callees[&Call] = &Contexts.emplace_back();
     Callee->Depth = In.Depth + 1;
-    for (BasicBlock &Block : Code)
-      if (isa<ReturnInst>(Block.getTerminator()))
-        for (BasicBlock *Earlier : inverse_depth_first(&Block))
-          Callee->Returning.insert(Earlier);
+    Callee->Returning = returningBlocks(Code);
   }
   for (Argument &Parameter : Code.args())
     add(Callee->Values[&Parameter],

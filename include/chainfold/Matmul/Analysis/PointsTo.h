@@ -21,6 +21,10 @@
 
 namespace chainfold {
 
+/// The blocks from which \p F can return.
+llvm::SmallPtrSet<const llvm::BasicBlock *, 8>
+returningBlocks(const llvm::Function &F);
+
 class PointsTo {
 public:
   using Objects = std::bitset<256>;

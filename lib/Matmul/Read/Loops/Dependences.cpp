@@ -99,6 +99,14 @@ bool chainfold::mayMeet(const Region &First, const Region &Second,
     auto [TheirRow, TheirRest] = split(Theirs, Stride, /*ToNearest=*/true);
     auto [Carry, Rest] = split(MyRest - TheirRest, Stride, /*ToNearest=*/true);
     Polynomial Quotient = MyRow - TheirRow + Carry;
+    // The last element of a row looks like one before the next.
+    if (!Quotient.isZero() && !Stride.asConstant() &&
+        Assumed.proves(-Rest - FirstBytes, All) &&
+        !Assumed.proves(Stride - SecondBytes + Rest, All) &&
+        Assumed.proves(Stride + Rest, All)) {
+      Quotient += -1;
+      Rest += Stride;
+    }
     size_t Kept = Assumed.Holds.NotNegative.size();
     if (Quotient.isZero() ||
         !Assumed.guess(Stride - std::max(FirstBytes, SecondBytes), All) ||

@@ -10,14 +10,15 @@
 #include "chainfold/Matmul/Prepare/Flatten.h"
 #include "chainfold/Matmul/Read/Eigen/Names.h"
 #include "chainfold/Matmul/Read/Loops/Candidates.h"
+#include "chainfold/Matmul/Read/Loops/Traits.h"
 #include "chainfold/Matmul/Read/Readers.h"
 #include "chainfold/Support/Environment.h"
 #include "chainfold/Support/Remarks.h"
 #include "llvm/ADT/SetOperations.h"
-#include "llvm/Analysis/TargetLibraryInfo.h"
 #include "llvm/IR/InstIterator.h"
 #include "llvm/IR/IntrinsicInst.h"
 #include "llvm/IR/Module.h"
+#include "llvm/Transforms/Scalar/EarlyCSE.h"
 #include "llvm/Transforms/Utils/CodeExtractor.h"
 #include "llvm/Transforms/Utils/LowerSwitch.h"
 
@@ -30,28 +31,6 @@ static constexpr unsigned MaxCallDepth = 4;
 static constexpr size_t MaxHelperNests = 4;
 
 namespace {
-/// What a function does, with the accessors that it calls.
-struct Traits {
-  bool MultipliesAndAdds = false, MovesElements = false, Stores = false,
-       Divides = false, Switches = false;
-  /// Whether a reader of the source would see a product in it.
-  bool ShowsProduct = false;
-  /// Whether it has calls or switches that flattening would remove.
-  bool IsHidden = false;
-  /// Whether it has calls that it would not.
-  bool IsOpaque = false;
-  unsigned Height = 0, ElementLoads = 0, ElementStores = 0;
-
-  /// A permutation stores one integer, which counts twice, or two real parts.
-  /// Reading a nest with more, or with a stencil's loads, takes long and finds
-  /// nothing.
-  bool mayCopy() const {
-    return mayLink() && ElementStores <= 2 && ElementLoads <= 6;
-  }
-  /// The cases of a switch, such as pixel formats, would each be a version.
-  bool mayLink() const { return !IsOpaque && !Switches; }
-};
-
 /// Which nests of a function to describe.
 struct Search {
   function_ref<bool(const Loop &, const Traits &)> MayGain;
@@ -68,10 +47,7 @@ public:
 
 private:
   Environment around(Function &F) const { return {F, AM, Options.Slot}; }
-  void addTraits(BasicBlock &Block, unsigned Level, unsigned CallDepth,
-                 Traits &Found);
-  Traits traitsOf(Function &Accessor, unsigned CallDepth);
-  Traits traitsOf(const Loop &L);
+  Traits traitsOf(const Loop &L) { return Known.of(L); }
   bool reveal(Function &F, const Search &Wanted, bool IsTrial);
   bool describeIn(Function &F, const Search &Wanted, bool IsTrial);
   bool describe(Function &F, Search Wanted);
@@ -82,83 +58,13 @@ private:
 
   FunctionAnalysisManager &AM;
   const MatmulOptions &Options;
-  DenseMap<Function *, Traits> Accessors;
+  TraitFinder Known{AM};
   SmallPtrSet<Function *, 8> Helpers;
-  Remarks Said{MatmulPassName};
+  /// Why each nest stays, unless it is later described as a link.
+  MapVector<std::pair<Function *, DILocation *>, Refusal> Misses;
   bool Changed = false;
 };
 } // namespace
-
-/// \p Block lies within \p Level loops.
-void LoopReader::addTraits(BasicBlock &Block, unsigned Level,
-                           unsigned CallDepth, Traits &Found) {
-  Found.Height = std::max(Found.Height, Level);
-  if (isa<SwitchInst>(Block.getTerminator()))
-    Found.IsHidden = Found.Switches = true;
-  for (Instruction &I : Block) {
-    if (isMultiplyAdd(I)) {
-      Found.MultipliesAndAdds = true;
-      Found.ShowsProduct |= (Level > 1 || CallDepth) && multipliesElements(I);
-    }
-    Found.MovesElements |= mayMoveElement(I);
-    Found.Stores |= isa<StoreInst, MemIntrinsic>(I);
-    Found.ElementStores +=
-        isa<StoreInst>(I) && Level && !isa<AllocaInst>(I.getOperand(1))
-            ? 1 + I.getOperand(0)->getType()->isIntegerTy()
-            : 0;
-    Found.ElementLoads += Level && isa<LoadInst>(I) &&
-                          !I.getType()->isPointerTy() &&
-                          mayBeElementAddress(I.getOperand(0));
-    Found.Divides |= I.isIntDivRem();
-    auto *Call = dyn_cast<CallBase>(&I);
-    if (!Call || isa<IntrinsicInst>(Call) || isDeadEnd(&Block))
-      continue;
-    if (!isAccessorCall(*Call) || CallDepth >= 2 * MaxCallDepth) {
-      Found.IsOpaque |= !Call->doesNotAccessMemory() &&
-                        !recoversInfinities(I) && !isMallocOrFree(*Call) &&
-                        !onlySetsErrno(I, AM.getResult<TargetLibraryAnalysis>(
-                                              *Block.getParent()));
-      continue;
-    }
-    Traits Inner = traitsOf(*Call->getCalledFunction(), CallDepth + 1);
-    // A function with a nest of its own is described there.
-    if (Inner.Height > 1) {
-      Found.IsOpaque = true;
-      continue;
-    }
-    Found.MultipliesAndAdds |= Inner.MultipliesAndAdds;
-    Found.ShowsProduct |=
-        Inner.ShowsProduct && (CallDepth || Level + Inner.Height > 1);
-    Found.MovesElements |= Inner.MovesElements;
-    Found.Stores |= Inner.Stores;
-    Found.IsOpaque |= Inner.IsOpaque;
-    Found.IsHidden = true;
-    Found.Height = std::max(Found.Height, Level + Inner.Height);
-  }
-}
-
-Traits LoopReader::traitsOf(Function &Accessor, unsigned CallDepth) {
-  Traits Recursive;
-  Recursive.IsOpaque = true;
-  if (auto [Known, IsNew] = Accessors.try_emplace(&Accessor, Recursive); !IsNew)
-    return Known->second;
-  Traits Found;
-  for (BasicBlock &Block : Accessor)
-    addTraits(Block,
-              Accessor.size() == 1
-                  ? 0
-                  : AM.getResult<LoopAnalysis>(Accessor).getLoopDepth(&Block),
-              CallDepth, Found);
-  return Accessors[&Accessor] = Found;
-}
-
-Traits LoopReader::traitsOf(const Loop &L) {
-  LoopInfo &LI = AM.getResult<LoopAnalysis>(*L.getHeader()->getParent());
-  Traits Found;
-  for (BasicBlock *Block : L.blocks())
-    addTraits(*Block, LI.getLoopDepth(Block) - L.getLoopDepth() + 1, 0, Found);
-  return Found;
-}
 
 /// Inlines the accessors and lowers the switches of the nests that may gain.
 /// Returns whether there are any; a trial changes nothing.
@@ -178,6 +84,7 @@ bool LoopReader::reveal(Function &F, const Search &Wanted, bool IsTrial) {
     if (IsTrial)
       return true;
     IsHidden = true;
+    forwardStaticCounters(*L, AM);
     for (BasicBlock *Block : L->blocks())
       for (Instruction &I : *Block)
         if (auto *Call = dyn_cast<CallBase>(&I))
@@ -185,7 +92,8 @@ bool LoopReader::reveal(Function &F, const Search &Wanted, bool IsTrial) {
   }
   if (!IsHidden)
     return false;
-  flatten(Calls, isAccessorCall, AM);
+  if (!flatten(Calls, isAccessorCall, AM))
+    runPass(EarlyCSEPass(), F, AM);
   if (any_of(F, [&](BasicBlock &Block) {
         return isa<SwitchInst>(Block.getTerminator()) &&
                AM.getResult<LoopAnalysis>(F).getLoopFor(&Block);
@@ -281,6 +189,9 @@ bool LoopReader::describeIn(Function &F, const Search &Wanted, bool IsTrial) {
                                           L.getStartLoc(), &F.front())
                << "loop nest is a matrix product";
       });
+    if (auto *Earlier = Misses.find({&F, L.getStartLoc().get()});
+        Earlier != Misses.end())
+      Earlier->second = nullptr;
     Ready.emplace_back(std::move(Region), std::move(Reading));
     if (Ready.back().first->leaksValues())
       OutlineReady();
@@ -288,8 +199,7 @@ bool LoopReader::describeIn(Function &F, const Search &Wanted, bool IsTrial) {
   OutlineReady();
   for (const auto &[Location, Why] : make_second_range(Missed))
     if (Why)
-      Said.emit(Remarks::Missed, "NotAProduct", Location, *Wanted.RemarksIn,
-                Twine("loop nest is left as written: ") + Why, AM);
+      Misses.insert({{Wanted.RemarksIn, Location.get()}, Why});
   return Found;
 }
 
@@ -310,7 +220,7 @@ bool LoopReader::describe(Function &F, Search Wanted) {
   }
   bool Found = describeIn(F, Wanted, /*IsTrial=*/false);
   if (Found)
-    Accessors.erase(&F);
+    Known.forget(F);
   return Found;
 }
 
@@ -483,7 +393,7 @@ bool LoopReader::run(Module &M) {
     Signs Has = findSigns(F);
     if (Has.MultipliesAndAdds)
       Multiplying.push_back(&F);
-    if (Has.MayHaveNest)
+    if (Has.MayHaveNest || (Has.MultipliesAndAdds && storesStaticInteger(F)))
       Candidates.insert(&F);
     if (Has.MayStage)
       Staging.insert(&F);
@@ -508,6 +418,12 @@ bool LoopReader::run(Module &M) {
     if (Candidates.contains(F))
       describeProducts(*F);
   describeLinks(M, Staging);
+  Remarks Said(MatmulPassName);
+  for (const auto &[Place, Why] : Misses)
+    if (Why)
+      Said.emit(Remarks::Missed, "NotAProduct", DebugLoc(Place.second),
+                *Place.first, Twine("loop nest is left as written: ") + Why,
+                AM);
   return Changed;
 }
 

@@ -166,14 +166,31 @@ std::optional<bool> Evaluator::assumeOutcome(BranchInst &Branch,
   std::optional<bool> IsNotZero = testsForNotZero(Branch.getCondition());
   if (!IsNotZero)
     return std::nullopt;
-  BasicBlock *Skip = Branch.getSuccessor(*IsNotZero);
+  auto IsPassed = [&](BranchInst &Test, bool IfTrue) {
+    Expr Flag = numberOf(Test.getCondition());
+    return IfTrue ? Flag : inverse(Flag);
+  };
+  Expr Tested = Compare && Compare->isEquality()
+                    ? numberOf(Compare->getOperand(0))
+                    : IsPassed(Branch, *IsNotZero);
+  BasicBlock *Skip = Branch.getSuccessor(*IsNotZero),
+             *Work = Branch.getSuccessor(!*IsNotZero);
+  // The second part of a number may have a branch of its own.
+  auto *Other = cast<BranchInst>(Skip->getTerminator());
+  if (Other->isConditional() && Skip->getSinglePredecessor() &&
+      Work->phis().empty() && is_contained(successors(Skip), Work) &&
+      testsForNotZero(Other->getCondition()) ==
+          (Other->getSuccessor(0) == Work) &&
+      none_of(*Skip, std::mem_fn(&Instruction::mayReadOrWriteMemory))) {
+    Expr First = IsPassed(Branch, *IsNotZero);
+    Tested =
+        Expr::opaque("or", First->Type,
+                     {First, IsPassed(*Other, Other->getSuccessor(0) == Work)});
+    Skip = Other->getSuccessor(Other->getSuccessor(0) == Work);
+  }
   if (Join && Skip != Join &&
       (Skip->getUniqueSuccessor() != Join || Skip->sizeWithoutDebug() > 2))
     return std::nullopt;
-  Expr Tested =
-      numberOf(Compare ? Compare->getOperand(0) : Branch.getCondition());
-  if (!Compare && !*IsNotZero)
-    Tested = inverse(Tested);
   return assumeNotZero(Tested) ? IsNotZero : std::nullopt;
 }
 

@@ -115,6 +115,24 @@ bool Evaluator::solveCounters(MutableArrayRef<Carried> All, Edge Back,
   return !Why;
 }
 
+/// A loop may test how many elements are left between two pointers. Once their
+/// steps are known, that quotient is linear.
+void Evaluator::solveTestedDigits(DenseMap<AtomId, Polynomial> &Solved) {
+  Frame &Current = Frames.back();
+  for (size_t Next = 0; Next < Current.Digits.size(); ++Next) {
+    const Digit Each = Current.Digits[Next];
+    auto [Whole, Rest] = Each.Dividend.divide(Each.Divisor);
+    if (indicesOf(Rest).any() ||
+        none_of(Current.Tests, [&](const Symbolic &Test) {
+          return !Test.Margins.empty() && Test.Margins[0].mentions(Each.Atom);
+        }))
+      continue;
+    Current.Digits.erase(Current.Digits.begin() + Next--);
+    Solved[Each.Atom] = Whole + quotient(Rest, Each.Divisor);
+    substituteInFrame(Lookup{Solved});
+  }
+}
+
 /// How often the tests of the innermost loop pass. Where one of \p Guards is
 /// negative, the loop has ended earlier.
 std::optional<Polynomial>
@@ -344,6 +362,7 @@ bool Evaluator::runLoop(Edge &At) {
     for (auto [Cell, Part] : zip_first(Value.Cells, Parts.Parts))
       assign(Cell, Part ? Part : Expr::whole(0, Cell.Type));
   substituteInFrame(Lookup{Solved});
+  solveTestedDigits(Solved);
 
   std::vector<Polynomial> Guards;
   std::optional<Polynomial> Passes = countIterations(Index, Guards);

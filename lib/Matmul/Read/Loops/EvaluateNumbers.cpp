@@ -20,7 +20,7 @@ Symbolic Evaluator::asNumber(const Symbolic &Value, Type *Ty) {
     return Symbolic::number(
         choose(Value, Expr::whole(1, *Type), Expr::whole(0, *Type)));
   if (Value.Kind != Symbolic::Integer || Value.P.isTooLarge())
-    return unknown("a value that it stores cannot be followed");
+    return unknown("a bound or subscript is not linear in its counters");
   auto Wrap = [&](const Polynomial &P) {
     std::optional<Integer> Constant = P.asConstant();
     return Constant ? Expr::constant(*Constant, *Type)
@@ -88,6 +88,13 @@ Symbolic Evaluator::choose(const Symbolic &Test, const Symbolic &Then,
   if (Then.Kind == Symbolic::Unknown || Else.Kind == Symbolic::Unknown ||
       Ty->isPointerTy())
     return {};
+  // Subscripts may count from the end if they are negative. Counters are not.
+  if (Test.Kind == Symbolic::Test && Test.Margins.size() == 1 &&
+      !Test.IsEquality && !Test.IsNegated && Then.Kind == Symbolic::Integer &&
+      Else.Kind == Symbolic::Integer && Else.P.asAtom() &&
+      isIndex(*Else.P.asAtom()) && Test.Margins[0] == -Else.P - 1 &&
+      indicesOf(Then.P - Else.P).none() && require(Else.P))
+    return Else;
   // This is how && and || come out of branches.
   if (Test.Kind == Symbolic::Test && Then.Kind == Symbolic::Test &&
       Else.Kind == Symbolic::Test) {
@@ -175,6 +182,20 @@ static std::string opaqueNameOf(const Instruction &I) {
   return I.getType()->isFloatingPointTy() ? Callee->getName().str() : "";
 }
 
+/// A test that is used as a number stays a choice of 0 and 1.
+static Expr convert(const Expr &Value, ElementType To, bool IsSigned) {
+  auto IsFlag = [&](const Expr &Arm) {
+    return Arm.is(Op::Constant) && Arm->Number <= 1 && !Arm->Type.IsFloat &&
+           (Arm->Type.Bits > 1 || !IsSigned);
+  };
+  if ((Value.is(Op::IfZero) || Value.is(Op::IfNotNegative)) &&
+      all_of(Value->Operands, IsFlag))
+    return Expr::choose(Value->Kind, Value->Place.Address,
+                        Expr::whole(Value[0]->Number, To),
+                        Expr::whole(Value[1]->Number, To));
+  return Expr::convert(Value, To, IsSigned);
+}
+
 Symbolic Evaluator::computeNumber(Instruction &I) {
   std::optional<ElementType> Type = elementTypeOf(I.getType());
   if (!Type)
@@ -192,8 +213,12 @@ Symbolic Evaluator::computeNumber(Instruction &I) {
                                     : "it reinterprets the bits of a value");
   std::vector<Expr> Operands;
   for (Value *Operand :
-       isa<CallInst>(I) ? cast<CallInst>(I).args() : I.operands())
+       isa<CallInst>(I) ? cast<CallInst>(I).args() : I.operands()) {
+    // Of other types only the bits are known.
+    if (!elementTypeOf(Operand->getType()))
+      return unknown(OtherType);
     Operands.push_back(numberOf(Operand));
+  }
   if (Why)
     return {};
   if (isa<FPMathOperator>(I) && !Converts && !isa<SelectInst>(I)) {
@@ -203,11 +228,10 @@ Symbolic Evaluator::computeNumber(Instruction &I) {
     Permitted = Permitted.value_or(Own) & Own;
   }
   HasFloatingPoint |= Type->IsFloat || Operands[0]->Type.IsFloat;
-  Expr Result = Converts
-                    ? Expr::convert(Operands[0], *Type,
-                                    isa<SExtInst, SIToFPInst, FPToSIInst>(I))
-                : Kind ? Expr::apply(*Kind, std::move(Operands))
-                       : Expr::opaque(Name, *Type, std::move(Operands));
+  Expr Result = Converts ? convert(Operands[0], *Type,
+                                   isa<SExtInst, SIToFPInst, FPToSIInst>(I))
+                : Kind   ? Expr::apply(*Kind, std::move(Operands))
+                         : Expr::opaque(Name, *Type, std::move(Operands));
   if (Result->Size > Expr::MaxNodes)
     return unknown("an expression is too long");
   return Symbolic::number(Result);

@@ -204,6 +204,9 @@ SmallVector<Access, 2> Evaluator::placesOf(Value *Pointer, Type *Ty) {
   Symbolic At = valueOf(Pointer);
   Type *Part = partOfPair(Ty);
   std::optional<ElementType> Element = elementTypeOf(Part ? Part : Ty);
+  // Other numbers can be moved.
+  if (!Element && (Ty->isFloatingPointTy() || Ty->isIntegerTy(128)))
+    Element = ElementType::integer(Ty->getScalarSizeInBits());
   if (!Element || Element->Bits < 8 || !isPowerOf2_32(Element->Bits))
     fail(Ty->isPointerTy() ? "it stores pointers"
                            : "its elements are not float, double or integers");
@@ -313,7 +316,8 @@ bool Evaluator::execute(Instruction &I) {
     auto *Computed = dyn_cast<Instruction>(Stored);
     if (Computed && Computed->getParent() == I.getParent() &&
         Region.isData(Computed) && !Computed->hasOneUse() &&
-        !isa<LoadInst>(Computed)) {
+        !isa<LoadInst>(Computed) &&
+        !isa<Constant>(Store->getPointerOperand())) {
       Value = read(Places);
       Values[Stored] = Value;
     }

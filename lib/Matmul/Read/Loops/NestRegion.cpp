@@ -54,7 +54,7 @@ bool chainfold::isMallocOrFree(const CallBase &Call) {
 }
 
 bool chainfold::isDeadEnd(const BasicBlock *Block) {
-  for (unsigned Steps = 0; Block && Steps < 8; ++Steps) {
+  for (unsigned Steps = 0; Block && Steps < 32; ++Steps) {
     const Instruction *End = Block->getTerminator();
     if (isa<UnreachableInst>(End))
       return true;

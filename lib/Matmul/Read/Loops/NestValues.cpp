@@ -5,6 +5,7 @@
 #include "llvm/Analysis/AliasAnalysis.h"
 #include "llvm/Analysis/ValueTracking.h"
 #include "llvm/IR/Dominators.h"
+#include "llvm/IR/IntrinsicInst.h"
 #include "llvm/IR/PatternMatch.h"
 
 using namespace llvm;
@@ -23,6 +24,11 @@ std::optional<bool> chainfold::testsForNotZero(Value *Test, bool MayHaveParts) {
                ? std::optional(IsOr)
                : std::nullopt;
   auto *Compare = dyn_cast<CmpInst>(Test);
+  // What is below a threshold counts as zero.
+  if (Compare && !Compare->isEquality() &&
+      match(Compare->getOperand(0), m_FAbs(m_Value())))
+    return is_contained({CmpInst::FCMP_OGT, CmpInst::FCMP_OGE},
+                        FCmpInst::getOrderedPredicate(Compare->getPredicate()));
   if (!Compare ||
       !match(Compare->getOperand(1), m_CombineOr(m_Zero(), m_AnyZeroFP())))
     return std::nullopt;
@@ -80,8 +86,8 @@ bool NestRegion::isKnownOnEntry(const Value *V, const Loop *Innermost,
                      return objectOf(targetOf(*Write)) == objectOf(Pointer);
                    }) &&
            IsKnown(Pointer);
-  return isa<CmpInst, CastInst, BinaryOperator, SelectInst, GetElementPtrInst>(
-             I) &&
+  return isa<CmpInst, CastInst, BinaryOperator, SelectInst, GetElementPtrInst,
+             IntrinsicInst>(I) &&
          isSpeculatable(*I) && all_of(I->operands(), IsKnown);
 }
 

@@ -118,15 +118,18 @@ private:
   Symbolic computeDivision(llvm::Instruction &I);
   std::optional<Polynomial> shiftBack(llvm::Value *Subscript, uint64_t Bytes);
   Symbolic computeAddress(llvm::User &Address);
+  Symbolic exact(Symbolic Value, llvm::Type *Ty, bool IsSigned);
+  Symbolic exact(llvm::Value *V, bool IsSigned) {
+    return exact(valueOf(V), V->getType(), IsSigned);
+  }
+
+  // EvaluateTests.cpp
+  bool countFromOneBase(Symbolic &Left, Symbolic &Right, bool KeepsOrder);
   Symbolic computeTest(llvm::Instruction &I);
   Symbolic compare(llvm::CmpInst::Predicate Predicate, llvm::Value *Left,
                    llvm::Value *Right);
   Symbolic computeSelect(llvm::Instruction &I);
   Symbolic testOf(llvm::Value *V);
-  Symbolic exact(Symbolic Value, llvm::Type *Ty, bool IsSigned);
-  Symbolic exact(llvm::Value *V, bool IsSigned) {
-    return exact(valueOf(V), V->getType(), IsSigned);
-  }
 
   // EvaluateNumbers.cpp
   Symbolic computePair(llvm::Instruction &I);
@@ -157,6 +160,7 @@ private:
   bool enter(Carried &Value, Edge At);
   bool solveCounters(llvm::MutableArrayRef<Carried> Values, Edge Back,
                      AtomId Index, llvm::DenseMap<AtomId, Polynomial> &Solved);
+  void solveTestedDigits(llvm::DenseMap<AtomId, Polynomial> &Solved);
   std::optional<Polynomial> countIterations(AtomId Index,
                                             std::vector<Polynomial> &Guards);
   bool splitDigits(RangeList &Ranges);

@@ -149,7 +149,7 @@ private:
 llvm::Value *initialValue(const llvm::PHINode &Phi, const llvm::Loop &L);
 
 /// Whether \p Test holds for all numbers but zero, or for zero alone. The
-/// number may have two parts.
+/// number may have two parts, and be compared with a threshold.
 std::optional<bool> testsForNotZero(llvm::Value *Test,
                                     bool MayHaveParts = true);
 
