@@ -22,7 +22,7 @@ static constexpr unsigned MaxTiledNodes = 48;
 /// With fewer elements, a call and its tests cost what a kernel gains.
 static constexpr Integer MinElements = 256;
 /// Longer rows move as fast in any order, and by any vectorised loop.
-static constexpr Integer MaxRowBytes = 128;
+static constexpr Integer MaxRowBytes = 512;
 /// Rows start anywhere, so that a wider vector would always span two cache
 /// lines.
 static constexpr unsigned MaxRowVectorBytes = 32;
@@ -115,16 +115,12 @@ std::optional<Conditions> chainfold::whenMapPays(const Statement &S,
   const Polynomial &Length = Shape->rangeOf(Shape->Along).End;
   auto Inner = find_if(reverse(S.Ranges),
                        [](const Range &Each) { return Each.extent() != 1; });
-  if (Shape->Across) {
-    // With an extent of one, LLVM's loops may be a vectorised copy. They are
-    // not if that is their innermost.
-    for (AtomId Index : {Shape->Along, *Shape->Across})
-      if (Index != Inner->Index || Shape->S.Ranges.size() > 2 ||
-          none_of(interleavingsOf(*Shape), [&](const Interleaving &Form) {
-            return Form.Short == Index;
-          }))
-        Pays.NotNegative.push_back(Shape->rangeOf(Index).End - 2);
-  } else {
+  // With an extent of one, LLVM's loops may be a vectorised copy, unless that
+  // is their innermost.
+  for (AtomId Index : {Shape->Along, Shape->Across.value_or(Shape->Along)})
+    if (Index != Inner->Index)
+      Pays.NotNegative.push_back(Shape->rangeOf(Index).End - 2);
+  if (!Shape->Across) {
     // LLVM vectorises a loop that streams through every array.
     bool Streams =
         magnitude(S.Output.stride(Inner->Index).asConstant().value_or(0)) ==
@@ -134,8 +130,8 @@ std::optional<Conditions> chainfold::whenMapPays(const Statement &S,
     // A kernel that keeps the order of the loops would only add code.
     if ((Streams || Inner->Index == Shape->Along) && !IsPermuted)
       return std::nullopt;
-    Pays.NotNegative.push_back(Length - 2);
-    if (Streams)
+    // Rows that have been merged were shorter in the source.
+    if (Streams && (Length.asConstant() || Length.asAtom()))
       Pays.NotNegative.push_back(MaxRowBytes -
                                  Length * Shape->cellBytes(S.Output));
   }

@@ -8,6 +8,16 @@
 
 namespace chainfold {
 
+/// Calls \p Body with the position of the first test that passes. The last is
+/// not made.
+void firstOf(size_t Count, llvm::function_ref<llvm::Value *(size_t)> Test,
+             llvm::function_ref<void(size_t)> Body, Emitter &Emit,
+             size_t Next = 0);
+
+/// Loops that LLVM leaves as they are.
+void rolledLoops(llvm::ArrayRef<Range> Ranges, llvm::function_ref<void()> Body,
+                 Emitter &Emit);
+
 /// Writes a statement as strips along \p Long. Each tile holds all of \p Whole
 /// and as many cells of the strip as the first of \p Widths that fits.
 void writeStrips(const MapShape &Shape, AtomId Long,
