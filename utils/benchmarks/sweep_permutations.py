@@ -117,8 +117,9 @@ def main() -> None:
         stock, copy, eigen = (
             [ratio(first + n, peer) for n in range(len(row))] for peer in (0, 2, 3)
         )
-        figures = mean(stock), min(stock), mean(copy), mean(eigen)
-        print(f"| {name} | {' | '.join(f'{figure:.2f}' for figure in figures)} |")
+        least, (extents, order) = min(zip(stock, row))
+        worst = f"{least:.2f} at {'x'.join(map(str, extents))}:{''.join(map(str, order))}"
+        print(f"| {name} | {mean(stock):.2f} | {worst} | {mean(copy):.2f} | {mean(eigen):.2f} |")
         first += len(row)
 
 
