@@ -159,6 +159,11 @@ Error StepRewriter::tryChain(Chain Found, ChainFinder &Finder,
     if (!New.hasTests() ||
         (!Pays->mayFallBack(New) && Step->Does.Versions.size() == 1))
       Replaced.insert(Step);
+  New.KeepsOnlyTiny =
+      New.KeepsWritten && all_of(Of.Steps, [&](const BoundStep *Step) {
+        return Step->IsPlain ||
+               (Replaced.contains(Step) && hasScalarCopy(*Step));
+      });
   Rewrites.push_back(std::move(New));
   return Error::success();
 }
@@ -239,6 +244,8 @@ void StepRewriter::rewriteAlone(const BoundStep &Step, Surroundings &Around) {
     }
     if (!mayRewriteChain())
       return;
+    if (!New.Pays.empty() && New.Sizes.empty())
+      New.NotTiny = whenNotTiny(Step);
     if (Reported.insert(&Step).second && Said.areWanted(F))
       Said.emit(
           Remarks::Gain, "Kernel", *Step.At,

@@ -13,21 +13,11 @@
 #include "chainfold/Matmul/Read/Loops/RowChains.h"
 #include "chainfold/Matmul/Read/Readers.h"
 #include "chainfold/Matmul/Write/Report.h"
-#include "chainfold/Matmul/Write/Rewrite.h"
-#include "llvm/Transforms/InstCombine/InstCombine.h"
-#include "llvm/Transforms/Scalar/EarlyCSE.h"
-#include "llvm/Transforms/Scalar/LICM.h"
-#include "llvm/Transforms/Scalar/LoopPassManager.h"
-#include "llvm/Transforms/Scalar/LoopUnrollPass.h"
-#include "llvm/Transforms/Scalar/SROA.h"
-#include "llvm/Transforms/Scalar/SimplifyCFG.h"
+#include "chainfold/Matmul/WrittenCode.h"
 #include "llvm/Transforms/Utils/Cloning.h"
 
 using namespace llvm;
 using namespace chainfold;
-
-/// In instructions.
-constexpr unsigned MaxCopiedNest = 250;
 
 static bool isRoutine(const Function &F, const Declarations &Declared) {
   return Declared.Descriptions.contains(&F) ||
@@ -67,67 +57,6 @@ static bool describeSteps(Module &M, FunctionAnalysisManager &AM,
            (MayReorderCalls && Products.contains(Call.getCalledOperand()));
   };
   return (HasSteps && joinSteps(M, AM, Options, IsStep)) || Changed;
-}
-
-/// Code that is put back has missed the passes that would have used its sizes
-/// before the vectoriser.
-static void catchUp(Function &F, FunctionAnalysisManager &AM) {
-  runPass(InstCombinePass(), F, AM);
-  runPass(SimplifyCFGPass(), F, AM);
-  runPass(createFunctionToLoopPassAdaptor(LoopFullUnrollPass(/*OptLevel=*/3)),
-          F, AM);
-  runPass(SROAPass(SROAOptions::ModifyCFG), F, AM);
-  runPass(EarlyCSEPass(/*UseMemorySSA=*/true), F, AM);
-  runPass(InstCombinePass(), F, AM);
-  runPass(SimplifyCFGPass(), F, AM);
-  runPass(createFunctionToLoopPassAdaptor(LICMPass(LICMOptions()),
-                                          /*UseMemorySSA=*/true),
-          F, AM);
-}
-
-/// A fallback stays out of line, and cold. Other written code goes back in
-/// place.
-static void dropDescriptions(Module &M, FunctionAnalysisManager &AM) {
-  SmallSetVector<Function *, 8> Restored;
-  for (Function *Described :
-       to_vector(make_filter_range(make_pointer_range(M), [](Function *F) {
-         return isDescribed(*F);
-       }))) {
-    AM.clear(*Described, Described->getName());
-    Restored.remove(Described);
-    Function &Written = dropDescription(*Described);
-    SmallVector<CallBase *> Calls = callsOf(Written);
-    auto IsHot = [](CallBase *Call) {
-      return !Call->hasFnAttr(FallbackAttribute);
-    };
-    // Steps that run beside their kernels share one copy. So does large code,
-    // which LLVM has spread only because it saw a call in its place.
-    bool IsLarge =
-        Calls.size() > 1 && Written.getInstructionCount() > MaxCopiedNest;
-    bool IsShared =
-        count_if(Calls, [&](CallBase *Call) {
-          return IsHot(Call) && Call->hasFnAttr(OrderedCallAttribute);
-        }) > 1;
-    bool IsCold = true;
-    for (CallBase *Call : Calls) {
-      Function &Caller = *Call->getFunction();
-      bool Stays =
-          IsLarge || (IsShared && Call->hasFnAttr(OrderedCallAttribute));
-      IsCold &= !IsHot(Call) || !Stays;
-      if (IsHot(Call) && !Stays && inlineCall(*Call, AM))
-        Restored.insert(&Caller);
-      AM.invalidate(Caller, PreservedAnalyses::none());
-    }
-    if (Written.use_empty() && Written.isDiscardableIfUnused()) {
-      AM.clear(Written, Written.getName());
-      Written.eraseFromParent();
-    } else if (IsCold && !Written.hasOptNone()) {
-      Written.addFnAttr(Attribute::OptimizeForSize);
-    }
-  }
-  for (Function *F : Restored)
-    if (!F->hasOptNone())
-      catchUp(*F, AM);
 }
 
 static bool rewriteModule(Module &M, FunctionAnalysisManager &AM,

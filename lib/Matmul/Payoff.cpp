@@ -8,6 +8,10 @@ using namespace llvm;
 using namespace chainfold;
 
 constexpr Integer MinMeanSize = 5;
+/// Below this many iterations and results, plain scalar loops are the fastest.
+constexpr Integer MinVectorWork = 60;
+/// In instructions. Longer loops are not copied for tiny sizes.
+constexpr unsigned MaxTinyCopy = 128;
 /// Straight-line code has narrower vectors than a kernel.
 constexpr Integer UnrolledTermCost = 4;
 constexpr size_t MaxUnrolledPerFunction = 2048;
@@ -86,18 +90,37 @@ bool Payoff::weigh(Rewrite &New, std::vector<Plan> &Plans) {
   New.Sparse.reset();
   if (Plans.empty())
     return false;
+  // A step's own kernel takes scalars out of its sum.
+  if (ArrayRef<Statement> Old = Of.Steps.back()->first().Does.Statements,
+      Planned = Plans[0].Steps.Statements;
+      Of.Steps.size() == 1 && Old.size() == 1 && Planned.size() == 1 &&
+      hasProduct(Planned[0]) &&
+      iterationsOf(Old[0]) == iterationsOf(Planned[0]) &&
+      readBy(Old[0]).size() == readBy(Planned[0]).size())
+    return false;
   bool IsReordered = savesMultiplications(Of.Linked, Plans);
   if (none_of(Plans, [&](const Plan &Each) {
         return isCertain(WrittenCost - Each.Cost);
       }))
     New.CostToBeat = WrittenCost;
-  // Tests and calls are dear beside tiny loops, but not beside an allocation.
-  bool Allocates = any_of(Of.Through, [](const Temporary *Temp) {
-    return isa<CallBase>(Temp->Object);
-  });
-  if (!Allocates && all_of(Of.Steps, [](const BoundStep *Step) {
-        return Step->Does.From == Origin::Loops;
-      })) {
+  bool Allocates = any_of(
+           Of.Through,
+           [](const Temporary *Temp) { return isa<CallBase>(Temp->Object); }),
+       IsLoops = all_of(Of.Steps, [](const BoundStep *Step) {
+         return Step->Does.From == Origin::Loops;
+       });
+  // Tests and calls are dear beside tiny loops, and less so where they spare an
+  // allocation or multiplications.
+  Polynomial Margin =
+      WrittenCost -
+      CostUnit *
+          (MinTestedCost /
+               (Allocates || (IsReordered && !WrittenCost.asConstant()) ? 4
+                                                                        : 1) +
+           CostWeights().Statement * Of.Steps.size());
+  if (IsLoops && Allocates && !Margin.asConstant())
+    New.Pays.NotNegative.push_back(Margin);
+  if (IsLoops && !Allocates) {
     auto IsFaster = [&](const Statement &S) {
       return Kernels.whenFaster(S, Around.Facts.F).has_value();
     };
@@ -111,18 +134,16 @@ bool Payoff::weigh(Rewrite &New, std::vector<Plan> &Plans) {
                       ? HasKernel || IsReordered
                       : IsReordered && Gain > CostUnit * MinTestedCost / 4;
     if (!WrittenCost.asConstant() || !IsSure)
-      New.Pays.NotNegative.push_back(
-          WrittenCost - CostUnit * (MinTestedCost +
-                                    CostWeights().Statement * Of.Steps.size()));
+      New.Pays.NotNegative.push_back(Margin);
     if (!New.Pays.simplify())
       return false;
   }
   // Weighing several plans takes longer than a library takes for tiny matrices.
   if (New.CostToBeat && New.Pays.empty()) {
-    Polynomial Margin;
+    Polynomial Excess;
     for (AtomId Size : WrittenCost.atoms())
-      Margin += Polynomial::atom(Size) - MinMeanSize;
-    New.Pays.NotNegative.push_back(Margin);
+      Excess += Polynomial::atom(Size) - MinMeanSize;
+    New.Pays.NotNegative.push_back(Excess);
   }
   New.KeepsWritten = New.CostToBeat || !New.Pays.empty();
   return true;
@@ -181,4 +202,26 @@ bool Payoff::mayFallBack(const Rewrite &New) const {
                 }) ||
          New.Of.Holds.Apart.size() > OwnSeparations ||
          !New.Of.Holds.Zero.empty();
+}
+
+bool chainfold::hasScalarCopy(const BoundStep &Step) {
+  auto *Call = dyn_cast<CallInst>(Step.At);
+  return Call && isDescribedCall(*Call) && Step.Does.From == Origin::Loops &&
+         Call->getCalledFunction()->getInstructionCount() <= MaxTinyCopy;
+}
+
+std::optional<Polynomial> chainfold::whenNotTiny(const BoundStep &Step) {
+  const Statement &Main = *max_element(
+      Step.first().Does.Statements, [](const Statement &A, const Statement &B) {
+        return strideRank(iterationsOf(A)) < strideRank(iterationsOf(B));
+      });
+  Polynomial Margin =
+      (iterationsOf(Main) + countOf(Main.Ranges) - CostUnit * MinVectorWork)
+          .tightened();
+  // Other versions have other sizes.
+  return hasScalarCopy(Step) && Step.Does.Versions.size() == 1 &&
+                 !Margin.isTooLarge() && !Margin.asConstant() &&
+                 Margin.constantTerm() < 0
+             ? std::optional(Margin)
+             : std::nullopt;
 }

@@ -42,6 +42,11 @@ private:
   size_t UnrolledTerms = 0;
 };
 
+/// Whether \p Step is a short nest, which is copied in line for tiny sizes.
+bool hasScalarCopy(const BoundStep &Step);
+/// That copy runs where this is negative, if the sizes are not constants.
+std::optional<Polynomial> whenNotTiny(const BoundStep &Step);
+
 } // namespace chainfold
 
 #endif // CHAINFOLD_MATMUL_PAYOFF_H

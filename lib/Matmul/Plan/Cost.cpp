@@ -27,6 +27,15 @@ Polynomial chainfold::countOf(ArrayRef<Range> Ranges, IndexSet Only,
   return Count * Share;
 }
 
+Polynomial chainfold::iterationsOf(const Statement &S) {
+  Polynomial Most;
+  for (const Region &Elements : reachedBy(S))
+    Most = std::max(Most, countOf(Elements.Ranges), [](auto &A, auto &B) {
+      return strideRank(A) < strideRank(B);
+    });
+  return Most;
+}
+
 static Polynomial workOf(const Expr &Value, const RangeList &Around,
                          CostWeights Weights, SmallVectorImpl<Expr> &Sums) {
   // An activation may use one sum several times.

@@ -81,14 +81,9 @@ Polynomial CallWriter::smallnessOf(const Statement &S) const {
   if (IsSmall || !IsStandard || !MayUseKernels ||
       !all_of(reachedBy(S), IsContiguous))
     return IsSmall ? 0 : -1;
-  Polynomial Work;
-  for (const Region &Elements : reachedBy(S))
-    Work = std::max(Work, countOf(Elements.Ranges), [](auto &A, auto &B) {
-      return strideRank(A) < strideRank(B);
-    });
   return CostUnit *
              (S.Ranges.size() > 1 ? MaxSmallProduct : MaxSmallVectorProduct) -
-         Work;
+         iterationsOf(S);
 }
 
 /// The attributes of \p Model that do not describe its arguments' values.

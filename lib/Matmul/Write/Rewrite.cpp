@@ -12,12 +12,9 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "chainfold/Matmul/Write/Rewrite.h"
 #include "chainfold/Matmul/Write/Cleanups.h"
+#include "chainfold/Matmul/Write/FunctionRewriter.h"
 #include "chainfold/Matmul/Write/PlanWriter.h"
-#include "chainfold/Matmul/Write/SizeTests.h"
-#include "chainfold/Matmul/Write/Skipper.h"
-#include "chainfold/Matmul/Write/Tests.h"
 #include "llvm/IR/IntrinsicInst.h"
 #include "llvm/IR/Module.h"
 #include "llvm/Transforms/Utils/BasicBlockUtils.h"
@@ -56,63 +53,6 @@ static void separate(Function &F,
   }
 }
 
-namespace {
-/// A free that waits for the new order, with a variable for each argument. The
-/// first is null while there is nothing to free.
-struct HeldFree {
-  CallInst *Model;
-  SmallVector<AllocaInst *, 2> Arguments;
-};
-
-struct Progress {
-  const Rewrite &Of;
-  Instruction *Point;
-  /// An i32 that counts the plans from one, and whether it is not zero.
-  Value *Choice = nullptr, *Replaces = nullptr;
-  AllocaInst *Heap = nullptr, *HasRun = nullptr;
-  SmallVector<AllocaInst *> Carried = {};
-  /// The blocks that run only with the written order.
-  SmallPtrSet<BasicBlock *, 8> Fallback = {};
-  SmallVector<HeldFree, 0> Held = {};
-  /// These begin the decision, follow it, and follow each of the plans.
-  Instruction *Begin = nullptr, *Start = nullptr, *Finish = nullptr;
-};
-
-class FunctionRewriter {
-public:
-  FunctionRewriter(Surroundings &Around, KernelWriter &Kernels)
-      : Symbols(Around.Symbols), TLI(Around.Facts.TLI), Kernels(Kernels),
-        F(Around.Facts.F), Builder(F.getContext()) {}
-  void run(ArrayRef<Rewrite> Rewrites);
-
-private:
-  AllocaInst *addVariable(Type *Ty, const Twine &Name, Instruction *Reset);
-  Value *choose(const Rewrite &Of, TestWriter &Tests);
-  void allocate(Progress &Chain, Value *Choice, TestWriter &Tests);
-  void decide(Progress &Chain);
-  Value *bindWorkspace(const Progress &Chain, const PlacedPlan &Chosen,
-                       Emitter &Emit);
-  void write(const Progress &Chain, const PlacedPlan &Chosen);
-  void enterLoop(Progress &Chain);
-  BasicBlock *writePlans(Progress &Chain, BasicBlock *After);
-  void replaceLoop(Progress &Chain);
-  void replaceLast(Progress &Chain);
-  void skipOthers(Progress &Chain);
-  HeldFree holdBack(CallInst &Free, const Progress &Chain);
-  void release(const Progress &Chain, Instruction *Before);
-
-  const SymbolTable &Symbols;
-  const TargetLibraryInfo &TLI;
-  KernelWriter &Kernels;
-  Function &F;
-  IRBuilder<> Builder;
-  Skipper Skips;
-  SmallVector<AllocaInst *> Variables;
-  /// By their headers, the blocks from which loops are entered.
-  DenseMap<BasicBlock *, BasicBlock *> Entries;
-};
-} // namespace
-
 /// It is zero at the entry and after \p Reset, and ends in a register.
 AllocaInst *FunctionRewriter::addVariable(Type *Ty, const Twine &Name,
                                           Instruction *Reset) {
@@ -133,118 +73,6 @@ static void promote(AllocaInst *Variable) {
   SSAUpdater Updater;
   LoadAndStorePromoter(Accesses, Updater, Variable->getName()).run(Accesses);
   Variable->eraseFromParent();
-}
-
-Value *FunctionRewriter::choose(const Rewrite &Of, TestWriter &Tests) {
-  Value *Choice = Builder.getInt32(1);
-  if (Of.Plans.size() == 1 && !Of.CostToBeat)
-    return Choice;
-  Value *Least = Tests.estimate(Of.Plans.front().Cost);
-  for (auto [Position, Each] : drop_begin(enumerate(Of.Plans))) {
-    Value *Cost = Tests.estimate(Each.Cost),
-          *IsCheaper = Builder.CreateICmpSLT(Cost, Least);
-    Choice =
-        Builder.CreateSelect(IsCheaper, Builder.getInt32(Position + 1), Choice);
-    Least = Builder.CreateSelect(IsCheaper, Cost, Least);
-  }
-  if (Of.CostToBeat) {
-    Value *Written = Tests.estimate(*Of.CostToBeat);
-    Tests.require(Builder.CreateICmpSLT(
-        Least, Builder.CreateSub(Written, Builder.CreateAShr(Written, 4))));
-  }
-  return Choice;
-}
-
-/// Gives up unless there is room for the workspace of the chosen plan.
-void FunctionRewriter::allocate(Progress &Chain, Value *Choice,
-                                TestWriter &Tests) {
-  const Rewrite &Of = Chain.Of;
-  Value *Bytes = Tests.exact(Of.Plans.front().PooledBytes);
-  for (auto [Position, Each] : drop_begin(enumerate(Of.Plans))) {
-    Value *Own = Tests.exact(Each.PooledBytes);
-    Bytes = Builder.CreateSelect(
-        Builder.CreateICmpEQ(Choice, Builder.getInt32(Position + 1)), Own,
-        Bytes);
-  }
-  Value *Fits = Builder.CreateICmpULE(Bytes, Builder.getInt64(Of.StackBytes));
-  if (Of.Spare.Pointer)
-    Fits = Builder.CreateOr(
-        Fits, Builder.CreateICmpSLE(Bytes, Tests.exact(Of.Spare.Bytes)));
-  if (!Of.HeapMargin)
-    return Tests.require(Fits);
-  IntegerType *Size = Builder.getIntNTy(TLI.getSizeTSize(*F.getParent()));
-  Value *IsAllowed = Builder.CreateIsNotNeg(Tests.estimate(*Of.HeapMargin));
-  IsAllowed = Builder.CreateAnd(
-      IsAllowed,
-      Builder.CreateICmpULE(Bytes, Builder.getInt64(Size->getBitMask() / 2)));
-  Tests.require(Builder.CreateOr(Fits, IsAllowed));
-  Tests.branch();
-  Instruction *Next = &*Builder.GetInsertPoint();
-  Chain.Heap = addVariable(Builder.getPtrTy(), "chain.heap", Chain.Begin);
-  Builder.SetInsertPoint(
-      SplitBlockAndInsertIfThen(Builder.CreateNot(Fits), Next, false));
-  Builder.CreateStore(emitMalloc(Builder.CreateTrunc(Bytes, Size), Builder,
-                                 F.getDataLayout(), &TLI),
-                      Chain.Heap);
-  Builder.SetInsertPoint(Next);
-  Tests.require(
-      Builder.CreateOr(Fits, Builder.CreateIsNotNull(Builder.CreateLoad(
-                                 Builder.getPtrTy(), Chain.Heap))));
-  F.setMemoryEffects(F.getMemoryEffects() |
-                     MemoryEffects::inaccessibleMemOnly());
-  F.removeFnAttr(Attribute::NoFree);
-}
-
-/// The cheapest ways out come first: tiny sizes, then no gain, then the tests.
-void FunctionRewriter::decide(Progress &Chain) {
-  const Rewrite &Of = Chain.Of;
-  BasicBlock *Before = Chain.Point->getParent(),
-             *Done = Before->splitBasicBlock(Chain.Point, "chain.decided");
-  AllocaInst *Chosen =
-      addVariable(Builder.getInt32Ty(), "chain.choice", nullptr);
-  Before->getTerminator()->setDebugLoc(Of.Of.Steps.back()->At->getDebugLoc());
-  Builder.SetInsertPoint(Before->getTerminator());
-  Chain.Begin = Builder.CreateStore(Builder.getInt32(0), Chosen);
-  TestWriter Tests(Builder, Done, Symbols, Kernels);
-  if (Chain.HasRun) {
-    Tests.require(Builder.CreateLoad(Builder.getInt1Ty(), Chain.HasRun));
-    Builder.CreateStore(Builder.getTrue(), Chain.HasRun);
-  }
-  Tests.write(Of.Sizes);
-  // The margin with the most sizes is that of the work, and decides alone.
-  auto Margins = to_vector<4>(Of.Pays.NotNegative);
-  stable_sort(Margins, [](const Polynomial &A, const Polynomial &B) {
-    return std::pair(A.atoms().size(), -A.constantTerm()) >
-           std::pair(B.atoms().size(), -B.constantTerm());
-  });
-  for (const Polynomial &Margin : Margins) {
-    Tests.require(Builder.CreateIsNotNeg(Tests.estimate(Margin)));
-    // A library is replaced where sizes are small.
-    if (&Margin != Margins.begin() ||
-        Of.Of.Steps.back()->Does.From != Origin::Loops)
-      continue;
-    BasicBlock *Tested = Builder.GetInsertBlock();
-    Tests.branch();
-    if (Builder.GetInsertBlock() != Tested)
-      favourTinySizes(*Builder.GetInsertBlock());
-  }
-  Tests.branch();
-  Value *Choice = choose(Of, Tests);
-  Tests.branch();
-  Tests.write(Of.Tests);
-  allocate(Chain, Choice, Tests);
-  Tests.branch();
-  Builder.CreateStore(Choice, Chosen);
-  for (AtomId Atom : Of.Carried) {
-    Value *Early = Tests.early(Symbols.valueOf(Atom));
-    Chain.Carried.push_back(
-        addVariable(Early->getType(), "chain.early", Chain.Begin));
-    Builder.CreateStore(Early, Chain.Carried.back());
-  }
-  Builder.SetInsertPoint(Chain.Point);
-  Chain.Start = Builder.CreateLoad(Builder.getInt32Ty(), Chosen);
-  Chain.Choice = Done->getSinglePredecessor() ? Choice : Chain.Start;
-  Chain.Replaces = Builder.CreateIsNotNull(Chain.Choice);
 }
 
 /// Returns the state of the stack to go back to, if it takes any.
@@ -317,7 +145,7 @@ void FunctionRewriter::write(const Progress &Chain, const PlacedPlan &Chosen) {
 }
 
 /// What a step gives where it does not run.
-static Value *resultOf(const BoundStep &Step) {
+Value *FunctionRewriter::resultOf(const BoundStep &Step) {
   Type *Ty = Step.At->getType();
   if (Step.At->use_empty())
     return nullptr;
@@ -410,6 +238,8 @@ void FunctionRewriter::skipOthers(Progress &Chain) {
     if (auto *Call = dyn_cast<CallBase>(Step->At); Call && !Step->IsPlain) {
       Call->addFnAttr(Attribute::get(F.getContext(), OrderedCallAttribute));
       Call->removeFnAttr(FallbackAttribute);
+      if (Chain.Of.KeepsOnlyTiny)
+        Call->addFnAttr(Attribute::get(F.getContext(), TinyAttribute));
       if (!Chain.Of.KeepsWritten)
         Call->addFnAttr(Attribute::get(F.getContext(), FallbackAttribute));
     }
@@ -490,6 +320,8 @@ void FunctionRewriter::run(ArrayRef<Rewrite> Rewrites) {
   for (Progress &Chain : Chains) {
     if (Chain.Of.Of.replacesLoop())
       continue;
+    if (Chain.Of.NotTiny)
+      sendTinyAside(Chain.Of);
     if (!IsEarly(Chain))
       decide(Chain);
     replaceLast(Chain);

@@ -37,6 +37,8 @@ struct CostWeights {
 /// many values those indices take.
 Polynomial countOf(llvm::ArrayRef<Range> Ranges,
                    IndexSet Only = IndexSet().set(), unsigned Tile = 0);
+/// How many times the innermost loop of \p S runs its body, times CostUnit.
+Polynomial iterationsOf(const Statement &S);
 Polynomial costOf(const Statement &S, CostWeights Weights);
 Polynomial costOf(llvm::ArrayRef<Statement> Statements, CostWeights Weights);
 

@@ -55,6 +55,10 @@ struct Rewrite {
   llvm::SmallVector<std::pair<const Temporary *, bool>> Unneeded = {};
   /// Whether the written code still runs for ordinary inputs.
   bool KeepsWritten = false;
+  /// Whether those are all tiny.
+  bool KeepsOnlyTiny = false;
+  /// If set, a copy of the one step runs first where this is negative.
+  std::optional<Polynomial> NotTiny = {};
 
   bool hasTests() const {
     return Of.Over || !Pays.empty() || !Of.Holds.empty() || !Tests.empty() ||
@@ -72,6 +76,9 @@ void carryOut(llvm::ArrayRef<Rewrite> Rewrites, Surroundings &Around,
 
 /// Marks a written call that runs only for unusual inputs.
 constexpr llvm::StringLiteral FallbackAttribute = "chainfold-fallback";
+
+/// Marks one that runs only for tiny sizes, or else for those.
+constexpr llvm::StringLiteral TinyAttribute = "chainfold-tiny";
 
 } // namespace chainfold
 
