@@ -7,6 +7,21 @@
 // RUN: FileCheck %s --check-prefix=IR < %t.ll
 // RUN: clang++ -w %t.ll -o %t && not --crash %t 2>&1 | FileCheck %s --check-prefix=HEAP
 
+#include <cassert>
+#include <cstdio>
+
+// An assertion of the user's own, as in Eigen's tests, is no obstacle.
+struct Failure {
+  Failure() { std::puts("failed"); }
+};
+bool HasFailed, Throws;
+#define eigen_assert(Holds)                                                    \
+  if (!Eigen::internal::copy_bool(Holds) && !HasFailed) {                      \
+    HasFailed = true;                                                          \
+    if (Throws)                                                                \
+      throw Failure();                                                         \
+    assert(Holds);                                                             \
+  }
 #define EIGEN_RUNTIME_NO_MALLOC
 #include "chainfold.h"
 #include <Eigen/Core>

@@ -37,6 +37,10 @@ CASE fromMap(MatrixXd &C, const MatrixXd &A, const double *B, int Columns) {
 
 CASE addFixed(Fixed &C, const Fixed &A, const Fixed &B) { C += A * B; }
 
+// CHECK: define {{.*}}@[[SHARED]](
+// CHECK-NOT: define
+// CHECK: call {{.*}}@chainfold.kernel
+
 static MatrixXd make(int Rows, int Columns, int Seed) {
   MatrixXd Made(Rows, Columns);
   for (int At = 0; At < Made.size(); ++At)

@@ -92,14 +92,10 @@ static bool isVector(const Node &Part) {
 
 /// One product with run-time sizes, which Eigen computes with no allocation.
 static bool isLoneAndDirect(const Assignment &Does) {
-  unsigned Products = 0;
-  bool IsFixed = true;
-  Does.Source.contains([&](const Node &Part) {
-    Products += isProduct(Part);
-    IsFixed &= Part.isFixed();
-    return false;
-  });
-  return Products == 1 && !IsFixed && !footprintOf(Does).UsesHeap;
+  return Does.Source.count(Form::Product) == 1 &&
+         Does.Source.contains(
+             [](const Node &Part) { return !Part.isFixed(); }) &&
+         !footprintOf(Does).UsesHeap;
 }
 
 bool eigen::pays(ArrayRef<Site> Group) {

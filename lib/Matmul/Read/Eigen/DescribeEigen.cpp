@@ -17,6 +17,7 @@
 #include "chainfold/Support/Remarks.h"
 #include "llvm/ADT/SetVector.h"
 #include "llvm/IR/Dominators.h"
+#include "llvm/IR/EHPersonalities.h"
 #include <map>
 
 using namespace llvm;
@@ -297,7 +298,8 @@ bool Describer::isIntact(ArrayRef<Site> Group) {
 }
 
 void Describer::describe(ArrayRef<Site> Group) {
-  std::optional<Method> How = chooseMethod(Group, Around, Shared);
+  std::optional<Method> How =
+      pays(Group) ? chooseMethod(Group, Around, Shared) : std::nullopt;
   if (!How)
     return;
   // A shared function has no line of its own.
@@ -386,7 +388,9 @@ bool chainfold::describeEigen(Module &M, FunctionAnalysisManager &AM,
   bool Changed = false;
   for (Function *F : Callers) {
     Environment Around(*F, AM, Options.Slot);
-    if (!Around.mayCallKernels())
+    if (!Around.mayCallKernels() ||
+        (F->hasPersonalityFn() &&
+         isScopedEHPersonality(classifyEHPersonality(F->getPersonalityFn()))))
       continue;
     Changed |= storeTraces(*F, Library, AM);
     Prospector &Prospects = Around.mayReorderProducts() ? Free : Strict;

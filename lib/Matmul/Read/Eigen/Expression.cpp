@@ -17,6 +17,13 @@ bool Node::contains(Form Wanted) const {
   return contains([&](const Node &Part) { return Part.Kind == Wanted; });
 }
 
+unsigned Node::count(Form Wanted) const {
+  unsigned Count = Kind == Wanted;
+  for (const Node &Operand : Operands)
+    Count += Operand.count(Wanted);
+  return Count;
+}
+
 bool Node::isView() const {
   return !contains([](const Node &Part) {
     if (Part.Kind == Form::Times || Part.Kind == Form::Over)

@@ -139,6 +139,9 @@ static void preview(ArrayRef<Site> Group, const Environment &Around,
 std::string eigen::appraiseGroup(ArrayRef<Site> Group,
                                  const Environment &Around,
                                  Appraiser Appraise) {
+  // A scalar factor alone is no gain: Eigen takes it out of the sum too.
+  if (Group.size() == 1 && Group[0].does().Source.count(Form::Product) == 1)
+    return "";
   std::string Gain;
   preview(Group, Around, [&](const Translation &Whole) {
     Gain = Appraise(Whole.Does.Versions.front().Does, Whole.Symbols);
@@ -176,7 +179,7 @@ std::optional<Method> eigen::chooseMethod(ArrayRef<Site> Group,
     How.Detours = (IsFixed || How.IsShared) && !NeedsEigen &&
                   Shared.canDetour(Group.back(), Around);
   });
-  return Chosen && (Chosen->IsShared || pays(Group)) ? Chosen : std::nullopt;
+  return Chosen;
 }
 
 /// A function of its own for a described call of \p Callee.

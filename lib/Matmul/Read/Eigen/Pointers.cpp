@@ -2,7 +2,7 @@
 
 #include "chainfold/Matmul/Read/Eigen/Pointers.h"
 #include "chainfold/Matmul/Read/Eigen/Names.h"
-#include "llvm/ADT/DepthFirstIterator.h"
+#include "chainfold/Matmul/Read/Eigen/Survey.h"
 #include "llvm/ADT/PostOrderIterator.h"
 #include "llvm/ADT/SetVector.h"
 #include "llvm/Analysis/CFG.h"
@@ -257,7 +257,6 @@ Contents PointerFlow::evaluateCall(CallBase &Call, Frame &In) {
 
 /// Runs every block once. What does not always run is merged.
 Contents PointerFlow::evaluateBody(Function &F, Frame &In) {
-  SmallPtrSet<BasicBlock *, 8> Returning;
   SmallVector<ReturnInst *, 1> Returns;
   for (BasicBlock &Block : F)
     if (auto *Return = dyn_cast<ReturnInst>(Block.getTerminator()))
@@ -273,8 +272,7 @@ Contents PointerFlow::evaluateBody(Function &F, Frame &In) {
   if (Returns.size() != 1)
     return giveUp();
   BasicBlock *Exit = Returns.front()->getParent();
-  for (BasicBlock *Block : inverse_depth_first(Exit))
-    Returning.insert(Block);
+  SmallPtrSet<BasicBlock *, 8> Returning = findReturningBlocks(F);
 
   bool IsCertain = In.IsCertain;
   for (BasicBlock *Block : ReversePostOrderTraversal<Function *>(&F)) {

@@ -7,6 +7,7 @@
 #include "chainfold/Matmul/Plan/Cost.h"
 #include "chainfold/Matmul/Write/Rewrite.h"
 #include "chainfold/Support/Compat.h"
+#include "llvm/TargetParser/Triple.h"
 #include <set>
 
 using namespace llvm;
@@ -18,7 +19,7 @@ static constexpr const char *HelperAttribute = "chainfold-eigen";
 static constexpr uint64_t MaxStackBytes = 1024;
 /// In multiplications, for each product. Plain loops finish less before a
 /// kernel has started.
-static constexpr Integer MinKernelWork = 37;
+static constexpr Integer MinKernelWork = 33;
 
 Function &eigen::createHelper(CallBase &Site, const Environment &Around,
                               ArrayRef<Type *> Parameters) {
@@ -46,6 +47,8 @@ bool eigen::isHelper(const Function &F) {
 }
 
 Routines::Routines(Module &M) {
+  Triple Target(M.getTargetTriple());
+  GetsKernels = !Target.isWasm() && !Target.isWindowsMSVCEnvironment();
   auto Find = [&](const Twine &Name) {
     Function *F = M.getFunction(("_ZN5Eigen8internal" + Name).str());
     return F && F->arg_size() == 1 && F->getCallingConv() == CallingConv::C
@@ -68,14 +71,18 @@ bool Routines::canCompute(const Translation &Whole,
   Polynomial Bytes;
   for (const Scratch &Own : programOf(Whole).Temporaries)
     Bytes += Own.Bytes + WorkspaceAlignment;
-  return !isDisabled(Feature::Kernels) &&
+  return GetsKernels && !isDisabled(Feature::Kernels) &&
          (Bytes.asConstant().value_or(Unbounded) <=
               Whole.Does.StackBytes + Environment::MaxTemporaryBytes ||
           (Whole.Does.Allocates && Allocate && Around.mayAllocate()));
 }
 
 bool Routines::canDetour(const Site &Last, const Environment &Around) const {
-  return Last.does().Target.isBounded() ||
+  const Assignment &Does = Last.does();
+  if (!Does.Target.isFixed() && Does.How == Update::Set && !Does.TakesFactors &&
+      !Does.Resize)
+    return false;
+  return Does.Target.isBounded() ||
          (Allocate && Around.mayAllocate() && !Last.Known->Below.ForbidsHeap);
 }
 

@@ -2,6 +2,8 @@
 
 #include "chainfold/Matmul/Read/Eigen/Survey.h"
 #include "chainfold/Matmul/Read/Eigen/Names.h"
+#include "llvm/ADT/DepthFirstIterator.h"
+#include "llvm/IR/CFG.h"
 #include "llvm/IR/DebugInfoMetadata.h"
 #include "llvm/IR/IntrinsicInst.h"
 #include "llvm/Support/Path.h"
@@ -18,6 +20,15 @@ void Findings::merge(const Findings &Other) {
   ForbidsHeap |= Other.ForbidsHeap;
   if (!Foreign)
     Foreign = Other.Foreign;
+}
+
+SmallPtrSet<BasicBlock *, 8> eigen::findReturningBlocks(Function &F) {
+  SmallPtrSet<BasicBlock *, 8> Returning;
+  for (BasicBlock &Block : F)
+    if (isa<ReturnInst>(Block.getTerminator()))
+      for (BasicBlock *Before : inverse_depth_first(&Block))
+        Returning.insert(Before);
+  return Returning;
 }
 
 Permission Findings::permission() const {
@@ -99,11 +110,14 @@ const Survey::Visit &Survey::visit(Function &F) {
   Result.Own.Asserts = Name.contains("__assert_handler");
   if (Result.Own.Asserts || Name.contains("throw_std_bad_alloc"))
     return Result;
+  auto Returning = findReturningBlocks(F);
   for (BasicBlock &Block : F) {
-    if (isa<UnreachableInst>(Block.getTerminator())) {
-      Result.Own.Asserts |= !Block.isEHPad() && !Name.empty();
+    if (!Returning.contains(&Block))
       continue;
-    }
+    Result.Own.Asserts |=
+        !Name.empty() && any_of(successors(&Block), [&](BasicBlock *Next) {
+          return !Next->isEHPad() && !Returning.contains(Next);
+        });
     for (Instruction &I : Block) {
       if (isProductArithmetic(I)) {
         Result.Own.Flags &= I.getFastMathFlags();

@@ -368,9 +368,12 @@ Value *Translator::writeTests(const Translation &Finished) {
   Value *Begin = Emit.valueOf(Target.Buffer);
   for (const Storage &Operand : Operands) {
     Value *First = Emit.valueOf(Operand.Buffer);
-    // Two plain objects share all their elements or none.
+    // Two plain objects share all their elements, and then their shape, or
+    // none.
     if (Operand.Part->IsPlain) {
-      if (&Operand != &Target && Operand.Part->Type == Target.Part->Type)
+      if (&Operand != &Target &&
+          Operand.Part->Rows.Most == Target.Part->Rows.Most &&
+          Operand.Part->Columns.Most == Target.Part->Columns.Most)
         Require(Builder.CreateICmpNE(First, Begin));
       continue;
     }

@@ -16,8 +16,7 @@ Footprint footprintOf(const Assignment &Does);
 
 /// Whether Eigen's inline code for it is as good as a kernel, in any order.
 bool isTiny(const Assignment &Does);
-/// Whether kernels are faster for some sizes, even after the general tests of a
-/// described call. Those of a shared routine cost less.
+/// Whether kernels are faster for some sizes.
 bool pays(llvm::ArrayRef<Site> Group);
 
 /// The sizes for which kernels are no slower than Eigen. Zero is no limit.
@@ -31,6 +30,7 @@ struct Limits {
     return LeastWork || MostWork || MostTriangleRows || MostSymmetricRows;
   }
 };
+/// The tests of a shared routine cost less than those of a described call.
 Limits limitsOf(llvm::ArrayRef<Site> Group, bool IsShared = false);
 
 } // namespace chainfold::eigen

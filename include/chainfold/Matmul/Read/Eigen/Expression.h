@@ -87,6 +87,7 @@ struct Node : Shape {
   /// Whether \p Test holds for this node or one below it.
   bool contains(llvm::function_ref<bool(const Node &)> Test) const;
   bool contains(Form Wanted) const;
+  unsigned count(Form Wanted) const;
   /// Whether this only picks or scales the elements of something in memory.
   bool isView() const;
 };

@@ -19,7 +19,7 @@ struct Method {
   /// Whether Routines::detour is the fallback, and not Eigen's own code.
   bool Detours = false;
 };
-/// Nothing if Eigen is as fast, or the description would be too large.
+/// Nothing if the description would be too large.
 std::optional<Method> chooseMethod(llvm::ArrayRef<Site> Group,
                                    const Environment &Around,
                                    const Routines &Shared);

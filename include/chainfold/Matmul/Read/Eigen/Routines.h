@@ -48,6 +48,8 @@ private:
   llvm::Function &writeLoops(const Translation &Whole, const Site &Last,
                              const Environment &Around);
 
+  /// Whether the target's exceptions let a function that may throw have any.
+  bool GetsKernels = false;
   /// Eigen's own, which throws if there is no memory.
   llvm::Function *Allocate = nullptr, *Free = nullptr;
   std::map<std::tuple<std::string, const void *>, llvm::Function *> Known;

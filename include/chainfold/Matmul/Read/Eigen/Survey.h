@@ -33,6 +33,9 @@ struct Findings {
   Permission permission() const;
 };
 
+/// Those from which it may return. The others report failures, or clean up.
+llvm::SmallPtrSet<llvm::BasicBlock *, 8> findReturningBlocks(llvm::Function &F);
+
 class Survey {
 public:
   Findings of(llvm::Function &F);

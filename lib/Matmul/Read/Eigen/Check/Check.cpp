@@ -32,7 +32,8 @@ enum class Stub : uint8_t {
 class Trial {
 public:
   Trial(Function &F, const Assignment &Does, Sandbox &Machine);
-  void run(const Sizes &Given);
+  /// The scalar factors are random, unless they are all \p Factor.
+  void run(const Sizes &Given, std::optional<uint64_t> Factor = {});
 
 private:
   /// Elements in the sandbox. The strides are in bytes.
@@ -58,6 +59,7 @@ private:
   Sandbox &Machine;
   std::mt19937_64 Random;
   const Sizes *Chosen = nullptr;
+  std::optional<uint64_t> Factors;
   Samples Values;
   /// Each byte of the object of one of these holds its position here.
   SmallVector<const Node *, 2> Opaque;
@@ -112,8 +114,9 @@ Trial::Place Trial::locate(const Node &Part, uint64_t Object) {
   uint64_t Bytes = Part.Element.bytes();
   Place Where{0, (Part.IsRowMajor ? Outer : Inner) * Bytes,
               (Part.IsRowMajor ? Inner : Outer) * Bytes};
-  Where.First = Machine.define(*Part.Data, Object,
-                               Where.at(Rows - 1, Columns - 1) + Bytes);
+  Where.First = Machine.define(
+      *Part.Data, Object,
+      Rows && Columns ? Where.at(Rows - 1, Columns - 1) + Bytes : 0);
   return Where;
 }
 
@@ -139,9 +142,13 @@ void Trial::build(const Node &Part, uint64_t Object, uint64_t Bytes) {
     return put(Values[&Part] = draw(Part.Element, Size), Part.Element,
                locate(Part, Object), OfElement);
   defineSizes(Part, Object);
-  if (Part.Kind == Form::Constant)
-    put(Values[&Part] = draw(Part.Element, {1, 1}), Part.Element,
-        {Machine.define(*Part.Data, Object, 0)}, OfParameter);
+  if (Part.Kind == Form::Constant) {
+    Sample &Value = Values[&Part] = draw(Part.Element, {1, 1});
+    if (Factors)
+      Value(0, 0) = {*Factors, 0};
+    put(Value, Part.Element, {Machine.define(*Part.Data, Object, 0)},
+        OfParameter);
+  }
   if (Part.Kind == Form::Block) {
     std::array<int64_t, 2> Whole = Chosen->at(&Part.Operands[0]);
     Sample &Start = Values[&Part];
@@ -203,7 +210,8 @@ void Trial::read(const Node &Part, ArrayRef<Cells> Indices, Cells Result) {
     Position = Indices[Part.IsRowMajor][0].Bits +
                Indices[!Part.IsRowMajor][0].Bits * Inner;
   unsigned Parts = 1 + Part.Element.IsComplex;
-  if (Result.empty() || Position + Result.size() / Parts > Value.Numbers.size())
+  if (Result.empty() || !Inner ||
+      Position + Result.size() / Parts > Value.Numbers.size())
     return Machine.fail("reads an operand in an unknown way");
   for (auto [Lane, Each] : enumerate(Result)) {
     auto Major = int64_t((Position + Lane / Parts) / Inner),
@@ -256,8 +264,11 @@ bool Trial::standIn(Function &Callee, ArrayRef<Cells> Arguments, Cells Result) {
   return true;
 }
 
-void Trial::run(const Sizes &Given) {
+void Trial::run(const Sizes &Given, std::optional<uint64_t> Factor) {
+  if (!Machine.failure().empty())
+    return;
   Chosen = &Given;
+  Factors = Factor;
   Machine.clear();
   SmallVector<uint64_t, 4> Objects;
   for (unsigned Position : seq<unsigned>(F.arg_size()))
@@ -319,9 +330,11 @@ std::string eigen::findDeviation(Function &F, const Assignment &Does,
   for (const Sizes &Chosen : All) {
     if ((Work = SaturatingAdd(Work, workOf(Chosen))) > MaxWork)
       Machine.fail("takes too long to be checked");
-    if (Machine.failure().empty())
-      Each.run(Chosen);
+    Each.run(Chosen);
   }
+  if (Does.Source.contains(Form::Constant) && !All.empty())
+    for (uint64_t Factor : {0, 1})
+      Each.run(All.back(), Factor);
   Machine.checkDecisions();
   return Machine.failure().empty() ? ""
                                    : ("its code " + Machine.failure()).str();

@@ -62,7 +62,7 @@ uint64_t Sandbox::addressOf(GlobalVariable &Variable) {
                    (Name.contains("manage_") || Name.contains("_allowed"));
   if ((!Variable.isConstant() && !IsSetting) ||
       !Variable.hasDefinitiveInitializer())
-    return 1;
+    return Foreign;
   Constant &Value = *Variable.getInitializer();
   uint64_t Bytes = DL.getTypeAllocSize(Value.getType()),
            Address = alignTo(NextGlobal, DL.getPreferredAlign(&Variable));
@@ -70,7 +70,7 @@ uint64_t Sandbox::addressOf(GlobalVariable &Variable) {
   auto *Text = dyn_cast<ConstantDataSequential>(&Value);
   if ((Text && Text->isCString() && Bytes > 2) ||
       lanesOf(Value.getType()).empty() || Address + Bytes > FirstObject)
-    return 1;
+    return Foreign;
   NextGlobal = Address + Bytes;
   Globals[&Variable] = Address;
   Cells Initial = cellsFor(Value.getType());
@@ -106,8 +106,8 @@ void Sandbox::evaluate(Constant &Value, Cells Out) {
     APInt Offset(DL.getIndexTypeSizeInBits(Ty), 0);
     auto *Variable = dyn_cast<GlobalVariable>(
         Value.stripAndAccumulateConstantOffsets(DL, Offset, true));
-    uint64_t Base = Variable ? addressOf(*Variable) : 1;
-    Out[0].Bits = Base == 1 ? 1 : Base + Offset.getSExtValue();
+    uint64_t Base = Variable ? addressOf(*Variable) : Foreign;
+    Out[0].Bits = Base == Foreign ? Foreign : Base + Offset.getSExtValue();
   } else {
     // Nothing may depend on it.
     Out[0].Marks = OfElement;

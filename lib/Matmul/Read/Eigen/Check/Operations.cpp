@@ -21,6 +21,13 @@ static uint8_t marksOf(Cell A, Cell B) {
 Cell Sandbox::combine(const Step &At, Cell A, Cell B) {
   const Ring &R = At.Numbers;
   uint64_t X = A.Bits, Y = B.Bits;
+  // One operand may settle a logical operator.
+  if (R.Bits == 1 &&
+      (At.Opcode == Instruction::And || At.Opcode == Instruction::Or))
+    for (auto [Own, Other] : {std::pair(A, B), std::pair(B, A)})
+      if (Other.Marks & OfUser && !(Own.Marks & OfUser) &&
+          Own.Bits == (At.Opcode == Instruction::Or))
+        return Own;
   // A constant factor hides no case.
   uint8_t Marks = R.IsFloat ? A.Marks | B.Marks : marksOf(A, B);
   switch (At.Opcode) {
@@ -88,6 +95,8 @@ Cell Sandbox::compare(const Step &At, Cell A, Cell B) {
 Cell Sandbox::convert(const Step &At, Cell A) {
   const Ring &From = At.Numbers;
   Ring To{At.I->getType()->isFPOrFPVectorTy(), At.Lanes[0].Bits};
+  if (A.Marks & OfUser && (To.Bits > 8 || To.IsFloat))
+    decide(At, A, false);
   if (!From.IsFloat && !To.IsFloat)
     return {To.normal(At.Opcode == Instruction::SExt
                           ? SignExtend64(A.Bits, From.Bits)

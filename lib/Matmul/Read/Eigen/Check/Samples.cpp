@@ -11,7 +11,7 @@ using namespace chainfold;
 using namespace chainfold::eigen;
 
 /// Eigen's general routine takes over where three sizes add up to 20.
-static constexpr int64_t Small = 2, Large = 18;
+static constexpr int64_t Small = 2, Large = 22;
 
 namespace {
 /// Numbers the two dimensions of each part, and joins those that must agree.
@@ -129,7 +129,7 @@ bool Dimensions::settle(std::vector<int64_t> &Wanted) const {
     if (Holds)
       return all_of(zip(Wanted, Limits), [](auto Each) {
         auto [Size, Limit] = Each;
-        return Size > 0 && (!Limit.isBounded() || Size <= Limit.Most);
+        return Size >= 0 && (!Limit.isBounded() || Size <= Limit.Most);
       });
   }
   return false;
@@ -148,7 +148,7 @@ std::vector<Sizes> Dimensions::choose() const {
   Try([](unsigned) { return Small; });
   Try([](unsigned Class) { return Small + Class % 5; });
   Try([](unsigned) { return Large / 2; });
-  Try([](unsigned Class) { return Large - Class % 5; });
+  Try([](unsigned Class) { return Large - Class % 3; });
   // Matrices that turn out to be vectors.
   for (std::array<unsigned, 3> Product : Products)
     for (unsigned Ones : {1, 4, 5})
@@ -159,6 +159,8 @@ std::vector<Sizes> Dimensions::choose() const {
             Size = Ones >> Side & 1 ? 1 : Side == 1 ? Large : Small;
         return Size;
       });
+  for (std::array<unsigned, 3> Product : Products)
+    Try([&](unsigned Class) { return Equal[Product[1]] == Class ? 0 : Small; });
   std::vector<Sizes> All;
   for (const std::vector<int64_t> &Each : Distinct) {
     Sizes &Chosen = All.emplace_back();

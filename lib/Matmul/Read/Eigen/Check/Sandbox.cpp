@@ -66,6 +66,9 @@ static uint64_t maskOf(unsigned Bytes) {
 }
 
 Cell Sandbox::load(uint64_t Address, unsigned Bytes) {
+  // An assertion may read a flag that matters only if it fails.
+  if (Address == Foreign && Bytes == 1)
+    return {0, OfUser};
   if (!isValid(Address, Bytes))
     return {};
   uint64_t Marks = endian::read64le(&MemoryMarks[Address]) & maskOf(Bytes);
@@ -80,6 +83,8 @@ void Sandbox::store(uint64_t Address, unsigned Bytes, Cell Value) {
     return;
   uint64_t Mask = maskOf(Bytes), Open = Mask & (EachByte * Writable),
            Marks = endian::read64le(&MemoryMarks[Address]);
+  if (Value.Marks & OfUser)
+    return decide({}, Value, false);
   if (Address < Older && (Marks & Open) != Open)
     return fail("writes outside its target");
   endian::write64le(&MemoryMarks[Address],
@@ -195,7 +200,9 @@ static bool isIdle(const Instruction &Branch) {
 }
 
 void Sandbox::decide(const Step &At, Cell Condition, bool Holds) {
-  if (Condition.Marks & (OfElement | OfOpaque))
+  if (Condition.Marks & OfUser)
+    fail("depends on a variable of the user's");
+  else if (Condition.Marks & (OfElement | OfOpaque))
     fail("looks at the values of elements");
   else if (Condition.Marks & OfThreshold && !KernelDepth)
     Decisions[At.I] |= 1U << unsigned(Holds);

@@ -25,7 +25,8 @@ enum Mark : uint8_t {
   OfOpaque = 8,  ///< The object of an operand that Eigen evaluates.
   Unset = 16,    ///< Of memory: the first load gives it a value.
   Writable = 32, ///< Of memory that is older than the present call.
-  OfSize = 64    ///< Any size, even one that a type fixes.
+  OfSize = 64,   ///< Any size, even one that a type fixes.
+  OfUser = 128   ///< A flag of the user's, which has no value here.
 };
 
 /// A scalar, or one scalar of a vector or an aggregate.
@@ -136,6 +137,8 @@ private:
   llvm::DenseMap<llvm::Constant *, Cells> Constants;
   llvm::DenseMap<llvm::GlobalVariable *, uint64_t> Globals;
 
+  /// The address of every variable of the user's.
+  static constexpr uint64_t Foreign = 1;
   /// Globals lie below the first allocation.
   static constexpr uint64_t FirstGlobal = 64, FirstObject = 32768;
   std::vector<uint8_t> Memory, MemoryMarks;
