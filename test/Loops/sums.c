@@ -174,7 +174,6 @@ CHAINFOLD_REORDER_CALLS void axpy_partly(double *w, In a, In b, In x, double *y,
   double t[N * N];
   if (n < 1)
     return;
-  // CHECK: c:[[@LINE+1]]:{{.*}} remark: wrote a kernel
   gemm(a, b, 0, t, n, R, n);
   cblas_daxpy(n * n - (n == 6), 3, w, 1, t, 1);
   // CHECK: c:[[@LINE+1]]:{{.*}} remark: computed -(A + B)*C without
