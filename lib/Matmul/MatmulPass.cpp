@@ -4,6 +4,7 @@
 #include "chainfold/Matmul/Read/Intrinsics.h"
 #include "chainfold/Matmul/SmallProductsPass.h"
 #include "chainfold/Matmul/Values/HoistOperands.h"
+#include "chainfold/Matmul/Values/ReadLanes.h"
 #include "chainfold/Matmul/Values/SparseProducts.h"
 #include "chainfold/Matmul/Values/UnrollChains.h"
 #include "chainfold/Matmul/Values/ValueChains.h"
@@ -41,6 +42,7 @@ PreservedAnalyses MatmulPass::run(Function &F, FunctionAnalysisManager &AM) {
     ChangedLoops = unrollChains(F, AM, Options);
     ChangedLoops |= hoistOperands(F, AM, Options);
   }
+  Changed |= restrictToReadLanes(F, AM, Options);
   Changed |= reorderValueChains(F, AM, Options);
   if (IsFinite && hasSmallProducts(*F.getParent()))
     Changed |= expandSparseProducts(F);
