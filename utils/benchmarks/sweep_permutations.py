@@ -82,7 +82,7 @@ def main() -> None:
     Toolchain.add_arguments(parser)
     parser.add_argument("--flags", default="-O3 -march=native")
     parser.add_argument("--element", default="float")
-    parser.add_argument("--elements", default="4096 32768 262144 16777216", help="the arrays' sizes")
+    parser.add_argument("--elements", default="4096 32768 262144 16777216", help="array sizes")
     parser.add_argument("--count", type=int, default=15, help="shapes of each size, ranks 2 to 6")
     parser.add_argument("--shapes", help="in place of random ones, such as '3x3:10 8x3x50:021'")
     parser.add_argument("--constant", action="store_true", help="let the compiler know the extents")
