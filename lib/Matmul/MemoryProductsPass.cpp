@@ -78,7 +78,7 @@ static bool rewriteModule(Module &M, FunctionAnalysisManager &AM,
   for (Function *F : to_vector(make_pointer_range(M))) {
     if (!Callers.contains(F) || F->hasOptNone() || isDescribed(*F))
       continue;
-    forwardGuardedLoads(*F, AM);
+    prepareForLinking(*F, AM);
     joinRowChains(*F, AM, Options);
     if (rewriteSteps(*F, Declared, Kernels, Said, AM, Options)) {
       AM.invalidate(*F, PreservedAnalyses::none());

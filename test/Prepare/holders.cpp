@@ -3,7 +3,8 @@
 // that throws.
 //
 // RUN: %clangxx -O2 -I%include -mllvm -chainfold-reorder-calls %s -c -o %t.o \
-// RUN:   -mllvm -chainfold-disable=kernels -fverify-intermediate-code
+// RUN:   -mllvm -chainfold-disable=kernels -fverify-intermediate-code \
+// RUN:   -Rpass=chainfold-matmul 2>&1 | FileCheck %s --check-prefix=LOOPS
 // RUN: clang++ -I%include %t.o %S/../Calls/Inputs/library.cpp -o %t \
 // RUN:   -Wl,--wrap=malloc,--wrap=free
 // RUN: %t | FileCheck %s
@@ -52,6 +53,22 @@ STYLE(unique) {
   auto T = std::make_unique<Dense>(A->Rows, N);
   BOTH(T->At.data());
   return D;
+}
+
+static Handle timesByLoops(const Handle &A, const Handle &B) {
+#pragma clang fp reassociate(on)
+  Handle C = std::make_shared<Dense>(A->Rows, B->Columns);
+  for (int I = 0; I < A->Rows; ++I)
+    for (int J = 0; J < B->Columns; ++J)
+      for (int K = 0; K < A->Columns; ++K)
+        C->At[I * C->Columns + J] +=
+            A->At[I * A->Columns + K] * B->At[K * B->Columns + J];
+  return C;
+}
+
+STYLE(loops) {
+  // LOOPS: cpp:[[@LINE+1]]:10: remark: computed (A*B)*C as A*(B*C)
+  return timesByLoops(timesByLoops(A, B), C);
 }
 
 struct Counted {
@@ -139,6 +156,7 @@ static void report(const char *Name, STYLE((*volatile Style))) {
 // clang-format off
 int main() {
   REPORT(nested); // CHECK: nested: 1920 multiplications, sum 1712909, saw 0, leaked 0
+  REPORT(loops); // CHECK: loops: 0 multiplications, sum 5138727, saw 0, leaked 0
   REPORT(array); // CHECK: array: 1920 multiplications, sum 1712909, saw 0, leaked 0
   REPORT(unique); // CHECK: unique: 1920 multiplications, sum 1712909, saw 0, leaked 0
   REPORT(intrusive<false>); // CHECK: <false>: 1920 multiplications, sum 1712909, saw 0, leaked 0

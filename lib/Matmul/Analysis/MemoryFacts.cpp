@@ -1,6 +1,7 @@
 //===- MemoryFacts.cpp - Memory around product calls ----------------------===//
 
 #include "chainfold/Matmul/Analysis/MemoryFacts.h"
+#include "chainfold/Matmul/Analysis/GuardedLoad.h"
 #include "chainfold/Matmul/Analysis/Paths.h"
 #include "chainfold/Matmul/Analysis/Temporary.h"
 #include "chainfold/Support/Compat.h"
@@ -182,6 +183,12 @@ bool MemoryFacts::mayWrite(Instruction &I, const MemoryLocation &Location) {
   return !Fill || IsShared(Fill->getRawDest());
 }
 
+/// Where its guard fails, a load reads nothing of the program's.
+static Value *pointerReadBy(LoadInst &Load) {
+  Value *Field = guardedPointer(Load);
+  return Field ? Field : Load.getPointerOperand();
+}
+
 bool MemoryFacts::mayRead(Instruction &I, const MemoryLocation &Location) {
   if (!I.mayReadFromMemory() || I.isLifetimeStartOrEnd() ||
       isHeapAllocation(&I, TLI))
@@ -197,7 +204,7 @@ bool MemoryFacts::mayRead(Instruction &I, const MemoryLocation &Location) {
       none_of(Call->args(), Reaches))
     return false;
   if (auto *Load = dyn_cast<LoadInst>(&I);
-      Load && !Reaches(Load->getPointerOperand()))
+      Load && !Reaches(pointerReadBy(*Load)))
     return false;
   return isRefSet(AA.getModRefInfo(&I, Location));
 }
@@ -234,7 +241,8 @@ bool MemoryFacts::mayChange(Instruction &I, LoadInst &Load) {
     return true;
   // A program does not load from what it has freed.
   return !(Call && getFreedOperand(Call, &TLI)) &&
-         mayWrite(I, MemoryLocation::get(&Load));
+         mayWrite(
+             I, MemoryLocation::get(&Load).getWithNewPtr(pointerReadBy(Load)));
 }
 
 bool MemoryFacts::goesOn(Instruction &I) const {

@@ -100,7 +100,7 @@ static bool splitCopies(Function &F) {
   return Changed;
 }
 
-void chainfold::forwardGuardedLoads(Function &F, FunctionAnalysisManager &AM) {
+void chainfold::prepareForLinking(Function &F, FunctionAnalysisManager &AM) {
   dissolveHolders(F, AM);
   if (splitCopies(F))
     AM.invalidate(F, PreservedAnalyses::none());

@@ -29,7 +29,7 @@ bool joinSteps(llvm::Module &M, llvm::FunctionAnalysisManager &AM,
 /// Runs before linking. Brings the temporaries of \p F into view: takes apart
 /// the objects that hold them, and replaces the guarded loads that repeat a
 /// known value.
-void forwardGuardedLoads(llvm::Function &F, llvm::FunctionAnalysisManager &AM);
+void prepareForLinking(llvm::Function &F, llvm::FunctionAnalysisManager &AM);
 
 } // namespace chainfold
 
