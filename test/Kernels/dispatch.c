@@ -32,21 +32,11 @@
 // RUN: llvm-nm -D %t.so | not grep chainfold
 // RUN: clang %t.so -pthread -o %t.linked && %t.linked | diff - %t.expected
 
+#include "Inputs/multiply.h"
 #include <pthread.h>
 #include <stdio.h>
 
 enum { N = 37, THREADS = 4 };
-
-__attribute__((noinline)) void multiply(int n, const float *a, const float *b,
-                                        float *c) {
-  for (int i = 0; i < n; i++)
-    for (int j = 0; j < n; j++) {
-      float sum = 0;
-      for (int p = 0; p < n; p++)
-        sum += a[i * n + p] * b[p * n + j];
-      c[i * n + j] = sum;
-    }
-}
 
 __attribute__((noinline)) void transpose(int rows, int columns, const float *in,
                                          float *out) {

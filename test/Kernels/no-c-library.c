@@ -9,20 +9,11 @@
 // CHECK: w free
 // CHECK: w malloc
 
+#include "Inputs/multiply.h"
+
 enum { N = 200 };
 static float a[N * N], b[N * N], c[N * N];
 static volatile int size = N;
-
-__attribute__((noinline)) void multiply(int n, const float *a, const float *b,
-                                        float *c) {
-  for (int i = 0; i < n; i++)
-    for (int j = 0; j < n; j++) {
-      float sum = 0;
-      for (int p = 0; p < n; p++)
-        sum += a[i * n + p] * b[j * n + p];
-      c[i * n + j] = sum;
-    }
-}
 
 __attribute__((force_align_arg_pointer)) void start(void) {
   for (int i = 0; i < N * N; i++) {

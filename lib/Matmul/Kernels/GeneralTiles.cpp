@@ -143,13 +143,6 @@ void GeneralTiles::forEachSum(Field Matrix, Carried &Sums, Visitor Visit) {
   VisitGroup(VisitGroup, 0, Sums);
 }
 
-/// LLVM cannot follow such a pointer. It would give each address that is taken
-/// from it a register of its own to advance.
-static Value *advance(IRBuilderBase &Builder, Value *Pointer, Value *Step) {
-  return Builder.CreateLaunderInvariantGroup(
-      Builder.CreatePtrAdd(Pointer, Step));
-}
-
 /// \p Offsets lead from the first column of the right operand to each.
 void GeneralTiles::addTerms(unsigned Used, ArrayRef<Value *> Offsets,
                             const Walk &Operands, Carried &Sums) {
@@ -174,8 +167,8 @@ void GeneralTiles::addTerms(unsigned Used, ArrayRef<Value *> Offsets,
         ++Sum;
       }
     }
-    A = advance(Builder, A, Operands.LeftStep);
-    B = advance(Builder, B, Operands.RightStep);
+    A = hideSteps(Builder, Builder.CreatePtrAdd(A, Operands.LeftStep));
+    B = hideSteps(Builder, Builder.CreatePtrAdd(B, Operands.RightStep));
     Terms = createOffset(Builder, Terms, -1);
     return Builder.CreateIsNotNull(Terms);
   });

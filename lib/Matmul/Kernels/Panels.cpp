@@ -15,7 +15,7 @@ static constexpr int64_t MinBlockTerms = 64, MaxBlockTerms = 512;
 static constexpr int64_t MinColumnsToCopy = 32;
 /// A few columns do too little work to hide the misses of a strided walk. A
 /// large operand is then read in as many streams as a prefetcher can follow.
-static constexpr int64_t FewColumns = 4, StreamedDepth = 8;
+static constexpr int64_t FewColumns = 4, StreamedDepth = 16;
 /// A copy transposes this many terms at a time.
 static constexpr unsigned TransposedTerms = 4;
 /// A panel for a whole sum may be this many times the size of the cache.

@@ -89,7 +89,11 @@ Value *Storage::computePointer(Origin From) {
     if (From[Along] != Fixed)
       Emit.bind(At.Axes[Along].Index,
                 createOffset(Builder, At.Axes[Along].First, Distance(Along)));
-  return Pointers[From] = Emit.address(Place);
+  Value *Corner = Emit.address(Place);
+  bool IsRegular = Place.Row || all_of(Strides, [](auto Stride) {
+                     return Stride.has_value();
+                   });
+  return Pointers[From] = IsRegular ? Corner : hideSteps(Builder, Corner);
 }
 
 Value *Storage::pointerTo(Cell Element) {

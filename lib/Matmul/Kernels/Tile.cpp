@@ -19,6 +19,10 @@ Value *chainfold::alignToLine(IRBuilderBase &Builder, Value *Pointer) {
       {Inside, ConstantInt::getSigned(Index, -LineBytes)});
 }
 
+Value *chainfold::hideSteps(IRBuilderBase &Builder, Value *Pointer) {
+  return Builder.CreateStripInvariantGroup(Pointer);
+}
+
 void chainfold::prefetchLine(IRBuilderBase &Builder, Value *Line) {
   // Data to be read, into the second-level cache.
   Builder.CreateIntrinsic(

@@ -86,9 +86,10 @@ SumWriter::SumWriter(const Tile &At, const Expr &Sum)
     Copies = countPartialSums(Context.Unit,
                               Layout.size() * (Sum->Type.IsComplex ? 2 : 1),
                               divideCeil(Depth, Run));
-  // Dot products wait for their loads more than for their sums.
-  if (Run > 1 && !fixedExtent(Innermost))
-    Copies = Layout.size() == 1 ? 4 : 1;
+  // A depth that turns out to be small would only pay for more. Dot products
+  // wait for their loads more than for their sums.
+  if (Regroups && !fixedExtent(Innermost))
+    Copies = Layout.size() <= (Run > 1 ? 1 : 2) ? 2 : 1;
 }
 
 /// The accumulators' cells for the terms from \p First on, below \p Depth.

@@ -190,11 +190,9 @@ static GlobalVariable &cacheOf(const Heritage &From) {
   return *Cache;
 }
 
-/// The first of \p Versions is for the baseline.
-static void writeDispatch(Function &Entry,
-                          ArrayRef<std::pair<CpuLevel, Function *>> Versions,
-                          const Heritage &From) {
-  LLVMContext &Context = Entry.getContext();
+/// Finds the level and keeps it.
+static void detectLevel(IRBuilderBase &Builder, Heritage From) {
+  From.IsCpuTested = false;
   GlobalVariable &Cache = cacheOf(From);
   Function &Detect =
       sharedHelper("detect", From, Cache.getValueType(), {},
@@ -202,11 +200,44 @@ static void writeDispatch(Function &Entry,
                      F.addFnAttr(Attribute::Cold);
                      // The arguments then stay in their
                      // registers on the usual path.
-                     F.setCallingConv(CallingConv::PreserveMost);
+                     F.setCallingConv(CallingConv::PreserveAll);
                      Value *Level = writeDetection(Builder);
                      Builder.GetInsertPoint()->setOperand(0, Level);
                    });
+  CallInst *Found = Builder.CreateCall(&Detect);
+  Found->setCallingConv(Detect.getCallingConv());
+  Builder.CreateStore(Found, &Cache)->setAtomic(AtomicOrdering::Monotonic);
+}
 
+static Value *loadLevel(IRBuilderBase &Builder, const Heritage &From) {
+  LoadInst *Level = Builder.CreateLoad(Builder.getInt8Ty(), &cacheOf(From));
+  Level->setAtomic(AtomicOrdering::Monotonic);
+  return Level;
+}
+
+Value *chainfold::writeCpuTest(IRBuilderBase &Builder, const Heritage &From) {
+  auto Fill = [&](Function &F, IRBuilderBase &Own) {
+    F.setCallingConv(CallingConv::PreserveAll);
+    Carried Level{loadLevel(Own, From)};
+    writeBranch(Own, Own.CreateIsNull(Level[0]), Level, [&](Carried &Found) {
+      detectLevel(Own, From);
+      Found[0] = loadLevel(Own, From);
+    });
+    Value *Has =
+        Own.CreateICmpUGE(Level[0], Own.getInt8(uint8_t(CpuLevel::AVX2)));
+    Own.GetInsertPoint()->setOperand(0, Has);
+  };
+  Function &Test = sharedHelper("modern", From, Builder.getInt1Ty(), {}, Fill);
+  CallInst *Call = Builder.CreateCall(&Test);
+  Call->setCallingConv(Test.getCallingConv());
+  return Call;
+}
+
+/// The first of \p Versions is for the lowest level.
+static void writeDispatch(Function &Entry,
+                          ArrayRef<std::pair<CpuLevel, Function *>> Versions,
+                          const Heritage &From) {
+  LLVMContext &Context = Entry.getContext();
   ReturnInst &Return = defineHelper(Entry);
   BasicBlock *Start = Return.getParent();
   Return.eraseFromParent();
@@ -215,8 +246,7 @@ static void writeDispatch(Function &Entry,
   BasicBlock *Choose = AddBlock();
   Builder.CreateBr(Choose);
   Builder.SetInsertPoint(Choose);
-  LoadInst *Level = Builder.CreateLoad(Builder.getInt8Ty(), &Cache);
-  Level->setAtomic(AtomicOrdering::Monotonic);
+  Value *Level = loadLevel(Builder, From);
   SmallVector<Value *> Arguments(make_pointer_range(Entry.args()));
   for (auto [Needed, Code] : reverse(Versions)) {
     BasicBlock *Runs = AddBlock(), *Next = AddBlock();
@@ -228,9 +258,7 @@ static void writeDispatch(Function &Entry,
     Builder.CreateRetVoid();
     Builder.SetInsertPoint(Next);
   }
-  CallInst *Found = Builder.CreateCall(&Detect);
-  Found->setCallingConv(Detect.getCallingConv());
-  Builder.CreateStore(Found, &Cache)->setAtomic(AtomicOrdering::Monotonic);
+  detectLevel(Builder, From);
   Builder.CreateBr(Choose);
 }
 
@@ -248,7 +276,8 @@ chainfold::defineVersions(Function &Entry, StringRef Name, CpuLevel Highest,
     return std::nullopt;
   }
   bool IsOld = Levels.front() == CpuLevel::AVX2;
-  Levels.insert(Levels.begin(), CpuLevel::Baseline);
+  if (!IsOld || !From.IsCpuTested)
+    Levels.insert(Levels.begin(), CpuLevel::Baseline);
   SmallVector<std::pair<CpuLevel, Function *>, 3> Versions;
   bool IsWritten = all_of(Levels, [&](CpuLevel Level) {
     Function &F = declareHelper(From, Entry.getReturnType(),

@@ -151,8 +151,9 @@ static Value *maySuitDots(const GeneralProduct &Product, bool Transposes,
       IsThin, Builder.CreateNot(IsBelow(Product.Depth, MinDotDepth)));
 }
 
-void GeneralWriter::write(const GeneralProduct &Product, const Heritage &From,
+void GeneralWriter::write(const GeneralProduct &Product, Heritage From,
                           Emitter &Emit) {
+  From.IsCpuTested = false;
   IRBuilderBase &Builder = Emit.Builder;
   const ScaledAccess &Left = Product.Left, &Right = Product.Right;
   bool Transposes = !isContiguous(Left.Place, Product.Rows.Index);

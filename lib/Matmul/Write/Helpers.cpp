@@ -35,7 +35,8 @@ Heritage::Heritage(Function &Caller, FunctionAnalysisManager &AM)
 
 std::string Heritage::fingerprint() const {
   std::string Text = Attributes.getAsString();
-  for (bool Flag : {IsHosted, MayAllocate, MayCallKernels, MayDispatch})
+  for (bool Flag :
+       {IsHosted, MayAllocate, MayCallKernels, MayDispatch, IsCpuTested})
     Text += Flag ? '1' : '0';
   return Text;
 }

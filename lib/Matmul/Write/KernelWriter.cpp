@@ -44,6 +44,24 @@ std::optional<Conditions> KernelWriter::whenFaster(const Statement &S,
   return Pays ? Pays : whenMapPays(S, Target);
 }
 
+Value *KernelWriter::writeCpuTest(const Program &Does, IRBuilderBase &Builder) {
+  Function &Caller = *Builder.GetInsertBlock()->getParent();
+  Heritage From(Caller, AM);
+  KernelTarget Target = targetOf(Caller, From, AM);
+  // The general product's version for old CPUs is there for all its callers.
+  auto IsGeneral = [&](const Statement &S) {
+    return readGeneralProduct(S, Target.FusesMultiplyAdd).has_value();
+  };
+  auto HasVersions = [&](const Statement &S) {
+    return !volumeOf(S.Ranges).asConstant() && !isBulkMove(S);
+  };
+  if (!is_contained(levelsAbove(Target.TTI, From), CpuLevel::AVX2) ||
+      any_of(Does.Statements, IsGeneral) ||
+      none_of(Does.Statements, HasVersions))
+    return nullptr;
+  return chainfold::writeCpuTest(Builder, From);
+}
+
 Value *KernelWriter::writeScans(const Conditions &Tests,
                                 ArrayRef<Value *> Symbols,
                                 IRBuilderBase &Builder) {
@@ -98,8 +116,9 @@ static void specialise(Statement &S, ArrayRef<Value *> Symbols) {
 
 void KernelWriter::write(const Program &Does, ArrayRef<Value *> Symbols,
                          IRBuilderBase &Builder) {
-  write(Does, Symbols, Heritage(*Builder.GetInsertBlock()->getParent(), AM),
-        Builder);
+  Heritage From(*Builder.GetInsertBlock()->getParent(), AM);
+  From.IsCpuTested = IsCpuTested;
+  write(Does, Symbols, From, Builder);
 }
 
 void KernelWriter::write(Program Does, ArrayRef<Value *> Symbols,

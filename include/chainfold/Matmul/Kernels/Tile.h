@@ -17,6 +17,9 @@ namespace chainfold {
 constexpr int64_t LineBytes = 64;
 /// The first address from \p Pointer on at which a cache line starts.
 llvm::Value *alignToLine(llvm::IRBuilderBase &Builder, llvm::Value *Pointer);
+/// The same pointer, whose way through the loops LLVM cannot follow. It would
+/// give each address that is taken from it a register of its own in every loop.
+llvm::Value *hideSteps(llvm::IRBuilderBase &Builder, llvm::Value *Pointer);
 /// Only a hint, which is harmless at any address.
 void prefetchLine(llvm::IRBuilderBase &Builder, llvm::Value *Line);
 /// A variable of the builder's function.

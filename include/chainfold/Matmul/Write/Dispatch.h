@@ -21,13 +21,17 @@ void preferWideVectors(llvm::Function &F);
 llvm::SmallVector<CpuLevel, 2> levelsAbove(const llvm::TargetTransformInfo &TTI,
                                            const Heritage &From);
 
+/// Returns an i1 for whether the CPU has AVX2. Adds no block.
+llvm::Value *writeCpuTest(llvm::IRBuilderBase &Builder, const Heritage &From);
+
 /// Defines a function for a target, or declines.
 using VersionWriter =
     llvm::function_ref<bool(llvm::Function &, const KernelTarget &)>;
 
 /// Defines \p Entry to call the best version that the CPU can run, of those for
-/// the build's own and for the levels up to \p Highest. A lone version is the
-/// entry itself. Returns their instructions, or nothing if one is declined.
+/// the build's own, unless the CPU has been tested, and for the levels up to \p
+/// Highest. A lone version is the entry itself. Returns their instructions, or
+/// nothing if one is declined.
 std::optional<uint64_t> defineVersions(llvm::Function &Entry,
                                        llvm::StringRef Name, CpuLevel Highest,
                                        const Heritage &From,

@@ -15,8 +15,7 @@ public:
   explicit GeneralWriter(llvm::FunctionAnalysisManager &AM) : AM(AM) {}
 
   /// Writes all of \p Product but its passes before and after.
-  void write(const GeneralProduct &Product, const Heritage &From,
-             Emitter &Emit);
+  void write(const GeneralProduct &Product, Heritage From, Emitter &Emit);
   /// LLVM may change or delete what has been defined so far.
   void forget() { ByName.clear(); }
 

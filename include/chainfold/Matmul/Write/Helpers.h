@@ -17,6 +17,8 @@ struct Heritage {
   llvm::Module *Home;
   llvm::AttributeSet Attributes;
   bool IsHosted, MayAllocate, MayCallKernels, MayDispatch;
+  /// Whether the callers have found that the CPU has AVX2.
+  bool IsCpuTested = false;
 };
 
 /// Declares a function that throws nothing and returns.

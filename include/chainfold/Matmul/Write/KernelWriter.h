@@ -23,6 +23,13 @@ public:
   std::optional<Conditions> whenFaster(const Statement &S,
                                        llvm::Function &Caller) const;
 
+  /// Returns an i1 for whether the CPU is new enough, if the kernels for \p
+  /// Does are much smaller without a version for old ones, and else null. Adds
+  /// no block to the caller.
+  llvm::Value *writeCpuTest(const Program &Does, llvm::IRBuilderBase &Builder);
+  /// Says whether what is written from now on runs only where that test holds.
+  void setCpuTested(bool Is) { IsCpuTested = Is; }
+
   /// Writes any program, where its implied conditions hold, and leaves
   /// \p Builder after it. Its temporaries have constant sizes and fit the
   /// caller's stack budget. Adds no block to the caller.
@@ -54,6 +61,7 @@ private:
 
   llvm::FunctionAnalysisManager &AM;
   GeneralWriter General;
+  bool IsCpuTested = false;
   std::vector<std::unique_ptr<Kernel>> Kernels;
   std::map<std::string, Kernel *> ByName;
 };
