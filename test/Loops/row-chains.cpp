@@ -120,6 +120,14 @@ APART void inC(int N, int M, int Step, double **A, double **X, double **Y) {
   release(T);
 }
 
+APART void inPlace(int N, int M, double **A, double **X) {
+  double **T = allocate(N, N, N);
+  add(N, N, A, A, T);
+  // CHECK-DAG: cpp:[[@LINE+1]]:{{.*}} multiplications become
+  add(N, M, T, X, A);
+  release(T);
+}
+
 APART void carried(int N, int M, int Runs, double **A, double **X, double **Y) {
   double **T = allocate(N, N, N);
   for (int Run = 0; Run < Runs; Run++) {
@@ -160,6 +168,8 @@ int main() {
       carried(N, M, 3, OfA.data(), OfX.data(), OfY.data());
       show(Y);
       inC(N, 1, N, OfA.data(), OfX.data(), OfA.data());
+      show(A);
+      inPlace(N, M < N ? M : N, OfA.data(), OfX.data());
       show(A);
     }
   }

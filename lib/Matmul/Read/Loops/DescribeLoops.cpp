@@ -92,7 +92,7 @@ bool LoopReader::reveal(Function &F, const Search &Wanted, bool IsTrial) {
   }
   if (!IsHidden)
     return false;
-  if (!flatten(Calls, isAccessorCall, AM))
+  if (!flatten(Calls, isSeenThrough, AM))
     runPass(EarlyCSEPass(), F, AM);
   if (any_of(F, [&](BasicBlock &Block) {
         return isa<SwitchInst>(Block.getTerminator()) &&
@@ -408,7 +408,8 @@ bool LoopReader::run(Module &M) {
   // The multiplication may be in an operator, or in a dot product.
   for (unsigned CallDepth = 0; CallDepth < MaxCallDepth; ++CallDepth)
     for (Function *F : std::exchange(Multiplying, {}))
-      if (hasAtMost(*F, MaxAccessorSize) && Seen.insert(F).second)
+      if (hasAtMost(*F, CallDepth ? MaxAccessorSize : MaxDotSize) &&
+          Seen.insert(F).second)
         for (CallBase *Call : callsOf(*F)) {
           Candidates.insert(Call->getCaller());
           Multiplying.push_back(Call->getCaller());

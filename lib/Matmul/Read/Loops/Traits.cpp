@@ -4,6 +4,7 @@
 #include "chainfold/Matmul/Analysis/PointsTo.h"
 #include "chainfold/Matmul/Prepare/Flatten.h"
 #include "chainfold/Matmul/Read/Loops/Candidates.h"
+#include "chainfold/Support/Environment.h"
 #include "llvm/Analysis/AliasAnalysis.h"
 #include "llvm/Analysis/Loads.h"
 #include "llvm/Analysis/TargetLibraryInfo.h"
@@ -32,6 +33,27 @@ bool chainfold::storesStaticInteger(Function &F) {
   return any_of(instructions(F), storesStaticCounter);
 }
 
+bool chainfold::isSeenThrough(CallBase &Call) {
+  if (isDeadEnd(Call.getParent()))
+    return false;
+  if (isAccessorCall(Call))
+    return true;
+  if (!Environment::maySeeThrough(Call) ||
+      !hasAtMost(*Call.getCalledFunction(), MaxHelperSize))
+    return false;
+  // An error message may be long, and a dot product unrolled.
+  unsigned Size = 0;
+  bool Multiplies = false, Calls = false;
+  for (const BasicBlock *Block : returningBlocks(*Call.getCalledFunction())) {
+    Size += Block->sizeWithoutDebug();
+    Multiplies |= any_of(*Block, isMultiplyAdd);
+    Calls |= any_of(*Block, [](const Instruction &I) {
+      return isa<CallBase>(I) && !isa<IntrinsicInst>(I);
+    });
+  }
+  return Size && Size <= (Multiplies && !Calls ? MaxDotSize : MaxAccessorSize);
+}
+
 /// \p Block lies within \p Level loops.
 void TraitFinder::add(BasicBlock &Block, unsigned Level, unsigned CallDepth,
                       Traits &Found) {
@@ -57,7 +79,7 @@ void TraitFinder::add(BasicBlock &Block, unsigned Level, unsigned CallDepth,
     auto *Call = dyn_cast<CallBase>(&I);
     if (!Call || isa<IntrinsicInst>(Call) || isDeadEnd(&Block))
       continue;
-    if (!isAccessorCall(*Call) || CallDepth >= MaxAccessorDepth) {
+    if (!isSeenThrough(*Call) || CallDepth >= MaxAccessorDepth) {
       Found.IsOpaque |= !Call->doesNotAccessMemory() &&
                         !recoversInfinities(I) && !isMallocOrFree(*Call) &&
                         !onlySetsErrno(I, AM.getResult<TargetLibraryAnalysis>(
@@ -182,7 +204,8 @@ void chainfold::forwardStaticCounters(Loop &L, FunctionAnalysisManager &AM) {
         all_of(Writes, [&](Instruction *Write) {
           return staticPlaceOf(*Write) == Counter.first
                      ? getLoadStoreType(Write) == getLoadStoreType(&Model)
-                     : (IsAlone && isa<StoreInst, MemIntrinsic>(Write)) ||
+                     : (IsAlone && isa<StoreInst, MemIntrinsic>(Write) &&
+                        !Write->isVolatile() && !Write->isAtomic()) ||
                            !isModSet(AA.getModRefInfo(
                                Write, MemoryLocation::get(&Model)));
         }))

@@ -4,8 +4,15 @@
 #define CHAINFOLD_MATMUL_READ_LOOPS_TRAITS_H
 
 #include "llvm/Analysis/LoopInfo.h"
+#include "llvm/IR/InstrTypes.h"
 
 namespace chainfold {
+
+/// In instructions.
+constexpr unsigned MaxDotSize = 200;
+
+/// Whether a nest is read with the callee's code in place of \p Call.
+bool isSeenThrough(llvm::CallBase &Call);
 
 /// What a function does, with the accessors that it calls.
 struct Traits {
