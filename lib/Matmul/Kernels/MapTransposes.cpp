@@ -16,6 +16,8 @@ using namespace chainfold;
 /// In cells. A block's rows are long enough for the hardware to prefetch them,
 /// and its columns stay in the first cache.
 static constexpr int64_t BlockSide = 256, MaxTileSide = 32;
+/// Wide cells make shorter rows, so that a block fits the second cache.
+static constexpr unsigned MaxBlockRowBytes = 1024;
 static constexpr unsigned MaxJoinedRanges = 3;
 /// A side of this many cells gains nothing by being longer.
 static constexpr Integer LongSide = 64;
@@ -73,6 +75,7 @@ TransposeWriter::TransposeWriter(MapShape Given, unsigned Lanes,
   Along = SideOf(Shape.Along, *Shape.Source);
   Across = SideOf(*Shape.Across, Shape.S.Output);
   Along.Tile = std::min<int64_t>(Lanes, MaxTileSide);
+  Along.Block = std::min<int64_t>(BlockSide, MaxBlockRowBytes / Shape.Widest);
   Across.Tile = std::min<int64_t>(Along.Tile, std::max(8U, 16 / Shape.Widest));
 
   // Where the sizes are constants, only the tiles that they need are written.
@@ -177,7 +180,7 @@ void TransposeWriter::joinRanges(uint64_t StackBytes) {
     uint64_t Room = StackBytes / 8 /
                     ((Along.Joined.size() > 1) + (Across.Joined.size() > 1));
     Each->Block = std::min<int64_t>(
-        BlockSide, alignDown(Room - 2 * MaxTileSide, MaxTileSide));
+        Each->Block, alignDown(Room - 2 * MaxTileSide, MaxTileSide));
     Integer Entries =
         std::min<Integer>(Each->Block + Each->Tile,
                           Each->Extent.asConstant().value_or(Unbounded));
