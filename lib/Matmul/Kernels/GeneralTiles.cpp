@@ -305,14 +305,19 @@ void chainfold::writeGeneralTiles(IRBuilderBase &Builder, Arithmetic Does,
   VectorUnit Unit = describeVectors(Target.TTI, Does.Type, &F);
   // Beside the sums: the band's vectors, a broadcast and an unfused product.
   unsigned Vectors = Unit.Registers >= 32 ? 3 : 2;
-  SmallVector<unsigned, 3> Widths{2};
-  if (Unit.Registers >= 16)
-    Widths.push_back(4);
-  if (Unit.Registers >= 16 && !Target.IsCompact)
-    Widths.push_back(Unit.Registers >= 32 ? 8 : 6);
-  if (Target.IsCompact)
-    Widths = {Widths.back()};
-  SmallVector<unsigned, 2> ShortWidths(ArrayRef(Widths).take_back(2));
+  unsigned Widest = Unit.Registers < 16   ? 2
+                    : Target.IsCompact    ? 4
+                    : Unit.Registers < 32 ? 6
+                                          : 8;
+  SmallVector<unsigned, 4> Widths, ShortWidths;
+  for (unsigned Width = Target.IsCompact ? Widest : 2; Width <= Widest;
+       Width += 2) {
+    // Unfused loops are twice as long, so there are fewer.
+    if (Width == Widest || Width <= 4 || Does.Fuses)
+      Widths.push_back(Width);
+    if (Width == Widest || Width == 4)
+      ShortWidths.push_back(Width);
+  }
 
   Value *Rows = Job(Builder, F.getArg(0), Does.Type)[Field::Rows];
   Carried None;

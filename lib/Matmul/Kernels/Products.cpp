@@ -6,6 +6,7 @@
 #include "chainfold/Matmul/Kernels/NormalForm.h"
 #include "chainfold/Matmul/Kernels/Panels.h"
 #include "chainfold/Matmul/Kernels/StepWriter.h"
+#include "chainfold/Matmul/Kernels/TileLoops.h"
 #include "chainfold/Matmul/Kernels/VectorUnits.h"
 #include "chainfold/Support/Environment.h"
 
@@ -32,6 +33,8 @@ static constexpr uint64_t MaxTinySize = 4;
 static constexpr int64_t MaxScalarWork = 8, MaxScalarDotWork = 40;
 /// A scalar loop takes at least this long for each term.
 static constexpr double ScalarCycles = 0.7;
+/// Of a matrix that multiplies a vector in one band.
+static constexpr unsigned ShortVectors = 3;
 /// With fewer columns, dot products beat a panel.
 static constexpr int64_t MinColumnsForPanel = 12;
 
@@ -180,7 +183,7 @@ chainfold::whenProductPays(const Statement &Given, const KernelTarget &Target) {
     Require(Elements, Least);
     // Each row of a table is tested for overlaps.
     Require((Work + Columns * Terms * WorkPerLoop) * Passes,
-            MinWork * (HasPanel || S.Output.Row ? 2 : 1));
+            MinWork * (HasPanel || S.Output.Row ? 4 - IsGeneral : 2) / 2);
     if (!Chosen->Batches.empty())
       Require(Work, MinBatchWork * (HasPanel ? 4 : 1));
   }
@@ -348,6 +351,19 @@ void ProductWriter::writeVersions(const Statement &S, const Scheme &Usual) {
                          {Target.StackBytes, std::nullopt, /*IsCompact=*/true});
     if (Other && !Thin.Ranges.empty())
       IsThin = IsBelow(Usual.Rows.End, 2);
+  }
+  // A short matrix times a vector is done before the blocking has been set up.
+  if (MayBeThin && Usual.Columns.End == 1 && !hasDiagonal(S) &&
+      Usual.Gathered.empty() && Usual.Batches.empty() &&
+      Usual.Tiled.Tiles.Vectors > ShortVectors) {
+    TiledStatement Short = Usual.Tiled;
+    Short.Tiles.Vectors = ShortVectors;
+    Short.IsCompact = true;
+    Carried None;
+    return writeBranch(
+        Builder, IsBelow(Usual.Rows.End, Short.Tiles.rows() + 1), None,
+        [&](Carried &) { writeOneBand(Context, Short); },
+        [&](Carried &) { write(S, Usual); });
   }
   Carried None;
   writeBranch(

@@ -21,6 +21,13 @@ public:
         Lanes(Does.Tiles.Vector.Rows) {}
 
   void write(BandWrapper Wrap);
+  void writeOneBand() {
+    auto All = [&](AtomId Index, AtomId Other) {
+      return Does.Elements.eliminate(Other).solve(Index, Context.Emit);
+    };
+    Interval Rows = All(Does.Row, Does.Column);
+    writeBand(Rows, All(Does.Column, Does.Row), listBandSizes());
+  }
 
 private:
   SmallVector<unsigned, 4> listBandSizes() const;
@@ -272,4 +279,9 @@ void TileLoops::write(BandWrapper Wrap) {
 void chainfold::writeTiles(KernelContext &Context, const TiledStatement &Does,
                            BandWrapper Wrap) {
   TileLoops(Context, Does).write(Wrap);
+}
+
+void chainfold::writeOneBand(KernelContext &Context,
+                             const TiledStatement &Does) {
+  TileLoops(Context, Does).writeOneBand();
 }

@@ -20,6 +20,8 @@ using BandWrapper = llvm::function_ref<void(
 /// also reads all else that it needs first.
 void writeTiles(KernelContext &Context, const TiledStatement &Does,
                 BandWrapper Wrap = nullptr);
+/// The same for a rectangle whose rows, at least one, fit one tile.
+void writeOneBand(KernelContext &Context, const TiledStatement &Does);
 
 } // namespace chainfold
 
