@@ -9,6 +9,7 @@
 #include "chainfold/Algebra/ChainOrder.h"
 #include "chainfold/Matmul/Link/Dataflow.h"
 #include "chainfold/Matmul/Model/Printer.h"
+#include "chainfold/Matmul/Plan/Search.h"
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/ADT/Sequence.h"
 #include "gtest/gtest.h"
@@ -241,4 +242,45 @@ TEST(Planner, IsNearTheOptimumForRunTimeSizes) {
     EXPECT_LE(Total / Samples, 1.05) << Factors;
     EXPECT_LE(Worst, 2) << Factors;
   }
+}
+
+TEST(Planner, StopsAtItsEffortWithTheBestSoFar) {
+  // Each of 60 sums multiplies the last by a matrix and adds another.
+  ElementType Type = ElementType::integer(8);
+  Range I{0, 0, 64}, J{1, 0, 64}, K{2, 0, 64};
+  AtomId Next = FirstSymbol;
+  auto Input = [&](const Range &Row, const Range &Column) {
+    return Expr::load(
+        {Next++,
+         Polynomial::atom(Row.Index) * 64 + Polynomial::atom(Column.Index),
+         Type});
+  };
+  Graph Nested;
+  Expr Last = Nested.define({I, J}, Input(I, J), {});
+  auto Times = [&](const Expr &Start, const Expr &Right) {
+    return Expr::sumOf({K}, Start,
+                       substitute(Last, J.Index, Polynomial::atom(K.Index)) *
+                           Right);
+  };
+  for (unsigned Step = 0; Step < 60; ++Step) {
+    Expr Added = Input(I, J);
+    Last = Nested.define({I, J}, Times(Added, Input(K, J)), {});
+  }
+  Range Only{1, 0, 1};
+  Nested.Statements.push_back({{I, Only},
+                               Input(I, Only)->Place,
+                               Times(Expr::whole(0, Type), Input(K, Only))});
+
+  Search Choices(Nested);
+  Sample Sizes;
+  double Written = Sizes(costOf(Nested.Statements, {})), Least = Written;
+  Choices.run({Sizes, {}}, /*Trials=*/100000, /*MayRefuse=*/false,
+              [&](const Trial &Tried) {
+                double Cost = Sizes(costOf(Tried.Steps.Statements, {}));
+                Least = std::min(Least, Cost);
+                return Cost;
+              });
+  EXPECT_TRUE(Choices.wasCut());
+  EXPECT_LT(Choices.effort(), 3 * Lowering::MaxEffort);
+  EXPECT_LT(Least, 0.9 * Written);
 }

@@ -49,7 +49,7 @@ Network Lowering::networkOf(const Summand &S, const RangeList &Ranges) {
   Network Net;
   Net.Weights = How.Weights;
   Net.MaxElements = How.MaxElements;
-  Net.MaxExact /= Effort > MaxEffort ? 2 : 1;
+  Net.MaxExact /= Effort > Limit ? 2 : 1;
   Net.Output = indicesOf(Ranges);
   Net.Row = Ranges.empty() ? 0 : Ranges.front().Index;
   RangeList All = concatenate(Ranges, S.Summed);

@@ -58,7 +58,7 @@ bool Lowering::factorOnce(Summands &Terms, const RangeList &Ranges,
   SmallVector<std::optional<double>> Prices(Terms.size());
   for (auto [First, Model] : enumerate(Terms))
     for (const Expr &Factor : Model.Factors) {
-      if (Effort > MaxEffort || Factor->FreeIndices.none() ||
+      if (Effort > Limit || Factor->FreeIndices.none() ||
           Factor.contains(Op::Sum) || Model.Summed.empty() ||
           !Model.Diagonals.empty())
         continue;

@@ -44,7 +44,8 @@ static Expr spell(Summand S, const RangeList &Around, ElementType Type,
 }
 
 Lowering::Lowering(Graph &Into, const Settings &How, uint64_t &Effort)
-    : Into(Into), How(How), Effort(Effort) {
+    : Into(Into), How(How), Effort(Effort),
+      Limit(std::min(MaxEffort, Effort + MaxEffort / 8)) {
   if (How.When)
     Earliest = How.When->Earliest;
 }

@@ -31,8 +31,9 @@ public:
     bool Transposes = false;
     Permission Permits = {};
   };
-  /// \p Effort counts the work, roughly in nanoseconds. Past MaxEffort nothing
-  /// is factored any more, and large networks are ordered greedily.
+  /// \p Effort counts the work, roughly in nanoseconds. Past MaxEffort, or once
+  /// this graph has had an eighth of that, nothing is factored any more, and
+  /// large networks are ordered greedily.
   Lowering(Graph &Into, const Settings &How, uint64_t &Effort);
   static constexpr uint64_t MaxEffort = 300'000'000;
 
@@ -77,6 +78,8 @@ private:
   Graph &Into;
   const Settings &How;
   uint64_t &Effort;
+  uint64_t Limit;
+
   SharedProducts Shared;
   bool WasGreedy = false;
 
