@@ -58,16 +58,7 @@ std::vector<Plan> Payoff::plan(const Chain &Of, const CallWriter &Writer) {
                           Writer.empty() && Writer.isStandard()
                               ? nullptr
                               : function_ref<bool(const Plan &)>(CanWrite),
-                          Saves});
-}
-
-/// Whether \p Gain is not negative for any positive sizes.
-static bool isCertain(const Polynomial &Gain) {
-  Polynomial FromOne =
-      Gain.substitute([](AtomId Size) { return Polynomial::atom(Size) + 1; });
-  return !FromOne.isTooLarge() && all_of(FromOne.terms(), [](const Term &Each) {
-    return Each.Coefficient > 0;
-  });
+                          Saves, Of.allocates()});
 }
 
 bool Payoff::weigh(Rewrite &New, std::vector<Plan> &Plans) {
@@ -103,9 +94,7 @@ bool Payoff::weigh(Rewrite &New, std::vector<Plan> &Plans) {
         return isCertain(WrittenCost - Each.Cost);
       }))
     New.CostToBeat = WrittenCost;
-  bool Allocates = any_of(
-           Of.Through,
-           [](const Temporary *Temp) { return isa<CallBase>(Temp->Object); }),
+  bool Allocates = Of.allocates(),
        IsLoops = all_of(Of.Steps, [](const BoundStep *Step) {
          return Step->Does.From == Origin::Loops;
        });
@@ -192,14 +181,15 @@ bool Payoff::mayFallBack(const Rewrite &New) const {
                                           New.Of.last().getParent());
       }))
     return true;
+  bool MayLackRoom = !New.HeapMargin || !New.HeapMargin->isZero();
   size_t OwnSeparations = 0;
   for (const BoundStep *Step : New.Of.Steps)
     OwnSeparations += Step->first().Holds.Apart.size();
   return New.CostToBeat || (New.KeepsWritten && New.Pays.empty()) ||
-         any_of(New.Plans,
-                [](const PlacedPlan &Each) {
-                  return !Each.PooledBytes.asConstant();
-                }) ||
+         (MayLackRoom && any_of(New.Plans,
+                                [](const PlacedPlan &Each) {
+                                  return !Each.PooledBytes.asConstant();
+                                })) ||
          New.Of.Holds.Apart.size() > OwnSeparations ||
          !New.Of.Holds.Zero.empty();
 }

@@ -118,3 +118,11 @@ double chainfold::costOfLanes(LaneWork Kind, ArrayRef<Range> Ranges,
   return Weights.Matrices->laneWise(Kind, uint32_t(Sizes(Ranges[0].extent())),
                                     uint32_t(Sizes(Ranges[1].extent())));
 }
+
+bool chainfold::isCertain(const Polynomial &Gain) {
+  Polynomial FromOne =
+      Gain.substitute([](AtomId Size) { return Polynomial::atom(Size) + 1; });
+  return !FromOne.isTooLarge() && all_of(FromOne.terms(), [](const Term &Each) {
+    return Each.Coefficient > 0;
+  });
+}

@@ -158,7 +158,18 @@ std::vector<Plan> Planner::run() {
     Guess.Sizes[Smallest] = 3;
     search(Guess, Trials);
   }
-  return select();
+  std::vector<Plan> Chosen = select();
+  if (Rules.OffersWrittenOrder && !Chosen.empty() && Chosen.size() < MaxPlans &&
+      none_of(Chosen, [&](const Plan &Each) {
+        return isCertain(Rules.WrittenCost - Each.Cost);
+      })) {
+    Trial Same{Written, {}};
+    fuse(Same.Steps, Typical);
+    protectInputs(Same.Steps, Written);
+    if (std::optional<Plan> Last = complete(std::move(Same), Typical))
+      Chosen.push_back(std::move(*Last));
+  }
+  return Chosen;
 }
 
 std::vector<Plan> chainfold::plan(const Graph &Written,

@@ -150,9 +150,7 @@ Error Placer::placeWorkspace() {
   // user's.
   New.StackBytes = Environment::MaxTemporaryBytes;
   Polynomial Work;
-  bool Allocates = any_of(Of.Through, [](const Temporary *Temp) {
-    return isa<CallBase>(Temp->Object);
-  });
+  bool Allocates = Of.allocates();
   for (const BoundStep *Step : Of.Steps) {
     New.StackBytes = std::max(
         New.StackBytes, Step->Does.StackBytes + Environment::MaxTemporaryBytes);

@@ -43,6 +43,12 @@ struct Chain {
   /// How many runs of its steps the graph computes.
   Polynomial Runs = 1;
 
+  /// Whether a temporary of the written code is on the heap.
+  bool allocates() const {
+    return llvm::any_of(Through, [](const Temporary *Temp) {
+      return llvm::isa<llvm::CallBase>(Temp->Object);
+    });
+  }
   bool replacesLoop() const { return Over && !Over->RunsOnce; }
   llvm::Instruction &last() const {
     return replacesLoop() ? *Over->Entry->getTerminator() : *Steps.back()->At;

@@ -42,6 +42,9 @@ Polynomial iterationsOf(const Statement &S);
 Polynomial costOf(const Statement &S, CostWeights Weights);
 Polynomial costOf(llvm::ArrayRef<Statement> Statements, CostWeights Weights);
 
+/// Whether \p Gain is not negative for any positive sizes.
+bool isCertain(const Polynomial &Gain);
+
 /// A guess of the sizes.
 struct Sample {
   llvm::SmallDenseMap<AtomId, double, 8> Sizes;

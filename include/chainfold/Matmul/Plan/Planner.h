@@ -29,6 +29,9 @@ struct PlanningRules {
   /// Whether a plan that does the same work in fewer passes need not be 5%
   /// cheaper.
   bool TakesAnyFusion = false;
+  /// Whether the written order is a plan too where it beats the others, since a
+  /// plan needs no allocation for each step.
+  bool OffersWrittenOrder = false;
 };
 
 /// Orders, distributes, factors, shares and fuses. Returns the best plan for
