@@ -86,6 +86,17 @@ CASE void wrongSize(const Operands &In, VectorXd &Y) {
   Y += In.A * In.B * In.X;
 }
 
+// Eigen must find that this expression is no longer valid.
+CASE void staleExpression(const Operands &In, MatrixXd &Y) {
+  MatrixXd A = In.A;
+  auto Product = A * In.B;
+  A.setOnes(A.rows(), A.cols() + 1);
+  // CHECK-DAG: :[[#@LINE+1]]:{{.*}} computed
+  Y = Product * In.B;
+}
+
+// RUN: not --crash %t stale expression 2>&1 | FileCheck %s --check-prefix=STALE
+// STALE: Assertion {{.*}}invalid matrix product
 // RUN: not --crash %t wrong 2>&1 | FileCheck %s --check-prefix=ASSERTS
 // ASSERTS: Assertion {{.*}}dst.rows() == src.rows()
 int main(int Count, char **) {
@@ -109,6 +120,8 @@ int main(int Count, char **) {
         if (Y.size() != Size || Y != Wanted)
           return std::printf("wrong for size %d\n", Size);
       }
+    if (MatrixXd Square; Count == 3)
+      staleExpression(In, Square);
     VectorXd Y = VectorXd::Zero(Size + Count - 1);
     wrongSize(In, Y);
     if (Y != Wanted)

@@ -149,6 +149,32 @@ std::string eigen::appraiseGroup(ArrayRef<Site> Group,
   return Gain;
 }
 
+/// Whether Eigen compares the address of a transposed term with the target's.
+static bool hasTransposedTerm(const Node &Part) {
+  return Part.Kind == Form::Transposed ||
+         (Part.Kind != Form::Product &&
+          any_of(Part.Operands, hasTransposedTerm));
+}
+
+/// Whether an assertion may fail for some operands. Without assertions, sizes
+/// that disagree are undefined in Eigen too.
+static bool mayAssert(const Site &At) {
+  const Assignment &Does = At.does();
+  auto Fits = [&](Extent Target, Extent Source) {
+    return Target.isFixed() ? Source.isFixed() : Does.Resize != nullptr;
+  };
+  const Node &Source = Does.Source;
+  bool MayDisagree = !At.IsJustBuilt && Source.contains([](const Node &Part) {
+    return !Part.isFixed();
+  });
+  return At.Known->Below.Asserts &&
+         (MayDisagree || hasTransposedTerm(Source) ||
+          !Fits(Does.Target.Rows,
+                Does.Transposes ? Source.Columns : Source.Rows) ||
+          !Fits(Does.Target.Columns,
+                Does.Transposes ? Source.Rows : Source.Columns));
+}
+
 std::optional<Method> eigen::chooseMethod(ArrayRef<Site> Group,
                                           const Environment &Around,
                                           const Routines &Shared) {
@@ -168,14 +194,8 @@ std::optional<Method> eigen::chooseMethod(ArrayRef<Site> Group,
     How.IsShared = !IsFixed && !Has([](const Node &Part) {
       return !Part.isFixed() && TypeName(Part.Type).is("Block", 4);
     });
-    Conditions Holds = Whole.Does.Versions.front().Holds;
-    // Without assertions, sizes that disagree are undefined in Eigen too.
-    bool MayFail = !Holds.simplify() || !Holds.empty();
-    bool NeedsEigen = (MayFail && any_of(Group,
-                                         [](const Site &At) {
-                                           return At.Known->Below.Asserts;
-                                         })) ||
-                      limitsOf(Group, How.IsShared).hasAny();
+    bool NeedsEigen =
+        any_of(Group, mayAssert) || limitsOf(Group, How.IsShared).hasAny();
     How.Detours = (IsFixed || How.IsShared) && !NeedsEigen &&
                   Shared.canDetour(Group.back(), Around);
   });

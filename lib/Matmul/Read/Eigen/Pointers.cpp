@@ -112,8 +112,12 @@ Contents PointerFlow::read(Pointer From, uint64_t Bytes) {
   auto Held = Memory.find(From.Root);
   if (From.Root == AnyRoot || (!From.Offset && Held != Memory.end()))
     return {{0, Pointer()}};
-  return Held == Memory.end() ? Contents()
-                              : slice(Held->second, *From.Offset, Bytes);
+  if (Held == Memory.end())
+    return {};
+  Contents Part = slice(Held->second, *From.Offset, Bytes);
+  if (!Part.empty())
+    EarliestRead = std::min(EarliestRead, Roots[From.Root].Epoch);
+  return Part;
 }
 
 void PointerFlow::write(Pointer To, uint64_t Bytes, const Contents &Value,
@@ -132,6 +136,8 @@ void PointerFlow::write(Pointer To, uint64_t Bytes, const Contents &Value,
   replace(Held, *To.Offset, Bytes, New);
   for (const auto &[At, Stored] : New)
     Roots[To.Root].Holds.push_back(Stored.Root);
+  if (!New.empty())
+    Roots[To.Root].Epoch = std::min(Roots[To.Root].Epoch, EarliestRead);
 }
 
 Contents PointerFlow::evaluate(Instruction &I, Frame &In) {
@@ -294,6 +300,10 @@ Contents PointerFlow::evaluateBody(Function &F, Frame &In) {
 PointerFlow::Effects PointerFlow::run(Instruction &I, Interceptor OfCalls) {
   Intercept = OfCalls;
   StepsLeft = MaxSteps;
+  EarliestRead = Epoch;
+  for (Value *Operand : I.operands())
+    if (auto Known = ValueEpochs.find(Operand); Known != ValueEpochs.end())
+      EarliestRead = std::min(EarliestRead, Known->second);
   Given.clear();
   if (!I.isLifetimeStartOrEnd())
     for (Value *Operand : I.operands())
@@ -306,7 +316,10 @@ PointerFlow::Effects PointerFlow::run(Instruction &I, Interceptor OfCalls) {
     Value = addRoot({&I});
   if (!I.getType()->isVoidTy())
     Top.Values[&I] = std::move(Value);
+  if (I.getType()->isAggregateType() || isa<ExtractValueInst>(I))
+    ValueEpochs[&I] = EarliestRead;
   Intercept = {};
+  Epoch += Present.Disturbs;
   return std::exchange(Present, {});
 }
 
@@ -314,6 +327,7 @@ void PointerFlow::settle() {
   for (RootId Root : Used)
     Fresh.erase(Root);
   Used.clear();
+  ++Epoch;
 }
 
 Pointer PointerFlow::get(Function &Getter, Pointer Object) {

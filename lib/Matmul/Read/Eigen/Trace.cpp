@@ -139,6 +139,15 @@ TracedSite Run::observe(Function &Callee, const Assigner &Known,
     findOperands(Does.Source, Arguments[1], Does.AllowsAliasing, false,
                  !Does.Transposes, At);
 
+  // A plain object whose address the user's code did not give has come with a
+  // part of the expression that was built elsewhere.
+  At.IsJustBuilt =
+      !Does.TakesFactors && !Does.Source.contains(Form::Evaluated) &&
+      Flow.isRecent(At.Source.Root) &&
+      all_of(At.Operands, [&](const Sighting &Seen) {
+        return !Seen.Part->IsPlain || Flow.roots()[Seen.Object.Root].Source;
+      });
+
   unsigned Target = numberOf(At.Target);
   At.Objects[&Does.Target] = Target;
   for (const Sighting &Operand : At.Operands) {

@@ -35,6 +35,8 @@ struct RootFacts {
   std::optional<Pointer> LoadedFrom = {};
   /// Of the pointers that were ever stored in it.
   llvm::SmallVector<RootId, 2> Holds = {};
+  /// The earliest epoch from which those pointers, or their originals, date.
+  unsigned Epoch = UINT_MAX;
 };
 
 class PointerFlow {
@@ -61,6 +63,10 @@ public:
   /// From now on no variable that has been used counts as new.
   void settle();
 
+  /// Whether no size can have changed since \p Variable got its pointers.
+  bool isRecent(RootId Variable) const {
+    return Roots[Variable].IsVariable && Roots[Variable].Epoch >= Epoch;
+  }
   llvm::ArrayRef<RootFacts> roots() const { return Roots; }
   /// What a value of the user's holds, if an instruction gave or used it.
   Contents resultOf(llvm::Value *V) const { return Top.Values.lookup(V); }
@@ -101,6 +107,11 @@ private:
   Effects Present;
   Interceptor Intercept;
   unsigned StepsLeft = 0;
+  /// An epoch ends with an assignment or a disturbance. The second is the
+  /// earliest of what the present instruction has read.
+  unsigned Epoch = 0, EarliestRead = 0;
+  /// Of the user's values that are expressions in registers, or parts of them.
+  llvm::DenseMap<llvm::Value *, unsigned> ValueEpochs;
 };
 
 } // namespace chainfold::eigen

@@ -25,6 +25,9 @@ struct Site {
   llvm::SmallDenseMap<const Node *, unsigned, 8> Objects{};
   /// An operand is likely to overlap the target, and does not share its number.
   bool MayOverlap = false;
+  /// The sizes of the operands are as they were when the operators of the
+  /// expression, which assert that they agree, ran.
+  bool IsJustBuilt = false;
   /// Until the last site of its group only those after it read the target, so
   /// it can wait for that one.
   bool IsDeferred = false;
