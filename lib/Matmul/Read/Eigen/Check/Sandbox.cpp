@@ -2,6 +2,8 @@
 
 #include "chainfold/Matmul/Read/Eigen/Check/Sandbox.h"
 #include "chainfold/Matmul/Read/Eigen/Names.h"
+#include "chainfold/Matmul/Read/Eigen/Survey.h"
+#include "llvm/ADT/DepthFirstIterator.h"
 #include "llvm/IR/CFG.h"
 #include "llvm/IR/IntrinsicInst.h"
 #include "llvm/Support/Endian.h"
@@ -152,14 +154,14 @@ void Sandbox::run(Function &F, ArrayRef<uint64_t> Pointers, Hook Given) {
 
 /// Whether one side of a branch fails, or the two differ only in where they get
 /// memory from and whether they do.
-static bool isIdle(const Instruction &Branch) {
-  using Blocks = SmallPtrSet<const BasicBlock *, 16>;
-  auto ReachedFrom = [](const BasicBlock *First) {
-    Blocks Reached = {First};
-    for (SmallVector<const BasicBlock *> Pending = {First}; !Pending.empty();)
-      for (const BasicBlock *Next : successors(Pending.pop_back_val()))
-        if (!Next->isEHPad() && Reached.insert(Next).second)
-          Pending.push_back(Next);
+static bool isIdle(Instruction &Branch) {
+  using Blocks = SmallPtrSet<BasicBlock *, 8>;
+  Blocks Returning = findReturningBlocks(*Branch.getFunction());
+  auto ReachedFrom = [&](BasicBlock *First) {
+    Blocks Reached;
+    for (BasicBlock *Block : depth_first(First))
+      if (Returning.contains(Block))
+        Reached.insert(Block);
     return Reached;
   };
   if (!isa<BranchInst>(Branch))
@@ -171,9 +173,7 @@ static bool isIdle(const Instruction &Branch) {
   };
   bool Differ = false, Allocates = false;
   for (const Blocks &Side : Sides) {
-    if (none_of(Side, [](const BasicBlock *Block) {
-          return isa<ReturnInst>(Block->getTerminator());
-        }))
+    if (Side.empty())
       return true;
     for (const BasicBlock *Block : Side) {
       if (IsShared(Block)) {

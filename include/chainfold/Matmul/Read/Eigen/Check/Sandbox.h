@@ -153,7 +153,7 @@ private:
   unsigned Depth = 0, KernelDepth = 0;
   Hook Stubs;
   /// For each, one bit for either outcome.
-  llvm::MapVector<const llvm::Instruction *, unsigned> Decisions;
+  llvm::MapVector<llvm::Instruction *, unsigned> Decisions;
   std::string Failure;
 };
 
