@@ -22,7 +22,7 @@ static constexpr unsigned MaxTiledNodes = 48;
 /// With fewer elements, a call and its tests cost what a kernel gains.
 static constexpr Integer MinElements = 256;
 /// Longer rows move as fast in any order, and by any vectorised loop.
-static constexpr Integer MaxRowBytes = 512;
+static constexpr Integer MaxRowBytes = 256;
 /// Rows start anywhere, so that a wider vector would always span two cache
 /// lines.
 static constexpr unsigned MaxRowVectorBytes = 32;
