@@ -7,19 +7,45 @@
 using namespace llvm;
 using namespace chainfold;
 
-/// The element at \p Place just before \p Reader, or null if it is not known.
-static Expr findElement(const Access &Place, Instruction &Reader,
-                        Surroundings &Around) {
-  MemoryFacts &Facts = Around.Facts;
+namespace {
+/// Asks what single elements hold before a step.
+class Prober {
+public:
+  explicit Prober(Surroundings &Around) : Around(Around), Facts(Around.Facts) {}
+  /// Null if it is not known.
+  Expr findElement(const Access &Place, Instruction &Reader);
+
+private:
+  LoadInst &probe(const Access &Place, Value *Pointer, Instruction &Reader);
+
+  Surroundings &Around;
+  MemoryFacts &Facts;
+  DenseMap<std::tuple<Instruction *, Value *, Type *>, LoadInst *> Probes;
+};
+} // namespace
+
+/// One load serves all elements: each new instruction has its block numbered
+/// again.
+LoadInst &Prober::probe(const Access &Place, Value *Pointer,
+                        Instruction &Reader) {
+  IRBuilderBase &Builder = Facts.scratchBefore(&Reader);
+  Type *Ty = typeOf(Place.Type, Builder.getContext());
+  Value *Offset = Builder.getInt64(uint64_t(Place.Address.constantTerm()));
+  LoadInst *&Load = Probes[{&Reader, Pointer, Ty}];
+  if (!Load)
+    Load = Builder.CreateAlignedLoad(Ty,
+                                     Builder.Insert(GetElementPtrInst::Create(
+                                         Builder.getInt8Ty(), Pointer, Offset)),
+                                     Align(1));
+  cast<Instruction>(Load->getPointerOperand())->setOperand(1, Offset);
+  return *Load;
+}
+
+Expr Prober::findElement(const Access &Place, Instruction &Reader) {
   Value *Pointer = Around.Symbols.valueOf(Place.Buffer);
   if (!Facts.DT.dominates(Pointer, &Reader))
     return {};
-  IRBuilderBase &Builder = Facts.scratchBefore(&Reader);
-  LoadInst *Load = Builder.CreateAlignedLoad(
-      typeOf(Place.Type, Builder.getContext()),
-      Builder.CreatePtrAdd(
-          Pointer, Builder.getInt64(uint64_t(Place.Address.constantTerm()))),
-      Align(1));
+  LoadInst *Load = &probe(Place, Pointer, Reader);
   Expr FromStep;
   Value *Source =
       Facts.findSource(*Load, [&](Instruction &I, LoadInst &Sought) {
@@ -48,13 +74,31 @@ static Expr findElement(const Access &Place, Instruction &Reader,
 
 std::optional<Unrolled> chainfold::dropConstantZeros(const Chain &Of,
                                                      Surroundings &Around) {
+  // Only a table shows its elements, or a local object that no sum writes.
+  SmallDenseMap<Value *, bool> Visible;
+  auto IsVisible = [&](Value *Pointer) {
+    if (auto *Table = dyn_cast<GlobalVariable>(Pointer);
+        Table && Table->isConstant())
+      return true;
+    auto [Known, IsNew] = Visible.try_emplace(Pointer, false);
+    const Temporary *Temp = IsNew ? Around.Facts.temporaryAt(Pointer) : nullptr;
+    auto HoldsSum = [&](Instruction *I) {
+      const BoundStep *Step = Around.stepAt(I);
+      return Step &&
+             any_of(Step->first().Does.Statements, [&](const Statement &S) {
+               return S.Value.contains(Op::Sum) &&
+                      Around.pointerOf(writtenBy(S)) == Pointer;
+             });
+    };
+    return Known->second |= Temp && none_of(Temp->Accesses, HoldsSum);
+  };
+  Prober Memory(Around);
   // All steps that may read an element must see the same there.
   auto Find = [&](const Access &Place) {
     Value *Pointer = Around.Symbols.valueOf(Place.Buffer);
-    auto *Table = dyn_cast_or_null<GlobalVariable>(Pointer);
+
     Expr Common;
-    if (!Pointer ||
-        !((Table && Table->isConstant()) || Around.Facts.temporaryAt(Pointer)))
+    if (!Pointer || !IsVisible(Pointer))
       return Common;
     for (const BoundStep *Step : Of.Steps) {
       if (none_of(Step->first().Does.Statements, [&](const Statement &S) {
@@ -65,7 +109,7 @@ std::optional<Unrolled> chainfold::dropConstantZeros(const Chain &Of,
             });
           }))
         continue;
-      Expr Seen = findElement(Place, *Step->At, Around);
+      Expr Seen = Memory.findElement(Place, *Step->At);
       if (!Seen || !(Seen.isWhole(0) || Seen.isWhole(1)) ||
           (Common && Seen != Common))
         return Expr();

@@ -10,8 +10,9 @@ using namespace llvm;
 using namespace chainfold;
 
 /// Beyond these, the vectors of a dense kernel make up for its zeros.
-constexpr Integer MaxDenseTerms = 4096;
+constexpr Integer MaxDenseTerms = 4096, MaxSparseElements = 256;
 constexpr unsigned MaxTerms = 1024, MaxStatements = 16;
+constexpr int MaxDenseStart = 20;
 
 namespace {
 struct Unroller {
@@ -157,12 +158,15 @@ static bool mayBeSparse(const Graph &G, KnownElements ElementAt) {
       std::optional<RangeList> Ranges =
           project(Read.Ranges, Read.Place.indices());
       if (!Ranges || Read.Ranges.size() == S.Ranges.size() ||
+          countOf(*Ranges).constantTerm() > CostUnit * MaxSparseElements ||
           isTensor(Read.Place.Buffer))
         return false;
       Unroller Walk{ElementAt};
       int Lead = 0;
       Walk.forEach(*Ranges, [&] {
-        Lead += ElementAt(Walk.fix(Read.Place)).isWhole(0) ? 1 : -1;
+        // A dense start is not worth following.
+        if (Lead > -MaxDenseStart)
+          Lead += ElementAt(Walk.fix(Read.Place)).isWhole(0) ? 1 : -1;
       });
       return Lead >= 0;
     });

@@ -103,6 +103,12 @@ void FunctionRewriter::decide(Progress &Chain) {
       favourTinySizes(*Builder.GetInsertBlock());
   }
   Tests.branch();
+  // A lone step's written code serves old CPUs, where it stays fast anyway.
+  if (Of.KeepsWritten && Of.Of.Linked.Statements.empty() && !Of.Of.Over)
+    if (Value *IsNew = Kernels.writeCpuTest(Of.Plans[0].Whole, Builder)) {
+      Tests.require(IsNew);
+      Chain.IsCpuTested = true;
+    }
   Value *Choice = choose(Of, Tests);
   Tests.branch();
   Tests.write(Of.Tests);

@@ -130,8 +130,10 @@ void FunctionRewriter::write(const Progress &Chain, const PlacedPlan &Chosen) {
   if (Chain.Of.Sparse)
     return writeUnrolled(*Chain.Of.Sparse, Emit);
   Value *Saved = bindWorkspace(Chain, Chosen, Emit);
+  Kernels.setCpuTested(Chain.IsCpuTested);
   SmallVector<CallInst *> Throwing =
       writePlan(Chosen, Symbols, Chain.Of.Calls, Kernels, Emit);
+  Kernels.setCpuTested(false);
   if (Saved)
     Builder.CreateStackRestore(Saved);
   auto *Model = dyn_cast<InvokeInst>(Chain.Of.Of.Steps.back()->At);

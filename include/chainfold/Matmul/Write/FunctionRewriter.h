@@ -29,6 +29,7 @@ struct Progress {
   llvm::SmallVector<HeldFree, 0> Held = {};
   /// These begin the decision, follow it, and follow each of the plans.
   llvm::Instruction *Begin = nullptr, *Start = nullptr, *Finish = nullptr;
+  bool IsCpuTested = false;
 };
 
 class FunctionRewriter {
