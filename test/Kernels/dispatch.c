@@ -23,6 +23,12 @@
 // AVX2-DAG: W chainfold.kernel.{{.*}}.avx2
 // AVX512-DAG: W chainfold.kernel.{{.*}}.avx512
 //
+// Where the written loops stay, old CPUs run them. Only the general product has
+// a version for those.
+// RUN: %clang %{names} --check-prefix=OLD --implicit-check-not=baseline
+// OLD-COUNT-3: chainfold.kernel.{{copy|tiles|transpose}}.f32.{{.*}}.baseline
+// OLD: chainfold.modern
+//
 // Two files share their kernels, and a library exports none.
 // RUN: %clang -O2 -fPIC -c %s -o %t.first.o
 // RUN: %clang -O2 -fPIC -c %s -o %t.second.o -Dmultiply=times -Dtranspose=flip -Dmain=other

@@ -20,8 +20,9 @@ using namespace chainfold;
 /// Every CPU's tiles divide a band of so many bytes, and so many columns.
 static constexpr int64_t BandBytes = 3 * LineBytes, GroupColumns = 24;
 static constexpr int64_t HeapDepth = 256, HeldColumns = 8 * GroupColumns;
-/// An operand whose rows are adjacent is copied only for this many columns.
-static constexpr int64_t MinColumnsToCopy = 32;
+/// An operand whose rows are adjacent is copied only for this many columns, and
+/// if it is larger than this.
+static constexpr int64_t MinColumnsToCopy = 32, MaxInPlaceBytes = 64L * 1024;
 /// A large operand that stays in place is read in as many streams as a
 /// prefetcher can follow.
 static constexpr int64_t InPlaceDepth = 32;
@@ -68,7 +69,7 @@ private:
   const GeneralParts &Parts;
   const KernelTarget &Target;
   Job Given, Part;
-  int64_t Bytes, CacheBytes, HeapRows;
+  int64_t Bytes, HeapRows;
   /// Whether each operand is copied, and whether the sums need a panel.
   Value *CopiesLeft, *CopiesRight, *Holds;
   /// As in Blocking.
@@ -86,12 +87,11 @@ Blocker::Blocker(IRBuilderBase &Builder, Arithmetic Does,
     : Builder(Builder), Does(Does), Parts(Parts), Target(Target),
       Given(Builder, Builder.GetInsertBlock()->getParent()->getArg(0),
             Does.Type),
-      Part(Builder, Does.Type), Bytes(Does.Type.bytes()),
-      CacheBytes(cacheBytesOf(Target)) {
+      Part(Builder, Does.Type), Bytes(Does.Type.bytes()) {
   // The left panel takes three quarters of the cache.
-  HeapRows =
-      std::clamp<int64_t>(CacheBytes * 3 / 4 / (BandBytes * HeapDepth), 1, 8) *
-      BandBytes / Bytes;
+  HeapRows = std::clamp<int64_t>(
+                 cacheBytesOf(Target) * 3 / 4 / (BandBytes * HeapDepth), 1, 8) *
+             BandBytes / Bytes;
   auto Scales = [&](Field Scale) {
     return Does.Regroups ? Builder.getFalse()
                          : differsFromOne(Builder, Given[Scale]);
@@ -300,7 +300,7 @@ void Blocker::writeBlocks() {
   Value *Rows = Given[Field::Rows];
   Value *Fits =
       Builder.CreateICmpSLE(Builder.CreateMul(Rows, Given[Field::Depth]),
-                            number(CacheBytes / 4 / Bytes));
+                            number(MaxInPlaceBytes / Bytes));
   Value *Copies = Builder.CreateOr(CopiesLeft, CopiesRight);
   Value *IsCheap =
       Builder.CreateOr(Fits, isAtMost(Field::Columns, MinColumnsToCopy - 1));

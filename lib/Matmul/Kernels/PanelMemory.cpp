@@ -8,12 +8,16 @@
 using namespace llvm;
 using namespace chainfold;
 
-/// Where the target does not say.
 static constexpr unsigned UsualCacheBytes = 256 * 1024;
 
 int64_t chainfold::cacheBytesOf(const KernelTarget &Target) {
-  return Target.TTI.getCacheSize(TargetTransformInfo::CacheLevel::L2D)
-      .value_or(UsualCacheBytes);
+  // LLVM gives one size for all of x86, which those with AVX-512 exceed.
+  const TargetTransformInfo &TTI = Target.TTI;
+  bool IsLarge =
+      TTI.getNumberOfRegisters(TTI.getRegisterClassForType(true)) >= 32;
+  return std::max(
+      TTI.getCacheSize(TargetTransformInfo::CacheLevel::L2D).value_or(0),
+      IsLarge ? 2 * UsualCacheBytes : UsualCacheBytes);
 }
 
 Value *chainfold::createStackPanel(IRBuilderBase &Builder, uint64_t Bytes) {
