@@ -41,8 +41,8 @@
 #define C c[i * n + j]
 
 PRODUCT(plain, 0, sum += A * B, sum)
-PRODUCT(scaled, 0, sum += AT * BT, x * sum)
-PRODUCT(both, 0, sum += A * BT, x * sum + y * C)
+PRODUCT(scaled, 0, sum += AT * BT, x *sum)
+PRODUCT(both, 0, sum += A * BT, x *sum + y * C)
 PRODUCT(added, 0, sum += AT * B, C - x * sum)
 PRODUCT(resumed, C, sum += x * A * B, sum)
 PRODUCT(scaled_terms, 0, sum += (x * AT) * (y * BT), C + sum)
@@ -53,8 +53,8 @@ int main(void) {
   static double a[MOST], b[MOST], c[MOST];
   void (*volatile products[])(PARAMETERS) = {
       plain, scaled, both, added, resumed, scaled_terms, subtracted};
-  const int shapes[][3] = {{9, 3, 12},  {5, 8, 23},   {13, 17, 24},
-                           {27, 25, 30}, {31, 41, 70}, {3, 260, 300},
+  const int shapes[][3] = {{9, 3, 12},    {5, 8, 23},   {13, 17, 24},
+                           {27, 25, 30},  {31, 41, 70}, {3, 260, 300},
                            {200, 21, 270}};
   FOR(round, 3) FOR(form, 7) FOR(shape, 7) {
     int m = shapes[shape][0], n = shapes[shape][1], k = shapes[shape][2];
@@ -67,7 +67,8 @@ int main(void) {
     products[form](m, n, k, x, round ? 2 : 0.7, a, b, c);
     int raised = fetestexcept(FE_ALL_EXCEPT);
     unsigned long long hash = 0, bits;
-    FOR(i, m * n) memcpy(&bits, &c[i], 8), hash = (hash ^ bits ^ bits >> 32) * 1000003;
+    FOR(i, m * n)
+    memcpy(&bits, &c[i], 8), hash = (hash ^ bits ^ bits >> 32) * 1000003;
     printf("%d %d %d: %llx %x\n", round, form, shape, hash, raised);
   }
 }
