@@ -80,10 +80,29 @@ APART float inMemory(int n, float *x, float *w, float *b, float *y) {
   return 0;
 }
 
+// One layer takes another's result.
+APART float twoLayers(int n, float *x, float *w, float *b, float *y) {
+  // CHECK-DAG: :[[#@LINE+1]]:3: remark: wrote a kernel
+  for (int j = 0; j < n; j++) {
+    float s = 0;
+    for (int l = 0; l < n; l++)
+      s += x[l] * w[j * n + l];
+    b[j] = expf(s);
+  }
+  // CHECK-DAG: :[[#@LINE+1]]:3: remark: wrote a kernel
+  for (int j = 0; j < n; j++) {
+    y[j] = 1;
+    for (int l = 0; l < n; l++)
+      y[j] += b[l] * w[j * n + l];
+    y[j] = sinf(y[j]);
+  }
+  return 0;
+}
+
 int main(void) {
   float (*layers[])(int, float *, float *, float *, float *) = {
       sigmoid,  errors,  counted, noisy,      smoothed, lookedUp, greatest,
-      meddling, fedBack, added,   overwrites, printed,  inMemory};
+      meddling, fedBack, added,   overwrites, printed,  inMemory, twoLayers};
   // The bias and the result: apart, on an operand, and on each other.
   int places[][2] = {{2 * Room, 3 * Room}, {2 * Room, 5},
                      {9, 3 * Room},        {Room + 3, 3 * Room},

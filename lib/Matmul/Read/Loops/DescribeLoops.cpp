@@ -29,6 +29,8 @@ using namespace chainfold;
 static constexpr unsigned MaxCallDepth = 4;
 /// A function with more nests than this is no step but an algorithm.
 static constexpr size_t MaxHelperNests = 4;
+/// A function is analysed again after each nest whose value it uses.
+static constexpr unsigned MaxAnalyses = 128;
 
 namespace {
 /// Which nests of a function to describe.
@@ -92,7 +94,8 @@ bool LoopReader::reveal(Function &F, const Search &Wanted, bool IsTrial) {
   }
   if (!IsHidden)
     return false;
-  if (!flatten(Calls, isSeenThrough, AM))
+  if (!flatten(
+          Calls, [&](CallBase &Call) { return Known.isSeenThrough(Call); }, AM))
     runPass(EarlyCSEPass(), F, AM);
   if (any_of(F, [&](BasicBlock &Block) {
         return isa<SwitchInst>(Block.getTerminator()) &&
@@ -107,6 +110,7 @@ bool LoopReader::describeIn(Function &F, const Search &Wanted, bool IsTrial) {
   // Nests that use nothing of each other are outlined together, so that the
   // function is analysed once.
   std::vector<std::pair<std::unique_ptr<NestRegion>, NestReading>> Ready;
+  unsigned Analyses = 0;
   auto OutlineReady = [&] {
     if (Ready.empty())
       return;
@@ -115,6 +119,7 @@ bool LoopReader::describeIn(Function &F, const Search &Wanted, bool IsTrial) {
       outlineNest(*Region, std::move(Reading), Cache,
                   around(F).inheritedAttributes());
     Ready.clear();
+    ++Analyses;
     AM.invalidate(F, PreservedAnalyses::none());
     Changed = true;
   };
@@ -141,6 +146,8 @@ bool LoopReader::describeIn(Function &F, const Search &Wanted, bool IsTrial) {
       Region = std::make_unique<NestRegion>(L, AM, std::move(Later));
       Reading = {};
       Refusal Why = Region->refusal();
+      if (!Why && Region->leaksValues() && Analyses >= MaxAnalyses)
+        Why = "its function has too many nests that compute a value";
       if (!Why)
         Why = readNest(*Region, around(F).mayReorderProducts(), Reading);
       return !Why && takesManyPasses(Reading.Does)

@@ -139,6 +139,8 @@ std::optional<Epilogue> Epilogue::find(Loop &Root,
   const auto &DT = AM.getResult<DominatorTreeAnalysis>(F);
   const LoopInfo &LI = AM.getResult<LoopAnalysis>(F);
   SmallVector<Loop *, 4> Loops = Root.getLoopsInPreorder();
+  if (!Root.getLoopLatch())
+    return std::nullopt;
   for (Loop *Inner : reverse(Loops)) {
     std::optional<Epilogue> Found =
         Inner == &Root ? std::nullopt : codeAfter(*Inner, LI, DT);

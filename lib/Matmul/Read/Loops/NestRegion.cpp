@@ -78,8 +78,11 @@ NestRegion::NestRegion(Loop &Root, FunctionAnalysisManager &AM,
   findTentative();
   findData();
   findUniform();
-  Leaks = Later.has_value();
   Why = Later ? Later->separate(*this) : findResults();
+  if (Later)
+    for (BasicBlock *Block : Blocks)
+      for (Instruction &I : *Block)
+        Leaks |= any_of(I.users(), [&](const User *U) { return !contains(U); });
 }
 
 bool NestRegion::contains(const Value *V) const {

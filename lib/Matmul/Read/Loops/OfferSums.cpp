@@ -2,20 +2,39 @@
 //
 // The sums may come first only where their conditions hold, which is tested
 // when they get a kernel. So their call is an offer. As written it does nothing
-// and returns 0, and the nest does all its work. What replaces it returns 1.
+// and returns 0, and the whole nest runs. What replaces it returns 1, and then
+// only the epilogue is left.
 //
 //===----------------------------------------------------------------------===//
 
 #include "chainfold/Matmul/Analysis/DescribedCalls.h"
 #include "chainfold/Matmul/Read/Loops/Preamble.h"
 #include "chainfold/Support/Environment.h"
+#include "chainfold/Support/LoopVersions.h"
 #include "llvm/IR/InlineAsm.h"
 #include "llvm/IR/IntrinsicInst.h"
 #include "llvm/Transforms/Utils/BasicBlockUtils.h"
 #include "llvm/Transforms/Utils/CodeExtractor.h"
+#include "llvm/Transforms/Utils/SSAUpdater.h"
 
 using namespace llvm;
 using namespace chainfold;
+
+/// In multiplications. For less, the call would cost what a kernel gains.
+static constexpr int64_t MinOfferedWork = 512;
+
+/// The volume of the deepest nest of ranges.
+static Polynomial workOf(const Program &Does) {
+  RangeList Deepest;
+  for (const Statement &S : Does.Statements)
+    for (const Region &Read : readBy(S))
+      if (Read.Ranges.size() > Deepest.size())
+        Deepest = Read.Ranges;
+  Polynomial Work = 1;
+  for (const Range &Each : Deepest)
+    Work = Work * extentOf(Each.Index, Deepest);
+  return Work.isTooLarge() ? MinOfferedWork : Work;
+}
 
 /// Returns 0, in a way from which LLVM can infer neither that nor its effects.
 static Function &createRefusal(Function &Home, AttributeSet Attributes) {
@@ -46,50 +65,49 @@ static Value *recompute(Value *V, const NestRegion &Region,
   return Builder.Insert(Copy);
 }
 
-/// Leaves the nest only its epilogue where \p IsDone holds.
-static void skipSums(const NestRegion &Region, Value *IsDone) {
-  const Epilogue &Later = *Region.epilogue();
-  BasicBlock *Header = Later.Summing->getHeader();
-  SmallVector<Instruction *> Stores;
-  for (BasicBlock *Block : Region.blocks())
-    for (Instruction &I : *Block)
-      if (isa<StoreInst, MemIntrinsic>(I) && !Region.isInEpilogue(I) &&
-          (Block == Header || !Later.Summing->contains(Block)))
-        Stores.push_back(&I);
+/// Lets what follows \p Nest use the values of whichever version ran.
+static void joinResults(const Loop &Nest, const LoopCopy &Copy) {
+  for (BasicBlock *Block : Nest.blocks()) {
+    for (Instruction &I : *Block) {
+      SmallVector<Use *> Later;
+      for (Use &U : I.uses()) {
+        auto *Phi = dyn_cast<PHINode>(U.getUser());
+        if (!Nest.contains(Phi ? Phi->getIncomingBlock(U)
+                               : cast<Instruction>(U.getUser())->getParent()))
+          Later.push_back(&U);
+      }
+      if (Later.empty())
+        continue;
+      SSAUpdater Either;
+      Either.Initialize(I.getType(), I.getName());
+      Either.AddAvailableValue(Block, &I);
+      Either.AddAvailableValue(Copy.of(Block), Copy.of(&I));
+      for (Use *U : Later)
+        Either.RewriteUse(*U);
+    }
+  }
+}
 
-  auto &Test = cast<BranchInst>(*Header->getTerminator());
-  IRBuilder<> Builder(&Test);
-  Test.setCondition(Builder.CreateSelect(
-      IsDone, Builder.getInt1(Test.getSuccessor(0) == Later.Entry),
-      Test.getCondition()));
+/// Leaves the nest only its epilogue.
+static void skipSums(const NestRegion &Region) {
+  const Epilogue &Later = *Region.epilogue();
+  auto &Test = cast<BranchInst>(*Later.Summing->getHeader()->getTerminator());
+  IRBuilder<> Builder(Later.Entry, Later.Entry->getFirstInsertionPt());
+  Test.setCondition(Builder.getInt1(Test.getSuccessor(0) == Later.Entry));
   if (Later.Sum) {
-    auto *Fetch = BasicBlock::Create(Builder.getContext(), "sum.fetch",
-                                     Header->getParent(), Later.Entry),
-         *Choose = BasicBlock::Create(Builder.getContext(), "sum.end",
-                                      Header->getParent(), Fetch);
     FoldSingleEntryPHINodes(Later.Entry);
-    Builder.SetInsertPoint(Choose);
-    Builder.CreateCondBr(IsDone, Fetch, Later.Entry);
-    Builder.SetInsertPoint(Fetch);
     Value *Waiting = Builder.CreateAlignedLoad(
         Later.Sum->getType(),
         recompute(Later.Store->getPointerOperand(), Region, Builder),
         Later.Store->getAlign());
-    Builder.CreateBr(Later.Entry);
-    Test.replaceSuccessorWith(Later.Entry, Choose);
-    PHINode *Total =
-        PHINode::Create(Waiting->getType(), 2, "sum", Later.Entry->begin());
-    Later.Sum->replaceUsesWithIf(Total, [&](Use &U) {
+    Later.Sum->replaceUsesWithIf(Waiting, [&](Use &U) {
       return Region.isInEpilogue(*cast<Instruction>(U.getUser()));
     });
-    Total->addIncoming(Later.Sum, Choose);
-    Total->addIncoming(Waiting, Fetch);
   }
-  for (Instruction *Store : Stores) {
-    BasicBlock *Else =
-        SplitBlockAndInsertIfElse(IsDone, Store, false)->getParent();
-    Store->moveBefore(*Else, Else->begin());
-  }
+  for (BasicBlock *Block : Region.blocks())
+    for (Instruction &I : make_early_inc_range(*Block))
+      if (isa<StoreInst, MemIntrinsic>(I) && !Region.isInEpilogue(I))
+        I.eraseFromParent();
 }
 
 void chainfold::offerSums(const NestRegion &Region, NestReading Reading,
@@ -98,17 +116,29 @@ void chainfold::offerSums(const NestRegion &Region, NestReading Reading,
   Function &F = *Region.root().getHeader()->getParent();
   Preamble Before(Region);
   SmallVector<Value *> Symbols = Before.emitSymbols(Reading.Symbols);
+  Value *Work =
+      Before.emit(workOf(Reading.Does.Versions.front().Does), Symbols);
+
+  // The copy is the nest as written.
+  LoopVersions Versions(Region.root());
+  IRBuilder<> &Builder = Versions.Builder;
+  BasicBlock *Whole = Versions.addBlock("nest.whole");
+  Versions.require(Builder.CreateICmpSGE(Builder.CreateFreeze(Work),
+                                         Builder.getInt64(MinOfferedWork)),
+                   Whole, "offer");
+  CallInst *Plain = Builder.CreateCall(&createRefusal(F, Attributes));
+  Builder.CreateCondBr(Builder.CreateIsNull(Plain), Whole, Versions.Fallback);
+  Builder.SetInsertPoint(Whole);
+  joinResults(Region.root(), LoopCopy(Versions, ".whole"));
+  skipSums(Region);
+
   Reading.Does.Result = 1;
-  CallBase *Offer =
-      describeCall(*Before.Builder.CreateCall(&createRefusal(F, Attributes)),
-                   Reading.Does, Symbols);
+  CallBase *Offer = describeCall(*Plain, Reading.Does, Symbols);
   // The description's pointers are the only ones that it gets.
   Offer->setAttributes({});
-  skipSums(Region, Before.Builder.CreateIsNotNull(Offer));
-
-  // In a function of its own, no other step can count on what it describes.
-  BasicBlock *Alone = Offer->getParent()->splitBasicBlock(Offer, "offer");
+  BasicBlock *Alone = Offer->getParent();
   Alone->splitBasicBlock(Offer->getNextNode());
+  // In a function of its own, no other step can count on what it describes.
   Function &Apart =
       *CodeExtractor({Alone}, /*DT=*/nullptr, /*AggregateArgs=*/false,
                      /*BFI=*/nullptr, /*BPI=*/nullptr, /*AC=*/nullptr,

@@ -33,18 +33,15 @@ bool chainfold::storesStaticInteger(Function &F) {
   return any_of(instructions(F), storesStaticCounter);
 }
 
-bool chainfold::isSeenThrough(CallBase &Call) {
-  if (isDeadEnd(Call.getParent()))
-    return false;
-  if (isAccessorCall(Call))
+static bool isSmallEnough(const Function &Callee) {
+  if (hasAtMost(Callee, MaxAccessorSize))
     return true;
-  if (!Environment::maySeeThrough(Call) ||
-      !hasAtMost(*Call.getCalledFunction(), MaxHelperSize))
+  if (!hasAtMost(Callee, MaxHelperSize))
     return false;
   // An error message may be long, and a dot product unrolled.
   unsigned Size = 0;
   bool Multiplies = false, Calls = false;
-  for (const BasicBlock *Block : returningBlocks(*Call.getCalledFunction())) {
+  for (const BasicBlock *Block : returningBlocks(Callee)) {
     Size += Block->sizeWithoutDebug();
     Multiplies |= any_of(*Block, isMultiplyAdd);
     Calls |= any_of(*Block, [](const Instruction &I) {
@@ -52,6 +49,14 @@ bool chainfold::isSeenThrough(CallBase &Call) {
     });
   }
   return Size && Size <= (Multiplies && !Calls ? MaxDotSize : MaxAccessorSize);
+}
+
+bool TraitFinder::isSeenThrough(CallBase &Call) {
+  if (!Environment::maySeeThrough(Call) || Call.doesNotReturn() ||
+      isDeadEnd(Call.getParent()))
+    return false;
+  auto [Known, IsNew] = IsSmall.try_emplace(Call.getCalledFunction());
+  return IsNew ? Known->second = isSmallEnough(*Known->first) : Known->second;
 }
 
 /// \p Block lies within \p Level loops.

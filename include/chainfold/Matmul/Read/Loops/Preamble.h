@@ -19,6 +19,7 @@ public:
   /// Marks the nest as read, and copies its invariants into a new block.
   explicit Preamble(const NestRegion &Region);
   llvm::SmallVector<llvm::Value *> emitSymbols(const NestSymbols &Symbols);
+  llvm::Value *emit(const Polynomial &P, llvm::ArrayRef<llvm::Value *> Symbols);
 
   /// At the end of that block.
   llvm::IRBuilder<llvm::InstSimplifyFolder> Builder;
@@ -40,7 +41,6 @@ private:
   llvm::Value *onEntry(llvm::Value *V);
   llvm::Value *willTake(llvm::BasicBlock *From, llvm::BasicBlock *To);
   llvm::Value *willRun(llvm::BasicBlock *Block);
-  llvm::Value *emit(const Polynomial &P, llvm::ArrayRef<llvm::Value *> Symbols);
 
   /// For an instruction its first value, and for a block whether it runs.
   llvm::DenseMap<llvm::Value *, llvm::Value *> AtFirst;

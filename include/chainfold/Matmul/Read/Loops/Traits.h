@@ -11,9 +11,6 @@ namespace chainfold {
 /// In instructions.
 constexpr unsigned MaxDotSize = 200;
 
-/// Whether a nest is read with the callee's code in place of \p Call.
-bool isSeenThrough(llvm::CallBase &Call);
-
 /// What a function does, with the accessors that it calls.
 struct Traits {
   bool MultipliesAndAdds = false, MovesElements = false, Stores = false,
@@ -40,8 +37,13 @@ class TraitFinder {
 public:
   explicit TraitFinder(llvm::FunctionAnalysisManager &AM) : AM(AM) {}
   Traits of(const llvm::Loop &L);
+  /// Whether a nest is read with the callee's code in place of \p Call.
+  bool isSeenThrough(llvm::CallBase &Call);
   /// \p F has changed.
-  void forget(llvm::Function &F) { Accessors.erase(&F); }
+  void forget(llvm::Function &F) {
+    Accessors.erase(&F);
+    IsSmall.erase(&F);
+  }
 
 private:
   Traits of(llvm::Function &Accessor, unsigned CallDepth);
@@ -50,6 +52,7 @@ private:
 
   llvm::FunctionAnalysisManager &AM;
   llvm::DenseMap<llvm::Function *, Traits> Accessors;
+  llvm::DenseMap<llvm::Function *, bool> IsSmall;
 };
 
 /// Whether \p F may have loops that count in static variables.
