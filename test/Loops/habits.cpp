@@ -18,7 +18,7 @@ int I, J, K;
 double Kept;
 
 PRODUCT(globalCounters) {
-  // CHECK-DAG: cpp:[[@LINE+1]]:3: remark: wrote a kernel for {{.*}} I[0] = (n)
+  // CHECK-DAG: cpp:[[@LINE+1]]:3: remark: wrote a kernel for C[i,j] += {{.*}}; K[0] = (n); ...
   for (I = 0; I < *n; I++)
     for (J = 0; J < *n; J++)
       for (K = 0; K < *n; K++)

@@ -139,15 +139,21 @@ std::string chainfold::describeStep(const BoundStep &Step,
                                     const SymbolTable &Symbols,
                                     StringRef Separator, bool ShowRanges) {
   Namer Names(Symbols.values());
+  std::vector<Statement> Shown = Step.first().Does.Statements;
+  // A remark is one line, and the sums are what matters.
+  bool IsCut = !ShowRanges && Shown.size() > MaxShownStatements;
+  if (IsCut) {
+    std::stable_partition(Shown.begin(), Shown.end(), [](const Statement &S) {
+      return S.Value.contains(Op::Sum);
+    });
+    Shown.resize(MaxShownStatements - 1);
+  }
   SmallVector<std::string> Texts;
-  for (const Statement &S : Step.first().Does.Statements)
+  for (const Statement &S : Shown)
     Texts.push_back(
         print(S, [&](AtomId Atom) { return Names(Atom); }, ShowRanges));
-  // A remark is one line, and the last statements give the results.
-  if (!ShowRanges && Texts.size() > MaxShownStatements) {
-    Texts.erase(Texts.begin(), Texts.end() - MaxShownStatements);
-    Texts.front() = "...";
-  }
+  if (IsCut)
+    Texts.push_back("...");
   return join(Texts, Separator);
 }
 
