@@ -98,12 +98,15 @@ static bool isLoneAndDirect(const Assignment &Does) {
          !footprintOf(Does).UsesHeap;
 }
 
-bool eigen::pays(ArrayRef<Site> Group) {
+bool eigen::pays(ArrayRef<Site> Group, bool IsShared) {
   const Assignment &Does = Group.back().does();
   return Group.size() > 1 || !isLoneAndDirect(Does) ||
-         Does.Source.contains([](const Node &Part) {
-           return isProduct(Part) && !isVector(Part) &&
-                  Part.Operands[0].Columns.Most != 1;
+         Does.Source.contains([&](const Node &Part) {
+           if (!isProduct(Part))
+             return false;
+           return IsShared
+                      ? Part.Rows.Most != 1 || Part.Columns.Most != 1
+                      : !isVector(Part) && Part.Operands[0].Columns.Most != 1;
          });
 }
 
@@ -150,8 +153,6 @@ Limits eigen::limitsOf(ArrayRef<Site> Group, bool IsShared) {
     const Node &Source = At.does().Source;
     if (At.Known->Below.Delegates)
       Found.MostWork = MinDelegatedWork - 1;
-    if (onlyHasVectorProducts(Group))
-      Found.MostWork = MaxVectorWork;
     if (Source.contains(Form::Triangular))
       Found.MostTriangleRows = MaxTriangleRows;
     if (Source.contains(Form::SelfAdjoint))
@@ -161,5 +162,10 @@ Limits eigen::limitsOf(ArrayRef<Site> Group, bool IsShared) {
                         : IsShared                        ? 0
                                                           : MinTestedWork;
   }
+  if (onlyHasVectorProducts(Group) || !pays(Group))
+    Found.MostWork = MaxVectorWork;
+  // Eigen has a way of its own for a matrix that turns out to be one row.
+  if (!pays(Group))
+    Found.LeastElements = 2;
   return Found;
 }

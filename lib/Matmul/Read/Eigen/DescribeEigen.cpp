@@ -298,9 +298,8 @@ bool Describer::isIntact(ArrayRef<Site> Group) {
 }
 
 void Describer::describe(ArrayRef<Site> Group) {
-  std::optional<Method> How =
-      pays(Group) ? chooseMethod(Group, Around, Shared) : std::nullopt;
-  if (!How)
+  std::optional<Method> How = chooseMethod(Group, Around, Shared);
+  if (!How || !pays(Group, How->IsShared))
     return;
   // A shared function has no line of its own.
   if (How->IsShared && Said.areWanted(F)) {

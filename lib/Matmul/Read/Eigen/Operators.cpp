@@ -45,6 +45,7 @@ Translator::View Translator::multiply(const Node &Part, View Left, View Right) {
   Right = store(Right, Part.Element);
   Polynomial Work = Left.rows() * Inner * Right.columns();
   requireAtMost(Work, Pays.MostWork);
+  requireAtMost(-Left.rows() * Right.columns(), -Pays.LeastElements);
   requireAtMost(-Work, -Pays.LeastWork);
   Product.At = [=, Index = FirstSumIndex + Sums++, Element = Part.Element](
                    const Polynomial &I, const Polynomial &J) {

@@ -16,21 +16,24 @@ Footprint footprintOf(const Assignment &Does);
 
 /// Whether Eigen's inline code for it is as good as a kernel, in any order.
 bool isTiny(const Assignment &Does);
-/// Whether kernels are faster for some sizes.
-bool pays(llvm::ArrayRef<Site> Group);
+/// Whether kernels are faster for some sizes. The tests of a shared routine
+/// cost less than those of a described call.
+bool pays(llvm::ArrayRef<Site> Group, bool IsShared = false);
 
 /// The sizes for which kernels are no slower than Eigen. Zero is no limit.
 struct Limits {
   /// In multiplications, of each product.
   int64_t LeastWork = 0, MostWork = 0;
+  /// Of the elements of each product.
+  int64_t LeastElements = 0;
   /// Of a triangular or self-adjoint factor.
   int64_t MostTriangleRows = 0, MostSymmetricRows = 0;
 
   bool hasAny() const {
-    return LeastWork || MostWork || MostTriangleRows || MostSymmetricRows;
+    return LeastWork || MostWork || LeastElements || MostTriangleRows ||
+           MostSymmetricRows;
   }
 };
-/// The tests of a shared routine cost less than those of a described call.
 Limits limitsOf(llvm::ArrayRef<Site> Group, bool IsShared = false);
 
 } // namespace chainfold::eigen
