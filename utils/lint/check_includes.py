@@ -21,7 +21,7 @@ MAY_INCLUDE: dict[str, list[str]] = {
     "Index": ["Algebra", "Support"],
     "Unflatten": ["Index"],
     "Matmul": [
-        "Matmul/Read/Eigen",
+        "Matmul/Read/Eigen/Replace",
         "Matmul/Read/Fortran",
         "Matmul/Read/Loops",
         "Matmul/Read/Small",
@@ -34,6 +34,8 @@ MAY_INCLUDE: dict[str, list[str]] = {
     "Matmul/Prepare": ["Index", "Matmul/Analysis"],
     "Matmul/Read": ["Matmul/Prepare"],
     "Matmul/Read/Eigen": ["Matmul/Read"],
+    "Matmul/Read/Eigen/Check": ["Matmul/Read/Eigen"],
+    "Matmul/Read/Eigen/Replace": ["Matmul/Read/Eigen/Check", "Matmul/Write"],
     "Matmul/Read/Fortran": ["Matmul/Read"],
     "Matmul/Read/Loops": ["Matmul/Read/Eigen"],
     "Matmul/Read/Small": ["Matmul/Read"],

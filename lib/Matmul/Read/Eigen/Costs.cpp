@@ -13,6 +13,8 @@ static constexpr uint64_t MinWork = 128;
 /// kernel gains. From the last on, a BLAS or several threads may be faster.
 static constexpr int64_t MinTestedWork = 64, MinDiagonalWork = 1024,
                          MinDelegatedWork = int64_t(64) * 64 * 64;
+/// What they may gain over a kernel.
+static constexpr int64_t MaxDelegatedGain = 32;
 /// In multiplications. Eigen's matrix-vector product is faster from here on.
 static constexpr int64_t MaxVectorWork = int64_t(128) * 128;
 /// Eigen has routines of its own for these, which win on larger sizes.
@@ -151,8 +153,10 @@ Limits eigen::limitsOf(ArrayRef<Site> Group, bool IsShared) {
     return Found;
   for (const Site &At : Group) {
     const Node &Source = At.does().Source;
-    if (At.Known->Below.Delegates)
+    if (At.Known->Below.Delegates) {
       Found.MostWork = MinDelegatedWork - 1;
+      Found.OutweighingGain = IsShared ? MaxDelegatedGain : 0;
+    }
     if (Source.contains(Form::Triangular))
       Found.MostTriangleRows = MaxTriangleRows;
     if (Source.contains(Form::SelfAdjoint))

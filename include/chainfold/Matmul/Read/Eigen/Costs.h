@@ -24,6 +24,8 @@ bool pays(llvm::ArrayRef<Site> Group, bool IsShared = false);
 struct Limits {
   /// In multiplications, of each product.
   int64_t LeastWork = 0, MostWork = 0;
+  /// If set, the second limit does not hold where an order saves this factor.
+  int64_t OutweighingGain = 0;
   /// Of the elements of each product.
   int64_t LeastElements = 0;
   /// Of a triangular or self-adjoint factor.

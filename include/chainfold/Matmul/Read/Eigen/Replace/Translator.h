@@ -1,11 +1,12 @@
 //===- Translator.h - Eigen's assignments as statements ---------*- C++ -*-===//
 
-#ifndef CHAINFOLD_MATMUL_READ_EIGEN_TRANSLATOR_H
-#define CHAINFOLD_MATMUL_READ_EIGEN_TRANSLATOR_H
+#ifndef CHAINFOLD_MATMUL_READ_EIGEN_REPLACE_TRANSLATOR_H
+#define CHAINFOLD_MATMUL_READ_EIGEN_REPLACE_TRANSLATOR_H
 
+#include "chainfold/Matmul/Kernels/Emitter.h"
 #include "chainfold/Matmul/Model/Description.h"
 #include "chainfold/Matmul/Read/Eigen/Costs.h"
-#include "chainfold/Matmul/Read/Eigen/Owned.h"
+#include "chainfold/Matmul/Read/Eigen/Replace/Owned.h"
 
 namespace chainfold::eigen {
 
@@ -107,6 +108,7 @@ private:
   void requireAtMost(const Polynomial &Size, int64_t Limit);
   void resize(const Site &At, llvm::Value *Object, const View &Source);
 
+  llvm::Value *writeWorkTest(Emitter &Emit);
   llvm::Value *get(llvm::Function *Getter, llvm::Value *Object);
   Polynomial getNumber(llvm::Function *Getter, llvm::Value *Object);
   Polynomial getSize(Extent Known, llvm::Function *Getter, llvm::Value *Object);
@@ -128,6 +130,8 @@ private:
   llvm::SmallVector<llvm::Value *, 16> Symbols;
   /// Pairs of sizes, each a symbol or a constant.
   std::vector<std::pair<Polynomial, Polynomial>> EqualSizes;
+  /// Not negative where each product is within a limit that a gain outweighs.
+  std::vector<Polynomial> WorkMargins;
   /// By the numbers in Site::Objects.
   llvm::DenseMap<unsigned, Storage> Known;
   std::vector<Storage> Operands;
@@ -139,4 +143,4 @@ private:
 
 } // namespace chainfold::eigen
 
-#endif // CHAINFOLD_MATMUL_READ_EIGEN_TRANSLATOR_H
+#endif // CHAINFOLD_MATMUL_READ_EIGEN_REPLACE_TRANSLATOR_H

@@ -1,6 +1,6 @@
 //===- Owned.cpp - What new code must give back ---------------------------===//
 
-#include "chainfold/Matmul/Read/Eigen/Owned.h"
+#include "chainfold/Matmul/Read/Eigen/Replace/Owned.h"
 
 using namespace llvm;
 using namespace chainfold::eigen;

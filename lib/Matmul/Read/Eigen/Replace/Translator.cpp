@@ -1,7 +1,6 @@
 //===- Translator.cpp - Eigen's assignments as statements -----------------===//
 
-#include "chainfold/Matmul/Read/Eigen/Translator.h"
-#include "chainfold/Matmul/Kernels/Emitter.h"
+#include "chainfold/Matmul/Read/Eigen/Replace/Translator.h"
 
 using namespace llvm;
 using namespace chainfold;
@@ -346,42 +345,4 @@ Translation Translator::finish() {
   Whole.Does.Versions = {Translated};
   Whole.Symbols = Symbols;
   return Whole;
-}
-
-Value *Translator::writeTests(const Translation &Finished) {
-  Emitter Emit(Builder, Symbols);
-  Value *Holds = Builder.getTrue();
-  auto Require = [&](Value *Test) { Holds = Builder.CreateAnd(Test, Holds); };
-  for (const Polynomial &Difference : Translated.Holds.Zero)
-    Require(Builder.CreateIsNull(Emit.polynomial(Difference)));
-  for (const Polynomial &Margin : Translated.Holds.NotNegative)
-    Require(Builder.CreateIsNotNeg(Emit.polynomial(Margin)));
-  const Storage &Target = *find_if(Operands, [&](const Storage &Each) {
-    return Each.Buffer == Finished.Target;
-  });
-  auto EndOf = [&](const Storage &Place) {
-    Access Last = Place.at(Place.Rows - 1, Place.Columns - 1);
-    return Builder.CreatePtrAdd(
-        Emit.valueOf(Place.Buffer),
-        Emit.polynomial(Last.Address + Place.Element.bytes()));
-  };
-  Value *Begin = Emit.valueOf(Target.Buffer);
-  for (const Storage &Operand : Operands) {
-    Value *First = Emit.valueOf(Operand.Buffer);
-    // Two plain objects share all their elements, and then their shape, or
-    // none.
-    if (Operand.Part->IsPlain) {
-      if (&Operand != &Target &&
-          Operand.Part->Rows.Most == Target.Part->Rows.Most &&
-          Operand.Part->Columns.Most == Target.Part->Columns.Most)
-        Require(Builder.CreateICmpNE(First, Begin));
-      continue;
-    }
-    for (const Polynomial &Stride : {Operand.RowStride, Operand.ColumnStride})
-      Require(Builder.CreateIsNotNeg(Emit.polynomial(Stride)));
-    Value *Precedes = Builder.CreateICmpULE(EndOf(Operand), Begin);
-    Require(Builder.CreateOr(Precedes,
-                             Builder.CreateICmpULE(EndOf(Target), First)));
-  }
-  return Holds;
 }

@@ -1,9 +1,9 @@
 //===- Outline.h - Replace Eigen's calls by a described one -----*- C++ -*-===//
 
-#ifndef CHAINFOLD_MATMUL_READ_EIGEN_OUTLINE_H
-#define CHAINFOLD_MATMUL_READ_EIGEN_OUTLINE_H
+#ifndef CHAINFOLD_MATMUL_READ_EIGEN_REPLACE_OUTLINE_H
+#define CHAINFOLD_MATMUL_READ_EIGEN_REPLACE_OUTLINE_H
 
-#include "chainfold/Matmul/Read/Eigen/Routines.h"
+#include "chainfold/Matmul/Read/Eigen/Replace/Routines.h"
 #include "chainfold/Matmul/Read/Readers.h"
 
 namespace chainfold::eigen {
@@ -32,4 +32,4 @@ rewriteGroup(llvm::ArrayRef<Site> Group, Method How, const Environment &Around,
 
 } // namespace chainfold::eigen
 
-#endif // CHAINFOLD_MATMUL_READ_EIGEN_OUTLINE_H
+#endif // CHAINFOLD_MATMUL_READ_EIGEN_REPLACE_OUTLINE_H

@@ -1,7 +1,7 @@
 //===- Owned.h - What new code must give back -------------------*- C++ -*-===//
 
-#ifndef CHAINFOLD_MATMUL_READ_EIGEN_OWNED_H
-#define CHAINFOLD_MATMUL_READ_EIGEN_OWNED_H
+#ifndef CHAINFOLD_MATMUL_READ_EIGEN_REPLACE_OWNED_H
+#define CHAINFOLD_MATMUL_READ_EIGEN_REPLACE_OWNED_H
 
 #include "llvm/IR/IRBuilder.h"
 
@@ -27,4 +27,4 @@ private:
 
 } // namespace chainfold::eigen
 
-#endif // CHAINFOLD_MATMUL_READ_EIGEN_OWNED_H
+#endif // CHAINFOLD_MATMUL_READ_EIGEN_REPLACE_OWNED_H

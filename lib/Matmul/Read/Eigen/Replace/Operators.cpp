@@ -1,6 +1,6 @@
 //===- Operators.cpp - Eigen's operators on elements ----------------------===//
 
-#include "chainfold/Matmul/Read/Eigen/Translator.h"
+#include "chainfold/Matmul/Read/Eigen/Replace/Translator.h"
 
 using namespace llvm;
 using namespace chainfold;
@@ -44,7 +44,10 @@ Translator::View Translator::multiply(const Node &Part, View Left, View Right) {
   Left = store(Left, Part.Element);
   Right = store(Right, Part.Element);
   Polynomial Work = Left.rows() * Inner * Right.columns();
-  requireAtMost(Work, Pays.MostWork);
+  if (Pays.OutweighingGain)
+    WorkMargins.push_back(Polynomial(Pays.MostWork) - Work);
+  else
+    requireAtMost(Work, Pays.MostWork);
   requireAtMost(-Left.rows() * Right.columns(), -Pays.LeastElements);
   requireAtMost(-Work, -Pays.LeastWork);
   Product.At = [=, Index = FirstSumIndex + Sums++, Element = Part.Element](

@@ -5,7 +5,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "chainfold/Matmul/Read/Eigen/Outline.h"
+#include "chainfold/Matmul/Read/Eigen/Replace/Outline.h"
 #include "chainfold/Matmul/Analysis/DescribedCalls.h"
 #include "chainfold/Matmul/Prepare/Flatten.h"
 #include "chainfold/Support/Compat.h"

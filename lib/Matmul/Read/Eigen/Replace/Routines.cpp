@@ -1,6 +1,6 @@
 //===- Routines.cpp - What takes the place of Eigen's routines ------------===//
 
-#include "chainfold/Matmul/Read/Eigen/Routines.h"
+#include "chainfold/Matmul/Read/Eigen/Replace/Routines.h"
 #include "chainfold/Matmul/Analysis/DescribedCalls.h"
 #include "chainfold/Matmul/Kernels/Emitter.h"
 #include "chainfold/Matmul/Model/Graph.h"

@@ -10,10 +10,10 @@
 //
 //===----------------------------------------------------------------------===//
 
-#ifndef CHAINFOLD_MATMUL_READ_EIGEN_ROUTINES_H
-#define CHAINFOLD_MATMUL_READ_EIGEN_ROUTINES_H
+#ifndef CHAINFOLD_MATMUL_READ_EIGEN_REPLACE_ROUTINES_H
+#define CHAINFOLD_MATMUL_READ_EIGEN_REPLACE_ROUTINES_H
 
-#include "chainfold/Matmul/Read/Eigen/Translator.h"
+#include "chainfold/Matmul/Read/Eigen/Replace/Translator.h"
 #include "chainfold/Support/Environment.h"
 #include <map>
 
@@ -57,4 +57,4 @@ private:
 
 } // namespace chainfold::eigen
 
-#endif // CHAINFOLD_MATMUL_READ_EIGEN_ROUTINES_H
+#endif // CHAINFOLD_MATMUL_READ_EIGEN_REPLACE_ROUTINES_H
