@@ -152,6 +152,7 @@ Error StepRewriter::tryChain(Chain Found, ChainFinder &Finder,
                   ", ending with " +
                   describeStep(*Of.Steps.back(), Symbols, "; ", false),
               AM);
+  New.KeepsWritten |= Pays->hasOptionalStep(New);
   drawChain(Of, New.Plans.front(), Symbols);
   Finder.take(Of, New.Point);
   Reported.insert(Of.Steps.begin(), Of.Steps.end());

@@ -8,6 +8,7 @@ using namespace llvm;
 using namespace chainfold;
 
 constexpr Integer MinMeanSize = 5;
+constexpr size_t MaxBlocksBetween = 64;
 /// Below this many iterations and results, plain scalar loops are the fastest.
 constexpr Integer MinVectorWork = 60;
 /// In instructions. Longer loops are not copied for tiny sizes.
@@ -174,12 +175,45 @@ std::optional<Conditions> Payoff::whenKernelsPay(const BoundStep &Step,
   return whenKernelsPay(Does.Statements);
 }
 
+/// Whether a path from \p First goes on without \p Last, other than to fail.
+static bool mayGoAround(const BasicBlock *First, const BasicBlock *Last) {
+  SmallSetVector<const BasicBlock *, 16> Reached;
+  Reached.insert(First);
+  for (size_t Next = 0; Next < Reached.size(); ++Next) {
+    if (Reached[Next] == Last)
+      continue;
+    const Instruction *End = Reached[Next]->getTerminator();
+    if (isa<ReturnInst>(End) || Next > MaxBlocksBetween)
+      return true;
+    for (const BasicBlock *After : successors(End))
+      if (After == First)
+        return true;
+      else if (!After->isEHPad())
+        Reached.insert(After);
+  }
+  return false;
+}
+
+bool Payoff::hasOptionalStep(const Rewrite &New) const {
+  const BasicBlock *Last = New.Of.last().getParent();
+  // Not counted are tests of sizes and pointers, which guard against no work.
+  bool TestsFlag = any_of(
+      concat<const PreviewAction>(New.Sizes, New.Tests),
+      [](const PreviewAction &Action) {
+        auto *Test = dyn_cast_or_null<ICmpInst>(Action.Subject);
+        return Action.What == PreviewAction::Kind::Require &&
+               !(Test && (Test->isRelational() ||
+                          Test->getOperand(0)->getType()->isPointerTy()));
+      });
+  return any_of(New.Of.Steps, [&](const BoundStep *Step) {
+    const BasicBlock *Own = Step->At->getParent();
+    return !Around.Facts.DT.dominates(Own, Last) ||
+           (TestsFlag && mayGoAround(Own, Last));
+  });
+}
+
 bool Payoff::mayFallBack(const Rewrite &New) const {
-  // In "if (!add) clear(C); C += A*B" the last step also runs alone.
-  if (any_of(New.Of.Steps, [&](const BoundStep *Step) {
-        return !Around.Facts.DT.dominates(Step->At->getParent(),
-                                          New.Of.last().getParent());
-      }))
+  if (hasOptionalStep(New))
     return true;
   bool MayLackRoom = !New.HeapMargin || !New.HeapMargin->isZero();
   size_t OwnSeparations = 0;

@@ -76,9 +76,8 @@ bool Environment::mayAllocate() const {
       !isLibFuncEmittable(F.getParent(), &TLI, LibFunc_free))
     return false;
   // What a nonblocking function calls must not block either.
-  return none_of(F.getParent()->functions(), isNonblocking) ||
-         (!isNonblocking(F) &&
-          none_of(make_pointee_range(findCallers(F)), isNonblocking));
+  return !isNonblocking(F) &&
+         none_of(make_pointee_range(findCallers(F)), isNonblocking);
 }
 
 bool Environment::mayComputeIn(Type *Ty) const {

@@ -34,6 +34,9 @@ public:
 
   /// Whether sizes that deserve a kernel may still run the steps of \p New.
   bool mayFallBack(const Rewrite &New) const;
+  /// Whether some steps may run without the others, as in
+  /// "if (!add) clear(C); C += A*B; if (scale) C *= a".
+  bool hasOptionalStep(const Rewrite &New) const;
 
 private:
   Surroundings &Around;
