@@ -76,9 +76,12 @@ void TraitFinder::add(BasicBlock &Block, unsigned Level, unsigned CallDepth,
         isa<StoreInst>(I) && Level && !isa<AllocaInst>(I.getOperand(1))
             ? 1 + I.getOperand(0)->getType()->isIntegerTy()
             : 0;
-    Found.ElementLoads += Level && isa<LoadInst>(I) &&
-                          !I.getType()->isPointerTy() &&
-                          mayBeElementAddress(I.getOperand(0));
+    // A size may be a reference too, but one from before the loops.
+    Found.ElementLoads +=
+        Level && isa<LoadInst>(I) && !I.getType()->isPointerTy() &&
+        mayBeElementAddress(I.getOperand(0)) &&
+        AM.getResult<LoopAnalysis>(*Block.getParent())
+            .getLoopFor(cast<Instruction>(I.getOperand(0))->getParent());
     Found.IsHidden |= Level && storesStaticCounter(I);
     Found.Divides |= I.isIntDivRem();
     auto *Call = dyn_cast<CallBase>(&I);
