@@ -25,6 +25,7 @@ public:
     IRBuilder<>(Fail).CreateRet(Builder.getFalse());
   }
   void scan(const Scan &Test);
+  void scanInOrder(ArrayRef<Scan> Tests, size_t Depth);
   /// \p Own is distinct in itself, and apart from \p Others.
   void separate(const Region &Own, ArrayRef<Region> Others);
 
@@ -98,6 +99,55 @@ void ScanWriter::scan(const Scan &Test) {
           require(Builder.CreateIsNull(Emit.element(Zeros)));
         });
   });
+}
+
+/// A comparison of integers stands for an exit of the nest. What the source
+/// would read after a failed one need not exist.
+static bool standsForExit(const Scan &Test) {
+  return !Test.Ranges.empty() &&
+         StringRef(Test.Value->Name).starts_with("icmp");
+}
+
+/// Runs \p Tests, whose first \p Depth indices are bound, element by element in
+/// the order of their nest. Neighbours with one index share its loop, and a
+/// range of one value marks a loop in which a test does not vary.
+void ScanWriter::scanInOrder(ArrayRef<Scan> Tests, size_t Depth) {
+  while (!Tests.empty()) {
+    if (Tests.front().Ranges.size() == Depth) {
+      scan({{}, Tests.front().Value});
+      Tests = Tests.drop_front();
+      continue;
+    }
+    Range Loop = Tests.front().Ranges[Depth];
+    ArrayRef<Scan> Body = Tests.take_while([&](const Scan &Test) {
+      if (Test.Ranges.size() == Depth || Test.Ranges[Depth].Index != Loop.Index)
+        return false;
+      if (Loop.extent() == 1)
+        Loop = Test.Ranges[Depth];
+      return Test.Ranges[Depth].extent() == 1 || Test.Ranges[Depth] == Loop;
+    });
+    Tests = Tests.drop_front(Body.size());
+    // The whole loop is needed only where it shows a test something new.
+    Value *IsNew = Builder.getFalse();
+    for (const Scan &Test : Body) {
+      Value *IsFirst = Builder.getInt1(Test.Ranges[Depth] == Loop);
+      for (const Range &Outer : ArrayRef(Test.Ranges).take_front(Depth))
+        if (Outer.extent() == 1)
+          IsFirst = Builder.CreateAnd(
+              Builder.CreateICmpEQ(Emit.valueOf(Outer.Index),
+                                   Emit.polynomial(Outer.Begin)),
+              IsFirst);
+      IsNew = Builder.CreateOr(IsFirst, IsNew);
+    }
+    Value *End = Emit.polynomial(Loop.End);
+    Value *Once = Builder.CreateBinaryIntrinsic(
+        Intrinsic::smin, End, Emit.polynomial(Loop.Begin + 1));
+    End = Builder.CreateSelect(IsNew, End, Once);
+    Emit.steps(Emit.polynomial(Loop.Begin), End, 1, [&](Value *Index) {
+      Emit.bind(Loop.Index, Index);
+      scanInOrder(Body, Depth + 1);
+    });
+  }
 }
 
 Rows ScanWriter::oneRow(Value *Start, Value *Length) {
@@ -225,6 +275,17 @@ static void writeSeparations(const Conditions &Tests, ScanWriter &Writer) {
     return size_t(Find(Own) - Groups.begin()) < Written;
   };
   for (const Separation &Pair : Tests.Apart) {
+    // The lengths that are scanned lie among the pointers, and are only read.
+    if (Pair.First.Place.Row && !Pair.Second.Place.Row &&
+        IsWritten(Pair.First) && any_of(Tests.NotZero, [&](const Scan &Test) {
+          return Test.Value.contains([&](const Expr &Part) {
+            return Part.is(Op::Load) &&
+                   Part->Place.Buffer == Pair.Second.Place.Buffer;
+          });
+        })) {
+      Add(Pair.First).push_back(Pair.Second);
+      continue;
+    }
     // A group leaves out the array of its own pointers, which matters only if
     // the other side may be written.
     for (auto [Own, Other] :
@@ -284,8 +345,11 @@ Value *chainfold::writeScans(const Conditions &Tests, ArrayRef<Value *> Symbols,
         ScanWriter Writer(F, Emit, FirstSymbol + F.arg_size(), From);
         // The source may read the rest only if the numbers pass.
         Writer.scan({{}, Expr::symbol(FirstSymbol, ElementType::integer(1))});
-        for (const Scan &Test : Own.NotZero)
-          Writer.scan(Test);
+        if (any_of(Own.NotZero, standsForExit))
+          Writer.scanInOrder(Own.NotZero, 0);
+        else
+          for (const Scan &Test : Own.NotZero)
+            Writer.scan(Test);
         writeSeparations(Own, Writer);
       },
       *Meaning);

@@ -65,8 +65,8 @@ bool Evaluator::passCheck(const Symbolic &Passes) {
       StringRef(Passes.Parts[0]->Name).starts_with("icmp") &&
       any_of(Passes.Parts[0]->Operands,
              [](const Expr &Side) { return Side.is(Op::Position); }) &&
-      assumeNotZero(Passes.IsNegated ? inverse(Passes.Parts[0])
-                                     : Passes.Parts[0]))
+      assumeNoExit(Passes.Parts[0], Passes.IsNegated ? "eq" : "ne",
+                   Expr::whole(0, Passes.Parts[0]->Type)))
     return true;
   if (Passes.Kind != Symbolic::Test)
     return fail("it has an early exit that depends on the data");

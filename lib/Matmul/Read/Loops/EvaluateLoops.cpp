@@ -269,10 +269,12 @@ bool Evaluator::closeFrame(RangeList Ranges) {
     for (const Polynomial &P : std::exchange(Closed.Required, {}))
       append_range(Closed.Required, Tree.Assumed.leastOver(P, Over));
     for (Scan &Test : Closed.Scans) {
-      if (Expr::sum(Test.Ranges, Test.Value, Test.Value)
-              ->FreeIndices.test(Over.Index))
-        Test.Ranges.insert(Test.Ranges.begin(), Over);
-      else
+      // What does not vary is scanned in the first iteration alone.
+      bool Varies = Expr::sum(Test.Ranges, Test.Value, Test.Value)
+                        ->FreeIndices.test(Over.Index);
+      Test.Ranges.insert(Test.Ranges.begin(),
+                         Varies ? Over : Range{Over.Index, 0, 1});
+      if (!Varies)
         Closed.Required.push_back(Over.extent() - 1);
     }
     for (Touch &Later : Closed.Touches)

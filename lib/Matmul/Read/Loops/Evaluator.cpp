@@ -343,6 +343,13 @@ bool Evaluator::assumeNotZero(const Expr &Value) {
   return true;
 }
 
+bool Evaluator::assumeNoExit(const Expr &Left, StringRef Test,
+                             const Expr &Right) {
+  ScansForExits = true;
+  return assumeNotZero(Expr::opaque(("icmp " + Test).str(),
+                                    ElementType::integer(1), {Left, Right}));
+}
+
 /// Makes it a condition that \p I always has the value of its first run.
 bool Evaluator::assumeUniform(Instruction &I) {
   Expr Now;
@@ -368,9 +375,7 @@ bool Evaluator::assumeUniform(Instruction &I) {
   }
   Values[&I] = Assumed;
   return (!Why && Now &&
-          assumeNotZero(
-              Expr::opaque("icmp eq", ElementType::integer(1),
-                           {Now, Expr::position(First, Now->Type)}))) ||
+          assumeNoExit(Now, "eq", Expr::position(First, Now->Type))) ||
          fail("the end of a loop depends on the data");
 }
 

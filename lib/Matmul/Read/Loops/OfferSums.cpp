@@ -20,22 +20,6 @@
 using namespace llvm;
 using namespace chainfold;
 
-/// In multiplications. For less, the call would cost what a kernel gains.
-static constexpr int64_t MinOfferedWork = 512;
-
-/// The volume of the deepest nest of ranges.
-static Polynomial workOf(const Program &Does) {
-  RangeList Deepest;
-  for (const Statement &S : Does.Statements)
-    for (const Region &Read : readBy(S))
-      if (Read.Ranges.size() > Deepest.size())
-        Deepest = Read.Ranges;
-  Polynomial Work = 1;
-  for (const Range &Each : Deepest)
-    Work = Work * extentOf(Each.Index, Deepest);
-  return Work.isTooLarge() ? MinOfferedWork : Work;
-}
-
 /// Returns 0, in a way from which LLVM can infer neither that nor its effects.
 static Function &createRefusal(Function &Home, AttributeSet Attributes) {
   LLVMContext &Context = Home.getContext();
@@ -124,7 +108,7 @@ void chainfold::offerSums(const NestRegion &Region, NestReading Reading,
   IRBuilder<> &Builder = Versions.Builder;
   BasicBlock *Whole = Versions.addBlock("nest.whole");
   Versions.require(Builder.CreateICmpSGE(Builder.CreateFreeze(Work),
-                                         Builder.getInt64(MinOfferedWork)),
+                                         Builder.getInt64(MinCheckedWork)),
                    Whole, "offer");
   CallInst *Plain = Builder.CreateCall(&createRefusal(F, Attributes));
   Builder.CreateCondBr(Builder.CreateIsNull(Plain), Whole, Versions.Fallback);

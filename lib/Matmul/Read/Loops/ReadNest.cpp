@@ -33,6 +33,18 @@ unsigned chainfold::productDepth(const Version &Read) {
   return Deepest;
 }
 
+Polynomial chainfold::workOf(const Program &Does) {
+  RangeList Deepest;
+  for (const Statement &S : Does.Statements)
+    for (const Region &Read : readBy(S))
+      if (Read.Ranges.size() > Deepest.size())
+        Deepest = Read.Ranges;
+  Polynomial Work = 1;
+  for (const Range &Each : Deepest)
+    Work = Work * extentOf(Each.Index, Deepest);
+  return Work.isTooLarge() ? MinCheckedWork : Work;
+}
+
 /// One test covers the members of a struct.
 static std::vector<Region> joinMembers(ArrayRef<Region> Members) {
   std::vector<Region> Unchanged;
@@ -88,12 +100,18 @@ static void separateEpilogue(const Evaluator &Run, ArrayRef<Region> Unchanged,
   }
 }
 
-/// Adds that nothing is written to what is scanned or taken as invariant.
-static Refusal protect(const Evaluator &Run, Version &Read) {
-  std::vector<Region> Unchanged = joinMembers(Run.Unchanged);
-  size_t Invariants = Unchanged.size();
+static Statement withoutSingleRanges(Scan Test) {
+  IndexSet Used = Test.Value->FreeIndices;
+  for (const Range &Each : Test.Ranges)
+    Used |= indicesOf(Each.End);
+  erase_if(Test.Ranges,
+           [&](const Range &Each) { return !Used.test(Each.Index); });
+  return renumber({{Test.Ranges, {}, Test.Value}}, 0);
+}
+
+/// For scans that need not keep their places in the nest.
+static void joinScans(std::vector<Scan> &Scans) {
   // One pass tests both parts of complex numbers.
-  std::vector<Scan> &Scans = Read.Holds.NotZero;
   for (size_t At = 1; At < Scans.size(); ++At) {
     Scan &Last = Scans[At - 1];
     if (Last.Ranges != Scans[At].Ranges || Last.Value->Type.Bits != 1 ||
@@ -103,11 +121,24 @@ static Refusal protect(const Evaluator &Run, Version &Read) {
         Expr::opaque("and", Last.Value->Type, {Last.Value, Scans[At].Value});
     Scans.erase(Scans.begin() + At--);
   }
-  for (Scan &Test : Read.Holds.NotZero) {
-    Assignment Scanned = renumber({{Test.Ranges, {}, Test.Value}}, 0);
+  for (Scan &Test : Scans) {
+    Statement Scanned = withoutSingleRanges(Test);
+    Test = {Scanned.Ranges, Scanned.Value};
+  }
+}
+
+/// Adds that nothing is written to what is scanned or taken as invariant.
+static Refusal protect(const Evaluator &Run, Version &Read) {
+  std::vector<Region> Unchanged = joinMembers(Run.Unchanged);
+  size_t Invariants = Unchanged.size();
+  if (Run.ScansForExits)
+    Read.Holds.NotNegative.push_back(workOf(Read.Does) - MinCheckedWork);
+  else
+    joinScans(Read.Holds.NotZero);
+  for (const Scan &Test : Read.Holds.NotZero) {
+    Statement Scanned = withoutSingleRanges(Test);
     if (Scanned.Ranges.size() >= std::max(productDepth(Read), 1U))
       return "testing its data in advance would take as long as its loops";
-    Test = {Scanned.Ranges, Scanned.Value};
     append_range(Unchanged, readBy(Scanned));
   }
   for (const Statement &S : Read.Does.Statements) {

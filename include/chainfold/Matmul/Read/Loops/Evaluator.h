@@ -33,6 +33,8 @@ public:
   LoopTree Tree;
   /// What the reading takes to be unchanged, though a store might reach it.
   std::vector<chainfold::Region> Unchanged;
+  /// Whether a scan stands for an exit, so that their order matters.
+  bool ScansForExits = false;
   /// What an epilogue reads, and what it writes.
   std::vector<chainfold::Region> ReadLater, WrittenLater;
 
@@ -102,6 +104,7 @@ private:
   void typeBlockMoves(std::vector<TreeNode> &Nodes,
                       llvm::DenseMap<AtomId, ElementType> &Types, bool Retypes);
   bool assumeNotZero(const Expr &Value);
+  bool assumeNoExit(const Expr &Left, llvm::StringRef Test, const Expr &Right);
   bool assumeUniform(llvm::Instruction &I);
 
   // EvaluateEpilogue.cpp

@@ -55,6 +55,12 @@ void outlineNest(const NestRegion &Region, NestReading Reading,
 /// Whether \p L is the written code of an earlier run.
 bool wasDescribed(const llvm::Loop &L);
 
+/// In multiplications. For less, scanning for exits or keeping an epilogue
+/// apart costs what a kernel gains.
+constexpr int64_t MinCheckedWork = 512;
+/// The volume of the deepest nest of ranges.
+Polynomial workOf(const Program &Does);
+
 /// The most loops around any multiplication within a sum of \p S, its own
 /// ranges included. Zero if it has none.
 unsigned productDepth(const Statement &S);
