@@ -44,9 +44,7 @@ public:
   void write();
 
 private:
-  Value *areDotsFaster() const;
   Value *allocate(Value *MayGain) const;
-  void writeBlocks();
   void chooseSizes(Value *OnHeap);
   void writeBlock(Interval Rows, Interval Columns, Interval Terms);
   void describeEnds(Interval Terms);
@@ -296,7 +294,7 @@ Value *Blocker::allocate(Value *MayGain) const {
       Builder.CreateAdd(Room, Sums));
 }
 
-void Blocker::writeBlocks() {
+void Blocker::write() {
   Value *Rows = Given[Field::Rows];
   Value *Fits =
       Builder.CreateICmpSLE(Builder.CreateMul(Rows, Given[Field::Depth]),
@@ -333,33 +331,6 @@ void Blocker::writeBlocks() {
         });
       });
   releasePanel(Builder, Heap);
-}
-
-/// For each term of an element, dot products take 1/L + 4/k cycles with L
-/// lanes. Tiles take (1/2 + 6/n) / min(m, L), of which the second part is the
-/// copy's.
-Value *Blocker::areDotsFaster() const {
-  int64_t Lanes = LineBytes / Bytes;
-  Value *Depth = Given[Field::Depth], *Columns = Given[Field::Columns];
-  Value *Rows = createMin(Builder, Given[Field::Rows], number(Lanes));
-  Value *Dots =
-      Builder.CreateMul(createOffset(Builder, Depth, 4 * Lanes), Rows);
-  Dots = Builder.CreateMul(Dots, Columns);
-  Value *Tiles = Builder.CreateMul(createOffset(Builder, Columns, 12), Depth);
-  Tiles = Builder.CreateMul(Tiles, number(Lanes / 2));
-  auto IsAdjacent = [&](Field Stride) {
-    return Builder.CreateICmpEQ(Given[Stride], number(Bytes));
-  };
-  return Builder.CreateAnd(
-      {Builder.CreateICmpULT(Dots, Tiles), IsAdjacent(Field::RightDepth),
-       Builder.CreateOr(IsAdjacent(Field::LeftStride), CopiesLeft)});
-}
-
-void Blocker::write() {
-  branch(
-      Parts.Dots ? areDotsFaster() : Builder.getFalse(),
-      [&] { Builder.CreateCall(Parts.Dots, Given.Record); },
-      [&] { writeBlocks(); });
 }
 
 void chainfold::writeBlocked(IRBuilderBase &Builder, Arithmetic Does,

@@ -10,7 +10,7 @@ using namespace chainfold;
 static constexpr uint64_t FieldBytes = 8;
 /// A copy transposes this many terms at a time, and so many dot products share
 /// the loads of one operand.
-static constexpr unsigned TransposedTerms = 4, Dots = 4;
+static constexpr unsigned TransposedTerms = 4, Dots = 8;
 
 Job::Job(IRBuilderBase &Builder, ElementType Element)
     : Job(Builder,
@@ -107,6 +107,21 @@ void chainfold::writeGeneralCopy(IRBuilderBase &Builder, ElementType Element,
             });
 }
 
+// With L lanes, a dot product takes k/L + 2 cycles. A vector of a tile takes
+// k/2 + 5/2, and 6k/n for its share of the copy.
+Value *chainfold::areDotsFaster(IRBuilderBase &Builder, const Job &Given,
+                                ElementType Element) {
+  int64_t Lanes = LineBytes / Element.bytes();
+  Emitter Emit(Builder,
+               {createMin(Builder, Given[Field::Rows], Builder.getInt64(Lanes)),
+                Given[Field::Columns], Given[Field::Depth]});
+  Polynomial M = Polynomial::atom(FirstSymbol),
+             N = Polynomial::atom(FirstSymbol + 1),
+             K = Polynomial::atom(FirstSymbol + 2);
+  return Builder.CreateIsNeg(Emit.polynomial(
+      M * N * (K + 2 * Lanes) - (N * (K + 5) + K * 12) * (Lanes / 2)));
+}
+
 void chainfold::writeGeneralDots(IRBuilderBase &Builder, Arithmetic Does,
                                  const KernelTarget &Target) {
   Function &F = *Builder.GetInsertBlock()->getParent();
@@ -117,13 +132,20 @@ void chainfold::writeGeneralDots(IRBuilderBase &Builder, Arithmetic Does,
   Permits.Fuse = Does.Fuses;
   KernelContext Context(Emit, describeVectors(Target.TTI, Element, &F), Permits,
                         Padding::Any);
-  enum : AtomId { Long, Short, Term };
+  enum : AtomId { Row, Column, Term };
   auto Atom = Polynomial::atom;
   auto Name = [&](Value *V) { return Atom(Context.addSymbol(V)); };
 
-  // The operands are alike, so a tile runs along the longer side.
+  // The operands are alike, so a dense row may be taken for a column.
   Value *Rows = Given[Field::Rows], *Columns = Given[Field::Columns];
-  Value *Swaps = Builder.CreateICmpSLT(Rows, Columns);
+  auto IsDense = [&](Field Matrix) {
+    return Builder.CreateICmpEQ(Given[columnsOf(Matrix)],
+                                Builder.getInt64(Element.bytes()));
+  };
+  Value *Adds = Given.has(HasAddend);
+  Value *Swaps = Builder.CreateAnd(
+      {Builder.CreateICmpEQ(Rows, Builder.getInt64(1)), IsDense(Field::Out),
+       Builder.CreateSelect(Adds, IsDense(Field::Addend), Builder.getTrue())});
   auto Order = [&](Value *OfRows, Value *OfColumns) {
     return std::array{Name(Builder.CreateSelect(Swaps, OfColumns, OfRows)),
                       Name(Builder.CreateSelect(Swaps, OfRows, OfColumns))};
@@ -141,28 +163,29 @@ void chainfold::writeGeneralDots(IRBuilderBase &Builder, Arithmetic Does,
          Atom(Side) * Strides[Side] + Atom(Term) * Element.bytes(), Element});
   };
   auto Matrix = [&](Field Which) {
-    auto Steps =
-        Order(Builder.getInt64(Element.bytes()), Given[columnsOf(Which)]);
-    return Access{Context.addSymbol(Given[Which]),
-                  Atom(Long) * Steps[0] + Atom(Short) * Steps[1], Element};
+    AtomId Buffer = Context.addSymbol(Given[Which]);
+    return Access{Buffer,
+                  Atom(Row) * Element.bytes() +
+                      Atom(Column) * Name(Given[columnsOf(Which)]),
+                  Element};
   };
   auto Number = [&](Field Which) {
     return Expr::symbol(Context.addSymbol(Given[Which]), Element);
   };
   Expr Value =
       Expr::sumOf({{Term, 0, Name(Given[Field::Depth])}},
-                  Expr::whole(0, Element), Factor(Long) * Factor(Short));
+                  Expr::whole(0, Element), Factor(Row) * Factor(Column));
   Value = Number(Field::Alpha) * Value;
   Expr Beta = Number(Field::Beta),
        Whole = Value + Beta * Expr::load(Matrix(Field::Addend));
   Value = Expr::choose(Op::IfZero,
-                       Name(Builder.CreateAnd(Given[Field::Mode], HasAddend)),
+                       Name(Builder.CreateZExt(Adds, Builder.getInt64Ty())),
                        Value, Whole);
   TiledStatement Tiled{Matrix(Field::Out),
                        Value,
-                       Long,
-                       Short,
-                       Domain({{Long, 0, Sizes[0]}, {Short, 0, Sizes[1]}}),
+                       Row,
+                       Column,
+                       Domain({{Row, 0, Sizes[0]}, {Column, 0, Sizes[1]}}),
                        {{1, Context.Unit.Lanes}, Dots, 1}};
   Tiled.IsCompact = true;
   writeTiles(Context, Tiled);

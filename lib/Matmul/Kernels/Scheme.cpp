@@ -178,8 +178,7 @@ void Chooser::planTiles(Scheme &Choice, Direction Vectors) const {
     Tiles.Vectors = Options.Only == Direction::None              ? 1
                     : Room >= 16 || (Columns == 1U && Room >= 4) ? 4
                                                                  : 2;
-    if (Columns == 1U && Room >= 12 && Vectors == Direction::Terms &&
-        fixedExtent(Choice.Rows))
+    if (Columns == 1U && Room >= 12 && Vectors == Direction::Terms)
       Tiles.Vectors = 8;
     Room = std::min(Room, (IsComplex ? 2 : 4) * Tiles.Vectors);
   }

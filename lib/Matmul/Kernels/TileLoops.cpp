@@ -193,15 +193,18 @@ void TileLoops::writeBand(Interval Rows, Interval Columns,
 
 void TileLoops::forEachBand(Interval Rows, function_ref<void(Interval)> Body) {
   Carried None;
-  if (isa<Constant>(Rows.Count)) {
-    writeBlocks(Builder, Rows.Count, Does.Tiles.rows(), None,
+  SmallVector<unsigned, 4> Sizes = listBandSizes();
+  // Bands of single rows need no masks, so each size can follow the larger.
+  if (isa<Constant>(Rows.Count) ||
+      (Lanes == 1 && !Does.Elements.ties(Does.Row, Does.Column))) {
+    Sizes.front() = Does.Tiles.rows();
+    writeBlocks(Builder, Rows.Count, Sizes, None,
                 [&](Value *Start, unsigned Size, Carried &) {
                   Body(
                       {createOffset(Builder, Rows.First, Start), number(Size)});
                 });
     return;
   }
-  SmallVector<unsigned, 4> Sizes = listBandSizes();
   auto WriteNext = [&](Carried &Done) {
     Value *Left = Builder.CreateNSWSub(Rows.Count, Done[0]);
     auto Exceeds = [&](unsigned Vectors) {

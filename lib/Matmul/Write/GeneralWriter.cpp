@@ -13,9 +13,6 @@ using namespace chainfold;
 /// A job goes straight to the tiles if it would be too small for the heap with
 /// this many more columns. Its left operand then fits the cache.
 static constexpr int64_t SpareColumns = 60;
-/// Of small jobs, only those with a shorter side and so many terms suit dot
-/// products.
-static constexpr int64_t MinTiledSide = 4, MinDotDepth = 16;
 
 static std::string spell(Arithmetic Does) {
   return "f" + std::to_string(Does.Type.Bits) + (Does.Fuses ? ".fused" : "") +
@@ -65,6 +62,14 @@ Function *GeneralWriter::defineCopy(ElementType Element, bool Transposes,
                 });
 }
 
+Function *GeneralWriter::defineDots(Arithmetic Does, const Heritage &From) {
+  return define("dots." + spell(Does),
+                PointerType::getUnqual(From.Home->getContext()), From, true,
+                [&](IRBuilderBase &Builder, const KernelTarget &Target) {
+                  writeGeneralDots(Builder, Does, Target);
+                });
+}
+
 Function *GeneralWriter::defineOnePanel(Arithmetic Does, const Heritage &From) {
   Function *Tiles = defineTiles(Does, From);
   return define("panel." + spell(Does), Tiles->getArg(0)->getType(), From,
@@ -86,21 +91,20 @@ Function *GeneralWriter::defineBlocked(Arithmetic Does, const Heritage &From) {
   GeneralParts Parts{defineTiles(Does, From),
                      defineCopy(Does.Type, false, From)};
   Type *Pointer = Parts.Tiles->getArg(0)->getType();
-  if (Does.Regroups)
-    Parts.Dots =
-        define("dots." + spell(Does), Pointer, From, true,
-               [&](IRBuilderBase &Builder, const KernelTarget &Target) {
-                 writeGeneralDots(Builder, Does, Target);
-               });
   return define("blocks." + spell(Does), Pointer, From, false,
                 [&](IRBuilderBase &Builder, const KernelTarget &Target) {
                   writeBlocked(Builder, Does, Parts, Target);
                 });
 }
 
+static bool isTransposed(const GeneralProduct &Product) {
+  return !isContiguous(Product.Left.Place, Product.Rows.Index);
+}
+
 /// Fills in all but the scales of the operands.
-static void describe(const GeneralProduct &Product, bool Transposes,
-                     const Job &New, Emitter &Emit) {
+static void describe(const GeneralProduct &Product, const Job &New,
+                     Emitter &Emit) {
+  bool Transposes = isTransposed(Product);
   IRBuilderBase &Builder = Emit.Builder;
   for (auto [Size, Over] : {std::pair(Field::Rows, &Product.Rows),
                             {Field::Columns, &Product.Columns},
@@ -137,73 +141,82 @@ static void describe(const GeneralProduct &Product, bool Transposes,
               Builder.getInt64(Mode | HasAlpha), Builder.getInt64(Mode)));
 }
 
-/// Rows that are adjacent also have adjacent terms if there is only one.
-static Value *maySuitDots(const GeneralProduct &Product, bool Transposes,
-                          Emitter &Emit) {
+/// Chooses among the ways that end in the tiles.
+void GeneralWriter::callTiles(const GeneralProduct &Product, const Job &New,
+                              const Heritage &From, Emitter &Emit) {
   IRBuilderBase &Builder = Emit.Builder;
-  auto IsBelow = [&](const Range &Over, int64_t Limit) {
-    return Builder.CreateIsNeg(Emit.polynomial(Over.End - Limit));
+  Arithmetic Does = Product.Does;
+  const ScaledAccess &Left = Product.Left, &Right = Product.Right;
+  bool Transposes = isTransposed(Product);
+  auto Scale = [&](const ScaledAccess &Operand) {
+    Value *Number = Emit.element(Operand.Scale);
+    return isa<ConstantFP>(Number) ? Number : Builder.CreateFreeze(Number);
   };
-  Value *IsThin = IsBelow(Product.Rows, Transposes ? MinTiledSide : 2);
-  if (Transposes)
-    IsThin = Builder.CreateOr(IsThin, IsBelow(Product.Columns, MinTiledSide));
-  return Builder.CreateAnd(
-      IsThin, Builder.CreateNot(IsBelow(Product.Depth, MinDotDepth)));
+  Value *LeftScale = Scale(Left), *RightScale = Scale(Right);
+  Value *CopiesLeft =
+      Transposes ? Builder.getTrue() : differsFromOne(Builder, LeftScale);
+  bool AlwaysCopies = CopiesLeft == Builder.getTrue();
+  SmallVector<Value *, 3> NeedsBlocks{differsFromOne(Builder, RightScale)};
+  if (AlwaysCopies)
+    NeedsBlocks.push_back(
+        Builder.CreateNot(fitsOnePanel(Builder, New, Does.Type)));
+  else
+    NeedsBlocks.append(
+        {CopiesLeft, Builder.CreateICmpUGE(
+                         Emit.polynomial(Product.Rows.End * Product.Depth.End *
+                                         (Product.Columns.End + SpareColumns)),
+                         Builder.getInt64(Environment::MinWorkForHeap))});
+
+  auto CallWithCopier = [&](Function *Callee) {
+    New.set(Field::LeftScale, LeftScale);
+    New.set(Field::LeftCopier, defineCopy(Does.Type, Transposes, From));
+    Builder.CreateCall(Callee, New.Record);
+  };
+  auto CallLarge = [&] {
+    bool MayTurn = Transposes && !Product.Start && !Product.Addend &&
+                   Left.Scale.isWhole(1) && Right.Scale.isWhole(1) &&
+                   isContiguous(Right.Place, Product.Columns.Index);
+    Emit.branch(
+        MayTurn ? suitsTurning(Builder, New, Does.Type) : Builder.getFalse(),
+        [&] { Builder.CreateCall(defineTurned(Does, From), New.Record); },
+        [&] {
+          New.set(Field::RightScale, RightScale);
+          CallWithCopier(defineBlocked(Does, From));
+        });
+  };
+  Emit.branch(Builder.CreateOr(NeedsBlocks), CallLarge, [&] {
+    if (AlwaysCopies)
+      return CallWithCopier(defineOnePanel(Does, From));
+    Builder.CreateCall(defineTiles(Does, From), New.Record);
+  });
+}
+
+static Value *suitsDots(const GeneralProduct &Product, const Job &New,
+                        Emitter &Emit) {
+  IRBuilderBase &Builder = Emit.Builder;
+  AtomId Term = Product.Depth.Index;
+  if (!Product.Does.Regroups || !isContiguous(Product.Right.Place, Term))
+    return Builder.getFalse();
+  if (isTransposed(Product))
+    return areDotsFaster(Builder, New, Product.Does.Type);
+  // Rows that are adjacent also have adjacent terms if there is only one.
+  const Access &Left = Product.Left.Place;
+  Value *Gap = Emit.polynomial(Left.stride(Term) - Left.Type.bytes());
+  return Builder.CreateIsNull(
+      Builder.CreateOr(Gap, Emit.polynomial(Product.Rows.End - 1)));
 }
 
 void GeneralWriter::write(const GeneralProduct &Product, Heritage From,
                           Emitter &Emit) {
   From.IsCpuTested = false;
-  IRBuilderBase &Builder = Emit.Builder;
-  const ScaledAccess &Left = Product.Left, &Right = Product.Right;
-  bool Transposes = !isContiguous(Left.Place, Product.Rows.Index);
-  Arithmetic Does = Product.Does;
-  bool MayTurn = Transposes && !Product.Start && !Product.Addend &&
-                 Left.Scale.isWhole(1) && Right.Scale.isWhole(1) &&
-                 isContiguous(Right.Place, Product.Columns.Index);
-  Job New(Builder, Does.Type);
+  Job New(Emit.Builder, Product.Does.Type);
   writeBatches(Emit, Product.Batches, [&] {
-    describe(Product, Transposes, New, Emit);
-    auto Scale = [&](const ScaledAccess &Operand) {
-      Value *Number = Emit.element(Operand.Scale);
-      return isa<ConstantFP>(Number) ? Number : Builder.CreateFreeze(Number);
-    };
-    Value *LeftScale = Scale(Left), *RightScale = Scale(Right);
-    Value *CopiesLeft =
-        Transposes ? Builder.getTrue() : differsFromOne(Builder, LeftScale);
-    SmallVector<Value *, 4> Needs{differsFromOne(Builder, RightScale)};
-    if (CopiesLeft == Builder.getTrue()) {
-      Needs.push_back(Builder.CreateNot(fitsOnePanel(Builder, New, Does.Type)));
-    } else {
-      Needs.push_back(CopiesLeft);
-      Needs.push_back(Builder.CreateICmpUGE(
-          Emit.polynomial(Product.Rows.End * Product.Depth.End *
-                          (Product.Columns.End + SpareColumns)),
-          Builder.getInt64(Environment::MinWorkForHeap)));
-    }
-    if (Does.Regroups && isContiguous(Right.Place, Product.Depth.Index))
-      Needs.push_back(maySuitDots(Product, Transposes, Emit));
-    auto CallWithCopier = [&](Function *Callee) {
-      New.set(Field::LeftScale, LeftScale);
-      New.set(Field::LeftCopier, defineCopy(Does.Type, Transposes, From));
-      Builder.CreateCall(Callee, New.Record);
-    };
+    describe(Product, New, Emit);
     Emit.branch(
-        Builder.CreateOr(Needs),
+        suitsDots(Product, New, Emit),
         [&] {
-          Emit.branch(
-              MayTurn ? suitsTurning(Builder, New, Does.Type)
-                      : Builder.getFalse(),
-              [&] { Builder.CreateCall(defineTurned(Does, From), New.Record); },
-              [&] {
-                New.set(Field::RightScale, RightScale);
-                CallWithCopier(defineBlocked(Does, From));
-              });
+          Emit.Builder.CreateCall(defineDots(Product.Does, From), New.Record);
         },
-        [&] {
-          if (CopiesLeft == Builder.getTrue())
-            return CallWithCopier(defineOnePanel(Does, From));
-          Builder.CreateCall(defineTiles(Does, From), New.Record);
-        });
+        [&] { callTiles(Product, New, From, Emit); });
   });
 }

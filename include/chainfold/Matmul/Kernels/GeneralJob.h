@@ -80,6 +80,9 @@ llvm::FunctionType *typeOfCopy(ElementType Element, llvm::LLVMContext &Context);
 /// Does a job whose left operand has adjacent rows, and reads it in place.
 void writeGeneralTiles(llvm::IRBuilderBase &Builder, Arithmetic Does,
                        const KernelTarget &Target);
+/// For a job whose terms may be regrouped, and are adjacent in both operands.
+llvm::Value *areDotsFaster(llvm::IRBuilderBase &Builder, const Job &Given,
+                           ElementType Element);
 /// Does a job whose operands both have adjacent terms, as dot products.
 void writeGeneralDots(llvm::IRBuilderBase &Builder, Arithmetic Does,
                       const KernelTarget &Target);
@@ -91,8 +94,6 @@ void writeGeneralCopy(llvm::IRBuilderBase &Builder, ElementType Element,
 
 struct GeneralParts {
   llvm::Function *Tiles, *Copy;
-  /// Only where terms may be regrouped.
-  llvm::Function *Dots = nullptr;
 };
 /// Whether one panel on the stack holds the left operand.
 llvm::Value *fitsOnePanel(llvm::IRBuilderBase &Builder, const Job &Given,

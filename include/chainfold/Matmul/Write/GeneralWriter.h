@@ -29,9 +29,12 @@ private:
   llvm::Function *defineTiles(Arithmetic Does, const Heritage &From);
   llvm::Function *defineCopy(ElementType Element, bool Transposes,
                              const Heritage &From);
+  llvm::Function *defineDots(Arithmetic Does, const Heritage &From);
   llvm::Function *defineOnePanel(Arithmetic Does, const Heritage &From);
   llvm::Function *defineTurned(Arithmetic Does, const Heritage &From);
   llvm::Function *defineBlocked(Arithmetic Does, const Heritage &From);
+  void callTiles(const GeneralProduct &Product, const Job &New,
+                 const Heritage &From, Emitter &Emit);
 
   llvm::FunctionAnalysisManager &AM;
   std::map<std::string, llvm::Function *> ByName;
