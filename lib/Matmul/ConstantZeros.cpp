@@ -37,7 +37,9 @@ LoadInst &Prober::probe(const Access &Place, Value *Pointer,
                                      Builder.Insert(GetElementPtrInst::Create(
                                          Builder.getInt8Ty(), Pointer, Offset)),
                                      Align(1));
-  cast<Instruction>(Load->getPointerOperand())->setOperand(1, Offset);
+  auto *Address = cast<Instruction>(Load->getPointerOperand());
+  Address->setOperand(0, Pointer);
+  Address->setOperand(1, Offset);
   return *Load;
 }
 
@@ -67,6 +69,10 @@ Expr Prober::findElement(const Access &Place, Instruction &Reader) {
           FromStep = *Written;
         return !Written || *Written;
       });
+  // No later search may take the probe for a load of that element, and remember
+  // what it gives.
+  cast<Instruction>(Load->getPointerOperand())
+      ->setOperand(0, PoisonValue::get(Pointer->getType()));
   return isa<ConstantInt, ConstantFP>(Source)
              ? Around.Symbols.scalar(Source, Place.Type)
              : FromStep;

@@ -294,7 +294,10 @@ static void findSlices(Schedule &Into, Shapes &Of, const Sample &Sizes) {
         return false;
       double Cost = Sizes(costOf(Inner, {})) / CostUnit,
              Count = Sizes.extentOf(Over.Index, Over);
-      double Before = Sizes(costOf(Sliced, {})) / CostUnit;
+      // What stays outside the slices does not excuse their cost.
+      double Before =
+          Sizes(costOf(Sliced, {}) + costOf(Whole, {}) - costOf(Outer, {})) /
+          CostUnit;
       bool IsMatrix = Inner.back().Ranges.size() >= 2;
       if (Cost < MinSliceCost || Cost * Count > Before * (IsMatrix ? 2 : 1.2))
         return false;
