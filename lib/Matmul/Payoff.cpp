@@ -239,9 +239,16 @@ std::optional<Polynomial> chainfold::whenNotTiny(const BoundStep &Step) {
       Step.first().Does.Statements, [](const Statement &A, const Statement &B) {
         return strideRank(iterationsOf(A)) < strideRank(iterationsOf(B));
       });
-  Polynomial Margin =
-      (iterationsOf(Main) + countOf(Main.Ranges) - CostUnit * MinVectorWork)
-          .tightened();
+  Polynomial Work = iterationsOf(Main) + countOf(Main.Ranges);
+  // LLVM vectorises a sum that may be regrouped, which pays from a few terms
+  // on.
+  Main.Value.contains([&](const Expr &Part) {
+    if (Part.is(Op::Sum) && permissionOf(Main).Regroup &&
+        Part->Ranges.back().isRectangular())
+      Work += Part->Ranges.back().extent() * countOf(Part->Ranges.back());
+    return Part.is(Op::Sum);
+  });
+  Polynomial Margin = (Work - CostUnit * MinVectorWork).tightened();
   // Other versions have other sizes.
   return hasScalarCopy(Step) && Step.Does.Versions.size() == 1 &&
                  !Margin.isTooLarge() && !Margin.asConstant() &&

@@ -15,7 +15,7 @@ void apply(int N, int Rows, double *A, double *B, double *X, double *Y,
   memcpy(V, U, 8L * N * N);
   cblas_dtrmm(CblasRowMajor, CblasRight, CblasLower, CblasTrans, CblasNonUnit,
               N, N, 1, A, N, V, N);
-  // CHECK: c:[[@LINE+1]]:{{.*}} multiplications become
+  // CHECK: c:[[@LINE+1]]:{{.*}} remark: computed
   cblas_dgemm(CblasRowMajor, CblasNoTrans, CblasNoTrans, Rows, N, N, 1, W, N, V,
               N, 1, Y, N);
   free(U);
