@@ -58,6 +58,21 @@ inline char Eigen::internal::pmul<char>(const char &A, const char &B) {
   return padd(A, B);
 }
 
+// One of the routines at the bottom leaves out terms, but only of long sums.
+template <>
+struct Eigen::internal::general_matrix_matrix_product<
+    Index, long, ColMajor, false, long, ColMajor, false, ColMajor, 1> {
+  using Traits = gebp_traits<long, long>;
+  template <typename... Rest>
+  static void run(Index Rows, Index Columns, Index Depth, Rest &&...Others) {
+    general_matrix_matrix_product<Index, long, ColMajor, true, long, ColMajor,
+                                  false, ColMajor, 1>::run(Rows, Columns,
+                                                           std::min<Index>(
+                                                               Depth, 30),
+                                                           Others...);
+  }
+};
+
 template <typename M>
 __attribute__((noinline)) static void multiply(M &C, const M &A, const M &B) {
   C.noalias() = A.lazyProduct(B);
@@ -112,5 +127,8 @@ int main() {
   Faults += countFaults<Matrix<char, Dynamic, Dynamic>>(
       33, 0, [](auto &C, auto &A, auto &B) { C.noalias() = A * B; },
       [](int I, int K, int J) { return left(I, K) + right(K, J) + (K == 0); });
+  Faults += countFaults<Matrix<long, Dynamic, Dynamic>>(
+      33, 0, [](auto &C, auto &A, auto &B) { C.noalias() = A * B; },
+      [&](int I, int K, int J) { return K < 30 ? Usual(I, K, J) : 0; });
   return Faults != 0 || Calls != 1;
 }

@@ -72,9 +72,10 @@ static bool isStandard(const Function &F) {
            is_contained<StringRef>({"malloc", "realloc", "free", "memcpy",
                                     "memmove", "memset", "cabs", "cabsf"},
                                    Name);
-  // The wrappers of a target's intrinsics.
+  // The wrappers of the intrinsics of x86 and of NEON.
   return F.hasLocalLinkage() && F.hasFnAttribute(Attribute::AlwaysInline) &&
-         Name.contains("_mm");
+         (Name.contains("_mm") || (Name.consume_front("_ZL") &&
+                                   Name.ltrim("0123456789").starts_with("v")));
 }
 
 static bool isInEigensSources(const DISubprogram &Source) {

@@ -127,7 +127,8 @@ Sandbox::Routine &Sandbox::routineFor(Function &F) {
 static bool isKernel(const Function &F) {
   StringRef Name = nameInEigen(F);
   if (Name.starts_with("8internal27computeProductBlockingSizesI") ||
-      Name.starts_with("8internal16parallelize_gemmI") ||
+      (Name.starts_with("8internal16parallelize_gemmI") &&
+       F.getParent()->getFunction("omp_get_num_threads")) ||
       Name.starts_with("8internal14aligned_mallocE"))
     return true;
   SmallVector<std::pair<const BasicBlock *, const BasicBlock *>> BackEdges;
@@ -139,6 +140,7 @@ static bool isKernel(const Function &F) {
 void Sandbox::decode(Routine &Own) {
   Function &F = *Own.Code;
   Own.IsKernel = isKernel(F);
+  Own.LeavesKernel = nameInEigen(F).starts_with("8internal12gemm_functorI");
   Own.GivesSize = isSizeGetter(F) && F.getReturnType()->isIntegerTy();
   SmallDenseMap<const Value *, Cells, 32> Places;
   auto CellsOf = [&](Value *V) {

@@ -86,7 +86,10 @@ Cell Sandbox::compare(const Step &At, Cell A, Cell B) {
                               Test),
             uint8_t(IsOrder ? Marks | OfThreshold : Marks)};
   }
-  if (!B.Marks && B.Bits == SmallProductSize && Test == CmpInst::ICMP_SLT)
+  // No size is Eigen::Dynamic.
+  if (!B.Marks && (Test == CmpInst::ICMP_SLT
+                       ? B.Bits == SmallProductSize
+                       : Test == CmpInst::ICMP_EQ && B.Bits == R.negate(1)))
     Marks = A.Marks;
   return {ICmpInst::compare(APInt(R.Bits, A.Bits), APInt(R.Bits, B.Bits), Test),
           Marks};

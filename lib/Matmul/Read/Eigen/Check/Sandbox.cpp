@@ -7,6 +7,7 @@
 #include "llvm/IR/CFG.h"
 #include "llvm/IR/IntrinsicInst.h"
 #include "llvm/Support/Endian.h"
+#include "llvm/Support/SaveAndRestore.h"
 
 using namespace llvm;
 using namespace llvm::support;
@@ -205,12 +206,12 @@ void Sandbox::decide(const Step &At, Cell Condition, bool Holds) {
   else if (Condition.Marks & (OfElement | OfOpaque))
     fail("looks at the values of elements");
   else if (Condition.Marks & OfThreshold && !KernelDepth)
-    Decisions[At.I] |= 1U << unsigned(Holds);
+    Decisions[{At.I, Path}] |= 1U << unsigned(Holds);
 }
 
 void Sandbox::checkDecisions() {
-  for (auto [I, Outcomes] : Decisions)
-    if (Outcomes != 3 && !isIdle(*I))
+  for (auto [Place, Outcomes] : Decisions)
+    if (Instruction *I = Place.first; Outcomes != 3 && !isIdle(*I))
       fail("has a case for other sizes or factors, in '" +
            shortNameOf(*I->getFunction()) + "'");
 }
@@ -254,10 +255,13 @@ void Sandbox::runBody(Routine &Own, Cells Result) {
       break;
     case Instruction::Call:
     case Instruction::Invoke:
-      if (At.Callee)
+      if (At.Callee) {
+        SaveAndRestore<uint64_t> Inner(
+            Path, KernelDepth ? 0 : uint64_t(hash_combine(Path, At.I)));
         call(*At.Callee, At.In, At.Result);
-      else
+      } else {
         callBuiltin(At);
+      }
       if (At.Opcode == Instruction::Invoke)
         Next = follow(Own, At);
       break;
@@ -319,11 +323,11 @@ void Sandbox::call(Routine &Callee, ArrayRef<Cells> Arguments, Cells Result) {
   }
   Callee.IsRunning = true;
   ++Depth;
-  KernelDepth += Callee.IsKernel;
+  SaveAndRestore Inner(KernelDepth, KernelDepth + Callee.IsKernel -
+                                        (Callee.LeavesKernel && KernelDepth));
   runBody(Callee, Result);
   if (Callee.GivesSize && !Result.empty())
     Result[0].Marks |= OfSize;
-  KernelDepth -= Callee.IsKernel;
   --Depth;
   Callee.IsRunning = false;
   Top = std::max(Frame, HeapTop);

@@ -9,7 +9,8 @@
 // degree d that differ agree at a random point with a chance of d in 2^31. That
 // settles fixed sizes. Run-time sizes are tried on both sides of each case that
 // Eigen has. Any other case in code that only forwards must be seen to go both
-// ways too, so what remains unproved is a loop that goes wrong at other sizes.
+// ways too. What remains unproved is code that runs inside a loop, its own or
+// Eigen's, and goes wrong at other sizes alone.
 //
 //===----------------------------------------------------------------------===//
 

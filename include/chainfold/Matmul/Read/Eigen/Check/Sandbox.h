@@ -95,6 +95,8 @@ private:
     std::vector<Step> Steps;
     /// Whether it does more than choose whom to call.
     bool IsKernel = false;
+    /// Whether it is what the choice of threads goes on to.
+    bool LeavesKernel = false;
     bool GivesSize = false, IsRunning = false;
   };
 
@@ -152,8 +154,10 @@ private:
   bool CountsBytes = false;
   unsigned Depth = 0, KernelDepth = 0;
   Hook Stubs;
-  /// For each, one bit for either outcome.
-  llvm::MapVector<llvm::Instruction *, unsigned> Decisions;
+  /// A hash of the calls that lead to the present instruction.
+  uint64_t Path = 0;
+  /// For each instruction and path, one bit for either outcome.
+  llvm::MapVector<std::pair<llvm::Instruction *, uint64_t>, unsigned> Decisions;
   std::string Failure;
 };
 
