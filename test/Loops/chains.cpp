@@ -143,8 +143,9 @@ KERNEL scaledInPlace(In a, In b, In x, double *y, int n) {
 
 int main() {
   static double memory[4 * N * N];
-  for (auto *kernel : {scaledInPlace, transposed, scaledAndBiased, outerInStatic, small,
-                       flagged, biasedFirst, readAside, walked})
+  for (auto *kernel :
+       {scaledInPlace, transposed, scaledAndBiased, outerInStatic, small,
+        flagged, biasedFirst, readAside, walked})
     for (int n : {0, 1, 11, 12})
       // The result lies apart, then on the bias or on a factor.
       for (int out : {3 * N * N, N * N + 1, +N}) {

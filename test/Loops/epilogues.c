@@ -104,8 +104,10 @@ int main(void) {
       sigmoid,  errors,  counted, noisy,      smoothed, lookedUp, greatest,
       meddling, fedBack, added,   overwrites, printed,  inMemory, twoLayers};
   // The bias and the result: apart, on an operand, and on each other.
-  int places[][2] = {{2 * Room, 3 * Room}, {2 * Room, 5},
-                     {9, 3 * Room},        {Room + 3, 3 * Room},
+  int places[][2] = {{2 * Room, 3 * Room},
+                     {2 * Room, 5},
+                     {9, 3 * Room},
+                     {Room + 3, 3 * Room},
                      {3 * Room + 2, 3 * Room}};
   for (unsigned which = 0; which < sizeof layers / sizeof *layers; which++)
     for (int place = 0; place < 5; place++)

@@ -67,10 +67,9 @@ struct Careful {
     if (Row < 0)
       Row += Size;
     if (Row >= Size || Column >= 21)
-      throw std::out_of_range(std::string(__func__) + ": no element " +
-                              std::to_string(Row) + ", " +
-                              std::to_string(Column) + " in " +
-                              std::to_string(Size) + " rows\n");
+      throw std::out_of_range(
+          std::string(__func__) + ": no element " + std::to_string(Row) + ", " +
+          std::to_string(Column) + " in " + std::to_string(Size) + " rows\n");
     return Elements[Row * Size + Column];
   }
 };

@@ -58,10 +58,12 @@ static Rows filled(size_t N, double Scale) {
 int main() {
   for (size_t N : {0, 1, 19})
     for (auto *Product : {bounded, checked, ranged, skipping})
-      for (int Short = 0; Short < (N > 1 && Product != skipping ? 5 : 1); Short++) {
+      for (int Short = 0; Short < (N > 1 && Product != skipping ? 5 : 1);
+           Short++) {
         Rows A = filled(N, 1), B = filled(N, 3), C = filled(N, 7);
         if (Short)
-          (Short % 2 || Product == ranged ? A : B)[Short < 3 ? 0 : 11].pop_back();
+          (Short % 2 || Product == ranged ? A : B)[Short < 3 ? 0 : 11]
+              .pop_back();
         try {
           Product(A, B, C);
         } catch (const std::out_of_range &Error) {
