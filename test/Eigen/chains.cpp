@@ -95,6 +95,16 @@ CASE void staleExpression(const Operands &In, MatrixXd &Y) {
   Y = Product * In.B;
 }
 
+// The second statement fails before the third has a wrong factor.
+CASE void wrongTemporary(const Operands &In, const MatrixXd &Wide,
+                         MatrixXd &Y) {
+  MatrixXd Sum = In.A * In.B;
+  Sum += In.A * Wide;
+  // CHECK-DAG: :[[#@LINE+1]]:{{.*}} computed
+  Y = Sum * Wide.transpose();
+}
+
+// RUN: not --crash %t wrong named temporary 2>&1 | FileCheck %s --check-prefix=ASSERTS
 // RUN: not --crash %t stale expression 2>&1 | FileCheck %s --check-prefix=STALE
 // STALE: Assertion {{.*}}invalid matrix product
 // RUN: not --crash %t wrong 2>&1 | FileCheck %s --check-prefix=ASSERTS
@@ -122,6 +132,10 @@ int main(int Count, char **) {
       }
     if (MatrixXd Square; Count == 3)
       staleExpression(In, Square);
+    if (MatrixXd Square; Count == 4) {
+      wrongTemporary(In, MatrixXd::Ones(Size, Size + 1), Square);
+      return 0;
+    }
     VectorXd Y = VectorXd::Zero(Size + Count - 1);
     wrongSize(In, Y);
     if (Y != Wanted)

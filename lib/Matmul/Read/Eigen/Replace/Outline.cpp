@@ -100,7 +100,34 @@ static SmallVector<CallBase *> splice(Function &Body, CallBase &Call,
   return BroughtIn;
 }
 
-/// Leaves of a deferred site only what gives the target its size.
+/// Whether Eigen compares the address of a transposed term with the target's.
+static bool hasTransposedTerm(const Node &Part) {
+  return Part.Kind == Form::Transposed ||
+         (Part.Kind != Form::Product &&
+          any_of(Part.Operands, hasTransposedTerm));
+}
+
+/// Whether an assertion may fail for some operands. Without assertions, sizes
+/// that disagree are undefined in Eigen too.
+static bool mayAssert(const Site &At) {
+  const Assignment &Does = At.does();
+  auto Fits = [&](Extent Target, Extent Source) {
+    return Target.isFixed() ? Source.isFixed() : Does.Resize != nullptr;
+  };
+  const Node &Source = Does.Source;
+  bool MayDisagree = !At.IsJustBuilt && Source.contains([](const Node &Part) {
+    return !Part.isFixed();
+  });
+  return At.Known->Below.Asserts &&
+         (MayDisagree || hasTransposedTerm(Source) ||
+          !Fits(Does.Target.Rows,
+                Does.Transposes ? Source.Columns : Source.Rows) ||
+          !Fits(Does.Target.Columns,
+                Does.Transposes ? Source.Rows : Source.Columns));
+}
+
+/// Leaves of a deferred site only what gives the target its size, and what
+/// asserts if that is wrong.
 static void postpone(const Site &At, const Environment &Around,
                      FunctionAnalysisManager &AM) {
   for (AllocaInst *Variable : At.Expiring)
@@ -109,8 +136,16 @@ static void postpone(const Site &At, const Environment &Around,
         cast<Instruction>(U)->eraseFromParent();
   Function &Body = createFor(At, Around);
   IRBuilder<> Builder(&Body.getEntryBlock());
-  if (At.does().Resize)
-    Translator(Builder, {}).resizeTarget(At, parametersOf(Body));
+  Value *Agree = Translator(Builder, {}).sizeTarget(At, parametersOf(Body));
+  if (mayAssert(At) && !isa<Constant>(Agree)) {
+    auto *Wrong = BasicBlock::Create(Body.getContext(), "", &Body);
+    auto *Done = BasicBlock::Create(Body.getContext(), "", &Body);
+    Builder.CreateCondBr(Agree, Done, Wrong);
+    Builder.SetInsertPoint(Wrong);
+    Builder.CreateCall(&writeFallback(At, {}, Around), parametersOf(Body));
+    Builder.CreateBr(Done);
+    Builder.SetInsertPoint(Done);
+  }
   Builder.CreateRetVoid();
   splice(Body, *At.Call, objectsOf(At), AM);
 }
@@ -147,32 +182,6 @@ std::string eigen::appraiseGroup(ArrayRef<Site> Group,
     Gain = Appraise(Whole.Does.Versions.front().Does, Whole.Symbols);
   });
   return Gain;
-}
-
-/// Whether Eigen compares the address of a transposed term with the target's.
-static bool hasTransposedTerm(const Node &Part) {
-  return Part.Kind == Form::Transposed ||
-         (Part.Kind != Form::Product &&
-          any_of(Part.Operands, hasTransposedTerm));
-}
-
-/// Whether an assertion may fail for some operands. Without assertions, sizes
-/// that disagree are undefined in Eigen too.
-static bool mayAssert(const Site &At) {
-  const Assignment &Does = At.does();
-  auto Fits = [&](Extent Target, Extent Source) {
-    return Target.isFixed() ? Source.isFixed() : Does.Resize != nullptr;
-  };
-  const Node &Source = Does.Source;
-  bool MayDisagree = !At.IsJustBuilt && Source.contains([](const Node &Part) {
-    return !Part.isFixed();
-  });
-  return At.Known->Below.Asserts &&
-         (MayDisagree || hasTransposedTerm(Source) ||
-          !Fits(Does.Target.Rows,
-                Does.Transposes ? Source.Columns : Source.Rows) ||
-          !Fits(Does.Target.Columns,
-                Does.Transposes ? Source.Rows : Source.Columns));
 }
 
 std::optional<Method> eigen::chooseMethod(ArrayRef<Site> Group,

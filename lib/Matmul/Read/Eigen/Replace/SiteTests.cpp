@@ -8,6 +8,15 @@ using namespace llvm;
 using namespace chainfold;
 using namespace chainfold::eigen;
 
+Value *Translator::writeSizeTest() {
+  Value *Holds = Builder.getTrue();
+  for (const auto &[A, B] : EqualSizes) {
+    Value *First = valueOf(A);
+    Holds = Builder.CreateAnd(Builder.CreateICmpEQ(First, valueOf(B)), Holds);
+  }
+  return Holds;
+}
+
 /// Every product is small, or a new order saves more than other threads could.
 Value *Translator::writeWorkTest(Emitter &Emit) {
   Value *Holds = Builder.getTrue();

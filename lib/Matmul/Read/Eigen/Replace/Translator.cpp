@@ -237,6 +237,9 @@ void Translator::resize(const Site &At, Value *Object, const View &Source) {
   ContinueIf(
       Builder.CreateOr(OtherRows, Builder.CreateICmpNE(Columns, NewColumns)));
   if (!At.IsDeferred) {
+    // An assertion must find the target as it was.
+    if (At.Known->Below.Asserts && !At.IsJustBuilt)
+      ContinueIf(writeSizeTest());
     auto AddressOf = [&](Value *Pointer) {
       return Builder.CreatePtrToInt(Pointer, Builder.getInt64Ty());
     };
@@ -255,8 +258,14 @@ void Translator::resize(const Site &At, Value *Object, const View &Source) {
   Builder.SetInsertPoint(Done);
 }
 
-void Translator::resizeTarget(const Site &At, ArrayRef<Value *> Objects) {
-  resize(At, Objects[0], bindSource(At, Objects));
+Value *Translator::sizeTarget(const Site &At, ArrayRef<Value *> Objects) {
+  View Source = bindSource(At, Objects);
+  if (At.does().Resize)
+    resize(At, Objects[0], Source);
+  Storage Target = bindStored(At.does().Target, Objects[0]);
+  agree(Source.Rows, Target.Rows);
+  agree(Source.Columns, Target.Columns);
+  return writeSizeTest();
 }
 
 void Translator::add(const Site &At, ArrayRef<Value *> Objects) {

@@ -41,8 +41,10 @@ public:
 
   /// \p Objects are the target and the source, or the target and two factors.
   void add(const Site &At, llvm::ArrayRef<llvm::Value *> Objects);
-  /// Only gives the target of a deferred site its size.
-  void resizeTarget(const Site &At, llvm::ArrayRef<llvm::Value *> Objects);
+  /// Only gives the target of a deferred site its size. Returns an i1: whether
+  /// all sizes then agree.
+  llvm::Value *sizeTarget(const Site &At,
+                          llvm::ArrayRef<llvm::Value *> Objects);
   Translation finish();
   /// An i1: the conditions of \p Finished hold, and its plain target is apart
   /// from the operands.
@@ -108,6 +110,8 @@ private:
   void requireAtMost(const Polynomial &Size, int64_t Limit);
   void resize(const Site &At, llvm::Value *Object, const View &Source);
 
+  /// Of the parts that have been bound so far.
+  llvm::Value *writeSizeTest();
   llvm::Value *writeWorkTest(Emitter &Emit);
   llvm::Value *get(llvm::Function *Getter, llvm::Value *Object);
   Polynomial getNumber(llvm::Function *Getter, llvm::Value *Object);
