@@ -128,6 +128,15 @@ APART void inPlace(int N, int M, double **A, double **X) {
   release(T);
 }
 
+// A dense temporary would be the first allocation here.
+APART void onStack(int N, int M, double **A, double **X, double **Y) {
+  double Block[40][40] = {}, *T[40];
+  for (int I = 0; I < N; I++)
+    T[I] = Block[I];
+  add(N, N, A, A, T);
+  add(N, M, T, X, Y);
+}
+
 APART void carried(int N, int M, int Runs, double **A, double **X, double **Y) {
   double **T = allocate(N, N, N);
   for (int Run = 0; Run < Runs; Run++) {
@@ -165,6 +174,7 @@ int main() {
       auto OfA = tableOf(A), OfX = tableOf(X), OfY = tableOf(Y);
       for (int Step : {N, N / 2})
         inC(N, M, Step, OfA.data(), OfX.data(), OfY.data());
+      onStack(N, M, OfA.data(), OfX.data(), OfY.data());
       carried(N, M, 3, OfA.data(), OfX.data(), OfY.data());
       show(Y);
       inC(N, 1, N, OfA.data(), OfX.data(), OfA.data());

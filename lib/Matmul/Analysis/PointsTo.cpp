@@ -76,10 +76,11 @@ PointsTo::Targets PointsTo::allocate(Context &In, const Value &Site) {
   auto [Known, IsNew] = In.Allocated.try_emplace(&Site, All.size());
   if (IsNew)
     All.push_back({Current});
-  if (Known->second < Objects().size())
-    return {{Known->second, 0}};
-  IsComplete = false;
-  return {};
+  IsComplete &= Known->second < Objects().size();
+  if (!IsComplete)
+    return {};
+  OnHeap[Known->second] = isa<CallBase>(Site);
+  return {{Known->second, 0}};
 }
 
 PointsTo::Targets PointsTo::load(const Targets &Place,

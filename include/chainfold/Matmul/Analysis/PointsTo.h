@@ -50,6 +50,7 @@ public:
   /// Where the pointers that are stored in \p Holders lead.
   Objects contentsOf(Objects Holders) const;
   Effects effectsOf(const llvm::Instruction &I) const;
+  bool isAnyOnHeap(Objects Some) const { return (Some & OnHeap).any(); }
   /// Whether no pointer to \p Some passes through the header of \p L.
   bool areRenewed(Objects Some, const llvm::Loop &L,
                   const llvm::DominatorTree &DT) const;
@@ -93,7 +94,7 @@ private:
   const llvm::TargetLibraryInfo &TLI;
   std::deque<Context> Contexts;
   std::deque<Object> All;
-  Objects Escaped;
+  Objects Escaped, OnHeap;
   llvm::DenseMap<const llvm::Instruction *, Effects> Noted;
   /// The instruction of the function itself that is being run.
   llvm::Instruction *Current = nullptr;

@@ -37,6 +37,12 @@ public:
   unsigned countProducts() const {
     return count_if(Whole.Does.Statements, hasProduct);
   }
+  /// Only then may the dense temporaries be allocated at any size.
+  bool replacesHeapMemory() const {
+    return any_of(Writers, [&](const Diverted &Each) {
+      return Memory->isAnyOnHeap(objectsOf(Each.Source.Output));
+    });
+  }
   void replace(ArrayRef<const Step *> Members, AttributeSet Attributes);
 
 private:
@@ -269,7 +275,8 @@ void RowChain::tryToAdd(const Step &Earlier) {
 }
 
 bool RowChain::replace(AttributeSet Attributes) {
-  if (Joined.countProducts() < 2 || !mayRewriteChain())
+  if (Joined.countProducts() < 2 || !Joined.replacesHeapMemory() ||
+      !mayRewriteChain())
     return false;
   Joined.replace(Members, Attributes);
   return true;
