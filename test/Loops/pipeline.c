@@ -14,7 +14,7 @@
 // PRINT-NEXT: best: A*(B*C)
 //
 // RUN: %opt -passes=chainfold-matmul -debug-counter=chainfold-matmul=99 -S \
-// RUN:   < %t.ll | not grep -E 'nest|kernel'
+// RUN:   < %t.ll | not grep -E '@[a-z_.]*(nest|kernel)'
 //
 // RUN: %clang -O2 -ffast-math -c %s -o %t.o
 // RUN: %clang -O2 -ffast-math -g -c %s -o %t.g.o

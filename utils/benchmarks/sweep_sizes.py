@@ -15,11 +15,12 @@ def main() -> None:
     options = parser.parse_args()
     tools = Toolchain.from_arguments(options)
     with tempfile.TemporaryDirectory() as folder:
-        programs = {}
+        programs: dict[str, list[Path]] = {}
+        clang = [tools.tool("clang"), *options.flags.split()]
+        source = ROOT / "utils/benchmarks/programs/every_size.c"
         for name, flags in {"stock": [], "plugin": tools.clang_flags("-chainfold-reorder")}.items():
             programs[name] = [Path(folder, name)]
-            source = ROOT / "utils/benchmarks/programs/every_size.c"
-            run([tools.tool("clang"), *options.flags.split(), *flags, source, "-o", *programs[name]])
+            run([*clang, *flags, source, "-o", *programs[name]])
         outputs = interleave(programs, rounds=5)
 
     lines = [line.split() for line in outputs["stock"][0].splitlines()]

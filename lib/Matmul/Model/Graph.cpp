@@ -252,7 +252,7 @@ bool chainfold::isPlausible(Conditions Tests) {
   };
   return Tests.simplify() && all_of(Tests.Zero, MayBeZero) &&
          all_of(Tests.NotNegative, [](const Polynomial &P) {
-           return any_of(ArrayRef<Integer>{2, 100}, [&](Integer Size) {
+           return any_of(ArrayRef<Integer>{4, 100}, [&](Integer Size) {
              return P.substitute([&](AtomId) {
                        return Polynomial(Size);
                      }).constantTerm() >= 0;

@@ -84,7 +84,7 @@ bool hasProduct(const Statement &S);
 /// What \p S permits. Without floating-point arithmetic that is everything.
 Permission permissionOf(const Statement &S);
 
-/// Whether sizes of two and more can satisfy \p Tests, by a rough guess. Code
+/// Whether sizes of four and more can satisfy \p Tests, by a rough guess. Code
 /// for other conditions would be right, but never run.
 bool isPlausible(Conditions Tests);
 
