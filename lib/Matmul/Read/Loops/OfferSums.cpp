@@ -88,9 +88,12 @@ static void skipSums(const NestRegion &Region) {
       return Region.isInEpilogue(*cast<Instruction>(U.getUser()));
     });
   }
+  // The nest's own variables keep their stores, since a branch may test them.
   for (BasicBlock *Block : Region.blocks())
     for (Instruction &I : make_early_inc_range(*Block))
-      if (isa<StoreInst, MemIntrinsic>(I) && !Region.isInEpilogue(I))
+      if (isa<StoreInst, MemIntrinsic>(I) && !Region.isInEpilogue(I) &&
+          !Region.isPrivate(getUnderlyingObject(I.getOperand(isa<StoreInst>(I)),
+                                                /*MaxLookup=*/0)))
         I.eraseFromParent();
 }
 

@@ -132,7 +132,7 @@ static Refusal protect(const Evaluator &Run, Version &Read) {
   std::vector<Region> Unchanged = joinMembers(Run.Unchanged);
   size_t Invariants = Unchanged.size();
   if (Run.ScansForExits)
-    Read.Holds.NotNegative.push_back(workOf(Read.Does) - MinCheckedWork);
+    Read.Holds.NotNegative.push_back(workOf(Read.Does) - MinScannedWork);
   else
     joinScans(Read.Holds.NotZero);
   for (const Scan &Test : Read.Holds.NotZero) {

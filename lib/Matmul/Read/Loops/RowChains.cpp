@@ -61,6 +61,8 @@ private:
   SmallVector<Value *> Symbols;
   std::vector<Diverted> Writers;
   Assumptions Assumed;
+  /// Clear of the indices of any nest.
+  AtomId NextScanIndex = FirstSymbol / 2;
   /// Pointers that are taken to be equal.
   SmallVector<std::pair<AtomId, AtomId>, 2> Equal;
 };
@@ -120,6 +122,23 @@ bool JoinedSteps::append(const Step &Next, bool IsLast) {
     for (const Region &Read : readBy({Test.Ranges, {}, Test.Value}))
       if (findWriter(Read.Place) || findWriter({Read.Place.Buffer, {}, {}}))
         return false;
+  // Scans with one index share a loop, but a later nest may read only what the
+  // source reaches once the earlier one has passed all its checks.
+  SmallDenseMap<AtomId, AtomId> Outermost;
+  for (Scan &Test : Own.Holds.NotZero) {
+    if (Test.Value.contains(Op::Sum))
+      return false;
+    if (Test.Ranges.empty())
+      continue;
+    auto [Known, IsNew] =
+        Outermost.try_emplace(Test.Ranges.front().Index, NextScanIndex);
+    if ((NextScanIndex += IsNew) == FirstSymbol)
+      return false;
+    DenseMap<AtomId, Polynomial> Renamed = {
+        {Known->first, Polynomial::atom(Known->second)}};
+    Test = {substitute(Test.Ranges, Lookup{Renamed}),
+            substitute(Test.Value, Lookup{Renamed})};
+  }
   Whole.Holds.append(Own.Holds);
   append_range(Whole.Does.Temporaries, Own.Does.Temporaries);
 

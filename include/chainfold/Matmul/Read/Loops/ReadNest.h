@@ -55,9 +55,9 @@ void outlineNest(const NestRegion &Region, NestReading Reading,
 /// Whether \p L is the written code of an earlier run.
 bool wasDescribed(const llvm::Loop &L);
 
-/// In multiplications. For less, scanning for exits or keeping an epilogue
-/// apart costs what a kernel gains.
-constexpr int64_t MinCheckedWork = 512;
+/// In multiplications. For less, keeping an epilogue apart, or scanning for
+/// exits, costs what a kernel gains.
+constexpr int64_t MinCheckedWork = 512, MinScannedWork = 128;
 /// The volume of the deepest nest of ranges.
 Polynomial workOf(const Program &Does);
 
