@@ -61,8 +61,8 @@ private:
   SmallVector<Value *> Symbols;
   std::vector<Diverted> Writers;
   Assumptions Assumed;
-  /// Clear of the indices of any nest.
-  AtomId NextScanIndex = FirstSymbol / 2;
+  /// A scan has no sums, so their indices are free.
+  AtomId NextScanIndex = FirstBoundIndex;
   /// Pointers that are taken to be equal.
   SmallVector<std::pair<AtomId, AtomId>, 2> Equal;
 };
@@ -132,7 +132,7 @@ bool JoinedSteps::append(const Step &Next, bool IsLast) {
       continue;
     auto [Known, IsNew] =
         Outermost.try_emplace(Test.Ranges.front().Index, NextScanIndex);
-    if ((NextScanIndex += IsNew) == FirstSymbol)
+    if ((NextScanIndex += IsNew) == FirstSpareIndex)
       return false;
     DenseMap<AtomId, Polynomial> Renamed = {
         {Known->first, Polynomial::atom(Known->second)}};
