@@ -274,7 +274,12 @@ SmallVector<const Value *, 8> chainfold::ownersOf(const Instruction &I) {
 }
 
 bool chainfold::mayBeTemporary(const Value *Owner) {
+  // Loops over one number copy its bytes.
+  if (const auto *Variable = dyn_cast<AllocaInst>(Owner))
+    return Variable->isArrayAllocation() ||
+           !(Variable->getAllocatedType()->isIntegerTy() ||
+             Variable->getAllocatedType()->isFloatingPointTy());
   const auto *Parameter = dyn_cast<Argument>(Owner);
-  return isa<AllocaInst, CallBase, PHINode>(Owner) ||
+  return isa<CallBase, PHINode>(Owner) ||
          (Parameter && Parameter->hasStructRetAttr());
 }
