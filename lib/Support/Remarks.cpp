@@ -70,14 +70,15 @@ void Remarks::emitAt(Kind Of, StringRef Name, DiagnosticLocation Place,
   // Generated functions have no source, and the user does not edit a library's.
   if (F.getName().starts_with("chainfold.") && !Place.isValid())
     return;
-  if (Place.isValid() && isInSystemHeader(Place) &&
+  // A record is for tools, which ask about all code and each template instance.
+  bool IsRecorded = F.getContext().getLLVMRemarkStreamer();
+  if (!IsRecorded && Place.isValid() && isInSystemHeader(Place) &&
       (Of == Missed || !StringRef(PassName).ends_with("matmul")))
     Of = Detail;
   std::string Line =
       Place.isValid() ? Place.getAbsolutePath() + ":" + utostr(Place.getLine())
                       : F.getName().str();
-  // A record is for tools, which ask about each instance of a template.
-  if (F.getContext().getLLVMRemarkStreamer())
+  if (IsRecorded)
     Line += F.getName();
   AM.registerPass([] { return GivenRemarks(); });
   if (!AM.getResult<GivenRemarks>(F)
