@@ -57,11 +57,13 @@ set_source_files_properties(lib/Matmul/Write/Helpers.cpp PROPERTIES
 
 # No LLVM library is linked: the host supplies the symbols. They are made weak,
 # or a host of another version would reject the plugin for a missing one before
-# the version guard can explain. The guard also runs the static constructors,
-# so they move to a plain section (type 1), which the linker must keep.
+# the version guard can explain. Our own stay strong, so that the linker rejects
+# two of one name. The guard also runs the static constructors, so they move to
+# a plain section (type 1), which the linker must keep.
 set(WeakPasses ${PROJECT_BINARY_DIR}/libChainfoldWeakPasses.a)
 add_custom_command(OUTPUT ${WeakPasses} DEPENDS ChainfoldPasses VERBATIM
   COMMAND ${LLVM_TOOLS_BINARY_DIR}/llvm-objcopy --wildcard --weaken-symbol=_Z*4llvm*
+          --weaken-symbol=!_Z*9chainfold*
           --rename-section=.init_array=chainfold_constructors --set-section-type=.init_array=1
           $<TARGET_FILE:ChainfoldPasses> ${WeakPasses})
 add_library(ChainfoldPlugin MODULE lib/VersionGuard.cpp ${WeakPasses})

@@ -78,7 +78,7 @@ static void addLimit(SmallVectorImpl<Polynomial> &Limits, const Polynomial &New,
   Limits.push_back(New);
 }
 
-Interval Domain::solve(AtomId Index, Emitter &Emit) const {
+IndexRun Domain::solve(AtomId Index, Emitter &Emit) const {
   IRBuilderBase &Builder = Emit.Builder;
   SmallVector<Polynomial, 2> Begins, Ends, Others;
   for (const Polynomial &Bound : Bounds) {

@@ -46,12 +46,12 @@ public:
 private:
   Value *allocate(Value *MayGain) const;
   void chooseSizes(Value *OnHeap);
-  void writeBlock(Interval Rows, Interval Columns, Interval Terms);
-  void describeEnds(Interval Terms);
-  void describeRight(Interval Columns, Interval Terms);
-  void writePart(Interval Rows, Interval Columns, Interval Terms);
+  void writeBlock(IndexRun Rows, IndexRun Columns, IndexRun Terms);
+  void describeEnds(IndexRun Terms);
+  void describeRight(IndexRun Columns, IndexRun Terms);
+  void writePart(IndexRun Rows, IndexRun Columns, IndexRun Terms);
   Value *leftAt(Value *Row, Value *Term) const;
-  void forEach(Interval All, Value *Step, function_ref<void(Interval)> Body);
+  void forEach(IndexRun All, Value *Step, function_ref<void(IndexRun)> Body);
   void branch(Value *Test, function_ref<void()> Then,
               function_ref<void()> Else = nullptr);
   Value *number(int64_t Value) const { return Builder.getInt64(Value); }
@@ -108,8 +108,8 @@ void Blocker::branch(Value *Test, function_ref<void()> Then,
   });
 }
 
-void Blocker::forEach(Interval All, Value *Step,
-                      function_ref<void(Interval)> Body) {
+void Blocker::forEach(IndexRun All, Value *Step,
+                      function_ref<void(IndexRun)> Body) {
   writeRanges(Builder, All.Count, Step, [&](Value *Start, Value *Count) {
     Body({createOffset(Builder, All.First, Start), Count});
   });
@@ -169,7 +169,7 @@ Value *Blocker::leftAt(Value *Row, Value *Term) const {
 
 /// Only the first block has the job's start, and only the last its ending.
 /// Where terms may be regrouped, each block scales and adds its own.
-void Blocker::describeEnds(Interval Terms) {
+void Blocker::describeEnds(IndexRun Terms) {
   Value *IsFirst = Builder.CreateIsNull(Terms.First);
   Value *Mode = Given[Field::Mode], *Beta = Given[Field::Beta];
   if (Does.Regroups) {
@@ -192,7 +192,7 @@ void Blocker::describeEnds(Interval Terms) {
 }
 
 /// A copy keeps the operand's own layout.
-void Blocker::describeRight(Interval Columns, Interval Terms) {
+void Blocker::describeRight(IndexRun Columns, IndexRun Terms) {
   Value *Along = Given[Field::RightDepth], *Across = Given[Field::RightColumn];
   Value *Corner = Builder.CreatePtrAdd(Given[Field::Right],
                                        Builder.CreateMul(Terms.First, Along));
@@ -218,7 +218,7 @@ void Blocker::describeRight(Interval Columns, Interval Terms) {
   Part.set(Field::Columns, Columns.Count);
 }
 
-void Blocker::writePart(Interval Rows, Interval Columns, Interval Terms) {
+void Blocker::writePart(IndexRun Rows, IndexRun Columns, IndexRun Terms) {
   using Place = std::array<Value *, 2>;
   auto Own = [&](Field Matrix) {
     return Place{Given.elementOf(Matrix, Rows.First, Columns.First),
@@ -255,7 +255,7 @@ void Blocker::writePart(Interval Rows, Interval Columns, Interval Terms) {
   Builder.CreateCall(Parts.Tiles, Part.Record);
 }
 
-void Blocker::writeBlock(Interval Rows, Interval Columns, Interval Terms) {
+void Blocker::writeBlock(IndexRun Rows, IndexRun Columns, IndexRun Terms) {
   FirstColumn = Columns.First;
   branch(CopiesLeft, [&] {
     Value *Copier = Given[Field::LeftCopier];
@@ -266,7 +266,7 @@ void Blocker::writeBlock(Interval Rows, Interval Columns, Interval Terms) {
                         bytesOf(Sizes[BlockRows]), Given[Field::LeftScale]});
   });
   describeEnds(Terms);
-  forEach(Columns, Sizes[GroupWidth], [&](Interval Group) {
+  forEach(Columns, Sizes[GroupWidth], [&](IndexRun Group) {
     describeRight(Group, Terms);
     writePart(Rows, Group, Terms);
   });
@@ -322,11 +322,11 @@ void Blocker::write() {
         };
         RightPanel = After(LeftPanel, CopiesLeft, Sizes[BlockRows]);
         SumPanel = After(RightPanel, CopiesRight, Sizes[GroupWidth]);
-        auto All = [&](Field Size) { return Interval{number(0), Given[Size]}; };
-        forEach(All(Field::Rows), Sizes[BlockRows], [&](Interval Some) {
-          forEach(All(Field::Columns), Sizes[BlockColumns], [&](Interval Few) {
+        auto All = [&](Field Size) { return IndexRun{number(0), Given[Size]}; };
+        forEach(All(Field::Rows), Sizes[BlockRows], [&](IndexRun Some) {
+          forEach(All(Field::Columns), Sizes[BlockColumns], [&](IndexRun Few) {
             forEach(All(Field::Depth), Sizes[BlockDepth],
-                    [&](Interval Terms) { writeBlock(Some, Few, Terms); });
+                    [&](IndexRun Terms) { writeBlock(Some, Few, Terms); });
           });
         });
       });

@@ -129,10 +129,10 @@ private:
   Value *countBlockTerms(Value *Streams) const;
   Value *countStackTerms(Value *Width) const;
   void writeBlock(Value *Start, Value *Count);
-  void writeBand(Interval Rows, Value *Start, Value *Count,
+  void writeBand(IndexRun Rows, Value *Start, Value *Count,
                  function_ref<void()> WriteTiles);
-  void copy(const Panel &Each, Interval Rows, Interval Terms);
-  void fill(Interval Rows, Value *Width, Interval Terms);
+  void copy(const Panel &Each, IndexRun Rows, IndexRun Terms);
+  void fill(IndexRun Rows, Value *Width, IndexRun Terms);
   Value *number(int64_t Value) const { return Builder.getInt64(Value); }
   Polynomial addNumber() {
     return Polynomial::atom(Context.addSymbol(nullptr));
@@ -245,7 +245,7 @@ Value *PanelWriter::countStackTerms(Value *Width) const {
   return Terms;
 }
 
-void PanelWriter::copy(const Panel &Each, Interval Rows, Interval Terms) {
+void PanelWriter::copy(const Panel &Each, IndexRun Rows, IndexRun Terms) {
   AtomId Row = Blocked.Row, Depth = Sum->Ranges[0].Index;
   TiledStatement Copy{
       Each.Place,   Each.Operand, Row, Depth, IsRectangular ? Domain() : Shared,
@@ -272,7 +272,7 @@ void PanelWriter::copy(const Panel &Each, Interval Rows, Interval Terms) {
 }
 
 /// Binds the panels' symbols, to copies or else to the operands themselves.
-void PanelWriter::fill(Interval Rows, Value *Width, Interval Terms) {
+void PanelWriter::fill(IndexRun Rows, Value *Width, IndexRun Terms) {
   AtomId Depth = Sum->Ranges[0].Index;
   // A narrower band is rare, and is read in place if it can be.
   Value *Copies = Builder.getTrue();
@@ -310,7 +310,7 @@ void PanelWriter::fill(Interval Rows, Value *Width, Interval Terms) {
 }
 
 /// A panel on the stack takes only some of the block's terms.
-void PanelWriter::writeBand(Interval Rows, Value *Start, Value *Count,
+void PanelWriter::writeBand(IndexRun Rows, Value *Start, Value *Count,
                             function_ref<void()> WriteTiles) {
   int64_t Lanes = Blocked.Tiles.Vector.Rows;
   Value *Width =
@@ -335,7 +335,7 @@ void PanelWriter::writeBand(Interval Rows, Value *Start, Value *Count,
 
 void PanelWriter::writeBlock(Value *Start, Value *Count) {
   writeTiles(Context, Blocked,
-             [&](Interval Rows, function_ref<void()> WriteTiles) {
+             [&](IndexRun Rows, function_ref<void()> WriteTiles) {
                writeBand(Rows, Start, Count, WriteTiles);
              });
 }

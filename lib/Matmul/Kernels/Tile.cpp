@@ -56,7 +56,7 @@ AtomId KernelContext::addSymbol(Value *V) {
   return NextSymbol++;
 }
 
-Range KernelContext::addRange(AtomId Index, Interval Values) {
+Range KernelContext::addRange(AtomId Index, IndexRun Values) {
   auto Name = [&](Value *V) {
     std::optional<int64_t> Known = getConstant(V);
     return Known ? Polynomial(*Known) : Polynomial::atom(addSymbol(V));
@@ -95,7 +95,7 @@ Value *TileAxis::distance(IRBuilderBase &Builder, int Position) const {
                : Clamped;
 }
 
-Interval TileAxis::interval(IRBuilderBase &Builder) const {
+IndexRun TileAxis::indices(IRBuilderBase &Builder) const {
   Value *Count = Builder.getInt64(Size);
   return {First, End     ? End
                  : Shift ? Builder.CreateNSWSub(Count, Shift)

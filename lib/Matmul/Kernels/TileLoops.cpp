@@ -25,18 +25,18 @@ public:
     auto All = [&](AtomId Index, AtomId Other) {
       return Does.Elements.eliminate(Other).solve(Index, Context.Emit);
     };
-    Interval Rows = All(Does.Row, Does.Column);
+    IndexRun Rows = All(Does.Row, Does.Column);
     writeBand(Rows, All(Does.Column, Does.Row), listBandSizes());
   }
 
 private:
   SmallVector<unsigned, 4> listBandSizes() const;
   bool needsWholeVectorBand() const;
-  void forEachBand(Interval Rows, function_ref<void(Interval)> Body);
-  void writeBand(Interval Rows, Interval Columns, ArrayRef<unsigned> Sizes);
-  void writeColumns(const TileAxis &Rows, Interval Columns);
+  void forEachBand(IndexRun Rows, function_ref<void(IndexRun)> Body);
+  void writeBand(IndexRun Rows, IndexRun Columns, ArrayRef<unsigned> Sizes);
+  void writeColumns(const TileAxis &Rows, IndexRun Columns);
   void writeTile(const TileAxis &Rows, const TileAxis &Columns);
-  void writeTrapezoid(Interval Rows);
+  void writeTrapezoid(IndexRun Rows);
   Value *number(int64_t Value) const { return Builder.getInt64(Value); }
 
   KernelContext &Context;
@@ -101,7 +101,7 @@ void TileLoops::writeTile(const TileAxis &Rows, const TileAxis &Columns) {
   }
 }
 
-void TileLoops::writeColumns(const TileAxis &Rows, Interval Columns) {
+void TileLoops::writeColumns(const TileAxis &Rows, IndexRun Columns) {
   const Tiling &Tiles = Does.Tiles;
   auto From = [&](Value *Start, unsigned Size) {
     return TileAxis{Does.Column, createOffset(Builder, Columns.First, Start),
@@ -163,7 +163,7 @@ bool TileLoops::needsWholeVectorBand() const {
 }
 
 /// The band has more rows than one vector less than one of \p Sizes holds.
-void TileLoops::writeBand(Interval Rows, Interval Columns,
+void TileLoops::writeBand(IndexRun Rows, IndexRun Columns,
                           ArrayRef<unsigned> Sizes) {
   TileAxis Band{Does.Row, Rows.First, Sizes.front() * Lanes};
   if (std::optional<int64_t> Count = getConstant(Rows.Count)) {
@@ -191,7 +191,7 @@ void TileLoops::writeBand(Interval Rows, Interval Columns,
   });
 }
 
-void TileLoops::forEachBand(Interval Rows, function_ref<void(Interval)> Body) {
+void TileLoops::forEachBand(IndexRun Rows, function_ref<void(IndexRun)> Body) {
   Carried None;
   SmallVector<unsigned, 4> Sizes = listBandSizes();
   // Bands of single rows need no masks, so each size can follow the larger.
@@ -237,12 +237,12 @@ void TileLoops::forEachBand(Interval Rows, function_ref<void(Interval)> Body) {
 
 /// The columns that have all of a band's rows go in tiles, and those that cross
 /// a diagonal one by one.
-void TileLoops::writeTrapezoid(Interval Rows) {
+void TileLoops::writeTrapezoid(IndexRun Rows) {
   Emitter &Emit = Context.Emit;
   Range Band = Context.addRange(Does.Row, Rows);
   Domain Bounds = Does.Elements.about(Does.Column);
-  Interval Whole = Bounds.forAll(Band).solve(Does.Column, Emit);
-  Interval Touched = Bounds.forAny(Band).solve(Does.Column, Emit);
+  IndexRun Whole = Bounds.forAll(Band).solve(Does.Column, Emit);
+  IndexRun Touched = Bounds.forAny(Band).solve(Does.Column, Emit);
   Whole.Count = createMax(Builder, Whole.Count, number(0));
   writeBand(Rows, Whole, listBandSizes());
 
@@ -256,7 +256,7 @@ void TileLoops::writeTrapezoid(Interval Rows) {
         Builder.CreateSelect(Builder.CreateICmpSLT(Column, Whole.First), Column,
                              Builder.CreateAdd(Column, Whole.Count));
     Emit.bind(Does.Column, Column);
-    forEachBand(InBand.solve(Does.Row, Emit), [&](Interval Some) {
+    forEachBand(InBand.solve(Does.Row, Emit), [&](IndexRun Some) {
       writeBand(Some, {Column, number(1)}, listBandSizes());
     });
   });
@@ -264,8 +264,8 @@ void TileLoops::writeTrapezoid(Interval Rows) {
 
 void TileLoops::write(BandWrapper Wrap) {
   Emitter &Emit = Context.Emit;
-  Interval AllRows = Does.Elements.eliminate(Does.Column).solve(Does.Row, Emit);
-  forEachBand(AllRows, [&](Interval Rows) {
+  IndexRun AllRows = Does.Elements.eliminate(Does.Column).solve(Does.Row, Emit);
+  forEachBand(AllRows, [&](IndexRun Rows) {
     auto WriteTiles = [&] {
       if (Does.Elements.ties(Does.Row, Does.Column))
         return writeTrapezoid(Rows);

@@ -29,7 +29,7 @@ public:
 private:
   void writeLoops(ArrayRef<Range> Ranges, Carried &Sums);
   unsigned countUnrolled(uint64_t Steps) const;
-  void addTerms(Interval Terms, Carried &Sums);
+  void addTerms(IndexRun Terms, Carried &Sums);
   void addBlock(const TileAxis &Terms, Carried &Sums);
   void addStep(const Tile &Inner, TileValues &Values, Pieces &Cells,
                MutableArrayRef<Value *> Sums);
@@ -189,7 +189,7 @@ unsigned SumWriter::countUnrolled(uint64_t Steps) const {
 }
 
 /// Adds terms that every element of the tile has.
-void SumWriter::addTerms(Interval Terms, Carried &Sums) {
+void SumWriter::addTerms(IndexRun Terms, Carried &Sums) {
   std::optional<int64_t> Depth = getConstant(Terms.Count);
   if (Depth && *Depth <= 0)
     return;
@@ -232,7 +232,7 @@ void SumWriter::addWhereInside(const Domain &Terms, Value *Index,
                                Carried &Sums) {
   const TileAxis &Rows = At.Axes[RowAxis];
   Domain Inside = Terms;
-  Inside.add(Context.addRange(Rows.Index, Rows.interval(Builder)));
+  Inside.add(Context.addRange(Rows.Index, Rows.indices(Builder)));
   Pieces Cells = cellsAt(0, 1);
   // Columns that have the same terms share their test and their masks.
   size_t Count = Cells.size();
@@ -242,7 +242,7 @@ void SumWriter::addWhereInside(const Domain &Terms, Value *Index,
     Tile Inner = At;
     Inner.Axes[DepthAxis] = {Innermost.Index, Index, 1};
     Inner.bind({0, int(First / Count)});
-    Interval Window = Inside.solve(Rows.Index, Context.Emit);
+    IndexRun Window = Inside.solve(Rows.Index, Context.Emit);
     Value *HasRows = Builder.CreateICmpSGT(Window.Count, Builder.getInt64(0));
     bool Narrows = Rows.Size > 1 && Terms.ties(Innermost.Index, Rows.Index);
     Carried Column(ArrayRef(Sums).slice(First, Count));
@@ -275,13 +275,13 @@ void SumWriter::addTriangle(const Domain &Terms, Carried &Sums) {
   Domain Common = Terms, Any = Terms;
   IndexSet Varying;
   for (const TileAxis &Each : ArrayRef(At.Axes).take_front(2)) {
-    Range Over = Context.addRange(Each.Index, Each.interval(Builder));
+    Range Over = Context.addRange(Each.Index, Each.indices(Builder));
     Common = Common.forAll(Over);
     Any = Any.forAny(Over);
     Varying.set(Each.Index);
   }
-  Interval Middle = Common.solve(Innermost.Index, Context.Emit);
-  Interval All = Any.solve(Innermost.Index, Context.Emit);
+  IndexRun Middle = Common.solve(Innermost.Index, Context.Emit);
+  IndexRun All = Any.solve(Innermost.Index, Context.Emit);
   Value *End = Builder.CreateAdd(All.First, All.Count);
   auto AddEach = [&](const Polynomial &Bound, Value *From, Value *To) {
     if ((indicesOf(Bound) & Varying).any())

@@ -12,19 +12,18 @@ using namespace chainfold;
 /// The intermediate results of one kernel.
 static constexpr uint64_t MaxResultBytes = 1024 * 1024;
 
-ElementType chainfold::elementTypeOf(const Type *Element) {
+ElementType chainfold::laneTypeOf(const Type *Element) {
   return {!Element->isIntegerTy(), Element->getScalarSizeInBits()};
 }
 
 bool KernelGenerator::supports(const Type *Element) {
-  return hasKernels(elementTypeOf(Element));
+  return hasKernels(laneTypeOf(Element));
 }
 
 KernelGenerator::KernelGenerator(const Function &F,
                                  const TargetTransformInfo &TTI,
                                  const KernelRules &Rules)
-    : Rules(Rules),
-      Unit(describeVectors(TTI, elementTypeOf(Rules.Element), &F)) {
+    : Rules(Rules), Unit(describeVectors(TTI, laneTypeOf(Rules.Element), &F)) {
   bool IsInteger = Rules.Element->isIntegerTy();
   Unit.Fuses = !IsInteger && (Rules.UsesMulAdd || Rules.Flags.allowContract());
   Unit.Regroups = IsInteger || Rules.Flags.allowReassoc();
@@ -178,7 +177,7 @@ Expr RequestReader::read(NodeId Id, AtomId Row, AtomId Column) {
 RequestReader::RequestReader(const KernelRequest &Request,
                              const KernelRules &Rules)
     : Request(Request), Dag(*Request.Dag), Rules(Rules),
-      Element(elementTypeOf(Rules.Element)) {
+      Element(laneTypeOf(Rules.Element)) {
   FastMathFlags Flags = Rules.Flags;
   Does.Permits = {Flags.allowReassoc(), Flags.allowContract(),
                   Flags.noSignedZeros(), Flags.noNaNs() && Flags.noInfs(),

@@ -58,7 +58,7 @@ static Pieces split(IRBuilderBase &Builder, const VectorUnit &Unit,
   if (!Reloads)
     return Vectors;
   IRBuilder<> AtLoad(Load);
-  ElementType Element = elementTypeOf(Load->getType()->getScalarType());
+  ElementType Element = laneTypeOf(Load->getType()->getScalarType());
   Polynomial Row = Polynomial::atom(0), Column = Polynomial::atom(1);
   Access Place{FirstSymbol,
                (Transposed ? Row * Columns + Column : Column * Rows + Row) *

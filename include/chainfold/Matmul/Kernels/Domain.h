@@ -9,7 +9,7 @@ namespace chainfold {
 
 /// \p Count consecutive indices from \p First on. Both are i64, and a count
 /// below 1 means none.
-struct Interval {
+struct IndexRun {
   llvm::Value *First, *Count;
 };
 
@@ -37,7 +37,7 @@ public:
   Domain forAny(const Range &Over) const { return atExtreme(Over, true); }
 
   /// The values of \p Index, with all other atoms as they are bound.
-  Interval solve(AtomId Index, Emitter &Emit) const;
+  IndexRun solve(AtomId Index, Emitter &Emit) const;
 
 private:
   Domain atExtreme(const Range &Over, bool Greatest) const;

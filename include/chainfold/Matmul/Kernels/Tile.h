@@ -39,7 +39,7 @@ public:
   /// Returns a symbol of the kernel's own, bound to \p V.
   AtomId addSymbol(llvm::Value *V);
   /// The same indices as \p Values, between two new symbols.
-  Range addRange(AtomId Index, Interval Values);
+  Range addRange(AtomId Index, IndexRun Values);
 
   Emitter &Emit;
   llvm::IRBuilderBase &Builder;
@@ -103,7 +103,7 @@ struct TileAxis {
   /// How far the index at \p Position is from First.
   llvm::Value *distance(llvm::IRBuilderBase &Builder, int Position) const;
   /// The indices that the tile holds.
-  Interval interval(llvm::IRBuilderBase &Builder) const;
+  IndexRun indices(llvm::IRBuilderBase &Builder) const;
 };
 
 struct Tile {

@@ -14,7 +14,7 @@ namespace chainfold {
 
 /// Calls \p WriteTiles once, inside what it wants done for a band of \p Rows.
 using BandWrapper = llvm::function_ref<void(
-    Interval Rows, llvm::function_ref<void()> WriteTiles)>;
+    IndexRun Rows, llvm::function_ref<void()> WriteTiles)>;
 
 /// A tile writes only after its sums. Without choices and complex numbers, it
 /// also reads all else that it needs first.

@@ -16,7 +16,7 @@
 
 namespace chainfold {
 
-ElementType elementTypeOf(const llvm::Type *Element);
+ElementType laneTypeOf(const llvm::Type *Element);
 
 /// Element (R, C) lies R * RowStride + C * ColumnStride elements from Base.
 /// Sizes are constants. They and the strides are signed i64 values.
