@@ -4,7 +4,7 @@
 // RUN: clang++ -O0 %s -o %t.stock && %t.stock > %t.expected
 // RUN: %clangxx -O2 -g -ffast-math -fverify-intermediate-code -Rpass=chainfold-matmul %s -o %t 2>&1 \
 // RUN:   | grep 'multiplications become' | sort -t: -k2,2n \
-// RUN:   | FileCheck %s --implicit-check-not=remark: %if llvm-19 %{ --check-prefixes=CHECK,KNOWN %}
+// RUN:   | FileCheck %s --implicit-check-not=remark: %if llvm-19 || llvm-20 %{ --check-prefixes=CHECK,KNOWN %}
 // RUN: %t | diff - %t.expected
 
 #include <initializer_list>
@@ -121,7 +121,7 @@ KERNEL readAside(In a, In b, In x, double *y, int n) {
 }
 
 // The lengths of the copy and of the loop are differences of addresses, which
-// are known in time for the tests only on LLVM 19.
+// are known in time for the tests only up to LLVM 20.
 KERNEL walked(In a, In b, In x, double *y, int n) {
   std::vector<double> t(n * n);
   multiply(a, b, nullptr, t.data(), n, R, n);
