@@ -18,7 +18,7 @@ check_tidy() {
   mkdir -p build
   clang++-22 "${flags[@]}" -fpch-instantiate-templates -x c++-header lib/Precompiled.h -o $header &&
     files 'lib/*.cpp' 'test/unit/*.cpp' 'test/tools/*.cpp' |
-    tidy "${flags[@]}" -Wno-deprecated-declarations -include-pch $header
+    tidy "${flags[@]}" -Wno-deprecated-declarations -DGTEST_HAS_CXXABI_H_=0 -include-pch $header
 }
 
 # Programs that the plugin compiles. They are written as users write, so LLVM's

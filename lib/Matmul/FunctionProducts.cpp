@@ -245,7 +245,8 @@ void StepRewriter::rewriteAlone(const BoundStep &Step, Surroundings &Around) {
     }
     if (!mayRewriteChain())
       return;
-    if (!New.Pays.empty() && New.Sizes.empty())
+    // Through a table of rows, a scalar copy is no faster than the fallback.
+    if (!New.Pays.empty() && New.Sizes.empty() && !readsMemory(Each.Holds))
       New.NotTiny = whenNotTiny(Step);
     if (Reported.insert(&Step).second && Said.areWanted(F))
       Said.emit(
