@@ -20,7 +20,7 @@ def main() -> None:
         source = ROOT / "utils/benchmarks/programs/every_size.c"
         for name, flags in {"stock": [], "plugin": tools.clang_flags("-chainfold-reorder")}.items():
             programs[name] = [Path(folder, name)]
-            run([*clang, *flags, source, "-o", *programs[name]])
+            run([*clang, *flags, source, "-o", Path(folder, name)])
         outputs = interleave(programs, rounds=5)
 
     lines = [line.split() for line in outputs["stock"][0].splitlines()]
