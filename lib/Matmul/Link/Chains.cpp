@@ -259,15 +259,21 @@ bool ChainFinder::Proof::canWait(Instruction &I) const {
 }
 
 /// An exception of a new call goes where that of the last step would.
-static bool unwindsAlike(Instruction &Step, Instruction &Last) {
+static bool unwindsAlike(const BoundStep &Step, Instruction &Last) {
+  auto MayUnwind = [](Instruction &I) {
+    auto *Call = dyn_cast<CallBase>(&I);
+    return Call && !Call->doesNotThrow() && !isDescribedCall(*Call);
+  };
+  // A step that cannot throw does not show which destructors are due there.
+  if (Step.Does.Throws && !MayUnwind(Last) &&
+      Last.getFunction()->hasPersonalityFn())
+    return false;
   auto ClausesOf = [](Instruction &I) {
     auto *Invoke = dyn_cast<InvokeInst>(&I);
     return Invoke ? to_vector(Invoke->getLandingPadInst()->operand_values())
                   : SmallVector<Value *>();
   };
-  auto *Call = dyn_cast<CallBase>(&Step);
-  return !Call || Call->doesNotThrow() || isDescribedCall(*Call) ||
-         ClausesOf(Step) == ClausesOf(Last);
+  return !MayUnwind(*Step.At) || ClausesOf(*Step.At) == ClausesOf(Last);
 }
 
 Error ChainFinder::Proof::putOff(const BoundStep &Step, ArrayRef<bool> IsDead) {
@@ -279,7 +285,7 @@ Error ChainFinder::Proof::putOff(const BoundStep &Step, ArrayRef<bool> IsDead) {
     return refuse("a loop uses the product more than once");
   if (Interval.size() > MaxDistance)
     return refuse("there is too much code between the steps");
-  if (!Step.IsPlain && !unwindsAlike(*Step.At, Last))
+  if (!Step.IsPlain && !unwindsAlike(Step, Last))
     return refuse("the call", Step.At,
                   " is under other exception handlers than the last");
   if (Fork != Step.At)

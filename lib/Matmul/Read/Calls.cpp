@@ -316,6 +316,7 @@ Expected<Step> CallReader::read() {
     return decline("nothing here shows whether the sizes have 32 or 64 bits");
   Read.Call = &Call;
   Read.Does.From = Origin::Library;
+  Read.Does.Throws = Of.IsDeclared && !Call.doesNotThrow();
   IsRowMajor =
       option(Role::Layout, Of.IsRowMajor ? RowMajor : ColumnMajor) == RowMajor;
   // With an alpha or a beta of zero, what it scales is not read.
