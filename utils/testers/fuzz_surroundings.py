@@ -134,7 +134,8 @@ class Tester:
             yield "sanitizer" if "Sanitizer" in got.stderr else "crash", summarise(got)
             return
         for old, new in zip(expected.stdout.splitlines(), got.stdout.splitlines()):
-            if old != new and not old.startswith("#"):
+            # Stock's own padding lanes may raise an exception that the source does not.
+            if old != new and not old.startswith(("#", "invalid operation: 1")):
                 yield "exception" if old.startswith("invalid") else "result", f"{new}, not {old}"
                 break
         before, after = ({name: int(amount) for name, amount in re.findall(r"# (\w+) (.*)", text)}
