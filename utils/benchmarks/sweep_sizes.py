@@ -18,7 +18,9 @@ def main() -> None:
         programs: dict[str, list[Path]] = {}
         clang = [tools.tool("clang"), *options.flags.split()]
         source = ROOT / "utils/benchmarks/programs/every_size.c"
-        for name, flags in {"stock": [], "plugin": tools.clang_flags("-chainfold-reorder")}.items():
+        builds: dict[str, list[str]] = {
+            "stock": [], "plugin": tools.clang_flags("-chainfold-reorder")}
+        for name, flags in builds.items():
             programs[name] = [Path(folder, name)]
             run([*clang, *flags, source, "-o", Path(folder, name)])
         outputs = interleave(programs, rounds=5)
