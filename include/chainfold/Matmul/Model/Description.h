@@ -71,12 +71,12 @@ struct Description {
   Origin From = Origin::Loops;
   /// Whether the written code allocates, so that new code may too.
   bool Allocates = false;
-  /// Whether new calls that are modelled on this one may throw.
-  bool Throws = false;
   /// What the written code's own temporaries take of the stack.
   uint64_t StackBytes = 0;
   /// What the call returns, if it returns an integer, where a version holds.
   int64_t Result = 0;
+  /// Whether new calls that are modelled on this one may throw.
+  bool Throws = false;
 };
 
 /// Returns nothing if a polynomial or an expression is too large.
